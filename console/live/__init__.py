@@ -1,0 +1,1 @@
+"""Talking to a cluster. Nothing here loads Django."""

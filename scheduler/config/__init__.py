@@ -1,0 +1,1 @@
+"""Finding a config in its wrapper, editing it in place, and declaring its arguments."""

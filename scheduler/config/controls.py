@@ -1,0 +1,47 @@
+"""What the tuning page can show and change."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from msgspec import Struct
+
+Value = bool | int | float | str | list[str] | None
+
+
+@dataclass(frozen=True)
+class Slider:
+    """Marks a rule's field as tunable. The range is a convenience: a config may hold any value the scheduler takes."""
+
+    label: str
+    low: int
+    high: int
+
+
+class Control(Struct, frozen=True, kw_only=True):
+    id: str
+    """The key by which `edit` sets it."""
+    kind: Literal["slider", "switch", "choice", "number", "text", "order"]
+    label: str
+    section: str
+    """`Weights`, `Actions`, `Plugins`, `Sampling` or `Queues`."""
+    group: str = ""
+    """The plugin, profile or queue that it belongs to."""
+    value: Value = None
+    """What the scheduler will use, which is the default if the text has nothing usable."""
+    default: Value = None
+    low: float | None = None
+    high: float | None = None
+    choices: tuple[str, ...] = ()
+    scorer: str = ""
+    """The name under which the score that it weighs is reported."""
+    advanced: bool = False
+    note: str = ""
+    """Why the text's value is ignored, or what the control does."""
+    line: int | None = None
+
+
+class Preset(Struct, frozen=True, kw_only=True):
+    id: str
+    label: str
+    when: str
+    """One sentence on when to use it."""

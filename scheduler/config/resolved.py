@@ -1,0 +1,22 @@
+"""A setup once it has been read: all that a run needs of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from scheduler.model.cluster import Unmodelled
+from scheduler.model.result import Finding, SchedulerId
+
+Version = tuple[int, int, int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resolved:
+    """Each scheduler's config extends this."""
+
+    id: SchedulerId
+    version: Version
+    """The modelled version that runs, which is the nearest to the one asked for."""
+    flags: Mapping[str, str] = field(default_factory=dict)
+    findings: tuple[Finding, ...] = ()
+    unmodelled: tuple[Unmodelled, ...] = ()
+    """Entries without pods touch every pod."""

@@ -1,0 +1,1 @@
+"""One rule a file: may this pod go on these nodes, and if not, why."""

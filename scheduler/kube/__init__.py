@@ -1,0 +1,1 @@
+"""kube-scheduler: its config, plugins and cycle."""

@@ -1,0 +1,1 @@
+"""Nodes, pods, groups and queues as the schedulers see them, and the cluster's mutable state."""

@@ -1,0 +1,123 @@
+"""Pods, and the templates that pods alike for scheduling share."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from msgspec import Struct
+
+from scheduler.model.nodes import Resources, Taint
+from scheduler.model.requests import Container, Thousandths, non_zero_requests, total_requests
+from scheduler.model.selectors import Labels, NodeAffinity, PodTerm, Selector, Spread
+
+GROUP_ANNOTATION = "scheduling.k8s.io/group-name"
+
+# The annotations that filters and scorers read. Others stay on the pod, so that they split no template.
+TEMPLATE_ANNOTATIONS = frozenset(
+    {
+        "volcano.sh/numa-topology-policy",
+        "volcano.sh/resource-strategy-scoring-type",
+        "volcano.sh/resource-strategy-weight",
+    }
+)
+
+
+class Toleration(Struct, frozen=True):
+    key: str = ""
+    operator: str = "Equal"
+    value: str = ""
+    effect: str = ""
+    seconds: int | None = None
+
+    def tolerates(self, taint: Taint) -> bool:
+        return (
+            self.effect in ("", taint.effect)
+            and self.key in ("", taint.key)
+            and (self.operator == "Exists" or (self.operator in ("", "Equal") and self.value == taint.value))
+        )
+
+
+class Owner(Struct, frozen=True):
+    """The controlling owner reference."""
+
+    kind: str
+    name: str
+    uid: str = ""
+    api_version: str = ""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Template:
+    """All that filters and scorers may know of a pod. Equal templates are one object, so identity is the key."""
+
+    namespace: str = "default"
+    labels: Labels = field(default_factory=dict)
+    annotations: Labels = field(default_factory=dict)
+    """Only `TEMPLATE_ANNOTATIONS`."""
+    scheduler: str = "default-scheduler"
+    owner: Owner | None = None
+    priority: int = 0
+    priority_class: str = ""
+    preempts: bool = True
+    gates: tuple[str, ...] = ()
+    terminating: bool = False
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    pod_requests: Thousandths = field(default_factory=dict)
+    overhead: Thousandths = field(default_factory=dict)
+    qos: str = "BestEffort"
+    node_selector: Selector = field(default_factory=Selector)
+    node_affinity: NodeAffinity = field(default_factory=NodeAffinity)
+    tolerations: tuple[Toleration, ...] = ()
+    affinity: tuple[PodTerm, ...] = ()
+    anti_affinity: tuple[PodTerm, ...] = ()
+    preferred: tuple[PodTerm, ...] = ()
+    """Preferred affinity, and preferred anti-affinity with its weight negated."""
+    spread: tuple[Spread, ...] = ()
+    claims: tuple[str, ...] = ()
+    """Names of its PersistentVolumeClaims, those of ephemeral volumes too."""
+    features: frozenset[str] = frozenset()
+    """Which of `local-storage` (emptyDir, hostPath), `inline-disk` and `resource-claims` it uses."""
+
+    @cached_property
+    def requests(self) -> Resources:
+        """What it holds on a node, without `pods`. No entry is zero."""
+        return total_requests(self.containers, self.init_containers, self.pod_requests, self.overhead)
+
+    @cached_property
+    def non_zero(self) -> Resources:
+        """What it counts for, once placed, in scores that give an absent request a default."""
+        return non_zero_requests(self.containers, self.init_containers, self.pod_requests, self.overhead)
+
+    def tolerates(self, taint: Taint) -> bool:
+        return any(each.tolerates(taint) for each in self.tolerations)
+
+
+class Pod(Struct, frozen=True, kw_only=True, gc=False):
+    """A pod as the snapshot shows it. Where it is now is the state's to say. Times are seconds since 1970."""
+
+    key: str
+    """`namespace/name`."""
+    name: str
+    template: Template
+    uid: str = ""
+    created: float = 0.0
+    started: float | None = None
+    node: str = ""
+    nominated: str = ""
+    phase: str = "Pending"
+    ready: bool = False
+    annotations: Labels = {}
+    message: str = ""
+    """What the cluster's own scheduler said, from the PodScheduled condition."""
+    usage: Resources | None = None
+    """Real use, from PodMetrics."""
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def workload(self) -> str:
+        """`namespace/name` of its owner, else of its group, else its own."""
+        owner = self.template.owner
+        return f"{self.template.namespace}/{owner.name if owner else self.annotations.get(GROUP_ANNOTATION, self.name)}"

@@ -1,0 +1,67 @@
+"""What a pod's containers add up to."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from scheduler.model.nodes import Resources
+
+# Quantities before they are summed, as the API server keeps them: every resource in thousandths of its unit.
+Thousandths = Mapping[str, int]
+
+_DEFAULTS = {"cpu": 100, "memory": 200 * 2**20 * 1000}
+
+
+class Port(Struct, frozen=True):
+    number: int
+    protocol: str = "TCP"
+    address: str = "0.0.0.0"
+
+
+class Container(Struct, frozen=True, kw_only=True):
+    name: str = ""
+    image: str = ""
+    requests: Thousandths = {}
+    """A written zero is kept: it differs from an absent request."""
+    limits: Thousandths = {}
+    resized: Thousandths | None = None
+    """What it holds while it is being resized in place, if that differs from `requests`."""
+    sidecar: bool = False
+    host_ports: tuple[Port, ...] = ()
+
+
+def total_requests(
+    containers: Sequence[Container], init: Sequence[Container], pod_level: Thousandths, overhead: Thousandths
+) -> Resources:
+    return _whole(_peak(containers, init, {}) | dict(pod_level), overhead)
+
+
+def non_zero_requests(
+    containers: Sequence[Container], init: Sequence[Container], pod_level: Thousandths, overhead: Thousandths
+) -> Resources:
+    """The total where each container without a cpu or memory request counts 100m or 200Mi."""
+    defaults = _DEFAULTS
+    if pod_level:
+        asked = total_requests(containers, init, pod_level, overhead)
+        defaults = {name: amount for name, amount in _DEFAULTS.items() if name not in asked}
+    return _whole(_peak(containers, init, defaults) | dict(pod_level), overhead)
+
+
+def _peak(containers: Sequence[Container], init: Sequence[Container], defaults: Thousandths) -> dict[str, int]:
+    """The most held at once: init containers run one by one, beside the sidecars that started before them."""
+    running: dict[str, int] = {}
+    peak: dict[str, int] = {}
+    for container, stays in [*((each, each.sidecar) for each in init), *((each, True) for each in containers)]:
+        asked = container.requests if container.resized is None else container.resized
+        for name, amount in {**defaults, **asked}.items():
+            held = running.get(name, 0) + amount
+            peak[name] = max(peak.get(name, 0), held)
+            if stays:
+                running[name] = held
+    return peak
+
+
+def _whole(amounts: dict[str, int], overhead: Thousandths) -> Resources:
+    for name, amount in overhead.items():
+        amounts[name] = amounts.get(name, 0) + amount
+    return {name: amount if name == "cpu" else -(-amount // 1000) for name, amount in amounts.items() if amount}

@@ -1,0 +1,139 @@
+"""What a run reports. Amounts are in cores, bytes and devices; pods and jobs go by `namespace/name`."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from scheduler.model.cluster import Unmodelled
+
+Amounts = dict[str, float]
+JobState = Literal["waiting", "admitted", "running", "finished", "failed"]
+
+
+class SchedulerId(Struct, frozen=True):
+    name: str
+    flavour: str
+    version: str
+
+
+class JobReport(Struct, kw_only=True):
+    state: JobState
+    queue: str
+    reason: str = ""
+    """What holds it back, in the real scheduler's words."""
+    arithmetic: str = ""
+    """The sum behind the reason, in ours."""
+    limit: str = ""
+    """The queue whose limit holds it; empty if none does."""
+    pods: int = 0
+    placed: int = 0
+    minimum: int = 0
+
+
+class QueueReport(Struct, kw_only=True):
+    deserved: Amounts
+    allocated: Amounts
+    before: Amounts = {}
+    """Allocated when the run began."""
+    pending: Amounts = {}
+    pending_before: Amounts = {}
+    guaranteed: Amounts = {}
+    limit: Amounts = {}
+    parent: str = ""
+
+
+class Eviction(Struct, kw_only=True):
+    pod: str
+    node: str
+    reason: str
+    """The action: `preempt`, `reclaim` and so on."""
+    by: str = ""
+    """The pod that it made room for."""
+    rule: str = ""
+    """The plugins or rule that chose it."""
+
+
+class Event(Struct, omit_defaults=False):
+    at: float
+    kind: str
+    pod: str | None = None
+    node: str | None = None
+    detail: str = ""
+
+
+class Cure(Struct, kw_only=True):
+    """A mend in words and, where it is a change to a text, that change."""
+
+    summary: str
+    diff: str = ""
+    documents: dict[str, str] = {}
+    """The setup's documents that change, by name, with their new text."""
+    scenario: str = ""
+    """A scenario, as YAML, that changes the workloads or nodes."""
+
+
+class Finding(Struct, kw_only=True):
+    code: str
+    severity: Literal["error", "warning", "note"]
+    message: str
+    objects: list[str] = []
+    cure: Cure | None = None
+
+
+class NodeReport(Struct, kw_only=True):
+    zone: str
+    allocatable: Amounts
+    before: Amounts
+    """Requested when the run began, `pods` included."""
+    requested: Amounts
+    schedulable: bool = True
+    usage: Amounts | None = None
+    """Real use as shares; None without metrics."""
+
+
+class Result(Struct, kw_only=True):
+    schema: int = 1
+    engine: str
+    scheduler: SchedulerId
+    placements: dict[str, str | None]
+    pending: dict[str, str]
+    jobs: dict[str, JobReport]
+    evictions: list[Eviction]
+    queues: dict[str, QueueReport]
+    metrics: dict[str, float]
+    allocation: dict[str, float]
+    """The share of the cluster that is requested at the end, by resource."""
+    nodes: dict[str, NodeReport]
+    workloads: dict[str, list[str]]
+    """The pods of `placements`, by workload."""
+    idle_scorers: list[str]
+    """Scorers that never told two candidates apart, so that their weights had no effect on this run."""
+    events: list[Event] = []
+    findings: list[Finding] = []
+    unmodelled: list[Unmodelled] = []
+    seconds: dict[str, float] = {}
+
+
+class NodeScore(Struct):
+    scores: dict[str, float]
+    """Weighted, by scorer."""
+    total: float
+
+
+class Explanation(Struct, kw_only=True):
+    """One decision, worked out again."""
+
+    pod: str
+    node: str | None
+    nodes: dict[str, NodeScore]
+    """The feasible nodes that were scored, best first."""
+    refused: dict[str, list[str]]
+    """The other nodes, by reason."""
+    unscored: list[str] = []
+    """Feasible nodes that the scheduler passed over, as by sampling."""
+    ties: list[str] = []
+    """Nodes that share the best total, if there are several."""
+    margin: float | None = None
+    """The best total less the runner-up's."""
+    message: str = ""
+    notes: list[str] = []

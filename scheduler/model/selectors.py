@@ -1,0 +1,89 @@
+"""Label selectors, node selectors and pod affinity terms."""
+
+import re
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+Labels = Mapping[str, str]
+
+_INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
+
+
+class Requirement(Struct, frozen=True):
+    """One test of one label. `Gt` and `Lt` are for nodes only."""
+
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+    def accepts(self, value: str | None) -> bool:
+        """Test the label's value, which is None when the label is absent."""
+        match self.operator:
+            case "In":
+                return value in self.values
+            case "NotIn":
+                return value not in self.values
+            case "Exists":
+                return value is not None
+            case "DoesNotExist":
+                return value is None
+        if value is None or len(self.values) != 1 or not all(map(_INTEGER.fullmatch, (value, *self.values))):
+            return False
+        return int(value) > int(self.values[0]) if self.operator == "Gt" else int(value) < int(self.values[0])
+
+
+class Selector(Struct, frozen=True):
+    """Requirements that must all hold. An empty one matches everything; an absent one (None), nothing."""
+
+    requirements: tuple[Requirement, ...] = ()
+
+    @classmethod
+    def of(cls, labels: Labels) -> "Selector":
+        return cls(tuple(Requirement(key, "In", (value,)) for key, value in sorted(labels.items())))
+
+    def matches(self, labels: Labels) -> bool:
+        return all(each.accepts(labels.get(each.key)) for each in self.requirements)
+
+    def __and__(self, other: "Selector") -> "Selector":
+        return Selector(self.requirements + other.requirements)
+
+
+class NodeTerm(Struct, frozen=True):
+    """A term of node affinity. `fields` test `metadata.name`. An empty term matches no node."""
+
+    labels: tuple[Requirement, ...] = ()
+    fields: tuple[Requirement, ...] = ()
+
+
+class NodeAffinity(Struct, frozen=True):
+    """A node must match any one required term, unless that is None. Preferred terms carry their weight."""
+
+    required: tuple[NodeTerm, ...] | None = None
+    preferred: tuple[tuple[int, NodeTerm], ...] = ()
+
+
+class PodTerm(Struct, frozen=True):
+    """A term of pod affinity or anti-affinity.
+
+    As after admission, `selector` includes `matchLabelKeys` and `mismatchLabelKeys`. A term that names no
+    namespace and has no namespace selector holds its own pod's namespace in `namespaces`.
+    """
+
+    topology_key: str
+    selector: Selector | None
+    namespaces: tuple[str, ...]
+    namespace_selector: Selector | None = None
+    weight: int = 0
+
+
+class Spread(Struct, frozen=True):
+    """A topology spread constraint. `selector` includes `matchLabelKeys`."""
+
+    topology_key: str
+    max_skew: int
+    hard: bool
+    selector: Selector | None
+    min_domains: int = 1
+    honour_affinity: bool = True
+    honour_taints: bool = False

@@ -1,0 +1,1 @@
+"""One rule a file: what these nodes score for this pod."""

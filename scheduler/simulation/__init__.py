@@ -1,0 +1,1 @@
+"""A run from start to end, its result, and the explanation of any decision in it."""

@@ -1,0 +1,1 @@
+"""From files to the model: dumps, workload manifests, traces and scenarios."""

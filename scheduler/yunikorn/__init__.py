@@ -1,0 +1,1 @@
+"""YuniKorn: its config, queues and cycle."""
