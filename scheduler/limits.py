@@ -1,0 +1,29 @@
+"""The most that any input may hold. Each is well above what real clusters bring."""
+
+from typing import NamedTuple
+
+from scheduler.errors import InputError
+
+
+class Limit(NamedTuple):
+    most: int
+    unit: str
+
+    def check(self, amount: float, file: str = "", place: str = "") -> None:
+        if amount > self.most:
+            raise self.error(file, place)
+
+    def error(self, file: str = "", place: str = "") -> InputError:
+        return InputError(f"this is past the limit of {self.most:,} {self.unit}", file, place)
+
+
+FILE_BYTES = Limit(2 * 2**30, "bytes in a file")
+UNPACKED_BYTES = Limit(4 * 2**30, "bytes in a file once it is unpacked")
+DOCUMENT_BYTES = Limit(32 * 2**20, "bytes in one object, config or scenario")
+NESTING = Limit(100, "levels of nesting")
+ALIAS_VALUES = Limit(1_000_000, "values that YAML aliases repeat in a document")
+REPLICAS = Limit(200_000, "pods made from manifests")
+ADDED_NODES = Limit(20_000, "added nodes")
+EVENTS = Limit(10_000, "events in a scenario")
+SEEDS = Limit(1_000, "seeds")
+TRIALS = Limit(10_000, "trials")
