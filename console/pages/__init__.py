@@ -1,0 +1,1 @@
+"""The frame that every page shares, the home page and the error pages."""

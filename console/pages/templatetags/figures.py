@@ -1,0 +1,62 @@
+"""Numbers, units and the small pictures that go beside them."""
+
+from datetime import datetime
+
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+from django.utils.timesince import timesince
+
+from console.pages import palette, units
+
+register = template.Library()
+register.filter(units.number)
+register.filter(units.quantity)
+register.filter(units.percent)
+register.filter(units.resource_label)
+
+TONES = {
+    "good": ("done", "ready", "placed", "finished", "active"),
+    "busy": ("queued", "running", "reading", "admitted", "note"),
+    "warn": ("waiting", "pending", "warning"),
+    "bad": ("failed", "error", "evicted"),
+}
+
+
+@register.simple_tag
+def status(word: str, tone: str = "") -> SafeString:
+    """A state as a word, in the colour of its meaning."""
+    tone = tone or next((tone for tone, words in TONES.items() if word in words), "plain")
+    return format_html('<span class="status status-{}">{}</span>', tone, word)
+
+
+@register.simple_tag
+def swatch(scorer: str) -> SafeString:
+    return format_html(
+        '<svg class="swatch" aria-hidden="true"><rect width="100%" height="100%" fill="{}"/></svg>',
+        palette.scorer_colour(scorer),
+    )
+
+
+@register.simple_tag
+def meter(share: float, kind: str = "after") -> SafeString:
+    """A bar from 0 to 1. `kind` is `before` or `after`."""
+    return format_html(
+        '<svg class="meter meter-{}" aria-hidden="true"><rect width="{}%" height="100%"/></svg>',
+        kind,
+        round(min(max(share, 0), 1) * 100, 2),
+    )
+
+
+@register.filter
+def ago(moment: datetime | None) -> str:
+    if moment is None:
+        return "never"
+    recent = (timezone.now() - moment).total_seconds() < 60
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>',
+        moment.isoformat(),
+        moment.strftime("%Y-%m-%d %H:%M:%S %Z"),
+        "just now" if recent else f"{timesince(moment, depth=1)} ago",
+    )

@@ -1,0 +1,58 @@
+"""The parts of the frame: navigation, breadcrumbs, tabs, panels and form fields."""
+
+from typing import Any
+
+from django import forms, template
+from django.template import Context
+from django.template.loader import render_to_string
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from console.pages import navigation
+
+register = template.Library()
+
+
+@register.simple_tag(takes_context=True)
+def sections(context: Context, menu: str) -> list[dict[str, Any]]:
+    request = context["request"]
+    table = {"main": navigation.MAIN, "account": navigation.ACCOUNT}[menu]
+    links = [(row.label, reverse(row.route)) for row in table if request.user.is_admin or not row.admins_only]
+    home = reverse("home")
+    return [
+        {"label": label, "url": url, "current": request.path == url if url == home else request.path.startswith(url)}
+        for label, url in links
+    ]
+
+
+@register.simple_tag
+def crumb(label: object, route: str, *args: object) -> SafeString:
+    return format_html('<li class="breadcrumb-item"><a href="{}">{}</a></li>', reverse(route, args=args), label)
+
+
+@register.inclusion_tag("parts/tab.html", takes_context=True)
+def tab(context: Context, label: str, route: str, *args: object, count: int | None = None) -> dict[str, Any]:
+    url = reverse(route, args=args)
+    return {"label": label, "url": url, "count": count, "current": context["request"].path == url}
+
+
+@register.simple_block_tag
+def panel(content: str, title: str = "", hint: str = "", flush: bool = False) -> SafeString:
+    """A card that answers one question. `flush` lets a table reach its edges."""
+    return render_to_string("parts/panel.html", {"content": content, "title": title, "hint": hint, "flush": flush})
+
+
+@register.simple_block_tag
+def nothing(content: str, title: str, text: str = "") -> SafeString:
+    """What stands in place of an empty list. Its content is the next step."""
+    return render_to_string("parts/nothing.html", {"content": content, "title": title, "text": text})
+
+
+@register.inclusion_tag("parts/field.html")
+def field(bound: forms.BoundField) -> dict[str, Any]:
+    widget = bound.field.widget
+    is_switch = isinstance(widget, forms.CheckboxInput)
+    style = "form-check-input" if is_switch else "form-select" if isinstance(widget, forms.Select) else "form-control"
+    classes = [style, widget.attrs.get("class", ""), "is-invalid" if bound.errors else ""]
+    return {"field": bound, "is_switch": is_switch, "widget": bound.as_widget(attrs={"class": " ".join(classes)})}

@@ -1,0 +1,48 @@
+"""Amounts and resources, written as Kubernetes writes them."""
+
+from collections.abc import Iterable
+
+BINARY_SUFFIXES = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
+LABELS = {"cpu": "CPU", "memory": "Memory", "pods": "Pods", "ephemeral-storage": "Ephemeral storage"}
+
+
+def is_bytes(resource: str) -> bool:
+    return resource in ("memory", "ephemeral-storage", "storage") or resource.startswith("hugepages-")
+
+
+def is_device(resource: str) -> bool:
+    return "/" in resource
+
+
+def number(value: float) -> str:
+    """At most two decimals, and none that are zero."""
+    return f"{round(value, 2) + 0:,.2f}".rstrip("0").rstrip(".")
+
+
+def quantity(amount: float, resource: str) -> str:
+    """`amount` is in cores, bytes or devices."""
+    if is_bytes(resource):
+        power = max(power for power in range(len(BINARY_SUFFIXES)) if power == 0 or abs(amount) >= 1024**power)
+        return number(amount / 1024**power).replace(",", "") + BINARY_SUFFIXES[power]
+    milli = round(amount * 1000)
+    if resource == "cpu" and milli % 1000 and abs(milli) < 10_000:
+        return f"{milli}m"
+    return number(amount)
+
+
+def percent(share: float) -> str:
+    """Only all is 100%, and only none is 0%."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1:
+        return ">99.9%"
+    return f"{number(round(share * 100, 1))}%"
+
+
+def resource_label(resource: str) -> str:
+    return LABELS.get(resource, resource)
+
+
+def in_order(resources: Iterable[str]) -> list[str]:
+    """Devices first, as the scarcest; then CPU, memory and the rest."""
+    return sorted(set(resources), key=lambda name: (not is_device(name), name not in ("cpu", "memory"), name))
