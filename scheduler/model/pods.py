@@ -84,6 +84,11 @@ class Template:
         return total_requests(self.containers, self.init_containers, self.pod_requests, self.overhead)
 
     @cached_property
+    def demand(self) -> Resources:
+        """Its requests, and one of `pods`."""
+        return {**self.requests, "pods": 1}
+
+    @cached_property
     def non_zero(self) -> Resources:
         """What it counts for, once placed, in scores that give an absent request a default."""
         return non_zero_requests(self.containers, self.init_containers, self.pod_requests, self.overhead)

@@ -1,0 +1,137 @@
+"""Nodes as columns: one array for each property, with a row for each node."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scheduler.model.nodes import Node, Taint
+from scheduler.model.selectors import NodeTerm, Requirement, Selector
+
+# Amounts are float64. It holds whole numbers exactly up to 9 PB, cannot overflow, and divides far faster than int64.
+Vector = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Rows = NDArray[np.intp]
+
+# Which rows a rule is asked about: `ALL`, an array of rows, or one row. Given one row, a formula runs on NumPy's
+# scalars, which is what makes it cheap to score again the one node that a placement changed.
+At = Any
+ALL = slice(None)
+
+_MEMO_SIZE = 1024
+T = TypeVar("T")
+
+
+class Columns(dict[str, Vector]):
+    """A column for each resource, made when it is first read."""
+
+    def __init__(self, make: Callable[[str], Vector]) -> None:
+        super().__init__()
+        self._make = make
+
+    def __missing__(self, resource: str) -> Vector:
+        column = self[resource] = self._make(resource)
+        return column
+
+
+@dataclass(frozen=True)
+class Domains:
+    """Nodes grouped by the value of a label. Nodes without it share the last code, `len(values)`."""
+
+    codes: Rows
+    values: Sequence[str]
+    present: Mask
+
+    @classmethod
+    def of(cls, values: Iterable[str | None]) -> "Domains":
+        found: dict[str, int] = {}
+        codes = np.array([-1 if each is None else found.setdefault(each, len(found)) for each in values], np.intp)
+        present = codes >= 0
+        return cls(np.where(present, codes, len(found)), list(found), present)
+
+
+class Nodes:
+    """What does not change as pods come and go. Arrays that it hands out are shared: never write to one."""
+
+    def __init__(self, nodes: Sequence[Node]) -> None:
+        self.list = nodes
+        self.names = [node.name for node in nodes]
+        self.row = {name: row for row, name in enumerate(self.names)}
+        self.allocatable = Columns(lambda name: np.array([node.allocatable.get(name, 0) for node in nodes], float))
+        # Dividing by this leaves 0 on a node that lacks the resource.
+        self.divisor = Columns(lambda name: np.where(self.allocatable[name] > 0, self.allocatable[name], np.inf))
+        self.everywhere: Mask = np.full(len(nodes), True)
+        self._memo: dict[Hashable, Any] = {}
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def memo(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Share what depends on the nodes alone among the templates that need it."""
+        found: T = self._memo.pop(key) if key in self._memo else make()
+        self._memo[key] = found
+        if len(self._memo) > _MEMO_SIZE:
+            del self._memo[next(iter(self._memo))]
+        return found
+
+    def mask(self, test: Callable[[Node], bool]) -> Mask:
+        return np.fromiter(map(test, self.list), bool, len(self))
+
+    def domains(self, key: str) -> Domains:
+        return self.memo(("domains", key), lambda: Domains.of(node.labels.get(key) for node in self.list))
+
+    @cached_property
+    def singly(self) -> Domains:
+        """Each node as its own domain."""
+        return Domains.of(self.names)
+
+    @cached_property
+    def unschedulable(self) -> Mask:
+        return self.mask(lambda node: node.unschedulable)
+
+    @cached_property
+    def taint_sets(self) -> dict[tuple[Taint, ...], Rows]:
+        """The nodes that have each distinct list of taints."""
+        rows = defaultdict(list)
+        for row, node in enumerate(self.list):
+            if node.taints:
+                rows[node.taints].append(row)
+        return {taints: np.array(each, np.intp) for taints, each in rows.items()}
+
+    @cached_property
+    def images(self) -> dict[str, list[int]]:
+        """The nodes that have each image name."""
+        rows = defaultdict(list)
+        for row, node in enumerate(self.list):
+            for name in node.images:
+                rows[name].append(row)
+        return dict(rows)
+
+    def selected(self, selector: Selector) -> Mask:
+        return self._meeting((each, self.domains(each.key)) for each in selector.requirements)
+
+    def matching(self, term: NodeTerm) -> Mask:
+        if not term.labels and not term.fields:
+            return ~self.everywhere
+        return self.selected(Selector(term.labels)) & self._meeting((each, self.singly) for each in term.fields)
+
+    def matching_any(self, terms: tuple[NodeTerm, ...] | None) -> Mask:
+        if terms is None:
+            return self.everywhere
+        return self.memo(terms, lambda: np.any([~self.everywhere, *map(self.matching, terms)], axis=0))
+
+    def _meeting(self, requirements: Iterable[tuple[Requirement, Domains]]) -> Mask:
+        mask = self.everywhere
+        for requirement, domains in requirements:
+            mask = mask & self._accepted(requirement, domains)
+        return mask
+
+    def _accepted(self, requirement: Requirement, domains: Domains) -> Mask:
+        def accepted() -> Mask:
+            return np.array([requirement.accepts(value) for value in (*domains.values, None)])[domains.codes]
+
+        return self.memo((requirement, domains is self.singly), accepted)

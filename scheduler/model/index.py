@@ -1,0 +1,88 @@
+"""Finding the templates that a selector picks, and the affinity terms that pick a template, without a scan."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Literal
+
+from scheduler.model.pods import Template
+from scheduler.model.selectors import Labels, PodTerm, Selector
+
+Role = Literal["affinity", "anti_affinity", "preferred"]
+_ROLES: tuple[Role, ...] = ("affinity", "anti_affinity", "preferred")
+
+
+class TemplateIndex:
+    """Every template of a run, placed or not."""
+
+    def __init__(self, namespaces: Mapping[str, Labels]) -> None:
+        self._namespaces = namespaces
+        self._all: dict[Template, None] = {}
+        self._by_label: dict[tuple[str, str], list[Template]] = defaultdict(list)
+        self._terms: dict[tuple[str, str] | None, list[tuple[Template, Role, PodTerm]]] = defaultdict(list)
+        self.with_ports: list[Template] = []
+        self.by_claim: dict[tuple[str, str], list[Template]] = defaultdict(list)
+
+    def __iter__(self) -> Iterator[Template]:
+        return iter(self._all)
+
+    def add(self, template: Template) -> bool:
+        """Return whether it is new."""
+        if template in self._all:
+            return False
+        self._all[template] = None
+        for label in template.labels.items():
+            self._by_label[label].append(template)
+        for role in _ROLES:
+            for term in getattr(template, role):
+                for label in _one_needed(term.selector):
+                    self._terms[label].append((template, role, term))
+        if any(each.host_ports for each in template.containers + template.init_containers):
+            self.with_ports.append(template)
+        for claim in template.claims:
+            self.by_claim[template.namespace, claim].append(template)
+        return True
+
+    def selected(self, selector: Selector | None) -> list[Template]:
+        """Those whose labels match, in any namespace."""
+        if selector is None:
+            return []
+        postings = [
+            [self._by_label.get((each.key, value), []) for value in dict.fromkeys(each.values)]
+            for each in selector.requirements
+            if each.operator == "In"
+        ]
+        fewest: Iterable[Iterable[Template]] = [self._all]
+        if postings:
+            fewest = min(postings, key=lambda lists: sum(map(len, lists)))
+        return [template for templates in fewest for template in templates if selector.matches(template.labels)]
+
+    def covers(self, term: PodTerm, template: Template, *, unlabelled_too: bool = False) -> bool:
+        """Whether the term picks the template.
+
+        With `unlabelled_too` its namespace selector is also tried on no labels at all, as some versions do.
+        """
+        if term.selector is None or not term.selector.matches(template.labels):
+            return False
+        name, namespaces = template.namespace, term.namespace_selector
+        if name in term.namespaces or namespaces is None:
+            return name in term.namespaces
+        labels = self._namespaces.get(name) or {"kubernetes.io/metadata.name": name}
+        return namespaces.matches(labels) or (unlabelled_too and namespaces.matches({}))
+
+    def picked_by(self, term: PodTerm, *, unlabelled_too: bool = False) -> list[Template]:
+        return [each for each in self.selected(term.selector) if self.covers(term, each, unlabelled_too=unlabelled_too)]
+
+    def terms_picking(self, template: Template) -> list[tuple[Template, Role, PodTerm]]:
+        """Each term that picks the template, with the template that holds it."""
+        entries = (entry for label in (None, *template.labels.items()) for entry in self._terms.get(label, ()))
+        return [entry for entry in entries if self.covers(entry[2], template)]
+
+
+def _one_needed(selector: Selector | None) -> list[tuple[str, str] | None]:
+    """Labels of which a matching pod has exactly one, or None if the selector needs no particular label."""
+    if selector is None:
+        return []
+    for each in selector.requirements:
+        if each.operator == "In":
+            return [(each.key, value) for value in dict.fromkeys(each.values)]
+    return [None]

@@ -1,0 +1,238 @@
+"""The cluster as a run changes it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from msgspec.structs import replace
+
+from scheduler.model.cluster import Cluster, PodGroup
+from scheduler.model.columns import Columns, Mask, Nodes, Vector
+from scheduler.model.index import TemplateIndex
+from scheduler.model.log import Op, Step
+from scheduler.model.nodes import Node
+from scheduler.model.pods import Pod, Template
+from scheduler.model.result import Eviction
+
+
+class Ledger(Protocol):
+    """A rule's own books, such as which cards or CPUs each pod holds."""
+
+    def shift(self, pod: Pod, row: int, sign: int) -> None:
+        """The pod joins (1) or leaves (-1) the node."""
+
+
+L = TypeVar("L", bound=Ledger)
+
+
+class State:
+    """Where every pod is, and what that adds up to on each node.
+
+    Volcano, within a cycle, also has pods that are *pipelined* (promised room that is not yet free) and *evicted*
+    (told to go, but still there). The three columns of requests differ in those alone:
+
+    | Column      | Bound | Terminating | Pipelined | Evicted | Volcano's name                |
+    |-------------|-------|-------------|-----------|---------|-------------------------------|
+    | `requested` | yes   | yes         | yes       | no      | what Kubernetes' plugins see  |
+    | `used`      | yes   | yes         | no        | yes     | allocatable less idle         |
+    | `lasting`   | yes   | no          | yes       | no      | allocatable less future idle  |
+    """
+
+    def __init__(
+        self, cluster: Cluster, nodes: Sequence[Node], see: Callable[[Template], Template] = lambda each: each
+    ) -> None:
+        """`nodes` are in the scheduler's order. `see` gives a template as this scheduler's version reads it."""
+        self.cluster = cluster
+        self.nodes = Nodes(nodes)
+        self.templates = TemplateIndex(cluster.namespaces)
+        self.pods: dict[str, Pod] = {}
+        self.groups: dict[str, PodGroup] = {group.key: group for group in cluster.groups}
+        self.unbound: dict[str, Pod] = {}
+        """Unfinished pods that no node holds, in order of arrival."""
+        self.where: dict[str, int] = {}
+        """The row of each pod that is bound or pipelined."""
+        self.residents: list[dict[str, Pod]] = [{} for _ in nodes]
+        self.pipelined: set[str] = set()
+        self.evicted: dict[str, int] = {}
+        self.nominated: dict[str, int] = {}
+        self.requested, self.used, self.lasting, self.non_zero = (self._zeros() for _ in range(4))
+        self.homes: dict[Template, dict[int, int]] = defaultdict(dict)
+        """How many pods of each template are on each row."""
+        self.journal: list[tuple[int, Template, int]] = []
+        """Each row, template and sign since the epoch began. Caches catch up by reading it."""
+        self.epoch = 0
+        """Rises when caches cannot catch up, and must be dropped."""
+        self.listed_anti_affinity: Mask = self.nodes.everywhere
+        self.listed_affinity: Mask = self.nodes.everywhere
+        self.log: list[Step] = []
+        self.evictions: list[Eviction] = []
+        self.attempts = 0
+        """About how many pod-on-node checks the real scheduler has made."""
+        self._see = see
+        self._seen: dict[Template, Template] = {}
+        self._charges: dict[Template, list[tuple[Vector, float]]] = {}
+        self._ledgers: dict[Any, Any] = {}
+        for pod in cluster.pods:
+            self._admit(pod)
+        self.expect(pod for group in cluster.groups for pod in group.unborn)
+        self.invalidate()
+
+    def expect(self, pods: Iterable[Pod]) -> None:
+        """Learn the templates of pods to come, so that creating them drops no cache."""
+        for pod in pods:
+            self._as_seen(pod.template)
+
+    def create(self, pod: Pod) -> Pod:
+        """Add a pod, which is bound at once if it names a node. Return it as the scheduler sees it."""
+        self.log.append((Op.CREATE, pod.key, -1, 0, None))
+        return self._admit(pod)
+
+    def delete(self, pod: Pod) -> None:
+        """The pod is gone, from wherever it was."""
+        self.log.append((Op.DELETE, pod.key, -1, 0, None))
+        if pod.key in self.evicted:
+            self._linger(pod, self.evicted.pop(pod.key), -1)
+        elif pod.key in self.where:
+            self._leave(pod)
+        self.unbound.pop(pod.key, None)
+        self.nominated.pop(pod.key, None)
+        del self.pods[pod.key]
+
+    def bind(self, pod: Pod, row: int, start: int = 0, total: float | None = None) -> None:
+        self.log.append((Op.BIND, pod.key, row, start, total))
+        del self.unbound[pod.key]
+        self._join(pod, row)
+
+    def pipeline(self, pod: Pod, row: int, start: int = 0, total: float | None = None) -> None:
+        self.log.append((Op.PIPELINE, pod.key, row, start, total))
+        del self.unbound[pod.key]
+        self._join(pod, row)
+        self._linger(pod, row, -1)
+        self.pipelined.add(pod.key)
+
+    def unbind(self, pod: Pod) -> None:
+        """Undo `bind` or `pipeline`."""
+        self.log.append((Op.UNBIND, pod.key, -1, 0, None))
+        self._leave(pod)
+        self.unbound[pod.key] = pod
+
+    def evict(self, pod: Pod) -> None:
+        """Its room is as good as free, but still in use until `delete`."""
+        row = self.evicted[pod.key] = self.where[pod.key]
+        self.log.append((Op.EVICT, pod.key, row, 0, None))
+        self._leave(pod)
+        self._linger(pod, row, 1)
+
+    def restore(self, pod: Pod) -> None:
+        """Undo `evict`."""
+        row = self.evicted.pop(pod.key)
+        self.log.append((Op.RESTORE, pod.key, row, 0, None))
+        self._linger(pod, row, -1)
+        self._join(pod, row)
+
+    def fail(self, pod: Pod) -> None:
+        """Note that no node would take the pod at this point."""
+        self.log.append((Op.FAIL, pod.key, -1, 0, None))
+
+    def nominate(self, pod: Pod, row: int) -> None:
+        """Row -1 takes the nomination back."""
+        self.log.append((Op.NOMINATE, pod.key, row, 0, None))
+        self.nominated.pop(pod.key, None)
+        if row >= 0:
+            self.nominated[pod.key] = row
+
+    def open_cycle(self) -> None:
+        """List the nodes that hold pods with affinity terms. Volcano does so only as a cycle begins."""
+        self.log.append((Op.CYCLE, "", -1, 0, None))
+        self.listed_anti_affinity = self._holding(lambda each: bool(each.anti_affinity))
+        self.listed_affinity = self._holding(lambda each: bool(each.affinity or each.anti_affinity or each.preferred))
+        self.invalidate()
+
+    def update_nodes(self, changed: Iterable[Node]) -> None:
+        """Replace nodes by name."""
+        by_name = {node.name: node for node in changed}
+        self.nodes = Nodes([by_name.get(node.name, node) for node in self.nodes.list])
+        self.invalidate()
+
+    def invalidate(self) -> None:
+        self.epoch += 1
+        self.journal = []
+
+    def ledger(self, make: Callable[["State"], L]) -> L:
+        """The one ledger of this kind. It starts from the pods placed so far, and hears of each later move."""
+        if make not in self._ledgers:
+            self._ledgers[make] = make(self)
+        found: L = self._ledgers[make]
+        return found
+
+    def suppose(self, pod: Pod, row: int, sign: int) -> None:
+        """Count the pod onto (1) or off (-1) a node for the rules alone. A dry run must undo what it supposes."""
+        template = pod.template
+        for column, amount in self._charges.get(template) or self._charge(template):
+            column[row] += amount * sign
+        homes = self.homes[template]
+        homes[row] = homes.get(row, 0) + sign
+        if not homes[row]:
+            del homes[row]
+        self.journal.append((row, template, sign))
+        for ledger in self._ledgers.values():
+            ledger.shift(pod, row, sign)
+
+    def _admit(self, pod: Pod) -> Pod:
+        template = self._seen.get(pod.template) or self._as_seen(pod.template)
+        if template is not pod.template:
+            pod = replace(pod, template=template)
+        self.pods[pod.key] = pod
+        if pod.finished:
+            return pod
+        if not pod.node:
+            self.unbound[pod.key] = pod
+            if pod.nominated in self.nodes.row:
+                self.nominated[pod.key] = self.nodes.row[pod.nominated]
+        elif pod.node in self.nodes.row:
+            self._join(pod, self.nodes.row[pod.node])
+        return pod
+
+    def _as_seen(self, template: Template) -> Template:
+        if template not in self._seen:
+            seen = self._seen[template] = self._see(template)
+            self._seen[seen] = seen
+            if self.templates.add(seen):
+                self.invalidate()
+        return self._seen[template]
+
+    def _join(self, pod: Pod, row: int) -> None:
+        self.where[pod.key] = row
+        self.residents[row][pod.key] = pod
+        self.suppose(pod, row, 1)
+
+    def _leave(self, pod: Pod) -> None:
+        row = self.where.pop(pod.key)
+        del self.residents[row][pod.key]
+        if pod.key in self.pipelined:
+            self.pipelined.remove(pod.key)
+            self._linger(pod, row, 1)
+        self.suppose(pod, row, -1)
+
+    def _linger(self, pod: Pod, row: int, sign: int) -> None:
+        """Change `used` alone."""
+        for resource, amount in pod.template.demand.items():
+            self.used[resource][row] += amount * sign
+        self.journal.append((row, pod.template, 0))
+
+    def _charge(self, template: Template) -> list[tuple[Vector, float]]:
+        tables = [self.requested, self.used] if template.terminating else [self.requested, self.used, self.lasting]
+        charges = [(table[name], float(amount)) for table in tables for name, amount in template.demand.items()]
+        charges += [(self.non_zero[name], float(template.non_zero.get(name, 0))) for name in ("cpu", "memory")]
+        self._charges[template] = charges
+        return charges
+
+    def _holding(self, test: Callable[[Template], bool]) -> Mask:
+        mask = ~self.nodes.everywhere
+        mask[[row for template, rows in self.homes.items() if test(template) for row in rows]] = True
+        return mask
+
+    def _zeros(self) -> Columns:
+        size = len(self.nodes)
+        return Columns(lambda _: np.zeros(size))

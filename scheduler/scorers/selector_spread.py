@@ -1,0 +1,44 @@
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from scheduler.config.controls import Slider
+from scheduler.filters.base import Reach
+from scheduler.filters.spread import default_selector, peers
+from scheduler.model.columns import Domains, Rows, Vector
+from scheduler.model.pods import Template
+from scheduler.model.state import State
+from scheduler.model.tally import Tally
+from scheduler.scorers.base import MAX_NODE_SCORE, Score
+
+_ZONE_SHARE = 2.0 / 3.0
+# Not 1/3, which is one bit smaller and would turn a score of 100 into 99.
+_NODE_SHARE = 1.0 - _ZONE_SHARE
+
+
+@dataclass(frozen=True)
+class SelectorSpread:
+    """Prefer the nodes and zones with the fewest pods of the same Services and owner."""
+
+    weight: Annotated[int, Slider("Selector spread", 0, 100)]
+
+    def score(self, pod: Template, state: State) -> Score | float:
+        if pod.spread:
+            return 0.0
+        nodes = state.nodes
+        tally = Tally(state, peers(default_selector(pod, state.cluster), pod, state), nodes.singly)
+        zones = nodes.memo("zones", lambda: Domains.of("/".join(n.zone) if any(n.zone) else None for n in nodes.list))
+
+        def of(rows: Rows) -> Vector:
+            counts, codes, zoned = tally.counts()[rows], zones.codes[rows], zones.present[rows]
+            by_node = _emptiness(counts)
+            by_zone = _emptiness(np.bincount(codes, counts * zoned).astype(float))[codes]
+            return np.floor(np.where(zoned, by_node * _NODE_SHARE + _ZONE_SHARE * by_zone, by_node))
+
+        return Score(of, Reach.CLUSTER)
+
+
+def _emptiness(counts: Vector) -> Vector:
+    most = float(counts.max())
+    return MAX_NODE_SCORE * ((most - counts) / most) if most else np.full(len(counts), MAX_NODE_SCORE)
