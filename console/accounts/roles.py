@@ -1,0 +1,15 @@
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest
+
+from console.accounts.models import Role, User
+
+
+class SignedInRequest(HttpRequest):
+    """For annotating views."""
+
+    user: User
+
+
+def require_role(actor: User, role: Role) -> None:
+    if not actor.has_role(role):
+        raise PermissionDenied(f"This needs the {role} role, and yours is {actor.role}.")

@@ -1,0 +1,131 @@
+"""Users and their API tokens. An InputError's place names the field at fault."""
+
+import hashlib
+import secrets
+from datetime import datetime, timedelta
+
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db import transaction
+from django.utils import timezone
+from django.utils.crypto import constant_time_compare, salted_hmac
+
+from console.accounts.models import Role, Token, User
+from console.accounts.roles import require_role
+from console.audit import services as audit
+from console.errors import ConflictError
+from console.records import checked_name
+from scheduler.errors import InputError
+
+
+def setup_token() -> str | None:
+    """The secret in the link that makes the first admin; None once there is one."""
+    if User.objects.filter(role=Role.ADMIN).exists():
+        return None
+    return salted_hmac("first admin", "", algorithm="sha256").hexdigest()[:32]
+
+
+def is_setup_token(token: str) -> bool:
+    expected = setup_token()
+    return expected is not None and constant_time_compare(token, expected)
+
+
+@transaction.atomic
+def create_first_admin(*, token: str, username: str, password: str, email: str = "") -> User:
+    if not is_setup_token(token):
+        raise PermissionDenied("This set-up link is wrong, or has been used.")
+    return create_user(actor=None, username=username, password=password, role=Role.ADMIN, email=email)
+
+
+@transaction.atomic
+def create_user(*, actor: User | None, username: str, password: str, role: str, email: str = "") -> User:
+    """An actor of None is the server's operator."""
+    if actor:
+        require_role(actor, Role.ADMIN)
+    user = User(username=username, role=role, email=email)
+    _set_password(user, password)
+    _validate(user)
+    user.save()
+    audit.record(actor, "user.created", user, role=role)
+    return user
+
+
+@transaction.atomic
+def update_user(*, actor: User, user: User, role: str | None = None, is_active: bool | None = None) -> User:
+    require_role(actor, Role.ADMIN)
+    # Locked, so that two admins who demote each other at once cannot both succeed.
+    admins = list(User.objects.select_for_update().filter(role=Role.ADMIN, is_active=True))
+    user = User.objects.select_for_update().get(pk=user.pk)
+    before = {"role": user.role, "is_active": user.is_active}
+    user.role = user.role if role is None else role
+    user.is_active = user.is_active if is_active is None else is_active
+    _validate(user)
+    if admins == [user] and not user.is_admin:
+        raise ConflictError("This is the only admin. Make another one first.")
+    after = {"role": user.role, "is_active": user.is_active}
+    if after != before:
+        user.save(update_fields=list(after))
+        audit.record(actor, "user.changed", user, before=before, after=after)
+    return user
+
+
+@transaction.atomic
+def set_password(*, actor: User | None, user: User, password: str) -> None:
+    """One's own, or anyone's for an admin. It ends that user's sessions."""
+    if actor and actor != user:
+        require_role(actor, Role.ADMIN)
+    _set_password(user, password)
+    user.save(update_fields=["password"])
+    audit.record(actor, "user.password_set", user)
+
+
+@transaction.atomic
+def create_token(*, actor: User, name: str, expires: datetime | None = None) -> tuple[Token, str]:
+    """The token and its secret, which cannot be shown again."""
+    require_role(actor, Role.VIEWER)
+    secret = f"wb_{secrets.token_urlsafe(32)}"
+    token = Token.objects.create(
+        user=actor, name=checked_name(name), prefix=secret[:9], digest=_digest(secret), expires=expires
+    )
+    audit.record(actor, "token.created", token)
+    return token, secret
+
+
+@transaction.atomic
+def revoke_token(*, actor: User, token: Token) -> None:
+    if token.user != actor:
+        require_role(actor, Role.ADMIN)
+    audit.record(actor, "token.revoked", token, user=token.user.username)
+    token.delete()
+
+
+def user_of_token(secret: str) -> User | None:
+    now = timezone.now()
+    valid = Token.objects.filter(digest=_digest(secret), user__is_active=True).exclude(expires__lte=now)
+    token = valid.select_related("user").first()
+    if token is None:
+        return None
+    if token.last_used is None or now - token.last_used > timedelta(minutes=1):
+        Token.objects.filter(pk=token.pk).update(last_used=now)
+    return token.user
+
+
+def _digest(secret: str) -> str:
+    # A secret of 256 random bits cannot be guessed, so it needs no salt or slow hash.
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def _set_password(user: User, password: str) -> None:
+    try:
+        validate_password(password, user)
+    except ValidationError as error:
+        raise InputError(" ".join(error.messages), place="password") from error
+    user.set_password(password)
+
+
+def _validate(user: User) -> None:
+    try:
+        user.full_clean()
+    except ValidationError as error:
+        field, messages = next(iter(error.message_dict.items()))
+        raise InputError(" ".join(messages), place="username" if field == "__all__" else field) from error

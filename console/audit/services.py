@@ -1,0 +1,16 @@
+from django.contrib.auth.base_user import AbstractBaseUser
+
+from console.audit.models import Entry
+from console.records import Record
+
+
+def record(actor: AbstractBaseUser | None, action: str, subject: Record, **detail: object) -> Entry:
+    """Call this inside the transaction of the change, so that both stand or neither does."""
+    return Entry.objects.create(
+        actor_id=actor.pk if actor else None,
+        action=action,
+        subject_kind=subject._meta.model_name or "",
+        subject_id=subject.pk,
+        subject_name=str(subject),
+        detail=detail,
+    )

@@ -1,0 +1,74 @@
+"""Storing redacted objects, and reading them back."""
+
+import hashlib
+import zlib
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from uuid import UUID
+
+import msgspec
+from django.db import IntegrityError, transaction
+
+import scheduler
+from console.clusters.models import Chunk, Content, Snapshot
+from console.errors import ConflictError
+from console.packing import unpack
+from scheduler.errors import InputError
+from scheduler.model.cluster import Cluster, Manifest
+
+FORMAT = 1
+CHUNK_BYTES = 2**22
+CLUSTERS_KEPT = 3
+
+
+def store(manifests: Iterable[Manifest]) -> Content:
+    """Write the objects as they come. If the same ones are stored already, give back that content."""
+    content = Content.objects.create(format=FORMAT)
+    hasher = hashlib.sha256()
+    try:
+        for text in _arrays(manifests):
+            hasher.update(text)
+            Chunk.objects.create(content=content, data=zlib.compress(text, 3))
+    except Exception:
+        content.delete()
+        raise
+    content.digest = hasher.hexdigest()
+    try:
+        with transaction.atomic():
+            content.save(update_fields=["digest"])
+    except IntegrityError:
+        content.delete()
+        return Content.objects.get(digest=hasher.hexdigest())
+    return content
+
+
+def manifests(content: Content) -> Iterator[Manifest]:
+    if content.format > FORMAT:
+        raise InputError("A newer release of Weighbridge stored this snapshot. Upgrade to read it.")
+    for pk in list(content.chunks.order_by("pk").values_list("pk", flat=True)):
+        yield from unpack(Chunk.objects.get(pk=pk).data, list[Manifest])
+
+
+def cluster_of(snapshot: Snapshot) -> Cluster:
+    """The parsed snapshot. A process keeps the last few, so call this in workers only."""
+    if snapshot.content_id is None:
+        raise ConflictError(f"The snapshot cannot be used: it is {snapshot.state}.")
+    return parsed(snapshot.content_id)
+
+
+@lru_cache(CLUSTERS_KEPT)
+def parsed(content_id: UUID) -> Cluster:
+    return scheduler.load(manifests(Content.objects.get(pk=content_id)))
+
+
+def _arrays(objects: Iterable[Manifest]) -> Iterator[bytes]:
+    texts: list[bytes] = []
+    size = 0
+    for manifest in objects:
+        texts.append(msgspec.json.encode(manifest, order="sorted"))
+        size += len(texts[-1])
+        if size >= CHUNK_BYTES:
+            yield b"[%b]" % b",".join(texts)
+            texts, size = [], 0
+    if texts:
+        yield b"[%b]" % b",".join(texts)

@@ -1,0 +1,92 @@
+from datetime import timedelta
+
+import msgspec
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from console.records import NAME_LENGTH, Record
+from console.work.models import ACTIVE, Work
+from scheduler.config.setup import Setup
+
+
+class Content(Record):
+    """Redacted Kubernetes objects, kept once however many snapshots hold the same."""
+
+    digest = models.CharField(max_length=64, unique=True, null=True)
+    """Null while it is being written."""
+    format = models.PositiveSmallIntegerField()
+
+    def __str__(self) -> str:
+        return self.digest or "unfinished"
+
+
+class Chunk(models.Model):
+    """In format 1, a zlib-compressed JSON array of objects."""
+
+    content = models.ForeignKey(Content, models.CASCADE, related_name="chunks")
+    data = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"chunk {self.pk}"
+
+
+class UploadChunk(models.Model):
+    """A piece of a raw upload, encrypted, that waits for a worker."""
+
+    snapshot_id = models.UUIDField(db_index=True)
+    """No foreign key: the snapshot's row is written last, so that a long upload holds no transaction open."""
+    file = models.PositiveSmallIntegerField()
+    created = models.DateTimeField(default=timezone.now)
+    data = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"upload chunk {self.pk}"
+
+
+class Snapshot(Work):
+    """A cluster at one moment. The fields from `content` on are filled in when its state is `done`."""
+
+    task = "clusters.read_upload"
+
+    name = models.CharField(max_length=NAME_LENGTH)
+    files = models.JSONField(default=list)
+    """The names of the uploaded files."""
+    size_bytes = models.BigIntegerField(default=0)
+    example = models.SlugField(blank=True)
+    """The example that it came from, if any."""
+    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+
+    content = models.ForeignKey(Content, models.PROTECT, null=True, related_name="snapshots")
+    digest = models.CharField(max_length=64, blank=True)
+    captured = models.DateTimeField(null=True)
+    node_count = models.PositiveIntegerField(default=0)
+    pod_count = models.PositiveIntegerField(default=0)
+    summary = models.JSONField(default=dict)
+    """The engine's `summarise`, as plain values."""
+    reality = models.JSONField(default=list)
+    """The engine's `reality_check`, as plain values."""
+    live = models.JSONField(default=list)
+    """The engine's `live_setups`, as plain values. Read it through `live_setups`."""
+    live_error = models.TextField(blank=True)
+    """Why the schedulers' own configs could not be read or checked, if so."""
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("snapshot", args=[self.pk])
+
+    @property
+    def live_setups(self) -> list[Setup]:
+        return msgspec.convert(self.live, list[Setup])
+
+    @classmethod
+    def tidy(cls) -> None:
+        # What has no owner yet may still be on its way in.
+        old = timezone.now() - timedelta(hours=6)
+        ended = cls.objects.exclude(state__in=ACTIVE).values("pk")
+        UploadChunk.objects.filter(snapshot_id__in=ended).delete()
+        UploadChunk.objects.filter(created__lt=old).exclude(snapshot_id__in=cls.objects.values("pk")).delete()
+        Content.objects.filter(created__lt=old, snapshots=None).delete()

@@ -1,0 +1,55 @@
+"""A worker's part in making a snapshot."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from itertools import count
+
+import msgspec
+
+import scheduler
+from console.clusters import contents, uploads
+from console.clusters.models import Snapshot
+from console.work.claims import Claim
+from scheduler.errors import InputError
+from scheduler.model.cluster import Cluster, Manifest
+
+
+def read_upload(claim: Claim[Snapshot]) -> None:
+    snapshot, chunks = claim.row, count(1)
+    total = snapshot.size_bytes // uploads.CHUNK_BYTES + len(snapshot.files)
+    try:
+        fill(claim, scheduler.read(uploads.sources(snapshot, lambda: claim.progress(next(chunks), total + 1))))
+    except InputError:
+        uploads.discard(snapshot)
+        raise
+    uploads.discard(snapshot)
+
+
+def fill(claim: Claim[Snapshot], manifests: Iterable[Manifest]) -> None:
+    """Finish a snapshot with these redacted objects, and with all that its page shows."""
+    content = contents.store(manifests)
+    try:
+        cluster = contents.parsed(content.pk)
+    except InputError as error:
+        # Stored objects no longer know their file.
+        raise InputError(error.cause, error.file or ", ".join(claim.row.files), error.place) from error
+    claim.finish(
+        content=content,
+        digest=content.digest,
+        captured=datetime.fromtimestamp(cluster.now, UTC) if cluster.now else None,
+        node_count=len(cluster.nodes),
+        pod_count=len(cluster.pods),
+        summary=msgspec.to_builtins(scheduler.summarise(cluster)),
+        **_live(cluster),
+    )
+
+
+def _live(cluster: Cluster) -> dict[str, object]:
+    """A broken config in the cluster is worth knowing of, and no reason to refuse the snapshot."""
+    fields: dict[str, object] = {}
+    try:
+        fields["live"] = msgspec.to_builtins(scheduler.live_setups(cluster))
+        fields["reality"] = msgspec.to_builtins(scheduler.reality_check(cluster))
+    except InputError as error:
+        fields["live_error"] = str(error)
+    return fields

@@ -1,0 +1,5 @@
+"""Besides this, services raise `scheduler.errors.InputError` and Django's `PermissionDenied`."""
+
+
+class ConflictError(Exception):
+    """The request was sound, but the object is no longer, or not yet, in the state that it needs."""

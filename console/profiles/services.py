@@ -1,0 +1,105 @@
+"""Profiles and their revisions. To start from a scheduler's default, pass `scheduler.default_setup(...)`."""
+
+from collections.abc import Iterable
+from typing import IO
+
+import msgspec
+from django.db import transaction
+from django.db.models import ProtectedError
+
+import scheduler
+from console.accounts.models import Role, User
+from console.accounts.roles import require_role
+from console.audit import services as audit
+from console.errors import ConflictError
+from console.packing import digest
+from console.profiles.models import Profile, Revision
+from console.records import checked_name
+from console.texts import check_text, read_text
+from scheduler.config.setup import Document, Setup
+from scheduler.errors import InputError
+
+
+def read_documents(files: Iterable[IO[bytes]]) -> tuple[Document, ...]:
+    """Uploaded files as a setup's documents."""
+    return tuple(Document(file.name, read_text(file.name, file)) for file in files)
+
+
+def checked_setup(setup: Setup) -> Setup:
+    """The setup with its scheduler and flavour named. A config that the scheduler refuses raises InputError."""
+    names = [document.name for document in setup.documents]
+    for document in setup.documents:
+        check_text(document.text, document.name)
+        if names.count(document.name) > 1:
+            raise InputError("Two documents have this name.", document.name)
+    resolved = scheduler.resolve(setup).id
+    return msgspec.structs.replace(setup, scheduler=resolved.name, flavour=resolved.flavour)
+
+
+def create_profile(
+    *, actor: User, name: str, setup: Setup, description: str = "", message: str = "", example: str = ""
+) -> Profile:
+    require_role(actor, Role.EDITOR)
+    name, setup = checked_name(name), checked_setup(setup)
+    with transaction.atomic():
+        profile = Profile.objects.create(
+            name=name, description=description, scheduler=setup.scheduler, example=example, created_by=actor
+        )
+        revision = _add_revision(actor, profile, 1, setup, message)
+        audit.record(actor, "profile.created", profile, digest=revision.digest)
+    return profile
+
+
+def save_revision(
+    *, actor: User, profile: Profile, setup: Setup, message: str = "", base: Revision | None = None
+) -> Revision:
+    """Add a revision; if nothing changed, give back the latest.
+
+    `base` is the revision that was the latest when the editing began. If another has been saved since, this raises
+    ConflictError, so that nobody undoes a colleague's change unawares.
+    """
+    require_role(actor, Role.EDITOR)
+    setup = checked_setup(setup)
+    if setup.scheduler != profile.scheduler:
+        raise InputError(f"This config is for {setup.scheduler}, and the profile is for {profile.scheduler}.")
+    with transaction.atomic():
+        latest = Profile.objects.select_for_update().get(pk=profile.pk).latest
+        if latest.digest == digest(setup):
+            return latest
+        if base and base != latest:
+            raise ConflictError(f"{latest.author} has saved revision {latest.number} since you began.")
+        revision = _add_revision(actor, profile, latest.number + 1, setup, message)
+        audit.record(actor, "revision.saved", revision, digest=revision.digest)
+    return revision
+
+
+@transaction.atomic
+def update_profile(*, actor: User, profile: Profile, name: str, description: str) -> Profile:
+    require_role(actor, Role.EDITOR)
+    before = profile.name
+    profile.name, profile.description = checked_name(name), description
+    profile.save(update_fields=["name", "description"])
+    audit.record(actor, "profile.changed", profile, name_before=before)
+    return profile
+
+
+@transaction.atomic
+def delete_profile(*, actor: User, profile: Profile) -> None:
+    """Its revisions and their runs go with it."""
+    require_role(actor, Role.EDITOR)
+    audit.record(actor, "profile.deleted", profile)
+    try:
+        profile.delete()
+    except ProtectedError as error:
+        raise ConflictError("Other records rest on this profile, so it is kept.") from error
+
+
+def _add_revision(actor: User, profile: Profile, number: int, setup: Setup, message: str) -> Revision:
+    return Revision.objects.create(
+        profile=profile,
+        number=number,
+        digest=digest(setup),
+        message=message,
+        author=actor,
+        **msgspec.to_builtins(setup),
+    )

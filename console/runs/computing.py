@@ -1,0 +1,62 @@
+"""A worker's part in runs, previews and explanations."""
+
+from collections.abc import Callable
+
+import scheduler
+from console.clusters.contents import cluster_of
+from console.packing import pack
+from console.runs import outcomes, results
+from console.runs.comparison import compare, moves_between
+from console.runs.models import Inquiry, Outcome, Run
+from console.work.claims import Claim, ClaimLostError
+from console.work.models import State
+from scheduler.config.setup import Setup
+
+
+def simulate(claim: Claim[Run]) -> None:
+    run = claim.row
+    if not run.is_preview:
+        outcome = _outcome(run, run.setup, claim.progress)
+        claim.finish(outcome=outcome, key=outcome.key)
+        return
+    baseline = _outcome(run, run.revision.setup, lambda done, total: _baseline_progress(claim, done, total))
+    claim.progress(0, 0)
+    outcome = _outcome(run, run.setup, claim.progress)
+    moves = moves_between(outcomes.placements(baseline), outcomes.placements(outcome))
+    comparison = compare(baseline.summary, outcome.summary, moves)
+    claim.finish(outcome=outcome, key=outcome.key, baseline=baseline, packed_comparison=pack(comparison))
+
+
+def explain(claim: Claim[Inquiry]) -> None:
+    run = claim.row.run
+    log = outcomes.log(results.outcome_of(run))
+    explanation = scheduler.explain(
+        cluster_of(run.snapshot), run.setup, log, claim.row.pod, scenario=_scenario(run), seed=run.seed
+    )
+    claim.finish(packed_explanation=pack(explanation))
+
+
+def _outcome(run: Run, setup: Setup, progress: Callable[[int, int], None]) -> Outcome:
+    # The key is worked out again, since this worker's engine may be newer than the one that queued the run.
+    key = outcomes.key_of(run.snapshot, setup, run.scenario_text, run.seed)
+    if outcome := outcomes.find(key):
+        return outcome
+    answer = scheduler.simulate(
+        cluster_of(run.snapshot), setup, scenario=_scenario(run), seed=run.seed, progress=progress
+    )
+    return outcomes.store(key, run.snapshot, answer.result, answer.log)
+
+
+def _baseline_progress(claim: Claim[Run], done: int, total: int) -> None:
+    """Go on if the preview that overtook this one needs the same baseline: a moving slider would never let it end."""
+    run = claim.row
+    try:
+        claim.progress(done, total)
+    except ClaimLostError:
+        same = {field: getattr(run, field) for field in ("page", "snapshot_id", "revision_id", "scenario_text", "seed")}
+        if not Run.objects.filter(**same, state=State.QUEUED).exists():
+            raise
+
+
+def _scenario(run: Run) -> "scheduler.Scenario | None":
+    return scheduler.read_scenario(run.scenario_text) if run.scenario_text else None

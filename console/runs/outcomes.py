@@ -1,0 +1,61 @@
+"""Keeping what the engine answered, and finding it again.
+
+In format 1, each field of the result is a part of its own, as compressed JSON, beside the engine's log.
+"""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import msgspec
+from django.db import transaction
+from django.utils import timezone
+
+import scheduler
+from console.clusters.models import Snapshot
+from console.packing import digest, pack, unpack
+from console.runs.models import Outcome, Part
+from console.runs.summary import summarise
+from scheduler.config.setup import Setup
+from scheduler.model.result import Result
+
+T = TypeVar("T")
+
+FORMAT = 1
+LOG = "log"
+
+
+def key_of(snapshot: Snapshot, setup: Setup, scenario_text: str, seed: int) -> str:
+    return digest([snapshot.digest, setup, scenario_text, seed, scheduler.ENGINE_VERSION])
+
+
+def find(key: str) -> Outcome | None:
+    # Marking it as used keeps the sweep from deleting it before the caller refers to it.
+    found = Outcome.objects.filter(key=key)
+    return found.first() if found.update(used=timezone.now()) else None
+
+
+def store(key: str, snapshot: Snapshot, result: Result, log: bytes) -> Outcome:
+    parts = {name: pack(value) for name, value in msgspec.structs.asdict(result).items()} | {LOG: log}
+    fields = {"content_id": snapshot.content_id, "format": FORMAT, "packed_summary": pack(summarise(result))}
+    with transaction.atomic():
+        outcome, is_new = Outcome.objects.get_or_create(key=key, defaults=fields)
+        if is_new:
+            Part.objects.bulk_create(Part(outcome=outcome, name=name, data=data) for name, data in parts.items())
+    return outcome
+
+
+def part(outcome: Outcome, name: str, kind: type[T]) -> T:
+    return unpack(outcome.parts.get(name=name).data, kind)
+
+
+def placements(outcome: Outcome) -> Mapping[str, str | None]:
+    return part(outcome, "placements", dict[str, str | None])
+
+
+def log(outcome: Outcome) -> bytes:
+    return bytes(outcome.parts.get(name=LOG).data)
+
+
+def whole(outcome: Outcome) -> Result:
+    fields: dict[str, Any] = {part.name: unpack(part.data, object) for part in outcome.parts.exclude(name=LOG)}
+    return msgspec.convert(fields, Result)

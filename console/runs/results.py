@@ -1,0 +1,106 @@
+"""Reading a finished run or preview. Each function costs a fixed number of queries; page its list with a Paginator.
+
+A run that is not done raises ConflictError.
+"""
+
+from collections import Counter
+
+from msgspec import Struct
+
+from console.errors import ConflictError
+from console.runs import outcomes
+from console.runs.comparison import Move, moves_between
+from console.runs.models import Outcome, Run
+from scheduler.model.cluster import Unmodelled
+from scheduler.model.result import Event, Eviction, Finding, JobReport, NodeReport, QueueReport, Result
+
+
+class Placement(Struct, gc=False):
+    pod: str
+    node: str | None
+    workload: str
+    reason: str
+    """Why it is pending, in the scheduler's words; empty if it is not."""
+
+
+def placements(run: Run, *, search: str = "", state: str = "", node: str = "", workload: str = "") -> list[Placement]:
+    """Pending pods first, then by name.
+
+    `search` is part of a pod's, node's or workload's name, in any case. `state` is `placed` or `pending`. `node` and
+    `workload` are whole names.
+    """
+    outcome, search = outcome_of(run), search.strip().lower()
+    reasons = pending(run)
+    owners = {pod: name for name, pods in workloads(run).items() for pod in pods}
+    rows = [
+        Placement(pod, where, owners.get(pod, ""), reasons.get(pod, ""))
+        for pod, where in outcomes.placements(outcome).items()
+        if not node or where == node
+    ]
+    if state:
+        rows = [row for row in rows if (row.pod in reasons if state == "pending" else row.node is not None)]
+    if workload:
+        rows = [row for row in rows if row.workload == workload]
+    if search:
+        rows = [row for row in rows if search in f"{row.pod}\n{row.node or ''}\n{row.workload}".lower()]
+    rows.sort(key=lambda row: row.pod)
+    rows.sort(key=lambda row: row.node is not None)
+    return rows
+
+
+def pending(run: Run) -> dict[str, str]:
+    return outcomes.part(outcome_of(run), "pending", dict[str, str])
+
+
+def pending_reasons(run: Run) -> list[tuple[str, int]]:
+    """Each reason with its number of pods, the commonest first."""
+    return Counter(pending(run).values()).most_common()
+
+
+def workloads(run: Run) -> dict[str, list[str]]:
+    return outcomes.part(outcome_of(run), "workloads", dict[str, list[str]])
+
+
+def jobs(run: Run) -> dict[str, JobReport]:
+    return outcomes.part(outcome_of(run), "jobs", dict[str, JobReport])
+
+
+def nodes(run: Run) -> dict[str, NodeReport]:
+    return outcomes.part(outcome_of(run), "nodes", dict[str, NodeReport])
+
+
+def queues(run: Run) -> dict[str, QueueReport]:
+    return outcomes.part(outcome_of(run), "queues", dict[str, QueueReport])
+
+
+def evictions(run: Run) -> list[Eviction]:
+    return outcomes.part(outcome_of(run), "evictions", list[Eviction])
+
+
+def events(run: Run) -> list[Event]:
+    return outcomes.part(outcome_of(run), "events", list[Event])
+
+
+def findings(run: Run) -> list[Finding]:
+    return outcomes.part(outcome_of(run), "findings", list[Finding])
+
+
+def unmodelled(run: Run) -> list[Unmodelled]:
+    return outcomes.part(outcome_of(run), "unmodelled", list[Unmodelled])
+
+
+def moves(preview: Run) -> list[Move]:
+    """Every pod that a preview places otherwise than its revision does."""
+    after = outcomes.placements(outcome_of(preview))
+    return moves_between(outcomes.placements(preview.baseline), after) if preview.baseline else []
+
+
+def result(run: Run) -> Result:
+    """All of it, as the command line prints it. For downloads, not for pages."""
+    return outcomes.whole(outcome_of(run))
+
+
+def outcome_of(run: Run) -> Outcome:
+    if run.outcome is None:
+        raise ConflictError(f"This run has no result: it is {run.state}.")
+    return run.outcome

@@ -1,0 +1,130 @@
+"""Asking for runs, previews and explanations. Each gives back a row at once; `queueing.wait` waits for its answer."""
+
+import msgspec
+from django.db import transaction
+from django.utils import timezone
+
+from console.accounts.models import Role, User
+from console.accounts.roles import require_role
+from console.audit import services as audit
+from console.clusters.models import Snapshot
+from console.errors import ConflictError
+from console.profiles.models import Revision
+from console.profiles.services import checked_setup
+from console.runs import outcomes, results
+from console.runs.models import Inquiry, Run
+from console.scenarios.models import Scenario
+from console.scenarios.services import checked_scenario
+from console.work import queueing
+from console.work.models import ACTIVE, State
+from scheduler.config.setup import Setup
+from scheduler.errors import InputError
+
+MAX_SEED = 2**32 - 1
+PAGE_LENGTH = 100
+
+
+@transaction.atomic
+def start_run(
+    *, actor: User, snapshot: Snapshot, revision: Revision, scenario: Scenario | None = None, seed: int = 0
+) -> Run:
+    """Asked for again, it gives back the same run, unless that failed or was cancelled."""
+    require_role(actor, Role.EDITOR)
+    _check(snapshot, seed)
+    text = scenario.text if scenario else ""
+    key = outcomes.key_of(snapshot, revision.setup, text, seed)
+    # The lock makes the second of two clicks wait, and then find the first one's run.
+    Revision.objects.select_for_update().filter(pk=revision.pk).exists()
+    same = {"snapshot": snapshot, "revision": revision, "scenario": scenario, "key": key, "page": ""}
+    if run := Run.objects.filter(**same, state__in=[*ACTIVE, State.DONE]).first():
+        return run
+    run = Run(**same, scenario_text=text, seed=seed, created_by=actor, outcome=outcomes.find(key))
+    if run.outcome:
+        run.state, run.started, run.finished = State.DONE, timezone.now(), timezone.now()
+    run.save()
+    audit.record(actor, "run.started", run)
+    if run.is_active:
+        queueing.send(run)
+    return run
+
+
+@transaction.atomic
+def cancel_run(*, actor: User, run: Run) -> Run:
+    require_role(actor, Role.EDITOR)
+    if not queueing.cancel(queueing.same_row(run)):
+        raise ConflictError("This run has already ended.")
+    audit.record(actor, "run.cancelled", run)
+    run.refresh_from_db()
+    return run
+
+
+@transaction.atomic
+def delete_run(*, actor: User, run: Run) -> None:
+    require_role(actor, Role.EDITOR)
+    audit.record(actor, "run.deleted", run)
+    run.delete()
+
+
+def start_preview(
+    *,
+    actor: User,
+    page: str,
+    snapshot: Snapshot,
+    revision: Revision,
+    setup: Setup,
+    scenario: Scenario | str | None = None,
+    seed: int = 0,
+) -> Run:
+    """Run an unsaved setup beside `revision`. When it is done, its `comparison` holds the two.
+
+    `page` is any text that names one open page: this cancels the actor's earlier previews from it. `scenario` may be
+    unsaved YAML. A config that the scheduler refuses raises InputError here, and cancels nothing.
+    """
+    require_role(actor, Role.EDITOR)
+    _check(snapshot, seed)
+    if not 0 < len(page) <= PAGE_LENGTH:
+        raise InputError(f"A page's name is 1 to {PAGE_LENGTH} characters.", place="page")
+    setup = checked_setup(setup)
+    saved = scenario if isinstance(scenario, Scenario) else None
+    text = saved.text if saved else checked_scenario(str(scenario), "scenario") if scenario else ""
+    with transaction.atomic():
+        # The lock puts one user's previews in order, so that each cancels all before it.
+        User.objects.select_for_update(no_key=True).filter(pk=actor.pk).exists()
+        queueing.cancel(Run.objects.filter(created_by=actor, page=page))
+        preview = Run.objects.create(
+            snapshot=snapshot,
+            revision=revision,
+            scenario=saved,
+            scenario_text=text,
+            seed=seed,
+            key=outcomes.key_of(snapshot, setup, text, seed),
+            created_by=actor,
+            page=page,
+            draft=msgspec.to_builtins(setup),
+        )
+        queueing.send(preview)
+    return preview
+
+
+def latest_preview(*, actor: User, page: str) -> Run | None:
+    return Run.objects.filter(created_by=actor, page=page).exclude(page="").first()
+
+
+def ask_why(*, actor: User, run: Run, pod: str) -> Inquiry:
+    """Have a worker explain one pod of a finished run or preview. Asked again, it gives back the same inquiry."""
+    require_role(actor, Role.VIEWER)
+    outcome = results.outcome_of(run)
+    if "\0" not in pod and (inquiry := run.inquiries.filter(pod=pod).first()):
+        return inquiry
+    if pod not in outcomes.placements(outcome):
+        raise InputError(f"This run did not try to place a pod named {pod!r}.", place="pod")
+    inquiry = Inquiry.objects.create(run=run, pod=pod)
+    queueing.send(inquiry)
+    return inquiry
+
+
+def _check(snapshot: Snapshot, seed: int) -> None:
+    if not snapshot.is_done:
+        raise ConflictError(f"The snapshot cannot be used: it is {snapshot.state}.")
+    if not 0 <= seed <= MAX_SEED:
+        raise InputError(f"A seed is from 0 to {MAX_SEED}.", place="seed")

@@ -1,0 +1,53 @@
+"""The small part of a result, which lists and page headers show."""
+
+from collections import Counter
+
+from msgspec import Struct
+
+from scheduler.model.result import Result, SchedulerId
+
+SAMPLE_PODS = 5
+
+
+class Gap(Struct):
+    """Something that is not modelled. A count of 0 means that it may touch any pod."""
+
+    feature: str
+    pod_count: int
+    pods: list[str]
+    """The first few."""
+
+
+class Summary(Struct, kw_only=True):
+    engine: str
+    scheduler: SchedulerId
+    placed: int
+    pending: int
+    nodes: int
+    nodes_used: int
+    evictions: int
+    jobs: dict[str, int]
+    """How many are in each state."""
+    metrics: dict[str, float]
+    allocation: dict[str, float]
+    idle_scorers: list[str]
+    unmodelled: list[Gap]
+    seconds: dict[str, float]
+
+
+def summarise(result: Result) -> Summary:
+    return Summary(
+        engine=result.engine,
+        scheduler=result.scheduler,
+        placed=sum(node is not None for node in result.placements.values()),
+        pending=len(result.pending),
+        nodes=len(result.nodes),
+        nodes_used=int(result.metrics["nodes_used"]),
+        evictions=len(result.evictions),
+        jobs=dict(Counter(job.state for job in result.jobs.values())),
+        metrics=result.metrics,
+        allocation=result.allocation,
+        idle_scorers=result.idle_scorers,
+        unmodelled=[Gap(gap.feature, len(gap.pods), list(gap.pods[:SAMPLE_PODS])) for gap in result.unmodelled],
+        seconds=result.seconds,
+    )

@@ -1,0 +1,23 @@
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+
+from console.records import NAME_LENGTH, Record
+
+
+class Scenario(Record):
+    """What to do to a snapshot, as YAML. It may be edited, since each run keeps the text that it ran."""
+
+    name = models.CharField(max_length=NAME_LENGTH)
+    description = models.TextField(blank=True)
+    text = models.TextField()
+    example = models.SlugField(blank=True)
+    """The example that it came from, if any."""
+    updated = models.DateTimeField(auto_now=True)
+    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("scenario", args=[self.pk])

@@ -1,0 +1,29 @@
+"""Probes. They are answered before any check of host or scheme, since a kubelet asks by the pod's address."""
+
+from collections.abc import Callable
+
+from django.db import DatabaseError
+from django.http import HttpRequest, HttpResponse, JsonResponse
+
+from console.work.presence import lanes_up
+
+Handler = Callable[[HttpRequest], HttpResponse]
+
+
+def health_middleware(get_response: Handler) -> Handler:
+    def answer(request: HttpRequest) -> HttpResponse:
+        if request.path == "/healthz":
+            return _health()
+        if request.path == "/livez":
+            return JsonResponse({"web": True})
+        return get_response(request)
+
+    return answer
+
+
+def _health() -> HttpResponse:
+    try:
+        parts = {"web": True, "database": True, **{f"{lane}_worker": up for lane, up in lanes_up().items()}}
+    except DatabaseError:
+        parts = {"web": True, "database": False}
+    return JsonResponse(parts, status=200 if all(parts.values()) else 503)

@@ -1,0 +1,70 @@
+"""Who may sign in, from where, and what a page may load."""
+
+from datetime import timedelta
+from urllib.parse import urlsplit
+
+from csp.constants import NONE, SELF, UNSAFE_INLINE
+
+from console.folder import secret_key
+from console.settings.environment import DATA_FOLDER, OIDC_ISSUER, PUBLIC_URL, env
+
+SECRET_KEY: str = env.str("SECRET_KEY", "") or secret_key(DATA_FOLDER)
+DEBUG: bool = env.bool("WEIGHBRIDGE_DEBUG", False)
+
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("WEIGHBRIDGE_HOSTS", default=[])]
+TRUSTED_PROXY: str = env.str("WEIGHBRIDGE_PROXY", "")
+if PUBLIC_URL:
+    ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname)
+    CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+if PUBLIC_URL.startswith("https://"):
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+# Cookies ignore the port, so Django's own names would clash with any other Django program on localhost.
+SESSION_COOKIE_NAME = "weighbridge_session"
+
+AUTH_USER_MODEL = "accounts.User"
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {"NAME": "django.contrib.auth.password_validation.NumericPasswordValidator"},
+]
+LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
+LOGIN_REDIRECT_URL = "/"
+
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+# By the pair, so that nobody can lock out a colleague, or a whole office behind one address.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_RESET_ON_SUCCESS = True
+AXES_ENABLE_ADMIN = AXES_VERBOSE = False
+
+OIDC_NAME: str = env.str("OIDC_NAME", "single sign-on") if OIDC_ISSUER else ""
+"""What the sign-in page calls the provider; empty if there is none."""
+SOCIALACCOUNT_ONLY = True
+ACCOUNT_EMAIL_VERIFICATION = "none"
+SOCIALACCOUNT_ADAPTER = "console.accounts.oidc.Adapter"
+if OIDC_ISSUER:
+    _provider = {
+        "provider_id": "sso",
+        "name": OIDC_NAME,
+        "client_id": env.str("OIDC_CLIENT_ID"),
+        "secret": env.str("OIDC_CLIENT_SECRET"),
+        "settings": {"server_url": OIDC_ISSUER},
+    }
+    SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [_provider], "OAUTH_PKCE_ENABLED": True}}
+
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": [SELF],
+        # Plotly writes its styles inline, and saves a chart as a picture through a blob.
+        "style-src": [SELF, UNSAFE_INLINE],
+        "img-src": [SELF, "data:", "blob:"],
+        "object-src": [NONE],
+        "base-uri": [NONE],
+        "frame-ancestors": [NONE],
+        # Browsers hold a form's redirects to this too, and a provider may redirect through any of its hosts.
+        "form-action": None if OIDC_ISSUER else [SELF],
+    }
+}

@@ -1,0 +1,33 @@
+"""The database, the broker and the cache."""
+
+from console.folder import prepare
+from console.settings.environment import DATA_FOLDER, env
+
+REDIS_URL: str = env.str("REDIS_URL", "")
+
+if env.str("DATABASE_URL", ""):
+    _database = env.db_url("DATABASE_URL")
+else:
+    _database = {"ENGINE": "django.db.backends.sqlite3", "NAME": prepare(DATA_FOLDER) / "weighbridge.sqlite3"}
+if _database["ENGINE"] == "django.db.backends.sqlite3":
+    # A deferred transaction that starts to write fails at once if another has written; an immediate one waits.
+    _database["OPTIONS"] = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 30,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA journal_size_limit=67108864",
+    }
+DATABASES = {"default": {**_database, "CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+CELERY_BROKER_URL = REDIS_URL or None
+CELERY_BROKER_TRANSPORT = None if REDIS_URL else "console.work.broker:Transport"
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+# Rows hold results and the sweep resends what is lost, so messages need no results, retries or remote control.
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_TASK_PUBLISH_RETRY = False
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+
+FILE_UPLOAD_HANDLERS = ["console.server.spool.EncryptingUploadHandler"]

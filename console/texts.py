@@ -1,0 +1,29 @@
+"""Configs and scenarios, as users upload or type them."""
+
+import json
+from typing import IO
+
+from django.conf import settings
+
+from scheduler.errors import InputError
+
+
+def _check_size(size: int, name: str) -> None:
+    if size > settings.MAX_TEXT_BYTES:
+        raise InputError(f"It is larger than the limit of {settings.MAX_TEXT_BYTES >> 20} MiB.", name)
+
+
+def check_text(text: str, name: str) -> None:
+    _check_size(len(text), name)
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError("It holds a NUL character, so it is not text.", name, f"line {line}")
+
+
+def read_text(name: str, stream: IO[bytes]) -> str:
+    raw = stream.read(settings.MAX_TEXT_BYTES + 1)
+    _check_size(len(raw), name)
+    try:
+        return raw.decode(json.detect_encoding(raw))
+    except UnicodeDecodeError as error:
+        raise InputError("It is not UTF-8 or UTF-16 text.", name, f"byte {error.start}") from error

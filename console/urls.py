@@ -1,0 +1,15 @@
+from django.conf import settings
+from django.urls import include, path
+
+urlpatterns = [
+    path("", include("console.pages.urls")),
+    path("", include("console.accounts.urls")),
+    path("", include("console.audit.urls")),
+    path("", include("console.clusters.urls")),
+    path("", include("console.profiles.urls")),
+    path("", include("console.scenarios.urls")),
+    path("", include("console.runs.urls")),
+    path("api/v1/", include("api.urls")),
+]
+if settings.OIDC_NAME:
+    urlpatterns.append(path("sso/", include("allauth.urls")))
