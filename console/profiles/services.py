@@ -32,6 +32,7 @@ def checked_setup(setup: Setup) -> Setup:
         check_text(document.text, document.name)
         if names.count(document.name) > 1:
             raise InputError("Two documents have this name.", document.name)
+    check_text("".join([setup.version, *setup.flags, *setup.flags.values()]), "flags")
     resolved = scheduler.resolve(setup).id
     return msgspec.structs.replace(setup, scheduler=resolved.name, flavour=resolved.flavour)
 

@@ -99,6 +99,8 @@ SPECTACULAR_SETTINGS = {
     "TITLE": "Weighbridge",
     "VERSION": version("weighbridge"),
     "SCHEMA_PATH_PREFIX": "/api/v1",
+    "OAS_VERSION": "3.1.0",
+    "POSTPROCESSING_HOOKS": ["api.structs.add_components"],
     "SERVE_INCLUDE_SCHEMA": False,
     "COMPONENT_SPLIT_REQUEST": True,
     "SWAGGER_UI_DIST": "SIDECAR",

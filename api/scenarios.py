@@ -1,0 +1,51 @@
+from uuid import UUID
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from api.base import Input, Noun
+from console.scenarios import services
+from console.scenarios.models import Scenario
+
+
+class ScenarioSerializer(serializers.ModelSerializer[Scenario]):
+    created_by = serializers.CharField()
+
+    class Meta:
+        model = Scenario
+        fields = ["id", "created", "updated", "created_by", "name", "description", "example", "text"]
+
+
+class NewScenario(Input):
+    name = serializers.CharField()
+    text = serializers.CharField(trim_whitespace=False, help_text="YAML, as `weighbridge simulate --scenario` takes.")
+    description = serializers.CharField(required=False, allow_blank=True)
+
+
+class ScenarioChange(NewScenario):
+    name = serializers.CharField(required=False)
+    text = serializers.CharField(trim_whitespace=False, required=False)
+
+
+class Scenarios(Noun[Scenario]):
+    queryset = Scenario.objects.select_related("created_by")
+    serializer_class = ScenarioSerializer
+
+    @extend_schema(request=NewScenario, responses={201: ScenarioSerializer})
+    def create(self, request: Request) -> Response:
+        return self.show(services.create_scenario(actor=self.actor, **self.body(NewScenario)), 201)
+
+    @extend_schema(request=ScenarioChange)
+    def partial_update(self, request: Request, pk: UUID) -> Response:
+        """Runs that have been made keep the text that they ran."""
+        scenario = self.get_object()
+        kept = {"name": scenario.name, "text": scenario.text, "description": scenario.description}
+        return self.show(
+            services.update_scenario(actor=self.actor, scenario=scenario, **kept | self.body(ScenarioChange))
+        )
+
+    def destroy(self, request: Request, pk: UUID) -> Response:
+        services.delete_scenario(actor=self.actor, scenario=self.get_object())
+        return Response(status=204)

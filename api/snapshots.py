@@ -1,0 +1,77 @@
+from typing import Any
+from uuid import UUID
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+import scheduler
+from api.base import WORK_FIELDS, Input, Noun, Wait, WorkSerializer
+from api.parsing import JSONParser
+from api.structs import schema_of, struct_field
+from console.clusters import services
+from console.clusters.models import Snapshot
+from scheduler.config.setup import Setup
+
+
+class SnapshotBriefSerializer(WorkSerializer[Snapshot]):
+    created_by = serializers.CharField()
+
+    class Meta:
+        model = Snapshot
+        fields = [
+            *WORK_FIELDS,
+            *("name", "created_by", "example", "files", "size_bytes", "digest", "captured", "node_count", "pod_count"),
+        ]
+
+
+class SnapshotSerializer(SnapshotBriefSerializer):
+    live_setups = struct_field(list[Setup])
+
+    class Meta(SnapshotBriefSerializer.Meta):
+        fields = [*SnapshotBriefSerializer.Meta.fields, "summary", "reality", "live_setups", "live_error"]
+
+
+class Upload(Input):
+    files = serializers.ListField(child=serializers.FileField(allow_empty_file=True))
+    name = serializers.CharField(required=False, allow_blank=True)
+
+
+class Rename(Input):
+    name = serializers.CharField()
+
+
+class Snapshots(Noun[Snapshot]):
+    queryset = Snapshot.objects.select_related("created_by").defer("summary", "reality", "live")
+    parser_classes = [MultiPartParser, JSONParser]
+
+    def get_serializer_class(self) -> type[SnapshotBriefSerializer]:
+        return SnapshotBriefSerializer if self.action == "list" else SnapshotSerializer
+
+    @extend_schema(request={"multipart/form-data": Upload}, parameters=[Wait], responses={201: SnapshotSerializer})
+    def create(self, request: Request) -> Response:
+        """Upload files. A worker reads them; if one is malformed, the state becomes `failed`, with an `error`."""
+        self.query(Wait)
+        return self.show(self.waited(services.upload_snapshot(actor=self.actor, **self.body(Upload))), 201)
+
+    @extend_schema(parameters=[Wait])
+    def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        return self.show(self.waited(self.get_object()))
+
+    @extend_schema(request=Rename)
+    def partial_update(self, request: Request, pk: UUID) -> Response:
+        return self.show(services.rename_snapshot(actor=self.actor, snapshot=self.get_object(), **self.body(Rename)))
+
+    def destroy(self, request: Request, pk: UUID) -> Response:
+        """Delete it, and its runs."""
+        services.delete_snapshot(actor=self.actor, snapshot=self.get_object())
+        return Response(status=204)
+
+    @extend_schema(responses=schema_of(dict[str, str]))
+    @action(detail=False)
+    def commands(self, request: Request) -> Response:
+        """The kubectl command that makes a snapshot, for each scheduler."""
+        return Response(dict(scheduler.KUBECTL_COMMANDS))

@@ -1,0 +1,37 @@
+"""Bringing the database up to date, one process at a time."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.core.management import call_command
+from django.db import OperationalError, connection
+
+from scheduler.errors import InputError
+
+ADVISORY_LOCK = 0x77656967
+
+
+def migrate() -> None:
+    try:
+        connection.ensure_connection()
+    except OperationalError as error:
+        raise InputError(f"Cannot open the database: {error}") from error
+    with _alone():
+        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+
+
+@contextmanager
+def _alone() -> Iterator[None]:
+    if connection.vendor == "sqlite":
+        with open(f"{connection.settings_dict['NAME']}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_lock(%s)", [ADVISORY_LOCK])
+    try:
+        yield
+    finally:
+        # The lock ends with its session.
+        connection.close()
