@@ -7,6 +7,8 @@ from functools import lru_cache
 from scheduler.errors import InputError
 from scheduler.model.nodes import Resources
 
+VGPU_CORES = "volcano.sh/vgpu-cores"
+
 _QUANTITY = re.compile(r"([+-]?)([0-9]*)(?:\.([0-9]*))?(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,9}))?")
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _BINARY = {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40, "Pi": 2**50, "Ei": 2**60}
@@ -77,3 +79,9 @@ def is_bytes(resource: str) -> bool:
 def is_accelerator(resource: str) -> bool:
     """Whether it counts GPUs, NPUs or their kin. Their memory, cores and sharing slots do not count devices."""
     return _ACCELERATOR.fullmatch(resource) is not None
+
+
+def count_devices(resources: Mapping[str, float]) -> float:
+    """How many accelerators these resources come to. A share of a card counts by its cores, 100 to the card."""
+    whole = sum(amount for name, amount in resources.items() if is_accelerator(name))
+    return whole + resources.get(VGPU_CORES, 0) / 100

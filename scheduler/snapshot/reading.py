@@ -1,0 +1,119 @@
+"""Files to redacted Kubernetes objects."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+import msgspec
+
+from scheduler.errors import InputError
+from scheduler.model.cluster import Manifest
+from scheduler.snapshot import traces
+from scheduler.snapshot.builders.objects import parse_object
+from scheduler.snapshot.decoding import read_utf8, split_documents
+from scheduler.snapshot.kinds import LISTED, NOTE_VERSION, RESOURCES, UNREAD, note, resource_of
+from scheduler.snapshot.redaction import redact
+from scheduler.snapshot.validation import located, suggest, title, within
+from scheduler.snapshot.workloads import makes_pods, plan_of
+from scheduler.snapshot.workloads.plans import Context, short_hash
+
+_SPELLINGS = {each.kind.lower(): each.kind for each in RESOURCES}
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file. Its name appears in errors."""
+
+    name: str
+    stream: BinaryIO
+
+
+def read(sources: Iterable[Source]) -> Iterator[Manifest]:
+    """The objects of each file in turn, checked and redacted. Reading them again changes nothing."""
+    for source in sources:
+        with within("", source.name):
+            yield from _read_file(source)
+
+
+def read_objects(document: Any, place: str = "", items: Iterable[Any] | None = None) -> Iterator[Manifest]:
+    """The same for one decoded object or list, which is changed in place."""
+    if isinstance(document, list):
+        document, items = {}, document
+    if not isinstance(document, dict):
+        raise InputError(f"expected a Kubernetes object, got {document!r:.60}", place=place)
+    kind = document.get("kind", "List")
+    if not isinstance(kind, str):
+        raise InputError("expected text", place=f"{place}, kind".lstrip(", "))
+    if items is None and not (kind.endswith("List") and ("items" in document or kind != "List")):
+        yield from _read_object(document, place)
+        return
+    if items is None:
+        items = document.get("items") or []
+        if not isinstance(items, list):
+            raise InputError("expected a list", place=f"{place}, items".lstrip(", "))
+    # The API server's own lists, such as a PodList, leave the kind off their items.
+    implied = {"apiVersion": document.get("apiVersion"), "kind": kind.removesuffix("List")} if kind != "List" else {}
+    if resource := resource_of(implied):
+        yield note(LISTED, resource.kind)
+    for index, item in enumerate(items):
+        if implied and isinstance(item, dict) and not item.get("kind"):
+            item |= implied
+        if item is not None:
+            yield from read_objects(item, f"{place}, items[{index}]" if place else f"items[{index}]")
+
+
+def _read_file(source: Source) -> Iterator[Manifest]:
+    data = read_utf8(source.stream, source.name)
+    if traces.is_trace(data):
+        yield from traces.read_trace(data.decode())
+        return
+    number = 0
+    for number, (document, items) in enumerate(split_documents(data, source.name), 1):
+        yield from read_objects(document, f"document {number}" if number > 1 else "", items)
+    if not number:
+        raise InputError("it is empty; a snapshot is the output of kubectl get -o json")
+
+
+def _read_object(manifest: Manifest, place: str) -> Iterator[Manifest]:
+    if not manifest.get("kind"):
+        hint = suggest("kind", manifest) and "; field names are case-sensitive"
+        raise InputError(f"this has no kind, so it is not a Kubernetes object{hint}", place=place)
+    try:
+        if kept := _checked(manifest):
+            yield kept
+    except InputError as error:
+        named = title(manifest)
+        raise located(error, named if " " in named or not place else f"{place}, {named}") from None
+
+
+def _checked(manifest: Manifest) -> Manifest | None:
+    kind, meta = manifest["kind"], manifest.get("metadata")
+    if manifest.get("apiVersion") == NOTE_VERSION and kind in (LISTED, UNREAD):
+        return note(kind, parse_object(manifest).metadata.name)
+    new = not (isinstance(meta, dict) and meta.get("uid"))
+    resource = resource_of(manifest)
+    if resource is None:
+        _check_spelling(manifest)
+        return note(UNREAD, title(manifest)) if new and redact(manifest) and makes_pods(manifest) else None
+    if redact(manifest) is None:
+        return None
+    manifest.setdefault("apiVersion", resource.api_version)
+    if isinstance(meta, dict) and not meta.get("name") and isinstance(meta.get("generateName"), str):
+        meta["name"] = meta["generateName"] + short_hash(msgspec.json.encode(manifest, order="deterministic"), 5)
+    parse_object(manifest)
+    if new and kind != "Pod":
+        plan_of(manifest, Context())
+    return manifest
+
+
+def _check_spelling(manifest: Manifest) -> None:
+    """Refuse what the API server would, where dropping it as unknown would lose a workload unseen."""
+    kind, api_version = manifest["kind"], str(manifest.get("apiVersion"))
+    if kind == "Status" and manifest.get("status") == "Failure":
+        raise InputError(f"this is the API server's refusal, not a dump: {manifest.get('message')!s:.200}")
+    proper = _SPELLINGS.get(kind.lower())
+    if proper and proper != kind and resource_of(manifest | {"kind": proper}):
+        raise InputError(f"kinds are case-sensitive; write {proper}", place="kind")
+    if proper == kind and "." not in api_version.rpartition("/")[0]:
+        versions = " or ".join(each.api_version for each in RESOURCES if each.kind == kind)
+        raise InputError(f"a {kind} is not served at {api_version!r:.60}; write {versions}", place="apiVersion")

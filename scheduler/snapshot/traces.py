@@ -1,0 +1,172 @@
+"""The openb trace: a CSV of nodes and a CSV of pods, read as a Volcano cluster whose GPUs are shared by deviceshare."""
+
+import csv
+import io
+import random
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from scheduler.errors import InputError
+from scheduler.model.cluster import Cluster, Manifest, PodGroup
+from scheduler.model.nodes import HOSTNAME
+from scheduler.model.pods import GROUP_ANNOTATION, Pod
+from scheduler.model.quantities import VGPU_CORES, count_devices
+from scheduler.snapshot.builders.metadata import made_uid
+from scheduler.snapshot.builders.templates import changed
+from scheduler.snapshot.draft import Draft, group_key
+from scheduler.snapshot.validation import within
+
+NAMESPACE = "openb"
+MODEL = "alibabacloud.com/gpu-card-model"
+
+_NUMBER, _MEMORY = "volcano.sh/vgpu-number", "volcano.sh/vgpu-memory"
+# A card's memory is counted in thousandths of the card, and it has a slot for each hundredth.
+_CARD_MEMORY, _CARD_SLOTS, _CARD_CORES = 1000, 100, 100
+_MOST_CARDS = 64
+_NODE_PODS = 1001
+# Written zeros, so that scores which default an absent request count nothing for these containers.
+_NOTHING = {"cpu": "0", "memory": "0"}
+_START = datetime(2023, 1, 1, tzinfo=UTC).timestamp()
+
+_HEADER = re.compile(r"""^[\w "',;\t|]*?\bcpu_milli\b[ "']*([,;\t|])[\w "',;\t|]*\r?$""", re.MULTILINE | re.IGNORECASE)
+
+Row = dict[str, str]
+
+
+def is_trace(data: bytes | bytearray) -> bool:
+    return _HEADER.search(data[:4096].decode(errors="replace")) is not None
+
+
+def read_trace(text: str) -> Iterator[Manifest]:
+    """The objects of either file. Pods are all pending, in order of creation time and then name."""
+    header = _HEADER.search(text[:4096])
+    assert header
+    above = text.count("\n", 0, header.start())
+    reader = csv.reader(io.StringIO(text[header.start() :], newline=""), delimiter=header[1], skipinitialspace=True)
+    try:
+        columns = [each.strip().lower() for each in next(reader)]
+        rows = [(above + reader.line_num, cells) for cells in reader if any(map(str.strip, cells))]
+    except csv.Error as error:
+        raise InputError(f"this is not valid CSV: {error}", place=f"line {above + reader.line_num}") from error
+    key = "sn" if "sn" in columns else "name"
+    for column in (key, "cpu_milli", "memory_mib", *(("gpu",) if key == "sn" else ("num_gpu", "gpu_milli"))):
+        if columns.count(column) != 1:
+            raise InputError(f"an openb trace needs one column {column}", place=f"line {above + 1}")
+    objects = []
+    for line, cells in rows:
+        with within(f"line {line}"):
+            if len(cells) < len(columns) or any(cells[len(columns) :]):
+                raise InputError(f"it has {len(cells)} cells, and the header {len(columns)}")
+            row = dict(zip(columns, map(str.strip, cells), strict=False))
+            if not row[key]:
+                raise InputError("it is empty", place=key)
+            objects.append(_node(row) if key == "sn" else _pod(row))
+    if key == "sn":
+        yield from objects
+        return
+    for pod in sorted(objects, key=lambda each: (each["metadata"]["creationTimestamp"], each["metadata"]["name"])):
+        # With no minResources a group is always admitted, so that only the nodes refuse pods.
+        meta = {field: pod["metadata"][field] for field in ("name", "namespace", "creationTimestamp")}
+        yield {
+            "apiVersion": "scheduling.volcano.sh/v1beta1",
+            "kind": "PodGroup",
+            "metadata": meta,
+            "spec": {"minMember": 1},
+        }
+        yield pod
+
+
+def inflate(cluster: Cluster, ratio: float, seed: int, scheduler_name: str) -> Cluster:
+    """Replace the pending pods with draws from them, until all pods ask for `ratio` times the cluster's GPUs."""
+    if not 0 < ratio <= 100:
+        raise InputError("the ratio must be above 0 and at most 100, such as 1.3", place="inflate")
+    pool = [pod for pod in cluster.pods if not pod.node and not pod.finished]
+    devices = {template: count_devices(template.requests) for template in {pod.template for pod in cluster.pods}}
+    goal = ratio * sum(count_devices(node.allocatable) for node in cluster.nodes)
+    if not goal or not any(devices[pod.template] for pod in pool):
+        raise InputError("it needs nodes with GPUs, and pending pods that ask for them", place="inflate")
+
+    draft = Draft(cluster)
+    for pod in pool:
+        del draft.pods[pod.key]
+    for key in {group_key(pod) for pod in pool} - draft.by_group().keys():
+        draft.groups.pop(key, None)
+    queues = {group.key: group.queue for group in cluster.groups}
+    templates = {each: changed(each, scheduler=scheduler_name) for each in {pod.template for pod in pool}}
+    asked = sum(devices[pod.template] for pod in draft.pods.values() if not pod.finished)
+    chance, number = random.Random(seed), 0
+    while asked < goal:
+        draft.count_made(1)
+        drawn = chance.choice(pool)
+        asked += devices[drawn.template]
+        number += 1
+        # Schedulers order by creation time or by name, so both follow the order of the draws.
+        name = f"{number:06}-{drawn.name}"
+        key, created = f"{drawn.template.namespace}/{name}", cluster.now + number
+        draft.pods[key] = Pod(
+            key=key,
+            name=name,
+            template=templates[drawn.template],
+            uid=made_uid("Pod", key),
+            created=created,
+            annotations={**drawn.annotations, GROUP_ANNOTATION: name},
+        )
+        queue = queues.get(group_key(drawn), "default")
+        draft.groups[key] = PodGroup(key=key, uid=draft.pods[key].uid, created=created, queue=queue, min_member=1)
+    draft.now += number
+    return draft.freeze()
+
+
+def _node(row: Row) -> Manifest:
+    name, model, cards = row["sn"], row.get("model", ""), _number(row, "gpu", _MOST_CARDS)
+    size = _size(row) | {"pods": str(_NODE_PODS)}
+    meta = {"name": name, "labels": {HOSTNAME: name} | ({MODEL: model} if model else {})}
+    if cards:
+        size |= {
+            _NUMBER: str(cards * _CARD_SLOTS),
+            _MEMORY: str(cards * _CARD_MEMORY),
+            VGPU_CORES: str(cards * _CARD_CORES),
+        }
+        kind = re.sub(r"[,:]", "", model)
+        register = "".join(f"GPU-{i},{_CARD_SLOTS},{_CARD_MEMORY},NVIDIA-{kind},true,hami-core:" for i in range(cards))
+        meta["annotations"] = {"volcano.sh/node-vgpu-register": register}
+    return {"apiVersion": "v1", "kind": "Node", "metadata": meta, "status": {"allocatable": size, "capacity": size}}
+
+
+def _pod(row: Row) -> Manifest:
+    cards, share = _number(row, "num_gpu", _MOST_CARDS), _number(row, "gpu_milli", _CARD_MEMORY)
+    if cards and not share:
+        raise InputError("a pod with GPUs needs a share above 0", place="gpu_milli")
+    # A container for each card, since vgpu-memory and vgpu-cores are by the card, yet a node adds them by container.
+    card = {_NUMBER: "1", _MEMORY: str(share), VGPU_CORES: str(-(-share * _CARD_CORES // _CARD_MEMORY))}
+    containers = [{"name": "main", "resources": {"requests": _size(row)}}]
+    containers += [
+        {"name": f"gpu-{index}", "resources": {"requests": _NOTHING, "limits": card}} for index in range(cards)
+    ]
+    spec: Manifest = {"schedulerName": "volcano", "containers": containers}
+    if models := sorted(set(filter(None, row.get("gpu_spec", "").split("|")))):
+        terms = [{"matchExpressions": [{"key": MODEL, "operator": "In", "values": models}]}]
+        spec["affinity"] = {
+            "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}
+        }
+    seconds = _number(row, "creation_time", 2**32) if row.get("creation_time") else 0
+    meta = {
+        "name": row["name"],
+        "namespace": NAMESPACE,
+        "creationTimestamp": datetime.fromtimestamp(_START + seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "annotations": {GROUP_ANNOTATION: row["name"]},
+    }
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": meta, "spec": spec}
+
+
+def _size(row: Row) -> dict[str, str]:
+    return {"cpu": f"{_number(row, 'cpu_milli', 10**9)}m", "memory": f"{_number(row, 'memory_mib', 10**9)}Mi"}
+
+
+def _number(row: Row, column: str, most: int) -> int:
+    # One zero after the point is how data frames write whole numbers. Three would be a thousands separator.
+    found = re.fullmatch(r"([0-9]{1,12})(?:\.0)?", row[column])
+    if not found or int(found[1]) > most:
+        raise InputError(f"{row[column]!r:.60} is not a whole number from 0 to {most}, in digits alone", place=column)
+    return int(found[1])

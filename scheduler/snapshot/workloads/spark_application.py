@@ -1,0 +1,215 @@
+"""SparkApplications, as the Spark operator submits them and Spark sizes their pods."""
+
+import re
+from typing import Any, Literal
+
+from msgspec import field
+
+from scheduler.errors import InputError
+from scheduler.model.cluster import Manifest, PodGroup
+from scheduler.snapshot.builders.metadata import Count, Object, Quantities, Written
+from scheduler.snapshot.builders.templates import PodTemplate
+from scheduler.snapshot.builders.volcano import counted
+from scheduler.snapshot.kinds import VOLCANO, YUNIKORN
+from scheduler.snapshot.validation import typed, within
+from scheduler.snapshot.workloads import plans, task_groups
+from scheduler.snapshot.workloads.plans import INDEX, Context, Plan, Role
+
+_SIZE = re.compile(r"([0-9]{1,15})(?:([kmgtp])b?|(b))?")
+_LEAST_OVERHEAD_MIB = 384
+_TOGETHER = "A Spark application's executors are submitted with its driver, though the driver makes them once it runs"
+_PASSED_ON = ("tolerations", "affinity", "priorityClassName", "schedulerName", "initContainers", "hostNetwork")
+
+Scalar = str | int | float | bool
+
+
+class Gpu(Written):
+    name: str
+    quantity: Count
+
+
+class SparkPod(Written):
+    cores: Count | None = None
+    core_request: Scalar | None = None
+    core_limit: Scalar | None = None
+    memory: Scalar | None = None
+    memory_overhead: Scalar | None = None
+    instances: Count | None = None
+    image: str = ""
+    gpu: Gpu | None = None
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    node_selector: dict[str, str] = {}
+    scheduler_name: str = ""
+    sidecars: tuple[dict[str, Any], ...] = ()
+    template: dict[str, dict[str, Any]] = {}
+
+
+class BatchOptions(Written):
+    queue: str = ""
+    priority_class_name: str = ""
+    resources: Quantities = {}
+
+
+class DynamicAllocation(Written):
+    enabled: bool = False
+    initial_executors: Count = 0
+    min_executors: Count = 0
+
+
+class SparkSpec(Written):
+    type: Literal["Java", "Scala", "Python", "R"]
+    mode: str = "cluster"
+    image: str = ""
+    driver: SparkPod = field(default_factory=SparkPod)
+    executor: SparkPod = field(default_factory=SparkPod)
+    spark_conf: dict[str, Scalar] = {}
+    memory_overhead_factor: Scalar | None = None
+    node_selector: dict[str, str] = {}
+    batch_scheduler: str = ""
+    batch_scheduler_options: BatchOptions = field(default_factory=BatchOptions)
+    dynamic_allocation: DynamicAllocation = field(default_factory=DynamicAllocation)
+    suspend: bool = False
+
+    def setting(self, written: Scalar | None, key: str, default: str = "") -> str:
+        """A field of the manifest, else Spark's own setting."""
+        return str(self.spark_conf.get(f"spark.{key}", default) if written is None else written)
+
+    def settings(self, prefix: str) -> dict[str, str]:
+        prefix = f"spark.kubernetes.{prefix}."
+        return {key.removeprefix(prefix): str(each) for key, each in self.spark_conf.items() if key.startswith(prefix)}
+
+
+class SparkApplication(Object, kw_only=True):
+    spec: SparkSpec
+
+
+def plan(manifest: Manifest, context: Context) -> Plan:
+    written = typed(manifest, SparkApplication)
+    meta, spec, options = written.metadata, written.spec, written.spec.batch_scheduler_options
+    if spec.suspend:
+        return plans.SUSPENDED
+    counts = {"driver": int(spec.mode != "client"), "executor": _executors(spec)}
+    sources, templates = {}, {}
+    for role, pod in (("driver", spec.driver), ("executor", spec.executor)):
+        with within(f"spec.{role}"):
+            sources[role] = _pod(spec, role, pod, manifest["spec"].get(role) or {})
+            templates[role] = typed(sources[role], PodTemplate)
+    asks = {role: plans.requests_of(each.spec) for role, each in templates.items()}
+
+    named = [each.spec.scheduler_name for each in templates.values() if each.spec.scheduler_name]
+    scheduler = spec.batch_scheduler or ("" if named else context.scheduler)
+    labels = {"spark-app-selector": f"spark-{plans.short_hash(meta.key, 32)}", "spark-app-name": meta.name}
+    labels["sparkoperator.k8s.io/app-name"] = meta.name
+    annotations: dict[str, dict[str, str]] = {role: {} for role in counts}
+    gang = None
+    if context.family(scheduler) == VOLCANO:
+        gang = PodGroup(
+            key=f"{meta.space}/spark-{meta.name}-pg",
+            queue=options.queue or "default",
+            priority_class=options.priority_class_name,
+            min_member=1,
+            min_resources=counted(options.resources) or plans.total((asks[role], n) for role, n in counts.items()),
+        )
+    elif context.family(scheduler) == YUNIKORN:
+        labels |= {"queue": options.queue} if options.queue else {}
+        if spec.batch_scheduler:
+            annotations = {role: {plans.TASK_GROUP: f"spark-{role}"} for role in counts}
+            annotations["driver"][plans.TASK_GROUPS] = task_groups.annotation(
+                [
+                    task_groups.task_group(f"spark-{role}", count, asks[role], sources[role]["spec"])
+                    for role, count in counts.items()
+                    if count
+                ]
+            )
+    roles = [
+        Role(
+            name=f"{meta.name}-driver" if role == "driver" else f"{meta.name}-exec-{INDEX}",
+            count=count,
+            first=1,
+            template=templates[role],
+            owner=plans.owner_of(manifest, meta),
+            scheduler=scheduler,
+            labels=labels | {"spark-role": role},
+            annotations=annotations[role],
+            numbered={"spark-exec-id": INDEX} if role == "executor" else {},
+        )
+        for role, count in counts.items()
+    ]
+    assumptions = [_TOGETHER] if all(counts.values()) else []
+    if spec.driver.template or spec.executor.template:
+        assumptions.append("The containers of a SparkApplication's pod template are left out")
+    return Plan(roles=roles, gang=gang, assumptions=assumptions)
+
+
+def _pod(spec: SparkSpec, role: str, pod: SparkPod, source: dict[str, Any]) -> dict[str, Any]:
+    """The pod template that Spark and the operator's webhook make between them."""
+    cpu = spec.setting(pod.core_request, f"kubernetes.{role}.request.cores")
+    limits = {"memory": f"{_memory_mib(spec, role, pod)}Mi"}
+    if limit := spec.setting(pod.core_limit, f"kubernetes.{role}.limit.cores"):
+        limits["cpu"] = limit
+    if pod.gpu:
+        limits[pod.gpu.name] = str(pod.gpu.quantity)
+    elif vendor := spec.setting(None, f"{role}.resource.gpu.vendor"):
+        limits[f"{vendor}/gpu"] = spec.setting(None, f"{role}.resource.gpu.amount", "0")
+    main = {
+        "name": f"spark-kubernetes-{role}",
+        "image": pod.image or spec.image,
+        "resources": {"requests": {"cpu": cpu or spec.setting(pod.cores, f"{role}.cores", "1")}, "limits": limits},
+    }
+    base = {"schedulerName": spec.setting(None, f"kubernetes.{role}.scheduler.name")}
+    base["schedulerName"] = base["schedulerName"] or spec.setting(None, "kubernetes.scheduler.name")
+    given = pod.template.get("spec", {})
+    selector = spec.settings("node.selector") | spec.node_selector | spec.settings(f"{role}.node.selector")
+    with within("template.spec.nodeSelector"):
+        selector = typed(given.get("nodeSelector") or {}, dict[str, str]) | selector | pod.node_selector
+    return {
+        "metadata": {
+            "labels": spec.settings(f"{role}.label") | pod.labels,
+            "annotations": spec.settings(f"{role}.annotation") | pod.annotations,
+        },
+        "spec": base
+        | given
+        | {key: source[key] for key in _PASSED_ON if source.get(key)}
+        | {"containers": [main, *pod.sidecars], "nodeSelector": selector},
+    }
+
+
+def _memory_mib(spec: SparkSpec, role: str, pod: SparkPod) -> int:
+    heap = _mib(spec.setting(pod.memory, f"{role}.memory", "1g"))
+    usual = "0.1" if spec.type in ("Java", "Scala") else "0.4"
+    factor = spec.setting(spec.memory_overhead_factor, "kubernetes.memoryOverheadFactor", usual)
+    factor = spec.setting(None, f"{role}.memoryOverheadFactor", factor)
+    if not re.fullmatch(r"[0-9]{0,3}\.?[0-9]{1,20}", factor):
+        raise InputError(f"{factor!r:.60} is not a memory overhead factor such as 0.1")
+    overhead = spec.setting(pod.memory_overhead, f"{role}.memoryOverhead")
+    total = heap + (_mib(overhead) if overhead else max(int(heap * float(factor)), _LEAST_OVERHEAD_MIB))
+    if role == "executor" and spec.type == "Python":
+        total += _mib(spec.setting(None, "executor.pyspark.memory", "0"))
+    if role == "executor" and spec.setting(None, "memory.offHeap.enabled").lower() == "true":
+        total += _mib(spec.setting(None, "memory.offHeap.size", "0"), bare="b")
+    return total
+
+
+def _mib(size: str, bare: str = "m") -> int:
+    found = _SIZE.fullmatch(size.strip().lower())
+    if not found:
+        raise InputError(f"{size!r:.60} is not a size that Spark reads; write it as 512m or 4g")
+    return int(found[1]) << 10 * "bkmgtp".index(found[2] or found[3] or bare) >> 20
+
+
+def _executors(spec: SparkSpec) -> int:
+    def count(written: int | None, key: str, default: str) -> int:
+        text = spec.setting(written, key, default)
+        if not re.fullmatch(r"[0-9]{1,10}", text):
+            raise InputError(f"{text!r:.60} is not a whole number", place=f"spec.sparkConf, spark.{key}")
+        return int(text)
+
+    dynamic = spec.dynamic_allocation
+    if not dynamic.enabled and spec.setting(None, "dynamicAllocation.enabled").lower() != "true":
+        return count(spec.executor.instances, "executor.instances", "1")
+    return max(
+        count(spec.executor.instances, "executor.instances", "0"),
+        count(dynamic.initial_executors or None, "dynamicAllocation.initialExecutors", "0"),
+        count(dynamic.min_executors or None, "dynamicAllocation.minExecutors", "0"),
+    )
