@@ -1,0 +1,130 @@
+"""GPU cards as Volcano's device plugins describe them: what a node has, what a pod asks for, and what it was given."""
+
+import re
+from typing import Literal
+
+from msgspec import Struct
+
+from scheduler.model.nodes import Node
+from scheduler.model.pods import Pod, Template
+from scheduler.model.requests import Container
+
+VGPU_NUMBER = "volcano.sh/vgpu-number"
+VGPU_MEMORY = "volcano.sh/vgpu-memory"
+VGPU_CORES = "volcano.sh/vgpu-cores"
+VGPU_REGISTER = "volcano.sh/node-vgpu-register"
+VGPU_HANDSHAKE = "volcano.sh/node-vgpu-handshake"
+VGPU_HOLDINGS = "volcano.sh/vgpu-ids-new"
+GPU_NUMBER = "volcano.sh/gpu-number"
+GPU_MEMORY = "volcano.sh/gpu-memory"
+GPU_INDEX = "volcano.sh/gpu-index"
+
+ALL_CORES = 100
+MOST_CARDS = 64
+"""Of one node. A node that claims more is taken to have none."""
+
+_INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
+
+Mode = Literal["vgpu", "sharing", "number"]
+
+
+class Card(Struct, frozen=True):
+    id: str
+    memory: int
+    slots: float = float("inf")
+    model: str = ""
+    mig: bool = False
+
+
+class Slice(Struct, frozen=True):
+    """The same amounts on each of `cards` distinct cards."""
+
+    cards: int
+    memory: int | None
+    """None is all of the card's."""
+    cores: int = 0
+
+
+class CardAsk(Struct, frozen=True):
+    slices: tuple[Slice, ...]
+    models: str | None = None
+    shunned_models: str | None = None
+    sharing_mode: str | None = None
+
+    def accepts(self, model: str) -> bool:
+        """Whether a virtual card of this model will do. The wanted models override the shunned."""
+        if "NVIDIA" not in model:
+            return False
+        listed = self.shunned_models if self.models is None else self.models
+        if listed is None:
+            return True
+        return any(each in model.upper() for each in listed.upper().split(",")) == (self.models is not None)
+
+
+def cards_of(node: Node, mode: Mode) -> list[Card]:
+    cards = _virtual_cards(node) if mode == "vgpu" else _equal_cards(node)
+    return cards if len(cards) <= MOST_CARDS else []
+
+
+def ask_of(pod: Template, mode: Mode) -> CardAsk | None:
+    if mode != "vgpu":
+        if not (amount := _peak_limit(pod, GPU_MEMORY if mode == "sharing" else GPU_NUMBER)):
+            return None
+        return CardAsk((Slice(1, amount) if mode == "sharing" else Slice(amount, 0, ALL_CORES),))
+    slices = tuple(
+        Slice(_limit(each, VGPU_NUMBER, 1), _limit(each, VGPU_MEMORY) or None, _limit(each, VGPU_CORES))
+        for each in pod.containers
+        if VGPU_NUMBER in each.limits or VGPU_MEMORY in each.limits
+    )
+    if not slices:
+        return None
+    get = pod.annotations.get
+    return CardAsk(slices, get("nvidia.com/use-gputype"), get("nvidia.com/nouse-gputype"), get("volcano.sh/vgpu-mode"))
+
+
+def given_to(pod: Pod, cards: list[Card], mode: Mode) -> list[tuple[int, int, int]]:
+    """What a bound pod's annotations give its containers: a card's place in `cards`, its memory and its cores."""
+    if mode != "vgpu":
+        memory, whole = _peak_limit(pod.template, GPU_MEMORY), _peak_limit(pod.template, GPU_NUMBER)
+        indexes = pod.annotations.get(GPU_INDEX, "").split(",") if memory or whole else []
+        cores = ALL_CORES if whole and mode == "number" else 0
+        return [(place, memory, cores) for place, card in enumerate(cards) if card.id in indexes]
+    given = []
+    for entry in re.split("[;:]", pod.annotations.get(VGPU_HOLDINGS, "")):
+        fields = entry.split(",")
+        # A MIG instance's id is its card's with a suffix, so an id need only contain the card's.
+        places = [place for place, card in enumerate(cards) if card.id in fields[0]]
+        if places and len(fields) >= 4:
+            place = max(places, key=lambda each: len(cards[each].id))
+            given.append((place, _integer(fields[2]), _integer(fields[3])))
+    return given
+
+
+def _virtual_cards(node: Node) -> list[Card]:
+    register = node.annotations.get(VGPU_REGISTER, "")
+    entries = [entry.split(",") for entry in register.split(":") if "," in entry]
+    if ":" not in register or any(len(each) < 5 for each in entries):
+        return []
+    return [Card(each[0], _integer(each[2]), _integer(each[1]), each[3], each[5:6] == ["mig"]) for each in entries]
+
+
+def _equal_cards(node: Node) -> list[Card]:
+    count = node.capacity.get(GPU_NUMBER, 0)
+    if GPU_MEMORY not in node.capacity or not 0 < count <= MOST_CARDS:
+        return []
+    unhealthy = node.annotations.get("volcano.sh/gpu-unhealthy-ids", "").split(",")
+    return [Card(each, node.capacity[GPU_MEMORY] // count) for each in map(str, range(count)) if each not in unhealthy]
+
+
+def _peak_limit(pod: Template, resource: str) -> int:
+    running = sum(_limit(each, resource) for each in pod.containers)
+    return max([running, *(_limit(each, resource) for each in pod.init_containers)])
+
+
+def _limit(container: Container, resource: str, default: int = 0) -> int:
+    return -(-container.limits[resource] // 1000) if resource in container.limits else default
+
+
+def _integer(text: str) -> int:
+    """The scheduler reads what is not a number as 0."""
+    return int(text) if _INTEGER.fullmatch(text) else 0
