@@ -1,5 +1,17 @@
-"""Routes of the pages."""
+from django.contrib.auth.views import LogoutView
+from django.urls import path
 
-from django.urls import URLPattern
+from console.accounts import views
 
-urlpatterns: list[URLPattern] = []
+urlpatterns = [
+    path("login/", views.SignIn.as_view(), name="login"),
+    path("logout/", LogoutView.as_view(), name="logout"),
+    path("setup/<str:token>/", views.set_up, name="setup"),
+    path("password/", views.own_password, name="password"),
+    path("users/", views.users, name="users"),
+    path("users/new/", views.new_user, name="user-new"),
+    path("users/<uuid:pk>/", views.edit_user, name="user"),
+    path("users/<uuid:pk>/password/", views.reset_password, name="user-password"),
+    path("tokens/", views.tokens, name="tokens"),
+    path("tokens/<uuid:pk>/revoke/", views.revoke_token, name="token-revoke"),
+]

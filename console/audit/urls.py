@@ -1,5 +1,5 @@
-"""Routes of the pages."""
+from django.urls import path
 
-from django.urls import URLPattern
+from console.audit import views
 
-urlpatterns: list[URLPattern] = []
+urlpatterns = [path("audit/", views.log, name="audit")]

@@ -12,15 +12,15 @@ class Section:
 
 MAIN = (
     Section("Home", "home"),
-    Section("Snapshots", "snapshot-list"),
-    Section("Profiles", "profile-list"),
-    Section("Scenarios", "scenario-list"),
-    Section("Runs", "run-list"),
+    Section("Snapshots", "snapshots"),
+    Section("Profiles", "profiles"),
+    Section("Scenarios", "scenarios"),
+    Section("Runs", "runs"),
 )
 
 ACCOUNT = (
-    Section("API tokens", "token-list"),
+    Section("API tokens", "tokens"),
     Section("Password", "password"),
-    Section("Users", "user-list", admins_only=True),
-    Section("Audit log", "audit-list"),
+    Section("Users", "users", admins_only=True),
+    Section("Audit log", "audit"),
 )

@@ -1,5 +1,8 @@
-"""Routes of the pages."""
+from django.urls import path
 
-from django.urls import URLPattern
+from console.pages import views
 
-urlpatterns: list[URLPattern] = []
+urlpatterns = [
+    path("", views.home, name="home"),
+    path("examples/<slug:slug>/", views.open_example, name="example-open"),
+]

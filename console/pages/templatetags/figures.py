@@ -11,6 +11,7 @@ from django.utils.timesince import timesince
 from console.pages import palette, units
 
 register = template.Library()
+register.filter(palette.scorer_colour)
 register.filter(units.number)
 register.filter(units.quantity)
 register.filter(units.percent)
@@ -60,3 +61,18 @@ def ago(moment: datetime | None) -> str:
         moment.strftime("%Y-%m-%d %H:%M:%S %Z"),
         "just now" if recent else f"{timesince(moment, depth=1)} ago",
     )
+
+
+@register.filter
+def score(value: float) -> str:
+    """A lead, however small, never reads as 0."""
+    return f"{value:.2g}" if abs(value) < 0.01 else units.number(value)
+
+
+@register.simple_tag
+def change(before: float, after: float, better: str = "") -> str:
+    """The difference as a badge. `better` is `more`, `less`, or empty if that depends on the aim."""
+    if before == after:
+        return ""
+    tone = "busy" if not better else "good" if (after > before) == (better == "more") else "bad"
+    return status(f"{after - before:+,}", tone)

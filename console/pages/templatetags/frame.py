@@ -32,9 +32,11 @@ def crumb(label: object, route: str, *args: object) -> SafeString:
 
 
 @register.inclusion_tag("parts/tab.html", takes_context=True)
-def tab(context: Context, label: str, route: str, *args: object, count: int | None = None) -> dict[str, Any]:
-    url = reverse(route, args=args)
-    return {"label": label, "url": url, "count": count, "current": context["request"].path == url}
+def tab(
+    context: Context, label: str, route: str, *args: object, count: int | None = None, query: str = ""
+) -> dict[str, Any]:
+    path = reverse(route, args=args)
+    return {"label": label, "url": path + query, "count": count, "current": context["request"].path == path}
 
 
 @register.simple_block_tag
@@ -56,3 +58,15 @@ def field(bound: forms.BoundField) -> dict[str, Any]:
     style = "form-check-input" if is_switch else "form-select" if isinstance(widget, forms.Select) else "form-control"
     classes = [style, widget.attrs.get("class", ""), "is-invalid" if bound.errors else ""]
     return {"field": bound, "is_switch": is_switch, "widget": bound.as_widget(attrs={"class": " ".join(classes)})}
+
+
+@register.inclusion_tag("parts/diff.html")
+def diff(unified: str) -> dict[str, Any]:
+    kinds = {"+": "added", "-": "removed", "@": "place"}
+    lines = [line for line in unified.splitlines() if not line.startswith("--- a/")]
+    return {
+        "lines": [
+            ("file", line.removeprefix("+++ b/")) if line.startswith("+++ b/") else (kinds.get(line[:1], "same"), line)
+            for line in lines
+        ]
+    }

@@ -1,0 +1,125 @@
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.contrib import auth, messages
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import LoginView
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from console.accounts import forms, services
+from console.accounts.models import Role, Token, User
+from console.accounts.roles import SignedInRequest, require_role
+from console.pages.fields import posted
+from console.pages.paging import page_of, search_text
+from console.pages.refusals import shown_in
+
+
+class SignIn(LoginView):
+    template_name = "accounts/sign_in.html"
+    redirect_authenticated_user = True
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        needs_setup = services.setup_token() is not None
+        return super().get_context_data(**context, needs_setup=needs_setup, provider=settings.OIDC_NAME)
+
+
+@login_not_required
+@never_cache
+def set_up(request: HttpRequest, token: str) -> HttpResponse:
+    if not services.is_setup_token(token):
+        messages.error(request, "That set-up link is wrong, or has been used.")
+        return redirect("login")
+    form = forms.FirstAdminForm(posted(request))
+    if form.is_valid():
+        with shown_in(form):
+            data = form.cleaned_data
+            admin = services.create_first_admin(token=token, username=data["username"], password=data["password"])
+            auth.login(request, admin, "django.contrib.auth.backends.ModelBackend")
+            return redirect("home")
+    return render(request, "accounts/set_up.html", {"form": form})
+
+
+def own_password(request: SignedInRequest) -> HttpResponse:
+    if not request.user.has_usable_password():
+        messages.info(request, "You sign in through your identity provider, which keeps your password.")
+        return redirect("home")
+    form = forms.OwnPasswordForm(request.user, posted(request))
+    if form.is_valid():
+        with shown_in(form):
+            services.set_password(actor=request.user, user=request.user, password=form.cleaned_data["password"])
+            auth.update_session_auth_hash(request, request.user)
+            messages.success(request, "Your password is changed, and you are signed out everywhere else.")
+            return redirect("home")
+    return render(request, "form_page.html", {"title": "Change your password", "form": form})
+
+
+def users(request: SignedInRequest) -> HttpResponse:
+    require_role(request.user, Role.ADMIN)
+    found = User.objects.filter(username__icontains=search_text(request))
+    return render(request, "accounts/users.html", {"page": page_of(request, found)})
+
+
+def new_user(request: SignedInRequest) -> HttpResponse:
+    require_role(request.user, Role.ADMIN)
+    form = forms.NewUserForm(posted(request))
+    if form.is_valid():
+        with shown_in(form):
+            fields = {name: form.cleaned_data[name] for name in ("username", "password", "role", "email")}
+            messages.success(request, f"{services.create_user(actor=request.user, **fields)} can now sign in.")
+            return redirect("users")
+    return _user_page(request, "Add a user", form)
+
+
+def edit_user(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    require_role(request.user, Role.ADMIN)
+    user = get_object_or_404(User, pk=pk)
+    form = forms.UserForm(posted(request), initial={"role": user.role, "is_active": user.is_active})
+    if form.is_valid():
+        with shown_in(form):
+            services.update_user(actor=request.user, user=user, **form.cleaned_data)
+            return redirect("home" if user == request.user else "users")
+    return _user_page(request, user.username, form)
+
+
+def reset_password(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    require_role(request.user, Role.ADMIN)
+    user = get_object_or_404(User, pk=pk)
+    if user == request.user:
+        return redirect("password")
+    form = forms.PasswordForm(posted(request))
+    if form.is_valid():
+        with shown_in(form):
+            services.set_password(actor=request.user, user=user, password=form.cleaned_data["password"])
+            messages.success(request, f"{user} has a new password, and is signed out everywhere.")
+            return redirect("users")
+    return _user_page(request, f"Set a password for {user}", form)
+
+
+@never_cache
+def tokens(request: SignedInRequest) -> HttpResponse:
+    form, secret = forms.TokenForm(posted(request)), ""
+    if form.is_valid():
+        with shown_in(form):
+            _, secret = services.create_token(
+                actor=request.user, name=form.cleaned_data["name"], expires=form.expires()
+            )
+            form = forms.TokenForm()
+    visible = Token.objects.all() if request.user.is_admin else request.user.tokens.all()
+    context = {"form": form, "secret": secret, "page": page_of(request, visible.select_related("user"))}
+    return render(request, "accounts/tokens.html", context)
+
+
+@require_POST
+def revoke_token(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    services.revoke_token(actor=request.user, token=get_object_or_404(Token, pk=pk))
+    messages.success(request, "The token is revoked.")
+    return redirect("tokens")
+
+
+def _user_page(request: HttpRequest, title: str, form: object) -> HttpResponse:
+    return render(request, "form_page.html", {"title": title, "form": form, "back": ("Users", reverse("users"))})

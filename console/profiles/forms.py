@@ -1,0 +1,62 @@
+from typing import Any
+
+from django import forms
+
+import scheduler
+from console.pages.fields import CodeField, FilesField, NameForm
+from console.profiles.services import read_documents
+from scheduler.config.setup import Document, Setup
+
+FLAVOURS = {"volcano": {"upstream": "Upstream", "cce": "Huawei CCE"}}
+"""For the schedulers that have more than one."""
+PASTED_NAME = "config.yaml"
+
+
+class ImportForm(NameForm):
+    text = CodeField(
+        required=False,
+        label="Paste the config",
+        help_text="Bare, in a ConfigMap, or anywhere in Helm values. Its comments and order are kept.",
+    )
+    files = FilesField(
+        required=False, label="Or choose files", help_text="The config and, for Volcano, any Queue objects."
+    )
+    version = forms.CharField(
+        required=False,
+        max_length=40,
+        label="Scheduler version (optional)",
+        help_text="If empty, it comes from the snapshot.",
+    )
+
+    def clean(self) -> dict[str, Any]:
+        data = self.cleaned_data
+        if not self.errors and not data["text"].strip() and not data["files"]:
+            raise forms.ValidationError("Paste a config, or choose a file.")
+        return data
+
+    def setup(self) -> Setup:
+        text = self.cleaned_data["text"]
+        pasted = (Document(PASTED_NAME, text),) if text.strip() else ()
+        return Setup(
+            documents=pasted + read_documents(self.cleaned_data["files"]), version=self.cleaned_data["version"]
+        )
+
+
+def _defaults() -> list[tuple[str, list[tuple[str, str]]]]:
+    def choices(name: str) -> list[tuple[str, str]]:
+        upstream = [
+            (f"{name} upstream {version}", f"{name} {version}") for version in reversed(scheduler.VERSIONS[name])
+        ]
+        others = [
+            (f"{name} {key}", f"{name}, {label}") for key, label in FLAVOURS.get(name, {}).items() if key != "upstream"
+        ]
+        return upstream + others
+
+    return [(name, choices(name)) for name in scheduler.VERSIONS]
+
+
+class DefaultForm(NameForm):
+    default = forms.ChoiceField(choices=_defaults, label="Scheduler", help_text="Its config as it ships.")
+
+    def setup(self) -> Setup:
+        return scheduler.default_setup(*self.cleaned_data["default"].split())

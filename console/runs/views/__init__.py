@@ -1,0 +1,1 @@
+"""The pages of runs, and the tuning page."""

@@ -1,0 +1,45 @@
+"""An explanation, cut to what one page can show."""
+
+from itertools import islice
+from typing import Any
+
+from console.pages.palette import scorer_colour
+from scheduler.model.result import Explanation
+
+BEST_NODES = 10
+REASONS = 50
+
+
+def present(explanation: Explanation, asked_node: str) -> dict[str, Any]:
+    """The best nodes, with the chosen one and the one that the user asked about, wherever they rank."""
+    shown = {*islice(explanation.nodes, BEST_NODES), explanation.node, asked_node}
+    ranked = [(rank, name, score) for rank, (name, score) in enumerate(explanation.nodes.items(), 1) if name in shown]
+    scorers = list(dict.fromkeys(name for *_, score in ranked for name, value in score.scores.items() if value))
+    series = {scorer: [score.scores.get(scorer, 0) for *_, score in ranked] for scorer in scorers}
+    # Scores that are the same everywhere go first, so that the bars differ only at their ends.
+    series = dict(sorted(series.items(), key=lambda item: len(set(item[1])) > 1))
+    return {
+        "scorers": list(series),
+        "rows": [
+            {"rank": rank, "node": name, "total": score.total, "scores": [score.scores.get(s, 0) for s in series]}
+            for rank, name, score in ranked
+        ],
+        "chart": {
+            "rows": [f"{name} (chosen)" if name == explanation.node else name for _, name, _ in ranked],
+            "series": [{"name": name, "colour": scorer_colour(name), "values": row} for name, row in series.items()],
+            "axis": "Weighted score",
+        },
+        "refused": sorted(explanation.refused.items(), key=lambda item: -len(item[1]))[:REASONS],
+        "more_reasons": max(len(explanation.refused) - REASONS, 0),
+        "verdict": _verdict(explanation, asked_node) if asked_node else "",
+    }
+
+
+def _verdict(explanation: Explanation, node: str) -> str:
+    if node in explanation.nodes:
+        return f"{node} is feasible, and ranks {list(explanation.nodes).index(node) + 1} of {len(explanation.nodes)}."
+    if reasons := [reason for reason, nodes in explanation.refused.items() if node in nodes]:
+        return f"{node} was refused: {'; '.join(reasons)}"
+    if node in explanation.unscored:
+        return f"{node} is feasible, but the scheduler did not score it."
+    return f"No node named {node} was considered for this pod."
