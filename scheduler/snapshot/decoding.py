@@ -8,7 +8,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import msgspec
 
@@ -70,41 +70,50 @@ def split_documents(data: bytes | bytearray, name: str) -> Iterator[Split]:
     for whole, parts in values:
         if isinstance(parts, list):
             yield {}, (_decode(each, name) for each in parts)
-        elif "items" in parts and memoryview(parts["items"])[:1] == b"[":
+        elif "items" in parts and memoryview(parts["items"])[0] == ord("["):
             items = _ITEMS.decode(parts.pop("items"))
             yield {key: _decode(each, name) for key, each in parts.items()}, (_decode(each, name) for each in items)
         else:
             yield _decode(whole, name), None
 
 
+class _Limited:
+    """A stream that is refused once it passes a limit. `head` is its first bytes, which it still gives."""
+
+    def __init__(self, stream: BinaryIO | gzip.GzipFile, limit: limits.Limit, name: str) -> None:
+        self._stream, self._limit, self._name = stream, limit, name
+        self.head = stream.read(_CHUNK)
+        self._start, self._size = io.BytesIO(self.head), len(self.head)
+
+    def read(self, size: int = _CHUNK) -> bytes:
+        if chunk := self._start.read(size):
+            return chunk
+        chunk = self._stream.read(size)
+        self._size += len(chunk)
+        self._limit.check(self._size, self._name)
+        return chunk
+
+
 def _chunks(stream: BinaryIO, name: str) -> Iterator[bytes]:
-    if not stream.seekable():
-        stream = io.BytesIO(b"".join(_limited(stream, limits.FILE_BYTES, name)))
-    start = stream.tell()
-    stream.seek(0, io.SEEK_END)
-    limits.FILE_BYTES.check(stream.tell() - start, name)
-    stream.seek(start)
-    packed = stream.read(2) == b"\x1f\x8b"
-    stream.seek(start)
+    if stream.seekable():
+        start = stream.tell()
+        limits.FILE_BYTES.check(stream.seek(0, io.SEEK_END) - start, name)
+        stream.seek(start)
+    file = _Limited(stream, limits.FILE_BYTES, name)
     try:
-        yield from _limited(gzip.GzipFile(fileobj=stream, mode="rb") if packed else stream, limits.UNPACKED_BYTES, name)
+        if file.head.startswith(b"\x1f\x8b"):
+            file = _Limited(gzip.GzipFile(fileobj=cast(BinaryIO, file), mode="rb"), limits.UNPACKED_BYTES, name)
+        yield from iter(file.read, b"")
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"the gzip file is damaged or cut short ({error})", name) from error
-
-
-def _limited(stream: BinaryIO | gzip.GzipFile, limit: limits.Limit, name: str) -> Iterator[bytes]:
-    size = 0
-    while chunk := stream.read(_CHUNK):
-        size += len(chunk)
-        limit.check(size, name)
-        yield chunk
 
 
 def _json_values(data: bytes | bytearray, name: str) -> list[tuple[memoryview, Any]] | None:
     """Each of the values that follow one another, with its undecoded parts. None if the text is YAML."""
     if not _JSON.match(data):
         return None
-    view, start, values = memoryview(data), 0, []
+    view, start = memoryview(data), 0
+    values: list[tuple[memoryview, Any]] = []
     while True:
         try:
             return [*values, (view[start:], _FIELDS.decode(view[start:]))]

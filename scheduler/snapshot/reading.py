@@ -1,6 +1,6 @@
 """Files to redacted Kubernetes objects."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -35,8 +35,13 @@ def read(sources: Iterable[Source]) -> Iterator[Manifest]:
             yield from _read_file(source)
 
 
-def read_objects(document: Any, place: str = "", items: Iterable[Any] | None = None) -> Iterator[Manifest]:
-    """The same for one decoded object or list, which is changed in place."""
+def read_objects(
+    document: Any,
+    place: str = "",
+    items: Iterable[Any] | None = None,
+    prepare: Callable[[Manifest], Manifest] | None = None,
+) -> Iterator[Manifest]:
+    """The same for one decoded object or list, which is changed in place. Each object goes through `prepare` first."""
     if isinstance(document, list):
         document, items = {}, document
     if not isinstance(document, dict):
@@ -45,7 +50,7 @@ def read_objects(document: Any, place: str = "", items: Iterable[Any] | None = N
     if not isinstance(kind, str):
         raise InputError("expected text", place=f"{place}, kind".lstrip(", "))
     if items is None and not (kind.endswith("List") and ("items" in document or kind != "List")):
-        yield from _read_object(document, place)
+        yield from _read_object(prepare(document) if prepare else document, place)
         return
     if items is None:
         items = document.get("items") or []
@@ -59,7 +64,7 @@ def read_objects(document: Any, place: str = "", items: Iterable[Any] | None = N
         if implied and isinstance(item, dict) and not item.get("kind"):
             item |= implied
         if item is not None:
-            yield from read_objects(item, f"{place}, items[{index}]" if place else f"items[{index}]")
+            yield from read_objects(item, f"{place}, items[{index}]" if place else f"items[{index}]", None, prepare)
 
 
 def _read_file(source: Source) -> Iterator[Manifest]:

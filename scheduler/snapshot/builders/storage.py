@@ -54,7 +54,8 @@ class ClaimObject(Object):
         if classes is not None:
             if name is None and not self.metadata.uid:
                 name = next((key for key, each in classes.items() if _is_default(each)), None)
-            waits = name in classes and classes[name].volume_binding_mode == "WaitForFirstConsumer"
+            found = classes.get(name or "")
+            waits = found is not None and found.volume_binding_mode == "WaitForFirstConsumer"
         return Claim(
             volume=self.spec.volume_name,
             waits_for_pod=waits,

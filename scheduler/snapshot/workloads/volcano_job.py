@@ -1,8 +1,8 @@
 """Volcano Jobs, as Volcano's webhook defaults them and its job controller runs them."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from msgspec import Meta, field, structs
+from msgspec import Meta, structs
 
 from scheduler.errors import InputError
 from scheduler.model.cluster import Manifest, PodGroup
@@ -55,7 +55,6 @@ class JobSpec(Written):
     priority_class_name: str = ""
     network_topology: NetworkTopology | None = None
     volumes: tuple[JobVolume, ...] = ()
-    policies: tuple[dict[str, Any], ...] = field(default=())
 
 
 class VolcanoJob(Object, kw_only=True):

@@ -1,0 +1,62 @@
+"""The `weighbridge` command. Each subcommand is a module with `add_arguments(parser)` and `run(args) -> int`."""
+
+import argparse
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib import import_module
+
+from scheduler.errors import InputError
+
+COMMANDS = {
+    "serve": "Run the console and its workers",
+    "simulate": "Schedule a snapshot's pending pods",
+    "replay": "Score given decisions one by one",
+    "lint": "Check a scheduler's config",
+}
+
+BAD_INPUT, OUR_FAULT = 2, 3
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        args = _parser(words[0] if words else "").parse_args(words)
+        status: int = args.run(args)
+        sys.stdout.flush()
+    except InputError as error:
+        print(f"weighbridge: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. Python would otherwise complain of it again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except Exception:
+        traceback.print_exc()
+        print("weighbridge: this is a fault in Weighbridge, not in your input.", file=sys.stderr)
+        return OUR_FAULT
+    return status
+
+
+def _parser(chosen: str) -> argparse.ArgumentParser:
+    """Only the chosen command is imported, so that none pays for another's start-up."""
+    parser = argparse.ArgumentParser(
+        prog="weighbridge", description="See where Volcano, kube-scheduler or YuniKorn would put every pod, and why."
+    )
+    parser.add_argument("--version", action="version", version=_version() if chosen == "--version" else "")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, purpose in COMMANDS.items():
+        command = commands.add_parser(name, help=purpose, description=f"{purpose}.", allow_abbrev=False)
+        if name == chosen:
+            module = import_module(f"{__name__}.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def _version() -> str:
+    return f"weighbridge {import_module('importlib.metadata').version('weighbridge')}"

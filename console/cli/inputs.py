@@ -1,0 +1,134 @@
+"""The options that name a cluster and a scheduler's config, and the reading of their files."""
+
+import argparse
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO, TypeVar
+
+from msgspec import structs
+
+import scheduler
+from scheduler import limits
+from scheduler.config.setup import Document, Setup
+from scheduler.errors import InputError
+from scheduler.model.cluster import Cluster
+from scheduler.snapshot.decoding import decode_text, parse_documents
+from scheduler.snapshot.kinds import KUBE, VOLCANO, YUNIKORN
+from scheduler.snapshot.validation import typed, within
+
+T = TypeVar("T")
+
+
+def add_arguments(parser: argparse.ArgumentParser, *, files_required: bool = True) -> None:
+    add = parser.add_argument
+    add(
+        "files",
+        nargs="+" if files_required else "*",
+        metavar="FILE",
+        help="kubectl dumps, workload manifests or an openb trace, merged into one cluster; - is standard input",
+    )
+    add(
+        "--config",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="the scheduler's config; repeat it to add Queue objects (default: the config in the snapshot)",
+    )
+    add(
+        "--scheduler",
+        choices=[VOLCANO, KUBE, YUNIKORN],
+        default="",
+        help="whose config to take from the snapshot; if it has none, that scheduler's defaults",
+    )
+    add("--scheduler-version", default="", metavar="V", help="(default: from the snapshot, else the newest modelled)")
+    add("--flavour", choices=["upstream", "cce"], default="", help="(default: cce for add-on JSON, else upstream)")
+    add("--flag", action="append", default=[], type=_flag, metavar="NAME=VALUE", help="a flag of the scheduler's own")
+    add("--seed", type=_seed, default=0, metavar="N", help="decides ties (default: 0)")
+    add("--json", action="store_true", help="print JSON in place of the report")
+
+
+def read_cluster(args: argparse.Namespace) -> Cluster:
+    # Loading makes millions of objects and no cycles, so the collector would only walk them again and again.
+    gc.disable()
+    try:
+        return scheduler.load(scheduler.read(_sources(args.files)))
+    except InputError as error:
+        raise InputError(error.cause, error.file or ", ".join(args.files), error.place) from None
+    finally:
+        gc.enable()
+
+
+def read_setup(args: argparse.Namespace, cluster: Cluster | None) -> Setup:
+    if args.config:
+        setup = Setup(
+            documents=tuple(Document(path, read_text(path)) for path in args.config), scheduler=args.scheduler
+        )
+    else:
+        setup = _live_setup(args.scheduler, args.flavour, cluster)
+    return structs.replace(
+        setup,
+        flavour=args.flavour or setup.flavour,
+        version=args.scheduler_version or setup.version,
+        flags={**setup.flags, **dict(args.flag)},
+    )
+
+
+def read_text(path: str) -> str:
+    with _opened(path) as stream:
+        return decode_text(stream.read(limits.DOCUMENT_BYTES.most + 1), path)
+
+
+def read_value(path: str, kind: type[T], empty: object) -> T:
+    """The one JSON or YAML document of a file."""
+    documents = parse_documents(read_text(path), path)
+    if len(documents) > 1:
+        raise InputError(f"expected one document, got {len(documents)}", path)
+    with within("", path):
+        return typed(documents[0] if documents else empty, kind)
+
+
+def _live_setup(name: str, flavour: str, cluster: Cluster | None) -> Setup:
+    live = scheduler.live_setups(cluster) if cluster else []
+    live = [each for each in live if name in ("", each.scheduler)]
+    if len(live) == 1:
+        return live[0]
+    if live:
+        names = ", ".join(each.scheduler for each in live)
+        raise InputError(f"the snapshot has several schedulers ({names}); choose with --scheduler, or give --config")
+    if not name:
+        raise InputError("no scheduler's config is in the snapshot; give --config, or --scheduler for its defaults")
+    print(f"weighbridge: no config of {name} is in the snapshot, so its defaults are used.", file=sys.stderr)
+    return structs.replace(scheduler.default_setup(name, flavour or "upstream"), version="")
+
+
+def _sources(paths: list[str]) -> Iterator["scheduler.Source"]:
+    for path in paths:
+        with _opened(path) as stream:
+            yield scheduler.Source("standard input" if path == "-" else path, stream)
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[BinaryIO]:
+    try:
+        if path == "-":
+            yield sys.stdin.buffer
+        else:
+            with open(path, "rb") as stream:
+                yield stream
+    except OSError as error:
+        raise InputError(f"it cannot be read: {error.strerror}", path) from error
+
+
+def _flag(text: str) -> tuple[str, str]:
+    name, equals, value = text.lstrip("-").partition("=")
+    if not name or not equals:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, got {text!r}")
+    return name, value
+
+
+def _seed(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) <= 18):
+        raise argparse.ArgumentTypeError(f"expected a whole number from 0, of up to 18 digits, got {text!r}")
+    return int(text)

@@ -1,0 +1,88 @@
+"""`weighbridge simulate`: where the pending pods would land."""
+
+import argparse
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from time import perf_counter
+
+import scheduler
+from console.cli import inputs
+from console.cli.output import counted, finding_line, print_json, print_lines, section
+from scheduler.errors import InputError
+from scheduler.model.result import Result
+from scheduler.snapshot.kinds import KUBE
+from scheduler.snapshot.traces import inflate
+
+_SHARES = {"cpu_allocated": "CPU", "memory_allocated": "memory", "gpu_allocated": "GPU"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    inputs.add_arguments(parser)
+    parser.add_argument("--scenario", metavar="FILE", help="what to change in the snapshot first")
+    parser.add_argument("--prefer", metavar="FILE", help='JSON of "namespace/pod": node, which breaks exact ties')
+    parser.add_argument(
+        "--inflate", type=float, metavar="R", help="draw pending pods until they ask for R times the cluster's GPUs"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    started = perf_counter()
+    scenario = scheduler.read_scenario(inputs.read_text(args.scenario), args.scenario) if args.scenario else None
+    prefer = inputs.read_value(args.prefer, dict[str, str], {}) if args.prefer else None
+    cluster = inputs.read_cluster(args)
+    setup = inputs.read_setup(args, cluster)
+    loaded = perf_counter()
+    if args.inflate is not None:
+        name = scheduler.resolve(setup, cluster).id.name
+        cluster = inflate(cluster, args.inflate, args.seed, "default-scheduler" if name == KUBE else name)
+    try:
+        result = scheduler.simulate(cluster, setup, scenario=scenario, seed=args.seed, prefer=prefer).result
+    except InputError as error:
+        # A scenario does not know its file.
+        file = args.scenario if error.file == "scenario" and args.scenario else error.file
+        raise InputError(error.cause, file, error.place) from None
+    result.seconds = {"load": loaded - started, "schedule": perf_counter() - loaded}
+    if args.json:
+        print_json(result)
+    else:
+        print_lines(report(result))
+    return 0
+
+
+def report(result: Result) -> Iterator[str]:
+    placed = sum(node is not None for node in result.placements.values())
+    who, metrics = result.scheduler, result.metrics
+    yield (
+        f"{who.name} {who.version}{' (CCE)' if who.flavour == 'cce' else ''}: {counted(placed, 'pod')} placed, "
+        f"{len(result.placements) - placed:,} pending, {len(result.evictions):,} evicted"
+    )
+    shown = [key for key in _SHARES if key in metrics and (metrics[key] or key != "gpu_allocated")]
+    shares = ", ".join(f"{_SHARES[key]} {metrics[key]:.1%}" for key in shown)
+    yield f"{metrics.get('nodes_used', 0):,.0f} of {counted(len(result.nodes), 'node')} used. Allocated: {shares}"
+    if not result.placements and not result.jobs:
+        yield "No pod waits for this scheduler. A --scenario can add workloads, or place running ones afresh."
+
+    yield from section("Placed", [line for item in result.workloads.items() for line in _landed(result, *item)])
+    by_reason = defaultdict(list)
+    for pod, reason in result.pending.items():
+        by_reason[reason].append(pod)
+    reasons = sorted(by_reason.items(), key=lambda item: -len(item[1]))
+    yield from section("Pending", [f"{_some(pods)}: {reason}" for reason, pods in reasons])
+    waiting = [
+        f"{name}: {job.reason} {job.arithmetic}".strip() for name, job in result.jobs.items() if job.state == "waiting"
+    ]
+    yield from section("Jobs not admitted", waiting)
+    yield from section("Evicted", [f"{each.pod} from {each.node} ({each.reason})" for each in result.evictions])
+    yield from section("Findings", [finding_line(each) for each in result.findings])
+    gaps = [each.feature + (f" ({counted(len(each.pods), 'pod')})" if each.pods else "") for each in result.unmodelled]
+    yield from section("Not modelled, or assumed", gaps)
+
+
+def _landed(result: Result, workload: str, pods: list[str]) -> Iterator[str]:
+    if nodes := Counter(node for pod in pods if (node := result.placements.get(pod))):
+        first = ", ".join(name if count == 1 else f"{name} ({count})" for name, count in nodes.most_common(4))
+        yield f"{workload}: {first}" + (f" and {counted(len(nodes) - 4, 'more node')}" if len(nodes) > 4 else "")
+
+
+def _some(pods: list[str]) -> str:
+    return pods[0] if len(pods) == 1 else f"{pods[0]} and {len(pods) - 1:,} more"

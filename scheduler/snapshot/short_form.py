@@ -1,0 +1,112 @@
+"""The short form of "add a workload": a few fields that stand for a manifest."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, Literal, get_args
+
+from msgspec import Struct
+
+from scheduler import limits
+from scheduler.errors import InputError
+from scheduler.model.cluster import Manifest
+from scheduler.model.quantities import parse_resources, parse_thousandths
+from scheduler.snapshot.validation import within
+from scheduler.snapshot.workloads.plans import QUEUE, TASK_GROUP, TASK_GROUPS
+from scheduler.snapshot.workloads.task_groups import annotation, task_group
+
+ShortKind = Literal["Deployment", "StatefulSet", "Job", "VolcanoJob"]
+
+_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+
+
+class ShortWorkload(Struct, frozen=True, kw_only=True):
+    """Amounts are what each pod asks for. An empty one is not requested."""
+
+    name: str
+    kind: ShortKind = "Deployment"
+    namespace: str = "default"
+    replicas: int = 1
+    cpu: str = ""
+    memory: str = ""
+    gpus: int = 0
+    gpu_resource: str = "nvidia.com/gpu"
+    queue: str = ""
+    """Volcano's or YuniKorn's."""
+    priority_class: str = ""
+    min_available: int | None = None
+    """The size of the gang. A Volcano Job's is all its pods unless this is set; other kinds have none."""
+    node_selector: Mapping[str, str] = {}
+    tolerate: tuple[str, ...] = ()
+    """Keys of taints."""
+    scheduler: str = ""
+    """Empty for the scheduler under test."""
+
+
+def short_workload(form: ShortWorkload) -> Manifest:
+    """The manifest. An error's `place` is the field at fault."""
+    _check(form)
+    labels = {"app": form.name}
+    requests = {name: amount.strip() for name, amount in (("cpu", form.cpu), ("memory", form.memory)) if amount.strip()}
+    devices = {form.gpu_resource: str(form.gpus)} if form.gpus else {}
+    resources = _given(requests=requests | devices, limits=devices)
+    pod = _given(
+        schedulerName=form.scheduler,
+        priorityClassName=form.priority_class,
+        nodeSelector=dict(form.node_selector),
+        tolerations=[{"key": key, "operator": "Exists"} for key in form.tolerate],
+        containers=[_given(name="main", image=form.name, resources=resources)],
+    )
+    meta: dict[str, Any] = {"name": form.name, "namespace": form.namespace}
+    if form.kind == "VolcanoJob":
+        task = {"name": "worker", "replicas": form.replicas, "template": {"metadata": {"labels": labels}, "spec": pod}}
+        spec = _given(
+            schedulerName=form.scheduler,
+            queue=form.queue,
+            priorityClassName=form.priority_class,
+            minAvailable=form.min_available or form.replicas,
+            tasks=[task],
+        )
+        return {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "metadata": meta, "spec": spec}
+
+    # The form does not know which scheduler will run it, so it speaks to both that have queues and gangs.
+    annotations = {"yunikorn.apache.org/app-id": f"{form.namespace}-{form.name}"}
+    if form.queue:
+        annotations |= {QUEUE: form.queue, "yunikorn.apache.org/queue": form.queue}
+    if form.min_available:
+        meta["annotations"] = {"scheduling.volcano.sh/group-min-member": str(form.min_available)}
+        group = task_group("main", form.min_available, parse_resources(requests | devices), pod)
+        annotations |= {TASK_GROUP: "main", TASK_GROUPS: annotation([group])}
+    template = {"metadata": {"labels": labels, "annotations": annotations}, "spec": pod}
+    if form.kind == "Job":
+        template["spec"] = pod | {"restartPolicy": "Never"}
+        spec = {"parallelism": form.replicas, "completions": form.replicas, "template": template}
+        return {"apiVersion": "batch/v1", "kind": "Job", "metadata": meta, "spec": spec}
+    spec = {"replicas": form.replicas, "selector": {"matchLabels": dict(labels)}, "template": template}
+    if form.kind == "StatefulSet":
+        spec["podManagementPolicy"] = "Parallel"
+    return {"apiVersion": "apps/v1", "kind": form.kind, "metadata": meta, "spec": spec}
+
+
+def _check(form: ShortWorkload) -> None:
+    if form.kind not in get_args(ShortKind):
+        raise InputError(f"choose one of {', '.join(get_args(ShortKind))}", place="kind")
+    for place, name in (("name", form.name), ("namespace", form.namespace)):
+        if not _NAME.fullmatch(name):
+            raise InputError("use up to 63 lower-case letters, digits and inner dashes", place=place)
+    if form.replicas < 1:
+        raise InputError("it must be at least 1", place="replicas")
+    limits.REPLICAS.check(form.replicas, place="replicas")
+    if form.min_available is not None and not 1 <= form.min_available <= form.replicas:
+        raise InputError(f"it must be from 1 to the {form.replicas} replicas", place="min_available")
+    for place, amount in (("cpu", form.cpu), ("memory", form.memory), ("gpus", str(form.gpus))):
+        with within(place):
+            if amount.strip() and parse_thousandths(amount) < 0:
+                raise InputError("it cannot be negative")
+    if 0 < parse_thousandths(form.memory.strip() or 0) < 2**20 * 1000:
+        raise InputError(f"{form.memory} is less than 1Mi; give a unit, as in 512Mi or 4Gi", place="memory")
+    if form.gpus and "/" not in form.gpu_resource:
+        raise InputError("give the resource's full name, such as nvidia.com/gpu", place="gpu_resource")
+
+
+def _given(**fields: Any) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value}
