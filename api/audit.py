@@ -1,6 +1,9 @@
+from django.db.models import QuerySet
 from rest_framework import serializers
 
 from api.base import Noun
+from console.accounts.models import Role
+from console.accounts.roles import require_role
 from console.audit.models import Entry
 
 
@@ -13,7 +16,11 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
 
 
 class Audit(Noun[Entry]):
-    """Who did what, the newest first."""
+    """Who did what, the newest first. For admins."""
 
     queryset = Entry.objects.select_related("actor")
     serializer_class = EntrySerializer
+
+    def get_queryset(self) -> QuerySet[Entry]:
+        require_role(self.actor, Role.ADMIN)
+        return super().get_queryset()

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from django.core.exceptions import SuspiciousOperation
-from rest_framework.exceptions import ParseError, ValidationError
+from django.core.exceptions import ObjectDoesNotExist, SuspiciousOperation
+from rest_framework.exceptions import NotFound, ParseError, ValidationError
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
@@ -16,6 +16,8 @@ def answer(error: Exception, context: dict[str, Any]) -> Response | None:
         error = _first_fault(error.detail, [])
     elif isinstance(error, ParseError | SuspiciousOperation):
         error = InputError(str(error))
+    elif isinstance(error, ObjectDoesNotExist):
+        error = NotFound("It was deleted meanwhile.")
     if isinstance(error, InputError):
         return Response({"detail": str(error), "file": error.file, "place": error.place, "cause": error.cause}, 400)
     if isinstance(error, ConflictError):

@@ -16,11 +16,11 @@ class Examples(viewsets.ViewSet):
     lookup_field = "slug"
     lookup_value_converter = "slug"
 
-    @extend_schema(responses=schema_of(list[services.Example]))
+    @extend_schema(responses={200: schema_of(list[services.Example])})
     def list(self, request: Request) -> Response:
         return Response(msgspec.to_builtins([*services.examples().values()]))
 
-    @extend_schema(request=None, responses=schema_of(dict[str, str]))
+    @extend_schema(request=None, responses={200: schema_of(dict[str, str])})
     @action(detail=True, methods=["post"])
     def install(self, request: Request, slug: str) -> Response:
         """The ids of its `snapshot`, `profile`, latest `revision` and `scenario`, which are added if missing."""

@@ -46,23 +46,23 @@ class Revisions(Noun[Revision]):
     queryset = Revision.objects.select_related("author").order_by("-created")
     serializer_class = RevisionSerializer
 
-    @extend_schema(responses=schema_of(list[Control]))
+    @extend_schema(responses={200: schema_of(list[Control])})
     @action(detail=True)
     def controls(self, request: Request, pk: UUID) -> Response:
         """The sliders and switches, with the values that the scheduler would use."""
         return Response(msgspec.to_builtins(scheduler.controls(self.get_object().setup)))
 
-    @extend_schema(responses=schema_of(list[Preset]))
+    @extend_schema(responses={200: schema_of(list[Preset])})
     @action(detail=True)
     def presets(self, request: Request, pk: UUID) -> Response:
         return Response(msgspec.to_builtins(scheduler.presets(self.get_object().setup)))
 
-    @extend_schema(responses=schema_of(list[Finding]))
+    @extend_schema(responses={200: schema_of(list[Finding])})
     @action(detail=True)
     def findings(self, request: Request, pk: UUID) -> Response:
         return Response(msgspec.to_builtins(scheduler.lint_config(self.get_object().setup)))
 
-    @extend_schema(request=Edit, responses=schema_of(Setup))
+    @extend_schema(request=Edit, responses={200: schema_of(Setup)})
     @action(detail=True, methods=["post"])
     def edit(self, request: Request, pk: UUID) -> Response:
         """The setup with these changes made in its text. Nothing is saved: send it on as a preview or a revision."""
@@ -75,7 +75,7 @@ class Revisions(Noun[Revision]):
             setup = scheduler.apply_preset(setup, body["preset"])
         return Response(msgspec.to_builtins(scheduler.edit(setup, changes)))
 
-    @extend_schema(parameters=[Against], responses=schema_of(dict[str, str]))
+    @extend_schema(parameters=[Against], responses={200: schema_of(dict[str, str])})
     @action(detail=True)
     def diff(self, request: Request, pk: UUID) -> Response:
         """`diff`: a unified diff from another revision, by default the one before."""

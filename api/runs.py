@@ -111,19 +111,19 @@ class Runs(Noun[Run]):
     def cancel(self, request: Request, pk: UUID) -> Response:
         return self.show(services.cancel_run(actor=self.actor, run=self.get_object()))
 
-    @extend_schema(responses=schema_of(Result))
+    @extend_schema(responses={200: schema_of(Result)})
     @action(detail=True)
     def result(self, request: Request, pk: UUID) -> HttpResponse:
         """All of it, as `weighbridge simulate --json` prints it."""
         return HttpResponse(msgspec.json.encode(results.result(self.get_object())), content_type="application/json")
 
-    @extend_schema(parameters=[PlacementFilter, Paged], responses=page_of(results.Placement))
+    @extend_schema(parameters=[PlacementFilter, Paged], responses={200: page_of(results.Placement)})
     @action(detail=True)
     def placements(self, request: Request, pk: UUID) -> Response:
         """Pending pods first, then by name."""
         return self.page(results.placements(self.get_object(), **self.query(PlacementFilter)))
 
-    @extend_schema(parameters=[Paged], responses=page_of(Move))
+    @extend_schema(parameters=[Paged], responses={200: page_of(Move)})
     @action(detail=True)
     def moves(self, request: Request, pk: UUID) -> Response:
         """The pods that a preview places otherwise than its revision does."""

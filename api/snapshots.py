@@ -70,7 +70,7 @@ class Snapshots(Noun[Snapshot]):
         services.delete_snapshot(actor=self.actor, snapshot=self.get_object())
         return Response(status=204)
 
-    @extend_schema(responses=schema_of(dict[str, str]))
+    @extend_schema(responses={200: schema_of(dict[str, str])})
     @action(detail=False)
     def commands(self, request: Request) -> Response:
         """The kubectl command that makes a snapshot, for each scheduler."""

@@ -1,11 +1,11 @@
 """Configs and scenarios, as users upload or type them."""
 
-import json
 from typing import IO
 
 from django.conf import settings
 
 from scheduler.errors import InputError
+from scheduler.snapshot.decoding import decode_text
 
 
 def _check_size(size: int, name: str) -> None:
@@ -23,7 +23,4 @@ def check_text(text: str, name: str) -> None:
 def read_text(name: str, stream: IO[bytes]) -> str:
     raw = stream.read(settings.MAX_TEXT_BYTES + 1)
     _check_size(len(raw), name)
-    try:
-        return raw.decode(json.detect_encoding(raw))
-    except UnicodeDecodeError as error:
-        raise InputError("It is not UTF-8 or UTF-16 text.", name, f"byte {error.start}") from error
+    return decode_text(raw, name)

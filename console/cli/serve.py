@@ -66,7 +66,8 @@ def _listen(host: str, port: int) -> socket.socket:
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:
-        reason = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else error
+        number = getattr(error, "errno", 0)
+        reason = os.strerror(number) if number > 0 else error
         raise InputError(
             f"Cannot listen on {host}, port {port} ({reason}). Choose another --port or --host."
         ) from error

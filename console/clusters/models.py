@@ -14,7 +14,7 @@ from scheduler.config.setup import Setup
 class Content(Record):
     """Redacted Kubernetes objects, kept once however many snapshots hold the same."""
 
-    digest = models.CharField(max_length=64, unique=True, null=True)
+    digest = models.CharField(max_length=64, unique=True, null=True, blank=True)
     """Null while it is being written."""
     format = models.PositiveSmallIntegerField()
 
@@ -38,6 +38,8 @@ class UploadChunk(models.Model):
     snapshot_id = models.UUIDField(db_index=True)
     """No foreign key: the snapshot's row is written last, so that a long upload holds no transaction open."""
     file = models.PositiveSmallIntegerField()
+    end = models.BigIntegerField()
+    """How many of the file's bytes this and the chunks before it hold."""
     created = models.DateTimeField(default=timezone.now)
     data = models.BinaryField()
 

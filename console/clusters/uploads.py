@@ -3,6 +3,7 @@
 import io
 import os
 import zlib
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from typing import IO, Any
 
@@ -25,7 +26,7 @@ def keep(snapshot: Snapshot, files: Sequence[IO[bytes]]) -> None:
         while plain := file.read(CHUNK_BYTES):
             nonce = os.urandom(NONCE_BYTES)
             sealed = cipher.encrypt(nonce, zlib.compress(plain, 1), None)
-            UploadChunk.objects.create(snapshot_id=snapshot.pk, file=index, data=nonce + sealed)
+            UploadChunk.objects.create(snapshot_id=snapshot.pk, file=index, end=file.tell(), data=nonce + sealed)
 
 
 def sources(snapshot: Snapshot, on_read: Callable[[], None]) -> "list[scheduler.Source]":
@@ -45,22 +46,38 @@ def _cipher(snapshot: Snapshot) -> AESGCM:
 
 
 class _Decrypting(io.RawIOBase):
+    """It can seek, or else the engine would copy all of it to learn its size."""
+
     def __init__(self, snapshot: Snapshot, file: int, on_read: Callable[[], None]) -> None:
-        chunks = UploadChunk.objects.filter(snapshot_id=snapshot.pk, file=file)
-        self._ids = list(chunks.order_by("-pk").values_list("pk", flat=True))
+        self._chunks = UploadChunk.objects.filter(snapshot_id=snapshot.pk, file=file)
+        self._ends = [0, *self._chunks.order_by("end").values_list("end", flat=True)]
         self._cipher, self._on_read = _cipher(snapshot), on_read
-        self._plain = io.BytesIO()
+        self._position, self._index, self._plain = 0, 0, b""
 
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any) -> int:
-        while not (count := self._plain.readinto(buffer)) and self._ids:
-            self._plain = io.BytesIO(self._next_chunk())
-        return count
+    def seekable(self) -> bool:
+        return True
 
-    def _next_chunk(self) -> bytes:
-        chunk = UploadChunk.objects.filter(pk=self._ids.pop()).first()
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._ends[-1]}[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        index = bisect_right(self._ends, self._position)
+        if index == len(self._ends):
+            return 0
+        if index != self._index:
+            self._index, self._plain = index, self._decrypt(self._ends[index])
+        start = self._position - self._ends[index - 1]
+        piece = self._plain[start : start + len(buffer)]
+        buffer[: len(piece)] = piece
+        self._position += len(piece)
+        return len(piece)
+
+    def _decrypt(self, end: int) -> bytes:
+        chunk = self._chunks.filter(end=end).first()
         if chunk is None:
             raise ClaimLostError
         data = bytes(chunk.data)

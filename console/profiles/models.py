@@ -53,7 +53,7 @@ class Revision(Record):
     def __str__(self) -> str:
         return f"{self.profile} r{self.number}"
 
-    def save(self, **options: Any) -> None:  # type: ignore[override]
+    def save(self, **options: Any) -> None:
         if not self._state.adding:
             raise ConflictError("A revision never changes. Save a new one.")
         super().save(**options)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from django.db import DatabaseError
+from django.db import Error
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from console.work.presence import lanes_up
@@ -24,6 +24,6 @@ def health_middleware(get_response: Handler) -> Handler:
 def _health() -> HttpResponse:
     try:
         parts = {"web": True, "database": True, **{f"{lane}_worker": up for lane, up in lanes_up().items()}}
-    except DatabaseError:
+    except Error:
         parts = {"web": True, "database": False}
     return JsonResponse(parts, status=200 if all(parts.values()) else 503)

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 
 from django.conf import settings
-from django.db import DatabaseError, connection
+from django.db import Error, connection
 from django.urls import reverse
 
 from console.accounts.services import setup_token
@@ -89,9 +89,11 @@ def _supervise(workers: list[WorkerProcess], stopping: threading.Event) -> None:
 def _try(chore: Callable[[], None]) -> None:
     try:
         chore()
-    except DatabaseError as error:
+    except Error as error:
         logger.warning("The database did not answer: %s", error)
         connection.close()
+    except Exception:
+        logger.exception("The sweep failed")
 
 
 def _greet(listener: socket.socket) -> None:

@@ -16,7 +16,7 @@ from console.work.models import Message
 OLDEST = f"SELECT id, body FROM {Message._meta.db_table} WHERE queue = %s ORDER BY id LIMIT 1"
 
 
-class Channel(virtual.Channel):  # type: ignore[misc]
+class Channel(virtual.Channel):
     def _put(self, queue: str, message: dict[str, Any], **options: Any) -> None:
         Message.objects.create(queue=queue, body=dumps(message))
 
@@ -41,7 +41,7 @@ class Channel(virtual.Channel):  # type: ignore[misc]
         return Message.objects.filter(queue=queue).delete()[0]
 
 
-class Transport(virtual.Transport):  # type: ignore[misc]
+class Transport(virtual.Transport):
     Channel = Channel
     driver_type = driver_name = "database"
     polling_interval = 0.02

@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 from uuid import UUID
 
 from django.conf import settings
-from django.db import DatabaseError, connection
+from django.db import Error, InterfaceError, OperationalError, connection
 from django.db.models import F
 from django.utils import timezone
 
@@ -81,7 +81,7 @@ def perform(model: type[W], pk: UUID | str, job: Callable[[Claim[W]], None]) -> 
         pass
     except InputError as error:
         claim.fail(error)
-    except DatabaseError:
+    except (OperationalError, InterfaceError):
         # The database may be back in a moment. The lease runs out, and the sweep tries again.
         logger.exception("%s %s lost the database", row.task, pk)
     except Exception as error:
@@ -97,7 +97,7 @@ def _renew(claim: Claim[W], ended: threading.Event) -> None:
             claim.update()
         except ClaimLostError:
             return
-        except DatabaseError:
+        except Error:
             logger.exception("Could not renew a lease")
         finally:
             connection.close()

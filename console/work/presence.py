@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import NoReturn
 
 from django.conf import settings
-from django.db import DatabaseError, connection
+from django.db import Error, connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -30,7 +30,7 @@ def keep_announcing(lane: str) -> NoReturn:
     while True:
         try:
             Worker(name=worker_name(os.getpid()), lane=lane, seen=timezone.now()).save()
-        except DatabaseError:
+        except Error:
             logger.exception("Could not record that this worker is up")
         connection.close()
         time.sleep(settings.LEASE_SECONDS / 6)

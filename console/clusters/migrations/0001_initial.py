@@ -19,7 +19,7 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ("created", models.DateTimeField(db_index=True, default=django.utils.timezone.now, editable=False)),
-                ("digest", models.CharField(max_length=64, null=True, unique=True)),
+                ("digest", models.CharField(blank=True, max_length=64, null=True, unique=True)),
                 ("format", models.PositiveSmallIntegerField()),
             ],
             options={
@@ -33,6 +33,7 @@ class Migration(migrations.Migration):
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("snapshot_id", models.UUIDField(db_index=True)),
                 ("file", models.PositiveSmallIntegerField()),
+                ("end", models.BigIntegerField()),
                 ("created", models.DateTimeField(default=django.utils.timezone.now)),
                 ("data", models.BinaryField()),
             ],
