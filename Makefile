@@ -21,6 +21,7 @@ install: $(UV)
 
 # Debian's python3 comes without venv's own pip, so fall back on the system's.
 .tools/uv/bin/uv:
-	(python3 -m venv .tools/uv && .tools/uv/bin/pip install --quiet uv) >/dev/null 2>&1 \
+	@echo "Installing uv into .tools"
+	@(python3 -m venv .tools/uv && .tools/uv/bin/pip install --quiet uv) >/dev/null 2>&1 \
 		|| (rm -rf .tools/uv && python3 -m pip install --quiet --target .tools/uv uv) \
 		|| (echo "Could not install uv. Install it, or Python's venv or pip module, and run make again." >&2; exit 1)

@@ -3,8 +3,7 @@
 import argparse
 import os
 import socket
-import sys
-from contextlib import ExitStack
+from contextlib import nullcontext
 
 from console.folder import data_folder, prepare
 from scheduler.errors import InputError
@@ -26,18 +25,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    try:
-        with ExitStack() as stack:
-            _configure(args)
-            listener = None if args.role == "worker" else stack.enter_context(_listen(args.host, args.port))
-            _serve(
-                listener, [] if args.role == "web" else ["long"] * args.workers + ["previews"] * args.preview_workers
-            )
-    except InputError as error:
-        print(f"weighbridge: {error}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        pass
+    _configure(args)
+    lanes = [] if args.role == "web" else ["long"] * args.workers + ["previews"] * args.preview_workers
+    with nullcontext() if args.role == "worker" else _listen(args.host, args.port) as listener:
+        _serve(listener, lanes)
     return 0
 
 

@@ -1,6 +1,7 @@
 """Storing redacted objects, and reading them back."""
 
 import hashlib
+import threading
 import zlib
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -19,6 +20,8 @@ from scheduler.model.cluster import Cluster, Manifest
 FORMAT = 1
 CHUNK_BYTES = 2**22
 CLUSTERS_KEPT = 3
+
+_parsing = threading.Lock()
 
 
 def store(manifests: Iterable[Manifest]) -> Content:
@@ -50,10 +53,12 @@ def manifests(content: Content) -> Iterator[Manifest]:
 
 
 def cluster_of(snapshot: Snapshot) -> Cluster:
-    """The parsed snapshot. A process keeps the last few, so call this in workers only."""
+    """The parsed snapshot. A large one takes seconds and much memory, so a process keeps the last few."""
     if snapshot.content_id is None:
         raise ConflictError(f"The snapshot cannot be used: it is {snapshot.state}.")
-    return parsed(snapshot.content_id)
+    # Threads that ask together would each parse a copy.
+    with _parsing:
+        return parsed(snapshot.content_id)
 
 
 @lru_cache(CLUSTERS_KEPT)

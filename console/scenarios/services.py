@@ -41,7 +41,6 @@ def delete_scenario(*, actor: User, scenario: Scenario) -> None:
 
 
 def checked_scenario(text: str, name: str) -> str:
-    """The text to store."""
+    """The text to store. It is written afresh, and so loses its comments, since pasted manifests may hold secrets."""
     check_text(text, name)
-    scheduler.read_scenario(text, name)
-    return text
+    return scheduler.write_scenario(scheduler.read_scenario(text, name))

@@ -70,11 +70,13 @@ def test_a_bad_body_is_a_400(api, body):
 
 
 def test_a_scenario_is_checked_whenever_it_is_saved(api):
-    url = "/api/v1/scenarios/{id}/".format(**api.post("/api/v1/scenarios/", {"name": "A", "text": "events: []"}).json())
+    url = "/api/v1/scenarios/{id}/".format(
+        **api.post("/api/v1/scenarios/", {"name": "A", "text": "afresh: all"}).json()
+    )
 
     refused = api.patch(url, {"text": "events: [{at: soon}]"})
     renamed = api.patch(url, {"name": "B"}).json()
 
     assert (refused.status_code, refused.json()["file"]) == (400, "A")
-    assert (renamed["name"], renamed["text"]) == ("B", "events: []")
+    assert (renamed["name"], renamed["text"]) == ("B", "version: 1\nafresh: all\n")
     assert (api.delete(url).status_code, api.get(url).status_code) == (204, 404)

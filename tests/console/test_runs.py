@@ -31,7 +31,7 @@ def finished(row):
 
 
 def submitting(*pods):
-    return json.dumps({"events": [{"at": "0s", "submit": pods}]})
+    return json.dumps({"add": pods})
 
 
 def test_a_run_keeps_the_engines_result(asked):
