@@ -19,6 +19,7 @@ class TemplateIndex:
         self._all: dict[Template, None] = {}
         self._by_label: dict[tuple[str, str], list[Template]] = defaultdict(list)
         self._terms: dict[tuple[str, str] | None, list[tuple[Template, Role, PodTerm]]] = defaultdict(list)
+        self.lowest_priority = 2**31
         self.with_ports: list[Template] = []
         self.by_claim: dict[tuple[str, str], list[Template]] = defaultdict(list)
 
@@ -30,6 +31,7 @@ class TemplateIndex:
         if template in self._all:
             return False
         self._all[template] = None
+        self.lowest_priority = min(self.lowest_priority, template.priority)
         for label in template.labels.items():
             self._by_label[label].append(template)
         for role in _ROLES:

@@ -23,6 +23,7 @@ class Op(IntEnum):
     DELETE = 7
     FAIL = 8
     NOMINATE = 9
+    START = 10
 
 
 # What was done, to which pod, on which node's row (-1 for none). A decision also has the row at which its search for
@@ -30,11 +31,24 @@ class Op(IntEnum):
 Step = tuple[Op, str, int, int, float | None]
 
 
-def encode(steps: list[Step]) -> bytes:
-    return bytes([FORMAT]) + zlib.compress(msgspec.msgpack.encode(steps), 1)
+class Narrowing(msgspec.Struct, array_like=True):
+    """Nodes that a decision passed over for a reason that the state does not show."""
+
+    reason: str
+    rows: bytes
+    """A bit for each row."""
 
 
-def decode(log: bytes) -> list[Step]:
-    if log[:1] != bytes([FORMAT]):
-        raise InputError("This run's log was not written by this or an earlier release.")
-    return msgspec.msgpack.decode(zlib.decompress(log[1:]), type=list[Step])
+class Log(msgspec.Struct, array_like=True):
+    steps: list[Step]
+    narrowings: dict[int, list[Narrowing]]
+    """By the index of the decision's step."""
+
+    def encode(self) -> bytes:
+        return bytes([FORMAT]) + zlib.compress(msgspec.msgpack.encode(self), 1)
+
+    @classmethod
+    def decode(cls, stored: bytes) -> "Log":
+        if stored[:1] != bytes([FORMAT]):
+            raise InputError("This run's log was not written by this or an earlier release.")
+        return msgspec.msgpack.decode(zlib.decompress(stored[1:]), type=cls)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from scheduler.model.cluster import Cluster, PodGroup
 from scheduler.model.columns import Columns, Mask, Nodes, Vector
 from scheduler.model.index import TemplateIndex
-from scheduler.model.log import Op, Step
+from scheduler.model.log import Narrowing, Op, Step
 from scheduler.model.nodes import Node
 from scheduler.model.pods import Pod, Template
 from scheduler.model.result import Eviction
@@ -66,9 +66,14 @@ class State:
         self.listed_anti_affinity: Mask = self.nodes.everywhere
         self.listed_affinity: Mask = self.nodes.everywhere
         self.log: list[Step] = []
+        self.narrowings: dict[int, list[Narrowing]] = defaultdict(list)
+        self.created: dict[str, Pod] = {}
+        """Every pod that was made during the run, gone or not."""
+        self.budgets = cluster.budgets
         self.evictions: list[Eviction] = []
         self.attempts = 0
         """About how many pod-on-node checks the real scheduler has made."""
+        self._terminating = 0
         self._see = see
         self._seen: dict[Template, Template] = {}
         self._charges: dict[Template, list[tuple[Vector, float]]] = {}
@@ -86,7 +91,16 @@ class State:
     def create(self, pod: Pod) -> Pod:
         """Add a pod, which is bound at once if it names a node. Return it as the scheduler sees it."""
         self.log.append((Op.CREATE, pod.key, -1, 0, None))
+        self.created[pod.key] = pod
         return self._admit(pod)
+
+    def start(self, pod: Pod, now: float) -> Pod:
+        """A bound pod's containers run. Return it as it now is."""
+        row = self.where[pod.key]
+        self.log.append((Op.START, pod.key, row, 0, now))
+        started = replace(pod, node=self.nodes.names[row], phase="Running", ready=True, started=now)
+        self.pods[pod.key] = self.residents[row][pod.key] = started
+        return started
 
     def delete(self, pod: Pod) -> None:
         """The pod is gone, from wherever it was."""
@@ -135,6 +149,10 @@ class State:
         """Note that no node would take the pod at this point."""
         self.log.append((Op.FAIL, pod.key, -1, 0, None))
 
+    def narrow(self, reason: str, passed_over: Mask) -> None:
+        """Note that the next step's decision did not consider these nodes."""
+        self.narrowings[len(self.log)].append(Narrowing(reason, np.packbits(passed_over).tobytes()))
+
     def nominate(self, pod: Pod, row: int) -> None:
         """Row -1 takes the nomination back."""
         self.log.append((Op.NOMINATE, pod.key, row, 0, None))
@@ -154,6 +172,11 @@ class State:
         by_name = {node.name: node for node in changed}
         self.nodes = Nodes([by_name.get(node.name, node) for node in self.nodes.list])
         self.invalidate()
+
+    @property
+    def has_leavers(self) -> bool:
+        """Whether any node's room now can differ from its room once terminating and evicted pods have left."""
+        return bool(self._terminating or self.evicted)
 
     def invalidate(self) -> None:
         self.epoch += 1
@@ -205,6 +228,7 @@ class State:
     def _join(self, pod: Pod, row: int) -> None:
         self.where[pod.key] = row
         self.residents[row][pod.key] = pod
+        self._terminating += pod.template.terminating
         self.suppose(pod, row, 1)
 
     def _leave(self, pod: Pod) -> None:
@@ -213,6 +237,7 @@ class State:
         if pod.key in self.pipelined:
             self.pipelined.remove(pod.key)
             self._linger(pod, row, 1)
+        self._terminating -= pod.template.terminating
         self.suppose(pod, row, -1)
 
     def _linger(self, pod: Pod, row: int, sign: int) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from scheduler.model.cluster import Unmodelled
-from scheduler.model.columns import Rows, Vector
+from scheduler.model.columns import Mask, Rows, Vector
 from scheduler.model.pods import Pod
 from scheduler.model.result import Finding, JobReport, QueueReport
 from scheduler.model.state import State
@@ -69,7 +69,10 @@ class Engine(Protocol):
     def open_cycle(self, now: float) -> None:
         """Begin a cycle and do nothing in it, so that `verdict` sees what a decision in that cycle saw."""
 
-    def verdict(self, pod: Pod, start: int | None = None) -> Verdict:
-        """Filter and score without placing. The search for nodes begins at row `start`; None scores them all."""
+    def verdict(self, pod: Pod, start: int | None = None, within: Mask | None = None) -> Verdict:
+        """Filter and score without placing, on all nodes or those `within`.
+
+        The search for nodes begins at row `start`; with None, every feasible node is scored.
+        """
 
     def report(self) -> Report: ...

@@ -26,5 +26,8 @@ class Ranker:
                 self.idle.remove(name)
         return scores.totals(rows)
 
+    def active(self) -> set[str]:
+        return set(self._scorers) - self.idle
+
     def _wanted(self) -> dict[str, Scorer]:
         return {name: scorer for name, scorer in self._scorers.items() if scorer.weight or name in self.idle}

@@ -44,6 +44,14 @@ def refusals(checks: Checks, scope: Mask) -> list[Refusal]:
     return found
 
 
+def refusals_at(checks: Checks, row: int) -> list[Check]:
+    """What one node reports, where each plugin has one filter."""
+    for (each,) in checks.values():
+        if failed := [check for check in each if not check.admits(row)]:
+            return failed if failed[0].adds_up else failed[:1]
+    return []
+
+
 def count_reasons(found: Iterable[Refusal]) -> Counter[str]:
     counts: Counter[str] = Counter()
     for each in found:

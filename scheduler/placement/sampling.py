@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scheduler.model.cluster import Unmodelled
 from scheduler.model.columns import Rows
 
 
@@ -28,6 +29,13 @@ class Sampler:
         stop = int(feasible[end % found])
         self.visited, self.start = (stop - self.start) % nodes, stop
         return feasible[first:end] if end <= found else np.concatenate((feasible[first:], feasible[: end - found]))
+
+    def unmodelled(self) -> list[Unmodelled]:
+        feature = (
+            "Node sampling is approximate: the scheduler scored only some of the feasible nodes, "
+            "and which it finds first depends on its threads and on when it started."
+        )
+        return [Unmodelled(feature)] if self.sampled else []
 
 
 def nodes_to_find(nodes: int, percentage: int, min_nodes: int = 100, min_percentage: int = 5) -> int:

@@ -1,0 +1,38 @@
+"""Which evictions would break a disruption budget, as both schedulers count it."""
+
+from collections.abc import Iterable, Sequence
+
+from scheduler.model.cluster import Budget
+from scheduler.model.pods import Pod, Template
+
+
+class Budgets:
+    def __init__(self, budgets: Sequence[Budget]) -> None:
+        self._budgets = budgets
+        self._covering: dict[Template, list[int]] = {}
+
+    def violators(self, pods: Iterable[Pod]) -> set[str]:
+        """Each pod in turn takes one from every budget that covers it, and violates if one goes below zero."""
+        left: dict[int, int] = {}
+        found = set()
+        for pod in pods:
+            for index in self._indexes(pod.template):
+                budget = self._budgets[index]
+                if pod.name not in budget.disrupted:
+                    left[index] = left.get(index, budget.allowed) - 1
+                    if left[index] < 0:
+                        found.add(pod.key)
+        return found
+
+    def _indexes(self, pod: Template) -> list[int]:
+        if pod not in self._covering:
+            self._covering[pod] = [
+                index
+                for index, budget in enumerate(self._budgets)
+                if pod.labels
+                and budget.namespace == pod.namespace
+                and budget.selector
+                and budget.selector.requirements
+                and budget.selector.matches(pod.labels)
+            ]
+        return self._covering[pod]

@@ -1,0 +1,29 @@
+"""The sum behind "Insufficient": what a pod asks for, beside what the nodes have free."""
+
+import numpy as np
+
+from scheduler.model.columns import Mask
+from scheduler.model.pods import Template
+from scheduler.model.quantities import format_quantity
+from scheduler.model.state import State
+
+
+def shortfall(pod: Template, state: State, allowed: Mask) -> str:
+    """`allowed` are the nodes that the pod could use if they were empty."""
+    count = int(np.count_nonzero(allowed))
+    if not count:
+        return "No node passes its selectors, tolerations and volumes, however empty."
+    sentences = []
+    fits = allowed
+    for resource, amount in pod.demand.items():
+        free = (state.nodes.allocatable[resource] - state.lasting[resource]).clip(0) * allowed
+        fits = fits & (free >= amount)
+        if free.max() < amount:
+            asked, most, total = (format_quantity(resource, int(each)) for each in (amount, free.max(), free.sum()))
+            sentences.append(
+                f"It asks for {asked} {resource}. The most free on any of the {count} nodes that it may use is {most}, "
+                f"and {total} is free on them in all."
+            )
+    if not sentences and not fits.any():
+        return f"Each resource that it asks for is free on one of the {count} nodes that it may use, but none has all."
+    return " ".join(sentences)

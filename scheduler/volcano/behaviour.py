@@ -1,0 +1,40 @@
+"""What differs between versions in Volcano's cycle."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from scheduler.config.resolved import Version
+
+
+def _since(*version: int) -> Any:
+    return field(metadata={"since": version})
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    names_resource: bool = _since(1, 8, 0)
+    """A message counts its nodes, and names the resource that is short."""
+    idle_first: bool = _since(1, 8, 0)
+    """Nodes with room now are scored apart from, and before, those that will have it."""
+    keeps_overfull: bool = _since(1, 8, 0)
+    ignores_namespaces: bool = _since(1, 8, 0)
+    backfill_scores: bool = _since(1, 8, 2)
+    counts_pods: bool = _since(1, 8, 2)
+    queue_priority: bool = _since(1, 10, 0)
+    sidecars: bool = _since(1, 10, 0)
+    role_rules: bool = _since(1, 10, 0)
+    """A turn may go on after a pod fails, and pods without a role stay out of the error cache."""
+    keeps_unready: bool = _since(1, 11, 0)
+    preemption_policy: bool = _since(1, 11, 0)
+    reclaims_only_starving: bool = _since(1, 11, 0)
+    replaces_empty_victims: bool = _since(1, 11, 0)
+    nominated_first: bool = _since(1, 12, 0)
+    needs_open_queue: bool = _since(1, 12, 0)
+    reclaims_whole_jobs: bool = _since(1, 14, 0)
+    unlimited_root: bool = _since(1, 14, 2)
+    pod_level_requests: bool = _since(1, 15, 0)
+    resizing: bool = _since(1, 15, 0)
+
+    @classmethod
+    def of(cls, version: Version) -> "Behaviour":
+        return cls(**{each.name: version >= each.metadata["since"] for each in fields(cls)})

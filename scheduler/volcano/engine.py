@@ -1,0 +1,113 @@
+"""Volcano's cycle: the configured actions, once each, on a fresh view of the cluster."""
+
+from collections.abc import Callable
+from functools import partial
+
+from msgspec.structs import replace
+
+from scheduler.model.cluster import Cluster, PodGroup
+from scheduler.model.columns import Mask
+from scheduler.model.pods import Pod, Template
+from scheduler.model.state import State
+from scheduler.placement.engine import Options, Report, Verdict
+from scheduler.volcano import caveats, reporting
+from scheduler.volcano.actions.allocate import allocate
+from scheduler.volcano.actions.backfill import backfill
+from scheduler.volcano.actions.enqueue import enqueue
+from scheduler.volcano.actions.preempt import preempt
+from scheduler.volcano.actions.reclaim import reclaim
+from scheduler.volcano.behaviour import Behaviour
+from scheduler.volcano.jobs import Job, Status, Task
+from scheduler.volcano.roster import Roster
+from scheduler.volcano.search import Search
+from scheduler.volcano.session import Session
+from scheduler.volcano.sight import seen_cluster, seen_template
+from scheduler.volcano.tiers import VolcanoConfig
+
+ACTIONS: dict[str, Callable[[Session], None]] = {
+    "enqueue": enqueue,
+    "allocate": allocate,
+    "backfill": backfill,
+    "preempt": preempt,
+    "reclaim": reclaim,
+}
+
+
+class VolcanoEngine:
+    def __init__(
+        self, cluster: Cluster, config: VolcanoConfig, options: Options, *, state: State | None = None
+    ) -> None:
+        """With a `state`, this is the scheduler after a restart."""
+        self._config, self._behaviour = config, Behaviour.of(config.version)
+        if state is None:
+            cluster = seen_cluster(cluster, config)
+            state = State(cluster, cluster.nodes, partial(seen_template, cluster=cluster, behaviour=self._behaviour))
+        self.state = state
+        self._roster = Roster(state, self.serves, counts_pods=self._behaviour.counts_pods)
+        self._search = Search(state, config, self._behaviour, options)
+        self._session = self._open(cluster.now)
+        self._before = reporting.queue_totals(self._session)
+
+    def serves(self, pod: Pod) -> bool:
+        return pod.template.scheduler in self._config.scheduler_names
+
+    def cycle(self, now: float) -> bool:
+        state = self.state
+        self._create_admitted_pods(now)
+        phases, evictions = [group.phase for group in state.groups.values()], len(state.evictions)
+        self.open_cycle(now)
+        session = self._session
+        for name in self._config.actions:
+            if name in ACTIONS:
+                ACTIONS[name](session)
+        session.close()
+        self._roster.skip_own_steps()
+        unchanged = phases == [group.phase for group in state.groups.values()] and evictions == len(state.evictions)
+        return session.progressed or not unchanged
+
+    def wakes_at(self, now: float) -> float | None:
+        return min(filter(None, (ask() for _, ask in self._session.council.voters["wakes_at"])), default=None)
+
+    def open_cycle(self, now: float) -> None:
+        self.state.open_cycle()
+        self._session = self._open(now)
+
+    def verdict(self, pod: Pod, start: int | None = None, within: Mask | None = None) -> Verdict:
+        self._roster.sync()
+        task = self._roster.tasks.get(pod.key) or Task(pod, Job(PodGroup(key=pod.key), 0), {}, Status.Pending)
+        return self._search.verdict(task, start, within)
+
+    def report(self) -> Report:
+        state, session, search = self.state, self._session, self._search
+        self._roster.sync()
+        jobs = self._roster.jobs()
+        served = [pod for pod in state.unbound.values() if self.serves(pod) and not pod.template.terminating]
+        placed = [pod for key in state.where if not (pod := state.pods[key]).node]
+        idle_policies = {name for name, _ in search.scorers} - search.active_policies
+        return Report(
+            pending=reporting.pending_reasons(session, jobs, served),
+            jobs={job.group.key: reporting.job_report(session, job) for job in jobs},
+            queues=reporting.queue_reports(session, self._before),
+            idle_scorers=sorted(search.ranker.idle | idle_policies),
+            findings=list(caveats.missed_anti_affinity(session, placed)),
+            unmodelled=list(caveats.unmodelled(session, placed)),
+        )
+
+    def _open(self, now: float) -> Session:
+        self._roster.sync()
+        # Rules that keep books begin them on first use, which must come before the cycle's first placement.
+        self._search.ranker.fit(_ANY_POD)
+        self._search.ranker.scores(_ANY_POD)
+        return Session(self.state, self._config, self._behaviour, self._roster, self._search, now)
+
+    def _create_admitted_pods(self, now: float) -> None:
+        """What the job controller does between cycles."""
+        state = self.state
+        for key, group in state.groups.items():
+            if group.unborn and group.phase != "Pending":
+                for pod in group.unborn:
+                    state.create(replace(pod, created=now))
+                state.groups[key] = replace(group, unborn=())
+
+
+_ANY_POD = Template()

@@ -1,0 +1,84 @@
+"""Volcano's jobs, kept in step with the state from one cycle to the next."""
+
+from collections.abc import Callable, Iterable
+
+from scheduler.model.cluster import PodGroup
+from scheduler.model.pods import GROUP_ANNOTATION, Pod, Template
+from scheduler.model.state import State
+from scheduler.volcano.amounts import Amount, amount_of
+from scheduler.volcano.jobs import Job, Status, Task
+
+_BY_PHASE = {"Running": Status.Running, "Succeeded": Status.Succeeded, "Failed": Status.Failed}
+
+
+class Roster:
+    def __init__(self, state: State, serves: Callable[[Pod], bool], *, counts_pods: bool) -> None:
+        self._state, self._serves, self._counts_pods = state, serves, counts_pods
+        self._jobs: dict[str, Job] = {}
+        """Also those that pods name, but that have no group yet."""
+        self.tasks: dict[str, Task] = {}
+        self._amounts: dict[Template, Amount] = {}
+        self._seen = len(state.log)
+        classes = state.cluster.priority_classes.values()
+        self._default_priority = min((each.value for each in classes if each.default), default=0)
+        self._refresh(state.pods)
+
+    def sync(self) -> None:
+        """Take in the steps that others made."""
+        log = self._state.log
+        self._refresh(dict.fromkeys(step[1] for step in log[self._seen :]))
+        self._seen = len(log)
+
+    def skip_own_steps(self) -> None:
+        self._seen = len(self._state.log)
+
+    def jobs(self) -> list[Job]:
+        found = []
+        for key, group in self._state.groups.items():
+            job = self._job(key)
+            if job.group is not group:
+                job.group, job.priority = group, self._priority(job, group)
+            found.append(job)
+        return found
+
+    def _job(self, key: str) -> Job:
+        if key not in self._jobs:
+            self._jobs[key] = Job(PodGroup(key=key), 0)
+        return self._jobs[key]
+
+    def _priority(self, job: Job, group: PodGroup) -> int:
+        cluster = self._state.cluster
+        if named := cluster.priority_classes.get(group.priority_class):
+            return named.value
+        if group.priority_class and "PriorityClass" not in cluster.kinds:
+            # The snapshot left the classes out, but a pod of the same class shows its value.
+            for each in self._state.templates:
+                if each.priority_class == group.priority_class:
+                    return each.priority
+        return self._default_priority
+
+    def _refresh(self, keys: Iterable[str]) -> None:
+        pods = self._state.pods
+        for key in keys:
+            if old := self.tasks.pop(key, None):
+                old.job.leave(old)
+            pod = pods.get(key)
+            if pod and (name := pod.annotations.get(GROUP_ANNOTATION)) and (pod.node or self._serves(pod)):
+                job = self._job(f"{pod.template.namespace}/{name}")
+                task = self.tasks[key] = Task(pod, job, self._amount(pod.template), self._status(pod))
+                job.join(task)
+
+    def _amount(self, template: Template) -> Amount:
+        if template not in self._amounts:
+            self._amounts[template] = amount_of(template.demand if self._counts_pods else template.requests)
+        return self._amounts[template]
+
+    def _status(self, pod: Pod) -> Status:
+        state = self._state
+        if not pod.finished and (pod.template.terminating or pod.key in state.evicted):
+            return Status.Releasing
+        if pod.phase != "Pending":
+            return _BY_PHASE.get(pod.phase, Status.Unknown)
+        if pod.key in state.unbound:
+            return Status.Pending
+        return Status.Pipelined if pod.key in state.pipelined else Status.Bound
