@@ -1,5 +1,16 @@
-"""Routes of the pages."""
+from django.urls import path
 
-from django.urls import URLPattern
+from console.scenarios import views
 
-urlpatterns: list[URLPattern] = []
+urlpatterns = [
+    path("scenarios/", views.scenarios, name="scenarios"),
+    path("scenarios/new/", views.text, name="scenario-new"),
+    path("scenarios/new/<slug:step>/", views.add_step, name="scenario-begin"),
+    path("scenarios/afresh/", views.place_all_afresh, name="scenario-afresh"),
+    path("scenarios/<uuid:pk>/", views.scenario, name="scenario"),
+    path("scenarios/<uuid:pk>/yaml/", views.text, name="scenario-text"),
+    path("scenarios/<uuid:pk>/add/<slug:step>/", views.add_step, name="scenario-add"),
+    path("scenarios/<uuid:pk>/remove/", views.remove_step, name="scenario-remove"),
+    path("scenarios/<uuid:pk>/download/", views.download, name="scenario-download"),
+    path("scenarios/<uuid:pk>/delete/", views.delete, name="scenario-delete"),
+]

@@ -56,6 +56,8 @@ def field(bound: forms.BoundField) -> dict[str, Any]:
     widget = bound.field.widget
     is_switch = isinstance(widget, forms.CheckboxInput)
     style = "form-check-input" if is_switch else "form-select" if isinstance(widget, forms.Select) else "form-control"
+    if isinstance(widget, forms.CheckboxSelectMultiple):
+        style = "choices"
     classes = [style, widget.attrs.get("class", ""), "is-invalid" if bound.errors else ""]
     return {"field": bound, "is_switch": is_switch, "widget": bound.as_widget(attrs={"class": " ".join(classes)})}
 

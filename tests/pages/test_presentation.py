@@ -1,0 +1,79 @@
+import pytest
+
+from console.runs import node_map, tables, tuning, why
+from scheduler.config.controls import Control
+from scheduler.model.result import Explanation, NodeReport, NodeScore, QueueReport
+
+
+def node(allocatable=1000, requested=0, usage=None, zone=""):
+    return NodeReport(zone=zone, allocatable={"cpu": allocatable}, before={}, requested={"cpu": requested}, usage=usage)
+
+
+def queue(parent="", **amounts):
+    return QueueReport(**{"deserved": {}, "allocated": {}, "parent": parent, **amounts})
+
+
+def test_a_node_without_metrics_is_missing_and_not_idle():
+    nodes = {"a": node(usage={"cpu": 0}), "b": node(), "c": node(usage={"memory": 0.5})}
+
+    [side] = node_map.of_run(nodes, "usage:cpu", "")["sides"]
+
+    assert side["shares"] == [0, "unknown", "unknown"]
+    assert side["texts"] == ["0%", "no metrics", "no metrics"]
+
+
+@pytest.mark.parametrize(
+    ("allocatable", "requested", "expected"),
+    [(1000, 1, 0.01), (1000, 999, 0.99), (1000, 1000, 1), (1000, 1001, 1.01), (0, 0, "absent"), (0, 1, 2)],
+)
+def test_the_map_never_rounds_to_empty_or_full(allocatable, requested, expected):
+    assert node_map.of_run({"a": node(allocatable, requested)}, "cpu", "")["sides"][1]["shares"] == [expected]
+
+
+def test_the_map_groups_by_zone_and_marks_what_changed():
+    data = node_map.of_run({"n10": node(zone="a"), "n1": node(zone="b"), "n9": node(requested=1, zone="a")}, "cpu", "")
+
+    assert (data["names"], data["zones"], data["changed"]) == (["n9", "n10", "n1"], [("a", 2), ("b", 1)], [0])
+
+
+def test_queues_follow_their_parents_and_a_loop_hides_none():
+    queues = {
+        "z": queue("a"),
+        "a": queue("root"),
+        "b": queue("root"),
+        "root": queue(),
+        "x": queue("y"),
+        "y": queue("x"),
+    }
+
+    rows = [(row.name, row.depth) for row in tables.queue_tree(queues)]
+
+    assert rows == [("root", 0), ("a", 1), ("z", 2), ("b", 1), ("x", 0), ("y", 1)]
+
+
+def test_a_limit_of_zero_is_not_the_lack_of_a_limit():
+    [row] = tables.queue_tree({"q": queue(limit={"a/gpu": 0}, allocated={"cpu": 2}, deserved={"cpu": 8})})
+
+    assert [(each["resource"], each["limit"]) for each in row.resources] == [("a/gpu", 0), ("cpu", None)]
+    assert row.resources[1]["shares"]["allocated"] == 2 / 8
+
+
+def test_why_shows_the_node_asked_about_however_low_it_ranks():
+    nodes = {f"n{i}": NodeScore({"binpack": 100 - i, "unused": 0}, 100 - i) for i in range(30)}
+    explanation = Explanation(pod="a/b", node="n0", nodes=nodes, refused={"Insufficient cpu": ["full"]})
+
+    shown = why.present(explanation, "n25")
+
+    assert [row["rank"] for row in shown["rows"]] == [*range(1, 11), 26]
+    assert shown["scorers"] == ["binpack"]
+    assert why.present(explanation, "full")["verdict"] == "full was refused: Insufficient cpu"
+
+
+def test_weights_come_first_and_a_slider_stretches_to_its_value():
+    switch = Control(id="on", kind="switch", label="On", section="Plugins", value=True)
+    slider = Control(id="w", kind="slider", label="W", section="Weights", value=500, default=1, low=0, high=100)
+
+    weights, plugins = tuning.sections([switch, slider], saved=[switch])
+
+    assert (weights.name, weights.changed, plugins.changed) == ("Weights", 1, 0)
+    assert weights.groups[""].plain[0].span == (0, 500)
