@@ -2,6 +2,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from scheduler.filters.base import Check, Reach, fixed
+from scheduler.model.arrivals import arrivals
 from scheduler.model.cards import Cards, Sharing
 from scheduler.model.cluster import Unmodelled
 from scheduler.model.devices import (
@@ -41,7 +42,7 @@ class CardFit:
 
     def unmodelled(self, state: State) -> Iterator[Unmodelled]:
         books, virtual = state.ledger(Cards).books(self.sharing), self.sharing.mode == "vgpu"
-        asking = [pod for pod in state.pods.values() if books.ask(pod.template) and not pod.finished]
+        asking = [pod for pod in arrivals(state) if books.ask(pod.template)]
 
         def note(feature: str, touches: Callable[[Pod], object]) -> Iterator[Unmodelled]:
             if pods := tuple(pod.key for pod in asking if touches(pod)):

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from scheduler.filters.base import Check, Reach, fixed
+from scheduler.model.arrivals import arrivals
 from scheduler.model.cells import Cells, CpuAsk, named_policy
 from scheduler.model.cluster import Unmodelled
 from scheduler.model.pods import Template
@@ -32,7 +33,7 @@ class NumaPolicy:
             yield Unmodelled(
                 "numa-aware: the snapshot has no Numatopology objects, so every node counts as having none. Pods "
                 "that name a topology policy fit nowhere, and other pods are held to no node's policy",
-                tuple(key for key, pod in state.pods.items() if not pod.node and cells.ask(pod.template)),
+                tuple(pod.key for pod in arrivals(state) if not pod.node and cells.ask(pod.template)),
             )
         if left := cells.guesses_used():
             yield Unmodelled(

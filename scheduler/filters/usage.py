@@ -8,6 +8,7 @@ import numpy as np
 
 from scheduler.config.controls import Slider
 from scheduler.filters.base import Check, fixed
+from scheduler.model.arrivals import arrivals
 from scheduler.model.cluster import Unmodelled
 from scheduler.model.columns import Nodes, Vector
 from scheduler.model.pods import Template
@@ -49,5 +50,5 @@ def missing_metrics(state: State) -> Iterator[Unmodelled]:
         yield Unmodelled(
             f"usage: {len(names)} of {len(state.nodes)} nodes have no metrics ({shown}). They pass the thresholds "
             "and score 0, as in Volcano, but the real scheduler may have metrics for them",
-            tuple(key for key, pod in state.pods.items() if not pod.node and not pod.finished),
+            tuple(pod.key for pod in arrivals(state) if not pod.node),
         )

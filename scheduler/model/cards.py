@@ -9,7 +9,6 @@ from scheduler.model.columns import Mask, Rows, Vector
 from scheduler.model.devices import (
     ALL_CORES,
     MOST_CARDS,
-    VGPU_CORES,
     VGPU_HANDSHAKE,
     VGPU_MEMORY,
     VGPU_NUMBER,
@@ -23,6 +22,7 @@ from scheduler.model.devices import (
 from scheduler.model.holdings import Holdings, Offers
 from scheduler.model.nodes import Node
 from scheduler.model.pods import Pod, Template
+from scheduler.model.quantities import VGPU_CORES
 from scheduler.model.state import State
 
 _USERS, _MEMORY, _CORES = range(3)
@@ -100,7 +100,7 @@ class CardBooks(Holdings[CardAsk]):
         ask = self.ask(pod.template)
         if ask is None or not self._sharing.assigns:
             return None
-        if len(ask.slices) > 1 and self._sharing.reads_first_only:
+        if self._sharing.reads_first_only and sum(each.cores < ALL_CORES for each in ask.slices) > 1:
             self._read_back[pod.key] = self._offer(ask, np.array([row]), first_only=True).parts[0]
         return super()._choose(pod, row)
 

@@ -7,11 +7,11 @@ from msgspec import Struct
 
 from scheduler.model.nodes import Node
 from scheduler.model.pods import Pod, Template
+from scheduler.model.quantities import VGPU_CORES
 from scheduler.model.requests import Container
 
 VGPU_NUMBER = "volcano.sh/vgpu-number"
 VGPU_MEMORY = "volcano.sh/vgpu-memory"
-VGPU_CORES = "volcano.sh/vgpu-cores"
 VGPU_REGISTER = "volcano.sh/node-vgpu-register"
 VGPU_HANDSHAKE = "volcano.sh/node-vgpu-handshake"
 VGPU_HOLDINGS = "volcano.sh/vgpu-ids-new"

@@ -47,8 +47,7 @@ class Holdings(ABC, Generic[Ask]):
         self._offers: dict[Ask, tuple[int, Offers]] = {}
         self._touched: list[int] = []
         self._read = 0
-        self._original = {pod.key: pod for group in state.cluster.groups for pod in group.unborn}
-        self._original |= {pod.key: pod for pod in state.cluster.pods}
+        self._original = {pod.key: pod for pod in state.cluster.pods}
 
     @abstractmethod
     def _ask(self, pod: Template) -> Ask | None: ...
@@ -101,7 +100,7 @@ class Holdings(ABC, Generic[Ask]):
         return moved
 
     def _follow(self, op: Op, key: str, row: int) -> bool:
-        pod = self._state.pods.get(key) or self._original.get(key)
+        pod = self._state.created.get(key) or self._original.get(key)
         match op:
             case Op.BIND | Op.PIPELINE if pod:
                 self._hold(key, row, self._choose(pod, row))

@@ -1,0 +1,10 @@
+"""A run's pods as they first appeared."""
+
+from scheduler.model.pods import Pod
+from scheduler.model.state import State
+
+
+def arrivals(state: State) -> list[Pod]:
+    """Every pod that came unfinished, gone or not. One with no `node` was a scheduler's to place."""
+    pods = {pod.key: pod for pod in state.cluster.pods} | state.created
+    return [pod for pod in pods.values() if not pod.finished]
