@@ -44,9 +44,7 @@ class ImportForm(NameForm):
 
 def _defaults() -> list[tuple[str, list[tuple[str, str]]]]:
     def choices(name: str) -> list[tuple[str, str]]:
-        upstream = [
-            (f"{name} upstream {version}", f"{name} {version}") for version in reversed(scheduler.VERSIONS[name])
-        ]
+        upstream = [(f"{name} upstream {version}", f"{name} {version}") for version in scheduler.VERSIONS[name]]
         others = [
             (f"{name} {key}", f"{name}, {label}") for key, label in FLAVOURS.get(name, {}).items() if key != "upstream"
         ]

@@ -29,7 +29,7 @@ class Move(msgspec.Struct, kw_only=True):
     changes: dict[str, Value] = {}
 
     def applied(self, cluster: Cluster) -> Setup:
-        setup = scheduler.apply_preset(self.setup, self.preset) if self.preset else self.setup
+        setup = scheduler.apply_preset(self.setup, self.preset, cluster) if self.preset else self.setup
         return scheduler.edit(setup, self.changes, cluster) if self.changes else setup
 
 
