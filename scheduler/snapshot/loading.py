@@ -59,7 +59,7 @@ class Loader:
                 raise located(error, title(manifest)) from None
         draft = self.draft
         # Whatever has no creation time is created just after all that has one.
-        draft.now = self._latest + self._untimed
+        draft.now = self._latest + (self._untimed and (self.adding or self._latest > 0))
         self._build_policies()
         self._build_storage()
         self._admit_pods()
@@ -153,7 +153,7 @@ class Loader:
 
     def _admit_pods(self) -> None:
         draft = self.draft
-        if "PriorityClass" not in draft.kinds:
+        if not any(each.metadata.uid for each in self._objects["PriorityClass"].values()):
             # Live pods carry the value of the class that they name.
             for template in {draft.pods[key].template: None for key, (_, lacks) in self._pods.items() if not lacks}:
                 if template.priority_class:

@@ -6,6 +6,7 @@ from typing import Any, BinaryIO
 
 import msgspec
 
+from scheduler import limits
 from scheduler.errors import InputError
 from scheduler.model.cluster import Manifest
 from scheduler.snapshot import traces
@@ -42,6 +43,7 @@ def read_objects(
     prepare: Callable[[Manifest], Manifest] | None = None,
 ) -> Iterator[Manifest]:
     """The same for one decoded object or list, which is changed in place. Each object goes through `prepare` first."""
+    limits.NESTING.check(place.count("["))
     if isinstance(document, list):
         document, items = {}, document
     if not isinstance(document, dict):

@@ -116,6 +116,6 @@ def _keep_configs(manifest: Manifest) -> bool:
     for field in ("data", "binaryData"):
         entries = manifest.pop(field, None)
         pairs = entries.items() if isinstance(entries, dict) else ()
-        if kept := {key: text for key, text in pairs if config_for(name, key, str(text))}:
+        if kept := {key: text for key, text in pairs if text is not None and config_for(name, key, str(text))}:
             manifest[field] = kept
     return "data" in manifest or "binaryData" in manifest or bool(config_for(name, "", ""))

@@ -17,7 +17,8 @@ from scheduler.errors import InputError
 _LARGE = 2**20
 _DOCUMENT = re.compile(rb"\n---(?=\s)")
 _ITEMS = re.compile(rb"^items:[ \t]*\r?\n(?= *- )( *)", re.MULTILINE)
-_ANCHOR = re.compile(rb"[-:] &[\w-]+\s")
+_ANCHOR = re.compile(rb"[-:] &([\w-]+)\s")
+_ALIAS_NAME = re.compile(rb"\*([\w-]+)")
 _PLACE = re.compile(r"line (\d+),? column (\d+)")
 _ALIAS = re.compile(r"\*(?<![^\s\[{,:]\*)[\w-]")
 _DEEP_LINE = re.compile(r"\n[ ?:-]{200}")
@@ -27,12 +28,15 @@ def yaml_documents(text: str, name: str, first_line: int = 1) -> list[Any]:
     """Every document that is not empty."""
     try:
         brackets = text.count("[") + text.count("{") - text.count("{}")
-        if brackets > 1000 or _ALIAS.search(text) or _DEEP_LINE.search("\n" + text):
+        if brackets > 500 or _ALIAS.search(text) or _DEEP_LINE.search("\n" + text):
             _check_size(text, name)
         return [_plain(each, name, 0) for each in ryaml.loads_all(text) if each is not None]
     except InputError:
         raise
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):
+            # The parser looks ahead, and so may meet its own limit before we meet ours.
+            raise limits.NESTING.error(name) from error
         if not error.problem_mark:
             raise _invalid(str(error), name, first_line) from error
         place = f"line {error.problem_mark.line + first_line}, column {error.problem_mark.column + 1}"
@@ -47,7 +51,7 @@ def yaml_objects(data: bytes | bytearray, name: str) -> Iterator[tuple[Any, Iter
     line = 1
     for start, end in pairwise(bounds):
         items = _ITEMS.search(data, start, end) if end - start > _LARGE else None
-        if items and not _ANCHOR.search(data, start, end):
+        if items and not _has_aliases(data, start, end):
             first = items.start(1)
             after = re.compile(rb"\n(?![\s#]|- )").search(data, first, end)
             last = after.end() if after else end
@@ -59,6 +63,12 @@ def yaml_objects(data: bytes | bytearray, name: str) -> Iterator[tuple[Any, Iter
             limits.DOCUMENT_BYTES.check(end - start, name, f"line {line}")
             yield from ((each, None) for each in _parse(data[start:end], name, line))
         line += data.count(b"\n", start, end)
+
+
+def _has_aliases(data: bytes | bytearray, start: int, end: int) -> bool:
+    """Whether items may refer to one another. An ampersand in a script is no anchor unless something names it."""
+    anchors = set(map(bytes, _ANCHOR.findall(data, start, end)))
+    return bool(anchors) and any(bytes(each[1]) in anchors for each in _ALIAS_NAME.finditer(data, start, end))
 
 
 def _entries(data: bytes | bytearray, cuts: Iterator[int], name: str, line: int) -> Iterator[Any]:

@@ -1,0 +1,95 @@
+import json
+
+from scheduler.snapshot.installed import installed
+from scheduler.snapshot.loading import load
+from tests.snapshot.manifests import cluster_of, deployment, live, objects_in, pod, spec, thing
+
+CONFIG = "actions: allocate\ntiers: []\n"
+
+
+def leaky_spec():
+    container = {
+        "name": "main",
+        "command": ["run", "hunter2"],
+        "args": ["--password=hunter2"],
+        "env": [{"name": "TOKEN", "value": "hunter2"}],
+        "livenessProbe": {"httpGet": {"httpHeaders": [{"name": "Authorization", "value": "hunter2"}]}},
+        "lifecycle": {"preStop": {"exec": {"command": ["hunter2"]}}},
+    }
+    return {"containers": [container], "initContainers": [container], "ephemeralContainers": [container]}
+
+
+def scheduler_pod(name, image, volume="", **container):
+    volumes = [{"name": "config", "configMap": {"name": volume}}] if volume else []
+    return live(pod(name, {"containers": [{"name": "main", "image": image, **container}], "volumes": volumes}))
+
+
+def config_map(name, **data):
+    return thing("v1", "ConfigMap", name, {"namespace": "lab"}, data=data)
+
+
+def test_no_secret_survives_and_reading_again_changes_nothing():
+    copies = {"kubectl.kubernetes.io/last-applied-configuration": "hunter2", "tool/copy": json.dumps(leaky_spec())}
+    spark = {"type": "Scala", "arguments": ["hunter2"], "hadoopConf": {"key": "hunter2"}}
+    spark["sparkConf"] = {"spark.hadoop.fs.s3a.secret.key": "hunter2", "spark.executor.memory": "2g"}
+    spark["driver"] = {"envVars": {"A": "hunter2"}, "javaOptions": "-Dpassword=hunter2"}
+    head = {"rayStartParams": {"redis-password": "hunter2"}, "template": {"spec": leaky_spec()}}
+    ray = {"entrypoint": "run hunter2", "runtimeEnvYAML": "hunter2", "rayClusterSpec": {"headGroupSpec": head}}
+    ended = {"containerStatuses": [{"name": "main", "state": {"terminated": {"message": "hunter2"}}}]}
+    manifests = [
+        pod("a", leaky_spec(), {"annotations": copies, "managedFields": [{"manager": "hunter2"}]}, status=ended),
+        deployment("web", 1, leaky_spec()),
+        thing("sparkoperator.k8s.io/v1beta2", "SparkApplication", "etl", spec=spark),
+        thing("ray.io/v1", "RayJob", "ray", spec=ray),
+        thing("v1", "Secret", "key", stringData={"password": "hunter2"}),
+        thing("example.com/v1", "Widget", "w", spec={"password": "hunter2", "template": leaky_spec()}),
+        config_map("settings", password="hunter2"),
+        config_map("second", kubeconfig="hunter2", config="kind: KubeSchedulerConfiguration"),
+        scheduler_pod("vc", "volcanosh/vc-scheduler:v1.15.1", args=["--master=hunter2", "--scheduler-name", "batch"]),
+    ]
+    stored = json.dumps(objects_in(json.dumps(manifests)))
+
+    assert "hunter2" not in stored
+    assert "spark.executor.memory" in stored
+    assert json.dumps(objects_in(stored)) == stored
+
+
+def test_labels_may_be_named_like_secret_fields():
+    labels = {"env": "prod", "command": "x"}
+    template = cluster_of(pod("a", spec(nodeSelector=labels), {"labels": labels})).pods[0].template
+
+    assert template.labels == labels
+    assert len(template.node_selector.requirements) == 2
+
+
+def test_volcano_is_found_with_its_version_flags_and_mounted_config():
+    line = "umask 027; /vc-scheduler --scheduler-conf=/conf/volcano-scheduler.conf --percentage-nodes-to-find 30 -v=3"
+    image = "registry:5000/volcanosh/vc-scheduler:v1.12.2@sha256:00"
+    replicas = [scheduler_pod(name, image, "used", command=["sh", "-c", line]) for name in "ab"]
+    configs = [config_map(name, **{"volcano-scheduler.conf": f"# {name}\n{CONFIG}"}) for name in ("backup", "used")]
+
+    (found,) = installed(cluster_of(*replicas, *configs))
+
+    assert (found.name, found.version, found.config_map) == ("volcano", "1.12.2", "lab/used")
+    assert found.config == f"# used\n{CONFIG}"
+    assert found.flags == {"scheduler-conf": "/conf/volcano-scheduler.conf", "percentage-nodes-to-find": "30"}
+
+
+def test_a_kube_scheduler_without_a_config_flag_runs_on_defaults():
+    def found(*args):
+        return installed(cluster_of(scheduler_pod("ks", "registry.k8s.io/kube-scheduler:v1.33.4", args=args)))[0]
+
+    assert found("--leader-elect=true").uses_defaults
+    assert not found("--config=/etc/kubernetes/scheduler.yaml").uses_defaults
+
+
+def test_yunikorns_configs_lie_over_its_defaults():
+    maps = [
+        config_map("yunikorn-configs", **{"log.level": "DEBUG"}),
+        config_map("yunikorn-defaults", **{"log.level": "INFO", "queues.yaml": "partitions: []"}),
+    ]
+
+    (found,) = installed(load(objects_in(json.dumps([*maps, scheduler_pod("yk", "apache/yunikorn:scheduler-1.9.0")]))))
+
+    assert (found.version, found.config, found.config_map) == ("1.9.0", "partitions: []", "lab/yunikorn-defaults")
+    assert found.settings == {"log.level": "DEBUG"}
