@@ -5,5 +5,5 @@ from console.records import NAME_LENGTH
 
 
 class UploadForm(forms.Form):
-    files = FilesField(help_text="JSON or YAML, plain or gzipped. Several files make one snapshot.")
+    uploads = FilesField(label="Files", help_text="JSON or YAML, plain or gzipped. Several files make one snapshot.")
     name = forms.CharField(required=False, max_length=NAME_LENGTH, label="Name (optional)")

@@ -38,7 +38,8 @@ def upload(request: SignedInRequest) -> HttpResponse:
     form = UploadForm(posted(request), request.FILES or None)
     if form.is_valid():
         with shown_in(form):
-            url = services.upload_snapshot(actor=request.user, **form.cleaned_data).get_absolute_url()
+            files, name = form.cleaned_data["uploads"], form.cleaned_data["name"]
+            url = services.upload_snapshot(actor=request.user, files=files, name=name).get_absolute_url()
             return HttpResponseClientRedirect(url) if "HX-Request" in request.headers else redirect(url)
     context = {
         "form": form,

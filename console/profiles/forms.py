@@ -18,7 +18,7 @@ class ImportForm(NameForm):
         label="Paste the config",
         help_text="Bare, in a ConfigMap, or anywhere in Helm values. Its comments and order are kept.",
     )
-    files = FilesField(
+    uploads = FilesField(
         required=False, label="Or choose files", help_text="The config and, for Volcano, any Queue objects."
     )
     version = forms.CharField(
@@ -30,7 +30,7 @@ class ImportForm(NameForm):
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
-        if not self.errors and not data["text"].strip() and not data["files"]:
+        if not self.errors and not data["text"].strip() and not data["uploads"]:
             raise forms.ValidationError("Paste a config, or choose a file.")
         return data
 
@@ -38,7 +38,7 @@ class ImportForm(NameForm):
         text = self.cleaned_data["text"]
         pasted = (Document(PASTED_NAME, text),) if text.strip() else ()
         return Setup(
-            documents=pasted + read_documents(self.cleaned_data["files"]), version=self.cleaned_data["version"]
+            documents=pasted + read_documents(self.cleaned_data["uploads"]), version=self.cleaned_data["version"]
         )
 
 

@@ -19,7 +19,7 @@ def stored_plan():
 
 
 def test_a_malformed_dump_names_its_file_and_place(site):
-    url = site.post(reverse("snapshot-new"), {"files": samples.file(b"kind: Node\nmetadata: [\n", "bad.yaml")}).url
+    url = site.post(reverse("snapshot-new"), {"uploads": samples.file(b"kind: Node\nmetadata: [\n", "bad.yaml")}).url
     assert "Waiting for a worker" in site.get(url).text
     work_off()
 
@@ -39,7 +39,7 @@ def test_a_malformed_config_stays_in_the_form(site):
 
 def test_a_config_downloads_as_it_came(site):
     content = samples.SPREAD.replace("\n", "\r\n").encode()
-    site.post(reverse("profile-new"), {"name": "Mine", "files": samples.file(content, "ours.yaml")})
+    site.post(reverse("profile-new"), {"name": "Mine", "uploads": samples.file(content, "ours.yaml")})
 
     response = site.get(reverse("revision-download", args=[Profile.objects.get().pk, 1]))
 
