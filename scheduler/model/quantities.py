@@ -34,10 +34,11 @@ def parse_thousandths(value: object) -> int:
 @lru_cache(maxsize=8192)
 def _parse(text: str) -> int:
     found = _QUANTITY.fullmatch(text.strip()) if len(text) <= _LONGEST else None
-    if not found or not (found[2] or found[3]):
+    if not found or not found[0]:
         raise InputError(f"{text!r:.60} is not a quantity; write it as 2, 0.5, 500m, 512Mi or 1G")
     sign, whole, fraction, suffix, exponent = found.groups("")
-    digits = int(whole + fraction) * _BINARY.get(suffix, 1)
+    # The API server reads a unit with no digits, such as `Gi`, as 0.
+    digits = int(whole + fraction or 0) * _BINARY.get(suffix, 1)
     # Beyond these powers the answer is the largest or the smallest amount, so none need be worked out.
     power = max(-2 * _LONGEST, min(int(exponent or _DECIMAL.get(suffix, 0)) + 3 - len(fraction), _LONGEST))
     amount: int = min(digits * 10**power if power >= 0 else -(-digits // 10**-power), _LARGEST)

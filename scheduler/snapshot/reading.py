@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any, BinaryIO
 
 import msgspec
@@ -121,6 +122,11 @@ def _check_spelling(manifest: Manifest) -> None:
     proper = _SPELLINGS.get(kind.lower())
     if proper and proper != kind and resource_of(manifest | {"kind": proper}):
         raise InputError(f"kinds are case-sensitive; write {proper}", place="kind")
+    siblings = [each.kind for each in RESOURCES if each.api_version == api_version]
+    if near := get_close_matches(kind[:100], siblings, n=1, cutoff=0.85):
+        raise InputError(f"there is no such kind; did you mean {near[0]}?", place="kind")
+    if not (kind.isascii() and kind.isalnum()):
+        raise InputError("a kind has only the letters A to Z and digits", place="kind")
     if proper == kind and "." not in api_version.rpartition("/")[0]:
         versions = " or ".join(each.api_version for each in RESOURCES if each.kind == kind)
         raise InputError(f"a {kind} is not served at {api_version!r:.60}; write {versions}", place="apiVersion")

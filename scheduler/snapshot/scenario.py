@@ -94,7 +94,7 @@ def write_scenario(scenario: Scenario) -> str:
 
 
 def _scenario(fields: dict[str, Any], loose: list[Manifest]) -> Scenario:
-    if (version := fields.pop("version", VERSION)) != VERSION:
+    if (version := fields.pop("version", VERSION)) not in (VERSION, str(VERSION)):
         raise InputError(f"this release reads version {VERSION}, not {version!r:.20}", place="version")
     _check_keys(fields, Scenario.__struct_fields__)
     limits.EVENTS.check(len(_listed(fields.get("events"))), place="events")
@@ -128,7 +128,9 @@ def _event(written: Any, place: str) -> TimedEvent:
         if action == "usage":
             return TimedEvent(at=at, action=action, usage=_usage(fields[action] or {}, action))
         with within(action):
-            target = typed(fields[action], Annotated[str, Meta(min_length=1)])  # type: ignore[arg-type]
+            target = typed(fields[action], str)
+            if not target:
+                raise InputError("it names nothing")
             if action == "restart" and target != "scheduler":
                 raise InputError("only `scheduler` can be restarted")
         return TimedEvent(at=at, action=action, target=target)

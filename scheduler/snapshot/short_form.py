@@ -100,8 +100,8 @@ def _check(form: ShortWorkload) -> None:
         raise InputError(f"it must be from 1 to the {form.replicas} replicas", place="min_available")
     for place, amount in (("cpu", form.cpu), ("memory", form.memory), ("gpus", str(form.gpus))):
         with within(place):
-            if amount.strip() and parse_thousandths(amount) < 0:
-                raise InputError("it cannot be negative")
+            if amount.strip() and (parse_thousandths(amount) < 0 or not re.search("[0-9]", amount)):
+                raise InputError("it must be a number from 0, with or without a unit")
     if 0 < parse_thousandths(form.memory.strip() or 0) < 2**20 * 1000:
         raise InputError(f"{form.memory} is less than 1Mi; give a unit, as in 512Mi or 4Gi", place="memory")
     if form.gpus and "/" not in form.gpu_resource:

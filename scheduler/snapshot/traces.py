@@ -29,23 +29,24 @@ _NODE_PODS = 1001
 _NOTHING = {"cpu": "0", "memory": "0"}
 _START = datetime(2023, 1, 1, tzinfo=UTC).timestamp()
 
-_HEADER = re.compile(r"""^[\w "',;\t|]*?\bcpu_milli\b[ "']*([,;\t|])[\w "',;\t|]*\r?$""", re.MULTILINE | re.IGNORECASE)
+_HEADER = re.compile(r"""^[\w "',;\t|]*?\bcpu[_ ]milli\b[ "']*([,;\t|])[\w "',;\t|]*$""", re.MULTILINE | re.IGNORECASE)
 
 Row = dict[str, str]
 
 
 def is_trace(data: bytes | bytearray) -> bool:
-    return _HEADER.search(data[:4096].decode(errors="replace")) is not None
+    return _HEADER.search(data[:4096].decode(errors="replace").replace("\r", "\n")) is not None
 
 
 def read_trace(text: str) -> Iterator[Manifest]:
     """The objects of either file. Pods are all pending, in order of creation time and then name."""
+    text = io.StringIO(text, newline=None).read()
     header = _HEADER.search(text[:4096])
     assert header
     above = text.count("\n", 0, header.start())
     reader = csv.reader(io.StringIO(text[header.start() :], newline=""), delimiter=header[1], skipinitialspace=True)
     try:
-        columns = [each.strip().lower() for each in next(reader)]
+        columns = [each.strip().lower().replace(" ", "_") for each in next(reader)]
         rows = [(above + reader.line_num, cells) for cells in reader if any(map(str.strip, cells))]
     except csv.Error as error:
         raise InputError(f"this is not valid CSV: {error}", place=f"line {above + reader.line_num}") from error
@@ -53,6 +54,8 @@ def read_trace(text: str) -> Iterator[Manifest]:
     for column in (key, "cpu_milli", "memory_mib", *(("gpu",) if key == "sn" else ("num_gpu", "gpu_milli"))):
         if columns.count(column) != 1:
             raise InputError(f"an openb trace needs one column {column}", place=f"line {above + 1}")
+    if not rows:
+        raise InputError("it has a header and no rows")
     objects = []
     for line, cells in rows:
         with within(f"line {line}"):

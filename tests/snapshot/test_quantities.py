@@ -24,6 +24,7 @@ seeded = settings(derandomize=True, deadline=None, max_examples=200)
         *[("1", 1000), ("100m", 100), ("5.", 5000), (".5", 500), ("+2", 2000), ("-1.5", -1500), ("0", 0)],
         *[("0.0001", 1), ("1n", 1), ("1500u", 2), ("1k", 10**6), ("1E", 10**21), ("1E3", 10**6), ("12e-3", 12)],
         *[("1.5Gi", 3 * 2**29 * 1000), ("0.1Ki", 102_400), (2, 2000), (0.1, 100), (1e-7, 1), ("1e-999999999", 1)],
+        ("Gi", 0),
         ("1e999999999", (2**63 - 1) * 1000),
     ],
 )
@@ -31,7 +32,7 @@ def test_quantity(written, expected):
     assert parse_thousandths(written) == expected
 
 
-@pytest.mark.parametrize("written", ["1K", "1GB", "1 Gi", "1gi", "", "Gi", "1,5", "1e", "1e1.5", "٣", True, None, [1]])
+@pytest.mark.parametrize("written", ["1K", "1GB", "1 Gi", "1gi", "", "1,5", "1e", "1e1.5", "٣", True, None, [1]])
 def test_what_is_no_quantity(written):
     with pytest.raises(InputError, match="quantity"):
         parse_thousandths(written)

@@ -82,6 +82,7 @@ def test_a_workload_that_makes_no_pods_here_is_named():
         ("NAME   STATUS\nn1     Ready", "expected a Kubernetes object"),
         ("actions: enqueue", "has no kind"),
         ("{apiVersion: v1, kind: pod}", "write Pod"),
+        ("{apiVersion: v1, kind: Nodes}", "did you mean Node"),
         ("{apiVersion: v1, kind: Deployment}", "write apps/v1"),
         ("{apiVersion: v1, kind: Node}", "Node: it lacks metadata.name"),
         ("{kind: Status, status: Failure, message: forbidden}", "refusal, not a dump: forbidden"),

@@ -30,6 +30,8 @@ def test_whole_and_shared_gpus_count_alike_and_pods_come_in_order_of_arrival():
     "text",
     [
         NODES.replace(",", ";"),
+        NODES.replace("\n", "\r"),
+        NODES.replace("cpu_milli", "CPU Milli"),
         NODES.replace(",", "\t"),
         f"Nodes, by size\n\n{NODES}\n,,,,\n",
         NODES.replace("\n", "\r\n"),
