@@ -1,5 +1,6 @@
 """A worker's part in making a snapshot."""
 
+import logging
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from itertools import count
@@ -9,9 +10,11 @@ import msgspec
 import scheduler
 from console.clusters import contents, uploads
 from console.clusters.models import Snapshot
-from console.work.claims import Claim
+from console.work.claims import Claim, our_fault
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster, Manifest
+
+logger = logging.getLogger(__name__)
 
 
 def read_upload(claim: Claim[Snapshot]) -> None:
@@ -45,11 +48,14 @@ def fill(claim: Claim[Snapshot], manifests: Iterable[Manifest]) -> None:
 
 
 def _live(cluster: Cluster) -> dict[str, object]:
-    """A broken config in the cluster is worth knowing of, and no reason to refuse the snapshot."""
+    """A live config that cannot be checked is worth knowing of, and no reason to lose the snapshot."""
     fields: dict[str, object] = {}
     try:
         fields["live"] = msgspec.to_builtins(scheduler.live_setups(cluster))
         fields["reality"] = msgspec.to_builtins(scheduler.reality_check(cluster))
     except InputError as error:
         fields["live_error"] = str(error)
+    except Exception as error:
+        logger.exception("The reality check failed")
+        fields["live_error"] = str(our_fault(error))
     return fields

@@ -29,7 +29,7 @@ def keep(snapshot: Snapshot, files: Sequence[IO[bytes]]) -> None:
             UploadChunk.objects.create(snapshot_id=snapshot.pk, file=index, end=file.tell(), data=nonce + sealed)
 
 
-def sources(snapshot: Snapshot, on_read: Callable[[], None]) -> "list[scheduler.Source]":
+def sources(snapshot: Snapshot, on_read: Callable[[], None]) -> list[scheduler.Source]:
     """The files, decrypted a chunk at a time as they are read. `on_read` is called for each."""
     return [
         scheduler.Source(name, io.BufferedReader(_Decrypting(snapshot, index, on_read)))

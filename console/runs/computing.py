@@ -58,5 +58,5 @@ def _baseline_progress(claim: Claim[Run], done: int, total: int) -> None:
             raise
 
 
-def _scenario(run: Run) -> "scheduler.Scenario | None":
+def _scenario(run: Run) -> scheduler.Scenario | None:
     return scheduler.read_scenario(run.scenario_text) if run.scenario_text else None

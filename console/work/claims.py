@@ -32,6 +32,11 @@ def worker_name(pid: int) -> str:
     return f"{socket.gethostname()}:{pid}"
 
 
+def our_fault(error: Exception) -> InputError:
+    """What users are told of an error that they cannot mend. Its own text may quote a secret."""
+    return InputError(f"A fault in Weighbridge ({type(error).__name__}). The server's log has the details.")
+
+
 class Claim(Generic[W]):
     def __init__(self, row: W) -> None:
         self.row = row
@@ -86,7 +91,7 @@ def perform(model: type[W], pk: UUID | str, job: Callable[[Claim[W]], None]) -> 
         logger.exception("%s %s lost the database", row.task, pk)
     except Exception as error:
         logger.exception("%s %s failed", row.task, pk)
-        claim.fail(InputError(f"A fault in Weighbridge ({type(error).__name__}). The server's log has the details."))
+        claim.fail(our_fault(error))
     finally:
         ended.set()
 
