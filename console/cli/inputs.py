@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, TypeVar
 
-from msgspec import structs
-
 import scheduler
 from scheduler import limits
 from scheduler.config.setup import Document, Setup
@@ -60,18 +58,14 @@ def read_cluster(args: argparse.Namespace) -> Cluster:
         gc.enable()
 
 
-def read_setup(args: argparse.Namespace, cluster: Cluster | None) -> Setup:
-    if args.config:
-        setup = Setup(
-            documents=tuple(Document(path, read_text(path)) for path in args.config), scheduler=args.scheduler
-        )
-    else:
-        setup = _live_setup(args.scheduler, args.flavour, cluster)
-    return structs.replace(
-        setup,
-        flavour=args.flavour or setup.flavour,
-        version=args.scheduler_version or setup.version,
-        flags={**setup.flags, **dict(args.flag)},
+def read_setup(args: argparse.Namespace) -> Setup:
+    """The engine fills in from the snapshot whatever the options leave out."""
+    return Setup(
+        documents=tuple(Document(path, read_text(path)) for path in args.config),
+        scheduler=args.scheduler,
+        flavour=args.flavour,
+        version=args.scheduler_version,
+        flags=dict(args.flag),
     )
 
 
@@ -89,21 +83,7 @@ def read_value(path: str, kind: type[T], empty: object) -> T:
         return typed(documents[0] if documents else empty, kind)
 
 
-def _live_setup(name: str, flavour: str, cluster: Cluster | None) -> Setup:
-    live = scheduler.live_setups(cluster) if cluster else []
-    live = [each for each in live if name in ("", each.scheduler)]
-    if len(live) == 1:
-        return live[0]
-    if live:
-        names = ", ".join(each.scheduler for each in live)
-        raise InputError(f"the snapshot has several schedulers ({names}); choose with --scheduler, or give --config")
-    if not name:
-        raise InputError("no scheduler's config is in the snapshot; give --config, or --scheduler for its defaults")
-    print(f"weighbridge: no config of {name} is in the snapshot, so its defaults are used.", file=sys.stderr)
-    return structs.replace(scheduler.default_setup(name, flavour or "upstream"), version="")
-
-
-def _sources(paths: list[str]) -> Iterator["scheduler.Source"]:
+def _sources(paths: list[str]) -> Iterator[scheduler.Source]:
     for path in paths:
         with _opened(path) as stream:
             yield scheduler.Source("standard input" if path == "-" else path, stream)

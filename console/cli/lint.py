@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     cluster = inputs.read_cluster(args) if args.files else None
-    findings = scheduler.lint_config(inputs.read_setup(args, cluster), cluster)
+    findings = scheduler.lint_config(inputs.read_setup(args), cluster)
     if args.json:
         print_json({"findings": findings})
     else:

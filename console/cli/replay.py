@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     decisions = inputs.read_value(args.decisions, list[Decision], [])
     cluster = inputs.read_cluster(args)
-    setup = inputs.read_setup(args, cluster)
+    setup = inputs.read_setup(args)
     try:
         answers = scheduler.replay(cluster, setup, [{"node": None} | to_builtins(each) for each in decisions])
     except InputError as error:

@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
     scenario = scheduler.read_scenario(inputs.read_text(args.scenario), args.scenario) if args.scenario else None
     prefer = inputs.read_value(args.prefer, dict[str, str], {}) if args.prefer else None
     cluster = inputs.read_cluster(args)
-    setup = inputs.read_setup(args, cluster)
+    setup = inputs.read_setup(args)
     loaded = perf_counter()
     if args.inflate is not None:
         name = scheduler.resolve(setup, cluster).id.name

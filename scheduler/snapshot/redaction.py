@@ -25,7 +25,7 @@ _LABEL_MAPS = frozenset({"labels", "matchLabels", "nodeSelector", "selector", "m
 _SPECIAL = _DROPPED | {"annotations", "sparkConf"}
 
 _COPY_KEY = re.compile(r"last-?applied|/applied$|/original", re.IGNORECASE)
-_COPY_VALUE = re.compile(r'"(?:env|command|args|stringData)\\*"\s*:\s*[\[{]|^\s*(?:env|command|args):', re.MULTILINE)
+_COPY_VALUE = re.compile(r'"(?:env|command|args|stringData)\\*"\s*:\s*[\[{]|^ *(?:env|command|args):', re.MULTILINE)
 _SPARK_SCHEDULING = re.compile(
     r"spark\.(?:(?:driver|executor)\.(?:cores|instances|memory|memoryOverhead|memoryOverheadFactor|pyspark\.memory"
     r"|resource\.gpu\.(?:amount|vendor))|memory\.offHeap\.(?:enabled|size)"

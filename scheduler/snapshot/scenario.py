@@ -17,6 +17,7 @@ from scheduler.snapshot.kinds import NOTE_VERSION, UNREAD
 from scheduler.snapshot.reading import read_objects
 from scheduler.snapshot.submitting import as_new
 from scheduler.snapshot.validation import suggest, typed, within
+from scheduler.snapshot.yaml_documents import check_once
 
 VERSION = 1
 
@@ -68,7 +69,9 @@ def read_scenario(text: str, name: str = "scenario") -> Scenario:
     fields: dict[str, Any] = {}
     loose: list[Manifest] = []
     with within("", name):
-        for number, document in enumerate(parse_documents(text, name), 1):
+        documents = parse_documents(text, name)
+        check_once(text, ("kind", *Scenario.__struct_fields__), name)
+        for number, document in enumerate(documents, 1):
             place = f"document {number}" if number > 1 else ""
             if not isinstance(document, dict) or "kind" in document:
                 loose += _manifests(document, place)

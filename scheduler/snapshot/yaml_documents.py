@@ -65,6 +65,18 @@ def yaml_objects(data: bytes | bytearray, name: str) -> Iterator[tuple[Any, Iter
         line += data.count(b"\n", start, end)
 
 
+def check_once(text: str, keys: tuple[str, ...], name: str, first_line: int = 1) -> None:
+    """Refuse a repeated top-level key, as in files joined without `---`. YAML would keep only the last."""
+    seen: set[str] = set()
+    for found in re.finditer(rf"\n(?:---|({'|'.join(keys)}):)(?=\s)", f"\n{text}"):
+        if found[1] in seen:
+            line = first_line + text.count("\n", 0, found.start())
+            raise InputError(
+                f"{found[1]} is given twice; join the two, or put a line of --- between documents", name, f"line {line}"
+            )
+        seen = seen | {found[1]} if found[1] else set()
+
+
 def _has_aliases(data: bytes | bytearray, start: int, end: int) -> bool:
     """Whether items may refer to one another. An ampersand in a script is no anchor unless something names it."""
     anchors = set(map(bytes, _ANCHOR.findall(data, start, end)))
@@ -79,7 +91,9 @@ def _entries(data: bytes | bytearray, cuts: Iterator[int], name: str, line: int)
 
 def _parse(data: bytes | bytearray, name: str, line: int) -> list[Any]:
     limits.DOCUMENT_BYTES.check(len(data), name, f"line {line}")
-    return yaml_documents(data.decode(), name, line)
+    text = data.decode()
+    check_once(text, ("kind", "items"), name, line)
+    return yaml_documents(text, name, line)
 
 
 def _check_size(text: str, name: str) -> None:

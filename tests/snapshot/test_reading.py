@@ -80,6 +80,7 @@ def test_a_workload_that_makes_no_pods_here_is_named():
         ('{"kind": "List",\n "items": [}', r"line 2, column \d+: this is not valid JSON"),
         ("kind: Pod\nspec:\n\t- a", "line 3, column 1: this is not valid YAML"),
         ("NAME   STATUS\nn1     Ready", "expected a Kubernetes object"),
+        (YAML + YAML, "items is given twice"),
         ("actions: enqueue", "has no kind"),
         ("{apiVersion: v1, kind: pod}", "write Pod"),
         ("{apiVersion: v1, kind: Nodes}", "did you mean Node"),

@@ -145,6 +145,7 @@ def test_an_added_workload_goes_to_the_scheduler_under_test_even_if_copied_from_
             "another",
         ),
         ("add: [{apiVersion: kubeflow.org/v1, kind: TFJob, spec: {containers: []}}]", "clone a running one"),
+        ("afresh: all\nafresh: []", "line 2: afresh is given twice"),
         ("version: 2", "reads version 1"),
     ],
 )
