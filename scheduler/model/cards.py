@@ -113,33 +113,34 @@ class CardBooks(Holdings[CardAsk]):
 
     def _offer(self, ask: CardAsk, rows: Rows, *, first_only: bool = False) -> Offers:
         """With `first_only`, a card that several of the pod's containers share is charged for the first alone."""
-        taken, slots, size = self.taken.take(rows, 0), self._slots_for(ask).take(rows, 0), self._memory.take(rows, 0)
-        users, memory, cores = taken[:, _USERS], taken[:, _MEMORY], taken[:, _CORES]
-        parts = np.zeros(taken.shape)
-        refusal, score = np.zeros(len(rows)), np.zeros(len(rows))
+        before, slots, size = self.taken.take(rows, 0), self._slots_for(ask).take(rows, 0), self._memory.take(rows, 0)
+        # With each kind of amount in one block, the sums below run several times faster.
+        taken = before.transpose(1, 0, 2).copy()
+        users, memory, cores = taken
+        refused, score = np.zeros(len(rows), bool), np.zeros(len(rows))
+        unread: Any = 0.0
         for each in ask.slices:
-            if each.cards > len(self._places):
-                refusal += 1
             if not 0 < each.cards <= len(self._places):
+                refused |= each.cards > 0
                 continue
             wanted = size if each.memory is None else float(each.memory)
             # A card whose cores are all taken refuses even a pod that asks for none.
-            fits = (users < slots) & (memory + wanted <= size) & (cores <= ALL_CORES - max(each.cores, 1))
+            fits = (users < slots) & (memory + wanted <= size) & (cores <= float(ALL_CORES - max(each.cores, 1)))
             if each.cores == ALL_CORES:
-                fits &= users == 0
+                fits &= users == 0.0
             ranks = np.where(fits, self._ranks(users, memory), np.inf)
-            last = np.sort(ranks)[:, each.cards - 1, None]
-            refusal += last[:, 0] == np.inf
-            chosen = ranks <= last
-            part = np.empty(taken.shape)
-            part[:, _USERS], part[:, _MEMORY], part[:, _CORES] = chosen, chosen * wanted, chosen * float(each.cores)
+            last = np.sort(ranks)[:, each.cards - 1]
+            refused |= np.isinf(last)
+            chosen = (ranks <= last[:, None]).astype(float)
+            part = np.array((chosen, chosen * wanted, chosen * float(each.cores)))
+            if first_only:
+                unread = unread + part * (users > before[:, _USERS])
             taken += part
-            parts += part * (parts[:, _USERS, None] == 0) if first_only else part
             if self._sharing.policy == "binpack":
                 score += (100.0 * (memory / self._divisor.take(rows, 0)) * chosen).sum(1)
             elif self._sharing.policy == "spread" and self._sharing.spread_scores:
-                score += 100.0 * (chosen & (users == 1)).sum(1)
-        return Offers(refusal, np.floor(score + 0.5) * (refusal == 0), parts)
+                score += 100.0 * (chosen * (users == 1.0)).sum(1)
+        return Offers(refused, np.floor(score + 0.5) * ~refused, (taken - unread).transpose(1, 0, 2) - before)
 
     def _ranks(self, users: Vector, memory: Vector) -> Any:
         """The order in which cards are tried, lowest first. No two cards of a node share a rank."""
@@ -147,7 +148,7 @@ class CardBooks(Holdings[CardAsk]):
         if sharing.mode != "vgpu":
             return self._places
         if sharing.policy_orders_cards and sharing.policy == "binpack":
-            return self._places - memory * MOST_CARDS
+            return self._places - memory * float(MOST_CARDS)
         if sharing.policy_orders_cards and sharing.policy == "spread":
             return self._places + users * MOST_CARDS
         return -self._places

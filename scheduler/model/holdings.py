@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scheduler.model.columns import Rows, Vector
 from scheduler.model.log import Op
@@ -21,7 +22,7 @@ Ask = TypeVar("Ask", bound=Hashable)
 class Offers:
     """How each node would meet one ask."""
 
-    refusal: Vector
+    refusal: NDArray[Any]
     """0 if it can, else a number for the reason."""
     score: Vector
     parts: Vector
@@ -161,7 +162,7 @@ class Holdings(ABC, Generic[Ask]):
         elif seen == changes:
             return offers
         else:
-            rows = np.array(self._touched[seen:], np.intp)
+            rows = np.fromiter(set(self._touched[seen:]), np.intp)
             fresh = self._offer(ask, rows)
             offers.refusal[rows], offers.score[rows], offers.parts[rows] = fresh.refusal, fresh.score, fresh.parts
         self._offers.pop(ask, None)

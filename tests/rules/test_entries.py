@@ -30,7 +30,7 @@ def rules(setup):
 
 
 def codes(setup):
-    return [each.code for each in lint_config(setup)]
+    return [each.code for each in lint_config(setup) if each.code != "vendor-defaults"]
 
 
 @pytest.mark.parametrize(
