@@ -13,7 +13,7 @@ test: install
 lint: install
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
-	.venv/bin/mypy
+	WEIGHBRIDGE_DATA=.tools/data .venv/bin/mypy
 	.venv/bin/lint-imports
 
 install: $(UV)

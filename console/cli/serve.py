@@ -42,6 +42,9 @@ def _configure(args: argparse.Namespace) -> None:
         environ.setdefault("WEIGHBRIDGE_HOSTS", f"[{args.host}]" if ":" in args.host else args.host)
     elif not environ.get("WEIGHBRIDGE_URL"):
         environ.setdefault("WEIGHBRIDGE_HOSTS", "*")
+    behind_tls = environ.get("WEIGHBRIDGE_URL", "").startswith("https://") and args.role != "worker"
+    if behind_tls and not environ.get("WEIGHBRIDGE_PROXY"):
+        raise InputError("With an https:// WEIGHBRIDGE_URL, set WEIGHBRIDGE_PROXY to the proxy that ends TLS.")
     if environ.get("DATABASE_URL") and environ.get("SECRET_KEY"):
         return
     if environ.get("DATABASE_URL") and args.role != "all":

@@ -1,7 +1,7 @@
 """What the tuning page can show and change."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -45,3 +45,16 @@ class Preset(Struct, frozen=True, kw_only=True):
     label: str
     when: str
     """One sentence on when to use it."""
+
+
+class Setting(Struct, frozen=True, kw_only=True):
+    """One row of the effective config."""
+
+    key: str
+    used: Any
+    """None where the scheduler does not read the key at all."""
+    written: Any = None
+    origin: Literal["default", "written", "ignored"]
+    file: str = ""
+    line: int | None = None
+    note: str = ""

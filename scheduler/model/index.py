@@ -1,7 +1,7 @@
 """Finding the templates that a selector picks, and the affinity terms that pick a template, without a scan."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from scheduler.model.pods import Template
@@ -36,8 +36,8 @@ class TemplateIndex:
             self._by_label[label].append(template)
         for role in _ROLES:
             for term in getattr(template, role):
-                for label in _one_needed(term.selector):
-                    self._terms[label].append((template, role, term))
+                for needed in _one_needed(term.selector):
+                    self._terms[needed].append((template, role, term))
         if any(each.host_ports for each in template.containers + template.init_containers):
             self.with_ports.append(template)
         for claim in template.claims:
@@ -53,9 +53,7 @@ class TemplateIndex:
             for each in selector.requirements
             if each.operator == "In"
         ]
-        fewest: Iterable[Iterable[Template]] = [self._all]
-        if postings:
-            fewest = min(postings, key=lambda lists: sum(map(len, lists)))
+        fewest = min(postings, key=lambda lists: sum(map(len, lists))) if postings else [list(self._all)]
         return [template for templates in fewest for template in templates if selector.matches(template.labels)]
 
     def covers(self, term: PodTerm, template: Template, *, unlabelled_too: bool = False) -> bool:

@@ -17,7 +17,7 @@ def caveats(state: State, pods: Iterable[Pod], scheduler: str) -> Iterator[Unmod
     by_template = defaultdict(list)
     for pod in pods:
         by_template[pod.template].append(pod.key)
-    touched = defaultdict(list)
+    touched: dict[str, list[str]] = defaultdict(list)
     for template, keys in by_template.items():
         for feature in _of_template(template, cluster, scheduler):
             touched[feature] += keys

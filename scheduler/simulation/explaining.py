@@ -64,7 +64,7 @@ def explained(pod: str, node: str | None, verdict: Verdict, names: list[str]) ->
     ties = [name for name, each in nodes.items() if each.total >= totals[0] - TOLERANCE]
     if node in ties:
         nodes = {node: nodes[node]} | nodes
-    refused = defaultdict(list)
+    refused: dict[str, list[str]] = defaultdict(list)
     for refusal in verdict.refusals:
         refused[refusal.check.reason] += [names[row] for row in refusal.nodes.nonzero()[0].tolist()]
     return Explanation(

@@ -54,8 +54,8 @@ def missed_anti_affinity(session: Session, placed: list[Pod]) -> Iterator[Findin
         by_template.setdefault(pod.template, []).append(pod)
     if keys := [key for template, pods in by_template.items() for key in _shunned(template, pods, session.state)]:
         message = (
-            f"{len(keys)} pod(s) land beside a pod whose required anti-affinity should keep them away. The real Volcano "
-            "does the same: it looks for such pods only on nodes that held one when the cycle began."
+            f"{len(keys)} pod(s) land beside a pod whose required anti-affinity should keep them away. The real "
+            "Volcano does the same: it looks for such pods only on nodes that held one when the cycle began."
         )
         yield Finding(code="anti-affinity-missed", severity="warning", message=message, objects=sorted(set(keys)))
 

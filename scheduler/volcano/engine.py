@@ -45,8 +45,8 @@ class VolcanoEngine:
         self.state = state
         self._roster = Roster(state, self.serves, counts_pods=self._behaviour.counts_pods)
         self._search = Search(state, config, self._behaviour, options)
-        self._session = self._open(cluster.now)
-        self._before = reporting.queue_totals(self._session)
+        self.session = self._open(cluster.now)
+        self._before = reporting.queue_totals(self.session)
 
     def serves(self, pod: Pod) -> bool:
         return pod.template.scheduler in self._config.scheduler_names
@@ -56,7 +56,7 @@ class VolcanoEngine:
         self._create_admitted_pods(now)
         phases, evictions = [group.phase for group in state.groups.values()], len(state.evictions)
         self.open_cycle(now)
-        session = self._session
+        session = self.session
         for name in self._config.actions:
             if name in ACTIONS:
                 ACTIONS[name](session)
@@ -66,11 +66,11 @@ class VolcanoEngine:
         return session.progressed or not unchanged
 
     def wakes_at(self, now: float) -> float | None:
-        return min(filter(None, (ask() for _, ask in self._session.council.voters["wakes_at"])), default=None)
+        return min(filter(None, (ask() for _, ask in self.session.council.voters["wakes_at"])), default=None)
 
     def open_cycle(self, now: float) -> None:
         self.state.open_cycle()
-        self._session = self._open(now)
+        self.session = self._open(now)
 
     def verdict(self, pod: Pod, start: int | None = None, within: Mask | None = None) -> Verdict:
         self._roster.sync()
@@ -78,7 +78,7 @@ class VolcanoEngine:
         return self._search.verdict(task, start, within)
 
     def report(self) -> Report:
-        state, session, search = self.state, self._session, self._search
+        state, session, search = self.state, self.session, self._search
         self._roster.sync()
         jobs = self._roster.jobs()
         served = [pod for pod in state.unbound.values() if self.serves(pod) and not pod.template.terminating]

@@ -29,6 +29,8 @@ class VolcanoConfig(Resolved):
     tiers: tuple[tuple[Plugin, ...], ...]
     configurations: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """The arguments of each entry of `configurations`, by its name."""
+    metrics: Mapping[str, str] = field(default_factory=dict)
+    """Where nodes' load comes from. Without a `type`, Volcano has none."""
     queues: tuple[Queue, ...] = ()
     """The setup's Queue objects, which replace the snapshot's of the same name."""
     scheduler_names: tuple[str, ...] = ("volcano",)

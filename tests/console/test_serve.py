@@ -75,6 +75,17 @@ def test_a_run_outlives_its_worker_and_its_server(start_console):
     assert (run["state"], run["attempt"]) == ("done", 2)
 
 
+def test_a_running_run_is_cancelled_and_its_worker_goes_on(console):
+    api = console.api
+    run = running(api, prepare_run(api, slow_cluster()))
+    workers = console.workers()
+
+    assert api.create(f"runs/{run['id']}/cancel/")["state"] == "cancelled"
+
+    assert api.upload(("dump.json", TWO_NODES))["state"] == "done"
+    assert (api.ended("runs", run)["state"], console.workers()) == ("cancelled", workers)
+
+
 def test_secrets_never_reach_the_disk(tmp_path):
     secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key"}, "stringData": {"key": "hunter2"}}
     leaky = [
@@ -145,6 +156,17 @@ def test_web_and_workers_run_apart_and_outlive_redis(tmp_path_factory, postgres,
         for each in (web, worker):
             if each.process:
                 each.stop()
+
+
+def test_behind_a_proxy_only_https_is_served(start_console):
+    console = start_console(env={"WEIGHBRIDGE_URL": "https://weighbridge.example.com", "WEIGHBRIDGE_PROXY": "127.0.0.1"})
+
+    def get(scheme, host="weighbridge.example.com"):
+        headers = {"Host": host, "X-Forwarded-Proto": scheme}
+        return requests.get(f"{console.url}/api/v1/runs/", headers=headers, allow_redirects=False)
+
+    assert get("http").headers["Location"] == "https://weighbridge.example.com/api/v1/runs/"
+    assert (get("https").status_code, get("https", "other.example.com").status_code) == (401, 400)
 
 
 def refusal(*arguments):

@@ -25,7 +25,7 @@ class NetworkTopology(Policy):
         state, arguments = opening.state, plugin.arguments
         manifests = state.cluster.manifests.get("HyperNode", ())
         self.tree = state.nodes.memo("hypernodes", lambda: HyperNodes(manifests, state.nodes))
-        self._scale = MAX_NODE_SCORE * arguments.get("weight", 1)
+        self._scale: float = MAX_NODE_SCORE * arguments.get("weight", 1)
         listed = filter(None, (each.strip() for each in arguments.get(f"{_PREFIX}resources", "").split(",")))
         self._weights = {name: arguments.get(f"{_PREFIX}resources.{name}", 1) for name in listed}
         self._weights |= {name: arguments.get(_PREFIX + name, 1) for name in ("cpu", "memory")}
@@ -99,7 +99,7 @@ class NetworkTopology(Policy):
         leaves, height = tree.tiers[tree.lowest], tree.top.tier - tree.lowest
         meetings = (tree.common(tree.by_name[name], span) or tree.top for name in leaves.values)
         closeness = np.array([*((tree.top.tier - each.tier) / height if height else 1.0 for each in meetings), 0.0])
-        shares = np.bincount(leaves.codes, self._share_by_node(job) * leaves.present, len(closeness))
+        shares = np.bincount(leaves.codes, self._share_by_node(job) * leaves.present, len(closeness)).astype(float)
         return _with_tie_bonus(closeness[leaves.codes[rows]], shares[leaves.codes[rows]])
 
     def _fill(self, demand: Resources, total_of: Callable[[Vector], Any], size: int) -> Vector:

@@ -1,0 +1,101 @@
+"""Setting controls, and showing what a change did to the text."""
+
+import difflib
+import math
+from collections.abc import Callable, Mapping
+
+from scheduler.config.controls import Control, Value
+from scheduler.config.reading import FATAL, Mend, Reading, closest
+from scheduler.config.setup import Setup
+from scheduler.errors import InputError
+from scheduler.model.result import Cure
+
+_LARGEST = 2**31 - 1
+_SWITCHED = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
+
+
+def apply(reading: Reading, changes: Mapping[str, Value], read: Callable[[Setup], Reading]) -> Reading:
+    """Set each control, reading the setup again after each. One change may bring the control that another sets."""
+    at_first = reading.controls
+    waiting = {
+        name: value
+        for name, value in changes.items()
+        if name not in at_first or at_first[name].value != _suited(at_first[name], value)
+    }
+    while name := next((name for name in waiting if name in reading.controls), ""):
+        control = reading.controls[name]
+        value = _suited(control, waiting.pop(name))
+        if control.value != value:
+            changed = read(reading.setters[name](value)(reading.setup))
+            _check(reading, changed, control, value)
+            reading = changed
+    for name in waiting:
+        if name not in at_first:
+            near = closest(name, reading.controls)
+            raise InputError(f"this config has no control `{name:.80}`" + (f"; did you mean `{near}`?" if near else ""))
+    return reading
+
+
+def _suited(control: Control, value: Value) -> Value:
+    """The value in the control's own type. Forms and command lines give every value as text."""
+    suited: Value = None
+    if control.kind == "switch":
+        suited = _SWITCHED.get(str(value).lower())
+    elif control.kind == "order":
+        names = [each.strip() for each in value.split(",")] if isinstance(value, str) else value
+        if isinstance(names, list) and all(name in control.choices for name in names):
+            suited = list(names)
+    elif control.kind == "choice":
+        suited = value if value in control.choices else None
+    elif control.kind == "text":
+        suited = None if isinstance(value, list | bool) else "" if value is None else str(value).strip()
+    else:
+        suited = _number(value, whole=not isinstance(control.value, float))
+    if suited is None:
+        number = "a number" if isinstance(control.value, float) else "a whole number"
+        wanted = {"switch": "true or false", "text": "text"}.get(control.kind, f"{number} of at most {_LARGEST:,}")
+        wanted = f"from {', '.join(control.choices)}" if control.choices else wanted
+        raise InputError(f"expected {wanted}, got {value!r:.60}", place=control.id)
+    return suited
+
+
+def _number(value: Value, *, whole: bool) -> float | None:
+    if isinstance(value, bool | list) or value is None:
+        return None
+    try:
+        number = float(value)
+    except (ValueError, OverflowError):
+        return None
+    if not math.isfinite(number) or abs(number) > _LARGEST or (whole and not number.is_integer()):
+        return None
+    return int(number) if whole else number
+
+
+def _check(before: Reading, after: Reading, control: Control, value: Value) -> None:
+    """Refuse a change that the scheduler would refuse, or would not use."""
+    known = {each.cause for each in before.remarks}
+    new = [each for each in after.remarks if each.cause not in known]
+    for remark in new:
+        if remark.code == FATAL:
+            raise InputError(remark.cause, place=control.id)
+    now = after.controls.get(control.id)
+    if now and now.value != value and control.kind != "text":
+        raise InputError(new[0].cause if new else f"{after.who} would use {now.value}, not {value}", place=control.id)
+
+
+def cure(setup: Setup, mend: Mend) -> Cure:
+    if mend.change is None:
+        return Cure(summary=mend.summary)
+    return cure_between(setup, mend.change(setup), mend.summary)
+
+
+def cure_between(before: Setup, after: Setup, summary: str) -> Cure:
+    """A cure that carries the documents that differ, and their diff."""
+    old = {each.name: each.text for each in before.documents}
+    changed = {each.name: each.text for each in after.documents if old.get(each.name) != each.text}
+    lines = (
+        line
+        for name, text in changed.items()
+        for line in difflib.unified_diff(old.get(name, "").splitlines(), text.splitlines(), name, name, lineterm="")
+    )
+    return Cure(summary=summary, diff="".join(f"{line}\n" for line in lines), documents=changed)

@@ -1,0 +1,42 @@
+"""The way to a value in a tree, whether or not it is there yet."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from scheduler.config.tree import Node
+
+
+@dataclass(frozen=True)
+class Named:
+    """The first item of a list that has this `name`."""
+
+    name: str
+
+
+Step = str | int | Named
+Path = tuple[Step, ...]
+
+
+def child_of(node: Node | None, step: Step) -> Node | None:
+    if node is None or isinstance(step, str):
+        return node.get(str(step)) if node else None
+    items: list[Node] = node.value if isinstance(node.value, list) else []
+    if isinstance(step, Named):
+        return next((item for item in items if item.text_of("name") == step.name), None)
+    return items[step] if step < len(items) else None
+
+
+def follow(node: Node | None, path: Path) -> Node | None:
+    for step in path:
+        node = child_of(node, step)
+    return node
+
+
+def nested(path: Path, value: Any) -> Any:
+    """The least structure that has the value at that path."""
+    for step in reversed(path):
+        if isinstance(step, str):
+            value = {step: value}
+        else:
+            value = [{"name": step.name, **value} if isinstance(step, Named) else value]
+    return value

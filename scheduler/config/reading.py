@@ -1,0 +1,227 @@
+"""One pass over a setup. A dialect reads values through `Place`s, and tells the `Reading` what it makes of them.
+
+That one pass yields the findings, the effective config, and each control with the change that sets it.
+"""
+
+import difflib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from scheduler.config import splicing
+from scheduler.config.controls import Control, Setting
+from scheduler.config.paths import Named, Path, Step, child_of
+from scheduler.config.rendering import inline
+from scheduler.config.setup import Setup
+from scheduler.config.tree import Node
+from scheduler.config.versions import Release
+from scheduler.config.wrappers import Found, find_objects
+from scheduler.model.cluster import Cluster
+from scheduler.model.quantities import is_accelerator
+
+Change = Callable[[Setup], Setup]
+Severity = Literal["error", "warning", "note"]
+FATAL = "config-fatal"
+
+
+def together(*changes: Change) -> Change:
+    def change(setup: Setup) -> Setup:
+        for each in changes:
+            setup = each(setup)
+        return setup
+
+    return change
+
+
+@dataclass(frozen=True)
+class Mend:
+    summary: str
+    change: Change | None = None
+
+
+@dataclass(frozen=True)
+class Remark:
+    """A finding whose cure has not been worked out yet."""
+
+    code: str
+    severity: Severity
+    cause: str
+    file: str = ""
+    line: int | None = None
+    mend: Mend | None = None
+
+
+@dataclass(kw_only=True)
+class Reading:
+    setup: Setup
+    """With a config among its documents, even if that came from the snapshot or is the scheduler's default."""
+    cluster: Cluster
+    title: str
+    """The scheduler's name in a sentence."""
+    release: Release
+    flags: Mapping[str, str]
+    found: Found
+    remarks: list[Remark] = field(default_factory=list)
+    unmodelled: list[str] = field(default_factory=list)
+    settings: list[Setting] = field(default_factory=list)
+    controls: dict[str, Control] = field(default_factory=dict)
+    setters: dict[str, Callable[[Any], Change]] = field(default_factory=dict)
+
+    @property
+    def config(self) -> "Place":
+        return self.place(self.found)
+
+    @property
+    def who(self) -> str:
+        return f"{self.title} {self.release}"
+
+    def place(self, found: Found, label: str = "") -> "Place":
+        return Place(self, found, found.path, found.node, found.layer.line(found.node.line), label)
+
+    def objects(self, kind: str) -> list["Place"]:
+        return [self.place(each) for each in find_objects(self.setup, kind)]
+
+    def accelerators(self) -> list[str]:
+        names = {name for node in self.cluster.nodes for name in node.allocatable}
+        return sorted(filter(is_accelerator, names))
+
+    def offer(self, control: Control, setter: Callable[[Any], Change]) -> None:
+        """The setter is given a value that suits the control's kind, and raises InputError if it is still unfit."""
+        self.controls[control.id], self.setters[control.id] = control, setter
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a value is or would be. Indexing never fails, so a missing parent needs no test."""
+
+    reading: Reading
+    found: Found
+    path: Path
+    node: Node | None
+    near: int
+    """Its line in the file or, if it is missing, that of its nearest parent."""
+    label: str
+
+    def __getitem__(self, step: Step) -> "Place":
+        child = child_of(self.node, step)
+        near = self.near
+        if child and self.node:
+            near = self.found.layer.line(self.node.keys.get(str(step), child).line)
+        if isinstance(step, str):
+            label = f"{self.label}.{step}" if self.label else step
+        else:
+            name = step.name if isinstance(step, Named) else child and child.text_of("name")
+            label = f"{self.label}[{name or step}]"
+        return Place(self.reading, self.found, (*self.path, step), child, near, label)
+
+    def at(self, path: Iterable[Step]) -> "Place":
+        place = self
+        for step in path:
+            place = place[step]
+        return place
+
+    @property
+    def written(self) -> bool:
+        return self.node is not None and self.node.value is not None
+
+    @property
+    def value(self) -> Any:
+        return self.node.plain() if self.node else None
+
+    @property
+    def text(self) -> str:
+        """A scalar as a Go string field receives it; empty for anything else."""
+        return self.node.text if self.node and self.written else ""
+
+    @property
+    def shown(self) -> str:
+        """The value as it was spelt, for a message."""
+        if self.node and self.node.text:
+            return f"{inline(self.text, as_json=True) if self.node.style else self.text:.60}"
+        return f"{inline(self.value):.60}"
+
+    @property
+    def line(self) -> int | None:
+        return self.near if self.node else None
+
+    def holds(self, kind: type) -> bool:
+        return self.node is not None and type(self.node.value) is kind
+
+    def items(self) -> list["Place"]:
+        return [self[index] for index in range(len(self.node.value))] if self.node and self.holds(list) else []
+
+    def entries(self) -> dict[str, "Place"]:
+        return {key: self[key] for key in self.node.value} if self.node and self.holds(dict) else {}
+
+    def put(self, value: Any) -> Change:
+        return self._change(lambda text: splicing.put(text, self.path, value))
+
+    def append(self, value: Any) -> Change:
+        return self[len(self.items())].put(value)
+
+    def drop(self) -> Change:
+        return self._change(lambda text: splicing.drop(text, self.path))
+
+    def rename(self, key: str) -> Change:
+        return self._change(lambda text: splicing.rename(text, self.path, key))
+
+    def reorder(self, order: Sequence[int]) -> Change:
+        return self._change(lambda text: splicing.reorder(text, self.path, order))
+
+    def move_to(self, other: "Place") -> Change:
+        """Move this item to the end of another list."""
+        return self._change(lambda text: splicing.move(text, self.path, (*other.path, len(other.items()))))
+
+    def _change(self, change: Callable[[str], str]) -> Change:
+        return lambda setup: self.found.layer.rewritten(setup, change)
+
+    def report(self, code: str, severity: Severity, cause: str, mend: Mend | None = None) -> None:
+        self.reading.remarks.append(Remark(code, severity, cause, self.found.layer.file, self.near, mend))
+
+    def fatal(self, cause: str, mend: Mend | None = None) -> None:
+        """The scheduler would refuse this or crash on it. Reading goes on, so that lint lists every fault."""
+        self.report(FATAL, "error", cause, mend)
+
+    def record(self, used: Any, ignored: str = "") -> None:
+        """Add its row to the effective config. `ignored` says why the written value is not the one used."""
+        self.reading.settings.append(
+            Setting(
+                key=self.label,
+                used=used,
+                written=self.value,
+                origin="ignored" if ignored else "written" if self.written else "default",
+                file=self.found.layer.file,
+                line=self.line,
+                note=ignored,
+            )
+        )
+
+    def unknown_key(self, known: Iterable[str], siblings: Iterable[str] = (), *, fatal: bool = False) -> None:
+        """Report that nothing reads this key, and offer the nearest that would be read."""
+        key = str(self.path[-1])
+        near = closest(key, known)
+        verb = "refuses the unknown key" if fatal else "does not read"
+        cause = f"{self.reading.who} {verb} `{key:.80}`." + (f" Did you mean `{near}`?" if near else "")
+        mend = Mend(f"Remove `{key:.80}`.", self.drop())
+        if near and near not in siblings:
+            mend = Mend(f"Rename it to `{near}`.", self.rename(near))
+        self.report(FATAL if fatal else "unknown-key", "error" if fatal else "warning", cause, mend)
+        self.record(None, cause)
+
+    def unknown_name(self, what: str, known: Iterable[str], *, fatal: bool = False) -> None:
+        """Report that this value names no plugin, action or the like."""
+        near = closest(self.text, known)
+        cause = f"{self.reading.who} has no {what} `{self.text:.80}`, and {'refuses' if fatal else 'skips'} it."
+        cause += f" Did you mean `{near}`?" if near else ""
+        mend = Mend(f"Write `{near}`.", self.put(near)) if near else None
+        self.report(FATAL if fatal else "unknown-key", "error" if fatal else "warning", cause, mend)
+        self.record(None, cause)
+
+
+def closest(word: str, known: Iterable[str]) -> str:
+    by_spelling = {each.lower(): each for each in known}
+    word = word.lower()[:200]
+    near = difflib.get_close_matches(word, by_spelling, 1, 0.75)
+    near = near or [each for each in by_spelling if each.endswith(f".{word}") or word.endswith(f".{each}")]
+    near = near or [each for each in by_spelling if len(each) > 2 and word.startswith(each)]
+    return by_spelling[near[0]] if near else ""

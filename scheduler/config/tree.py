@@ -1,0 +1,173 @@
+"""YAML or JSON as a tree that knows where each value stands, typed as the schedulers' YAML 1.1 library types it."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any
+
+import yaml
+
+from scheduler import limits
+from scheduler.errors import InputError
+
+VALUES = limits.Limit(200_000, "values in a config, with aliases counted in full")
+
+_WORDS: dict[str, bool | float | None] = {
+    spelling: value
+    for words, value in (("y yes on true", True), ("n no off false", False), ("~ null", None))
+    for word in words.split()
+    for spelling in (word, word.title(), word.upper())
+} | {"": None, ".inf": math.inf, "-.inf": -math.inf, ".nan": math.nan}
+_INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO][0-7]+|(0[0-7]*)|[1-9][0-9]*)")
+_FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
+_JSON_START = re.compile(r"\s*(?:\{|//|/\*)")
+_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|#.*|((?<!:)//[^\r\n]*|(?<![\w.])/\*(?s:.*?)(?:\*/|\Z))')
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    value: Any
+    """A scalar, a list of nodes, or a dict of nodes by their keys' text."""
+    start: int
+    end: int
+    line: int
+    column: int
+    style: str = ""
+    """A scalar's quote or block mark, or `flow` for a collection in brackets."""
+    text: str = ""
+    """A scalar before it is typed, which is what a Go string field receives."""
+    anchor: str = ""
+    alias: bool = False
+    keys: dict[str, "Node"] = field(default_factory=dict)
+    """The keys written in this mapping, which leaves out those that `<<` merges in."""
+    repeated: list["Node"] = field(default_factory=list)
+    """Keys that stand a second time. The last one holds."""
+    size: int = 1
+    depth: int = 0
+
+    def get(self, key: str) -> "Node | None":
+        return self.value.get(key) if isinstance(self.value, dict) else None
+
+    def text_of(self, key: str) -> str:
+        child = self.get(key)
+        return child.text if child else ""
+
+    def plain(self) -> Any:
+        if isinstance(self.value, dict):
+            return {key: child.plain() for key, child in self.value.items()}
+        return [child.plain() for child in self.value] if isinstance(self.value, list) else self.value
+
+
+def typed(text: str) -> bool | int | float | str | None:
+    """What an unquoted scalar means: `on` is true, `010` is 8, `1e3` is a float, and `1:30` is text."""
+    if text in _WORDS:
+        return _WORDS[text]
+    digits = text.replace("_", "")
+    if text[0] == "_" or len(digits) > 100:
+        return text
+    if whole := _INTEGER.fullmatch(digits):
+        number = int(digits, 8 if whole[1] else 0)
+        return number if abs(number) < 2**63 else float(number)
+    return float(digits) if _FLOAT.fullmatch(digits) else text
+
+
+def blank_comments(text: str) -> str:
+    """JSON's `//` and `/* */` comments as spaces, so that every position holds."""
+    if not _JSON_START.match(text.removeprefix("\ufeff")):
+        return text
+    return _STRING_OR_COMMENT.sub(lambda found: re.sub(r"[^\r\n]", " ", found[0]) if found[1] else found[0], text)
+
+
+class YamlError(InputError):
+    def __init__(self, cause: str, line: int) -> None:
+        super().__init__(cause, place=f"line {line}")
+        self.line = line
+
+
+@lru_cache(maxsize=16)
+def parse(text: str) -> tuple[Node, ...]:
+    """The root of each document. The nodes are shared between callers, who must not change them."""
+    limits.DOCUMENT_BYTES.check(len(text))
+    body = blank_comments(text).removeprefix("\ufeff")
+    try:
+        # libyaml is the parser that the schedulers' Go library was ported from, so both refuse the same texts.
+        return _Composer(text, len(text) - len(body), yaml.parse(body, yaml.CSafeLoader)).documents()
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        hint = "; YAML is indented with spaces, not tabs" if re.search(r"(?m)^ *\t", body) else ""
+        raise YamlError(f"this is not valid YAML or JSON: {error.problem}{hint}", line) from None
+    except (yaml.YAMLError, UnicodeError):
+        raise YamlError("this is not valid YAML or JSON: it holds characters that are not text", 1) from None
+
+
+class _Composer:
+    def __init__(self, text: str, offset: int, events: Iterator[Any]) -> None:
+        self._text, self._offset, self._events = text, offset, events
+        self._anchors: dict[str, Node] = {}
+        self._values = 0
+
+    def documents(self) -> tuple[Node, ...]:
+        return tuple(self._node(event, 0) for event in self._events if isinstance(event, yaml.NodeEvent))
+
+    def _node(self, event: Any, depth: int) -> Node:
+        mark = event.start_mark
+        node = Node(None, mark.index + self._offset, event.end_mark.index + self._offset, mark.line + 1, mark.column)
+        before = self._values
+        self._values += 1
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise YamlError(f"the alias *{event.anchor} has no anchor before it", node.line)
+            node = replace(self._anchors[event.anchor], start=node.start, end=node.end, column=node.column)
+            node.alias, node.anchor = True, ""
+            self._values += node.size - 1
+        if self._values > VALUES.most or depth + node.depth > limits.NESTING.most:
+            raise YamlError((VALUES if self._values > VALUES.most else limits.NESTING).error().cause, node.line)
+        if node.alias:
+            return node
+        if isinstance(event, yaml.ScalarEvent):
+            self._scalar(node, event)
+        else:
+            self._collection(node, event, depth)
+        node.size = self._values - before
+        if event.anchor:
+            node.anchor, self._anchors[event.anchor] = event.anchor, node
+        return node
+
+    def _scalar(self, node: Node, event: Any) -> None:
+        node.text, node.style = event.value, event.style or ""
+        tag = (event.tag or "").rpartition(":")[2]
+        node.value = typed(node.text) if tag in ("int", "float", "bool") or not (node.style or tag) else node.text
+        if node.style in ("|", ">"):
+            node.end = node.start + len(self._text[node.start : node.end].rstrip())
+
+    def _collection(self, node: Node, opening: Any, depth: int) -> None:
+        children = []
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            children.append(self._node(event, depth + 1))
+        node.style = "flow" if opening.flow_style else ""
+        node.end = event.end_mark.index + self._offset if opening.flow_style else children[-1].end
+        node.depth = 1 + max((child.depth for child in children), default=0)
+        node.value = children if isinstance(opening, yaml.SequenceStartEvent) else {}
+        if isinstance(node.value, list):
+            return
+        for key, child in zip(children[::2], children[1::2], strict=True):
+            if isinstance(key.value, dict | list):
+                raise YamlError("a key must be text; if this is a Helm template, render it first", key.line)
+            if key.text == "<<" and not key.style:
+                _merge(node, child)
+                continue
+            if node.keys.pop(key.text, None):
+                node.repeated.append(key)
+            node.keys[key.text], node.value[key.text] = key, child
+
+
+def _merge(node: Node, merged: Node) -> None:
+    """Go lets merged keys replace those written above the `<<`, where YAML itself would not."""
+    for source in reversed(merged.value) if isinstance(merged.value, list) else [merged]:
+        if not isinstance(source.value, dict):
+            raise YamlError("`<<` must be given a mapping", source.line)
+        node.value.update(source.value)
+        for key in source.value:
+            node.keys.pop(key, None)

@@ -1,0 +1,71 @@
+"""Which release of a scheduler runs."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from scheduler.config.resolved import Version
+from scheduler.errors import InputError
+
+_VERSION = re.compile(r"[vV]?([0-9]{1,4})\.([0-9]{1,4})(?:\.([0-9]{1,4}|x))?(?:[-+_.].*)?")
+
+
+@dataclass(frozen=True)
+class Release:
+    version: Version
+    flavour: str = "upstream"
+
+    def __str__(self) -> str:
+        return format_version(self.version)
+
+
+@dataclass(frozen=True)
+class Span:
+    """The releases that have something."""
+
+    since: tuple[int, ...] = ()
+    before: tuple[int, ...] = ()
+    flavour: str = ""
+    """Only this flavour has it."""
+    always_in: str = ""
+    """This flavour has it in any version."""
+
+    def __contains__(self, release: Release) -> bool:
+        in_time = release.version >= self.since and (not self.before or release.version < self.before)
+        return release.flavour == self.always_in or (in_time and self.flavour in ("", release.flavour))
+
+    def __str__(self) -> str:
+        parts = (
+            self.since and f"from {format_version(self.since)}",
+            self.before and f"before {format_version(self.before)}",
+            self.flavour and f"in {self.flavour.upper()} only",
+            self.always_in and f"and in {self.always_in.upper()}",
+        )
+        return " ".join(part for part in parts if part)
+
+
+ALWAYS = Span()
+
+
+def format_version(version: Sequence[int]) -> str:
+    return ".".join(map(str, version))
+
+
+def is_version(text: str) -> bool:
+    return _VERSION.fullmatch(text.strip()) is not None
+
+
+def nearest(asked: str, modelled: Sequence[Version], *, every_patch: bool = False) -> tuple[Version, bool]:
+    """The version to run, and whether it is the one asked for. `modelled` has the newest patch of each minor."""
+    if not asked:
+        return max(modelled), True
+    if not (found := _VERSION.fullmatch(asked.strip())):
+        raise InputError(f"{asked!r:.40} is not a version; write it as {format_version(max(modelled))}")
+    minor = int(found[1]), int(found[2])
+    newest = max((each for each in modelled if each[:2] == minor), default=None)
+    if newest is None:
+        return max((each for each in modelled if each[:2] < minor), default=min(modelled)), False
+    if found[3] in (None, "x"):
+        return newest, True
+    version = (*minor, int(found[3]))
+    return (version, True) if every_patch or version <= newest else (newest, False)

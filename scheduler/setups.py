@@ -1,0 +1,228 @@
+"""Setups, whichever scheduler they are for: reading, checking and changing them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+
+from msgspec import structs
+
+from scheduler.config import editing
+from scheduler.config.controls import Control, Preset, Setting, Value
+from scheduler.config.dialect import Dialect
+from scheduler.config.reading import FATAL, Reading, Remark
+from scheduler.config.resolved import Resolved
+from scheduler.config.setup import Document, Setup
+from scheduler.config.versions import Release, format_version, nearest
+from scheduler.config.wrappers import Found, Signature, find_configs, find_objects
+from scheduler.errors import InputError
+from scheduler.model.cluster import Cluster, Unmodelled
+from scheduler.model.result import Finding
+
+# Each module has a `DIALECT`, and is imported when a config of its kind turns up.
+_DIALECTS = {
+    "scheduler.volcano.dialect": Signature(
+        "volcano",
+        ("volcano-scheduler.conf", "default-scheduler.conf", "scheduler_config_override", "default_scheduler_conf"),
+        r"\btiers\"?\s*:",
+        lambda node: "allocate" in node.text_of("actions") or bool(node.get("tiers") and "plugins" in str(node.value["tiers"].plain())),
+    ),
+    "scheduler.kube.dialect": Signature(
+        "kube-scheduler",
+        (),
+        r"kubescheduler\.config\.k8s\.io/",
+        lambda node: (
+            node.text_of("kind") == "KubeSchedulerConfiguration"
+            or node.text_of("apiVersion").startswith("kubescheduler.config.k8s.io/")
+        ),
+    ),
+    "scheduler.yunikorn.dialect": Signature(
+        "yunikorn",
+        ("queues.yaml",),
+        r"\bpartitions\"?\s*:",
+        lambda node: bool(node.get("partitions") and isinstance(node.value["partitions"].value, list)),
+    ),
+}
+_MODULES = {signature.scheduler: module for module, signature in _DIALECTS.items()}
+_MOST_CURES = 50
+
+
+def dialect(scheduler: str) -> Dialect:
+    if scheduler not in _MODULES:
+        raise InputError(f"{scheduler!r:.60} is not a scheduler that is modelled; choose from {', '.join(_MODULES)}")
+    found: Dialect = import_module(_MODULES[scheduler]).DIALECT
+    return found
+
+
+class _Versions(Mapping[str, list[str]]):
+    """The modelled versions of each scheduler, newest first."""
+
+    def __getitem__(self, scheduler: str) -> list[str]:
+        if scheduler not in _MODULES:
+            raise KeyError(scheduler)
+        return [format_version(each) for each in sorted(dialect(scheduler).versions, reverse=True)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_MODULES)
+
+    def __len__(self) -> int:
+        return len(_MODULES)
+
+
+VERSIONS: Mapping[str, list[str]] = _Versions()
+
+
+def resolve(setup: Setup, cluster: Cluster | None = None) -> Resolved:
+    """Read a setup as its scheduler would. One that the scheduler refuses raises InputError."""
+    reading, resolved = _read(setup, cluster)
+    for remark in reading.remarks:
+        if remark.code == FATAL:
+            raise InputError(remark.cause, remark.file, f"line {remark.line}" if remark.line else "")
+    unmodelled = (*resolved.unmodelled, *map(Unmodelled, dict.fromkeys(reading.unmodelled)))
+    return replace(resolved, findings=tuple(_findings(reading)), unmodelled=unmodelled)
+
+
+def lint_config(setup: Setup, cluster: Cluster | None = None) -> list[Finding]:
+    """The findings of the config alone, the worst first. Text in which no config can be found raises InputError."""
+    return _findings(_read(setup, cluster)[0])
+
+
+def effective(setup: Setup, cluster: Cluster | None = None) -> list[Setting]:
+    """What this version will really use, key by key."""
+    return _read(setup, cluster)[0].settings
+
+
+def controls(setup: Setup, cluster: Cluster | None = None) -> list[Control]:
+    return list(_read(setup, cluster)[0].controls.values())
+
+
+def edit(setup: Setup, changes: Mapping[str, Value], cluster: Cluster | None = None) -> Setup:
+    """Set controls by their ids, changing no more of the text than that takes."""
+    read = partial(_reading, cluster=cluster)
+    return editing.apply(read(setup), changes, read).setup
+
+
+def presets(setup: Setup) -> list[Preset]:
+    return [recipe.preset for recipe in dialect(_reading(setup).found.scheduler).recipes]
+
+
+def apply_preset(setup: Setup, id: str, cluster: Cluster | None = None) -> Setup:
+    """With a cluster, a preset that favours GPUs favours the accelerators that it has."""
+    read = partial(_reading, cluster=cluster)
+    reading = read(setup)
+    recipes = {recipe.preset.id: recipe for recipe in dialect(reading.found.scheduler).recipes}
+    if id not in recipes:
+        raise InputError(f"there is no preset {id!r:.60}; choose from {', '.join(recipes)}")
+    recipe = recipes[id]
+    if recipe.prepare:
+        reading = read(recipe.prepare(reading)(reading.setup))
+    return editing.apply(reading, recipe.changes(reading.controls), read).setup
+
+
+def default_setup(scheduler: str, flavour: str = "upstream", version: str = "") -> Setup:
+    """The config that the scheduler ships with."""
+    release, _ = _release(dialect(scheduler), flavour, version)
+    documents = (dialect(scheduler).default(release),)
+    return Setup(documents=documents, scheduler=scheduler, flavour=release.flavour, version=version)
+
+
+def live_setups(cluster: Cluster) -> list[Setup]:
+    """The setup of each scheduler that the snapshot shows. One whose config it lacks has no documents."""
+    return []
+
+
+def _reading(setup: Setup, cluster: Cluster | None = None) -> Reading:
+    return _read(setup, cluster)[0]
+
+
+def _read(setup: Setup, cluster: Cluster | None) -> tuple[Reading, Resolved]:
+    cluster = cluster or Cluster()
+    running = live_setups(cluster)
+    found = _configs(setup)
+    scheduler = found[0].scheduler if found else _scheduler_without_config(setup, running)
+    speaks = dialect(scheduler)
+    live = _counterpart([each for each in running if each.scheduler == scheduler], setup)
+    version, notes = setup.version or live.version, []
+    if not found:
+        stock = default_setup(scheduler, setup.flavour or live.flavour or "upstream", version)
+        if not live.documents and cluster.nodes:
+            notes.append(f"{speaks.title}'s own config, which is not in the snapshot: the stock config is assumed")
+        setup = structs.replace(setup, documents=(*(live.documents or stock.documents), *setup.documents))
+        found = _configs(structs.replace(setup, scheduler=scheduler))
+        if not found:
+            raise _no_config(setup.documents[0], scheduler)
+    config = speaks.choose(found)
+    release, exact = _release(speaks, setup.flavour or speaks.flavour_of(config) or live.flavour, version)
+    flags = {name.lstrip("-"): value for name, value in (*live.flags.items(), *setup.flags.items())}
+    reading = Reading(setup=setup, cluster=cluster, title=speaks.title, release=release, flags=flags, found=config)
+    reading.unmodelled += notes
+    if not exact:
+        reading.unmodelled.append(f"{speaks.title} {version}, which runs as {release}, the nearest modelled version")
+        cause = f"{speaks.title} {version} is not modelled, so it runs as {release}, the nearest version that is."
+        reading.remarks.append(Remark("version-unmodelled", "note", cause))
+    return reading, speaks.read(reading)
+
+
+def _configs(setup: Setup) -> list[Found]:
+    found = find_configs(setup, list(_DIALECTS.values()))
+    wanted = [each for each in found if setup.scheduler in ("", each.scheduler)]
+    for each in found:
+        where = each.layer.file, f"line {each.layer.line(each.node.line)}"
+        if not wanted:
+            raise InputError(f"this is a config for {each.scheduler}, not for {setup.scheduler}", *where)
+        if not setup.scheduler and each.scheduler != found[0].scheduler:
+            raise InputError(f"there are configs for {found[0].scheduler} and {each.scheduler}; give one", *where)
+    return wanted
+
+
+def _scheduler_without_config(setup: Setup, running: list[Setup]) -> str:
+    with_queues = {each.layer.document for each in find_objects(setup, "Queue")}
+    for number, document in enumerate(setup.documents):
+        if number not in with_queues:
+            raise _no_config(document, setup.scheduler)
+    if setup.scheduler or with_queues:
+        return setup.scheduler or "volcano"
+    if not running:
+        raise InputError("no config was given, and the snapshot shows no scheduler; give the scheduler's config")
+    # Every cluster has kube-scheduler, so another is there because it is wanted.
+    return min(running, key=lambda each: each.scheduler == "kube-scheduler").scheduler
+
+
+def _no_config(document: Document, scheduler: str) -> InputError:
+    return InputError(
+        f"this holds no config for {scheduler or 'a scheduler'}. Volcano's has `actions` and `tiers`, kube-scheduler's "
+        "`kind: KubeSchedulerConfiguration`, and YuniKorn's `partitions`; each may be in a ConfigMap or Helm values",
+        document.name,
+    )
+
+
+def _counterpart(running: list[Setup], setup: Setup) -> Setup:
+    """The running scheduler that fills in what the setup leaves out."""
+    names = {each.name for each in setup.documents}
+    return max(running, key=lambda live: any(each.name in names for each in live.documents), default=Setup())
+
+
+def _release(speaks: Dialect, flavour: str, version: str) -> tuple[Release, bool]:
+    if flavour and flavour not in speaks.flavours:
+        raise InputError(f"{speaks.title} has no flavour {flavour!r:.40}; choose from {', '.join(speaks.flavours)}")
+    modelled, exact = nearest(version, speaks.versions, every_patch=speaks.every_patch)
+    return Release(modelled, flavour or "upstream"), exact
+
+
+def _findings(reading: Reading) -> list[Finding]:
+    distinct = {(each.cause, each.file, each.line): each for each in reading.remarks}.values()
+    ordered = sorted(distinct, key=lambda each: (("error", "warning", "note").index(each.severity), each.line or 0))
+    findings = []
+    for number, remark in enumerate(ordered):
+        # Each cure holds a copy of the text, so only the first ones are worked out.
+        mend = remark.mend if number < _MOST_CURES or not remark.mend else replace(remark.mend, change=None)
+        findings.append(
+            Finding(
+                code=remark.code,
+                severity=remark.severity,
+                message=remark.cause,
+                objects=[f"{remark.file}:{remark.line}"] if remark.line else [],
+                cure=editing.cure(reading.setup, mend) if mend else None,
+            )
+        )
+    return findings

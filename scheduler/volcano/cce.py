@@ -1,0 +1,52 @@
+"""Huawei CCE's Volcano add-on, which is closed source: all of this is from the vendor's documents."""
+
+import json
+from typing import Any
+
+from scheduler.config.reading import Place, Reading, Remark
+from scheduler.config.setup import Document
+from scheduler.config.wrappers import Found
+
+_CONFIG_KEY = "default_scheduler_conf"
+_DESCHEDULER_KEYS = ("descheduler_enable", "deschedulingInterval", "deschedulerPolicy")
+_TIERS = (
+    ("priority", "gang", "conformance"),
+    ("drf", "predicates", "nodeorder"),
+    ("cce-gpu-topology-predicate", "cce-gpu-topology-priority", "xgpu"),
+    ("nodelocalvolume", "nodeemptydirvolume", "nodeCSIscheduling", "networkresource"),
+)
+_SHIPPED_FLAGS = {
+    "gang": {"enablePreemptable": False, "enableJobStarving": False},
+    "drf": {"enablePreemptable": False},
+}
+
+
+def flavour_of(found: Found) -> str:
+    return "cce" if found.key == _CONFIG_KEY else ""
+
+
+def default_document() -> Document:
+    tiers = [{"plugins": [{"name": name, **_SHIPPED_FLAGS.get(name, {})} for name in tier]} for tier in _TIERS]
+    values = {_CONFIG_KEY: {"actions": "allocate, backfill, preempt", "tiers": tiers}}
+    return Document("volcano-add-on.json", json.dumps(values, indent=2) + "\n")
+
+
+def add_on(reading: Reading) -> Place | None:
+    """The add-on's values, of which the config is one."""
+    found = reading.found
+    return reading.place(found.holder) if found.holder and found.key == _CONFIG_KEY else None
+
+
+def read_add_on(reading: Reading) -> dict[str, Any]:
+    """The descheduler's keys, as written."""
+    if reading.release.flavour == "cce":
+        cause = (
+            "CCE's add-on is closed source. Its defaults are from the vendor's documents, and it is taken to decide "
+            f"as Volcano {reading.release} does."
+        )
+        reading.remarks.append(Remark("vendor-defaults", "note", cause))
+    values = add_on(reading)
+    written = {key: values[key] for key in _DESCHEDULER_KEYS if values and values[key].written}
+    for place in written.values():
+        place.record(place.value)
+    return {key: place.value for key, place in written.items()}

@@ -1,0 +1,172 @@
+"""YuniKorn's configs: how they are read, tuned and documented."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from scheduler.config.controls import Preset
+from scheduler.config.dialect import Dialect, Recipe, identity, only_config
+from scheduler.config.reading import FATAL, Change, Mend, Reading
+from scheduler.config.setup import Document
+from scheduler.config.wrappers import Found
+from scheduler.errors import InputError
+from scheduler.snapshot.installed import installed
+from scheduler.yunikorn import spark, traps, tuning, workloads
+from scheduler.yunikorn.config import BACKOFF, Partition, QueueConfig, YuniKornConfig
+from scheduler.yunikorn.metadata import SCHEDULER
+from scheduler.yunikorn.parsing import parse
+from scheduler.yunikorn.standings import FEATURES
+from scheduler.yunikorn.validation import validate
+
+VERSIONS = ((0, 12, 2), *((1, minor, 0) for minor in range(10)))
+_LAYERS = ("yunikorn-defaults", "yunikorn-configs")
+_TRUE = ("1", "t", "T", "true", "True", "TRUE")
+
+_SHIPPED = """\
+partitions:
+  - name: default
+    placementrules:
+      - name: tag
+        value: namespace
+        create: true
+    queues:
+      - name: root
+        submitacl: "*"
+"""
+
+
+def read(reading: Reading) -> YuniKornConfig:
+    partitions = parse(reading.config)
+    validate(partitions)
+    config = _config(reading, partitions)
+    partition = config.partition
+    for other in partitions:
+        if other is not partition:
+            cause = f"Pods reach only the partition `default`, so `{other.name:.80}` schedules nothing."
+            other.place.report("value-ignored", "warning" if partition.at else "error", cause)
+    if not partitions:
+        reading.config.fatal("There is no partition, so YuniKorn would schedule nothing.")
+    if not partition.at:
+        return config
+    tuning.offer(partition)
+    traps.check(partition)
+    _note_gaps(reading, config)
+    if any(remark.code == FATAL for remark in reading.remarks):
+        return config
+    if config.spark_at_once:
+        cause = (
+            f"{spark.SPARK_AT_ONCE} is Weighbridge's own what-if. No YuniKorn release skips a Spark application's "
+            "asks after its first failure, so a cluster that runs this config will not behave as this run does."
+        )
+        summary = "Use its nearest real form, from 1.8: a backoff threshold of 1 on the queue that Spark uses."
+        reading.config.report("what-if", "warning", cause, Mend(summary, spark.spark_backoff(reading, config)))
+    return replace(config, findings=tuple(workloads.check(reading.cluster, config)))
+
+
+def _config(reading: Reading, partitions: Sequence[Partition]) -> YuniKornConfig:
+    on = {key for key, value in _settings(reading).items() if value in _TRUE}
+    unreachable = Partition(root=QueueConfig(name="root", parent=True))
+    return YuniKornConfig(
+        **identity(reading),
+        partition=next((each for each in partitions if each.name == "default"), unreachable),
+        reservations="DISABLE_RESERVATION" not in on,
+        gangs="service.disableGangScheduling" not in on,
+        unique_ids="admissionController.filtering.generateUniqueAppId" in on,
+        spark_at_once=spark.SPARK_AT_ONCE in on,
+    )
+
+
+def _settings(reading: Reading) -> dict[str, str]:
+    """The keys beside queues.yaml: the cluster's, under those of the documents, under the flags."""
+    settings: dict[str, str] = {}
+    if reading.cluster.manifests.get("ConfigMap"):
+        for each in installed(reading.cluster):
+            settings |= each.settings if each.name == SCHEDULER else {}
+    maps = reading.objects("ConfigMap")
+    layers = [reading.place(reading.found.holder)] if reading.found.holder else []
+    layers += [each["data"] for name in _LAYERS for each in maps if each["metadata"]["name"].text == name]
+    for layer in layers:
+        settings |= {key: place.text for key, place in layer.entries().items()}
+    return settings | dict(reading.flags)
+
+
+def _note_gaps(reading: Reading, config: YuniKornConfig) -> None:
+    if config.partition.quota_preemption:
+        reading.unmodelled.append("YuniKorn's quota preemption, which evicts a queue down to a lowered max")
+    if config.partition.resolver.lower() in ("os", "ldap"):
+        reading.unmodelled.append("YuniKorn's group resolver: a user whose pods name no group is in one of that name")
+    if config.version < max(VERSIONS):
+        reading.unmodelled.append(
+            f"{reading.who} runs by 1.9's rules, except in gang recovery, undefined task groups and the features "
+            "that it lacks"
+        )
+
+
+def _choose(found: Sequence[Found]) -> Found:
+    """`yunikorn-configs` is laid over `yunikorn-defaults` key by key, so its queues.yaml replaces the other whole."""
+    return only_config([each for each in found if each.object_name == _LAYERS[1]] or found)
+
+
+def _weigh_gpus(reading: Reading) -> Change:
+    partition = _config(reading, parse(reading.config)).partition
+    if not partition.at:
+        raise InputError("this config has no partition `default` to change")
+    return tuning.set_weights(partition, dict.fromkeys(reading.accelerators() or ["nvidia.com/gpu"], 10))
+
+
+def _back_off_spark(reading: Reading) -> Change:
+    if reading.release.version < BACKOFF:
+        raise InputError(f"{reading.who} has no backoff; it came in 1.8")
+    change = spark.spark_backoff(reading, _config(reading, parse(reading.config)))
+    if change is None:
+        raise InputError("no Spark pod or queue name shows which queue Spark uses; set that queue's backoff to 1")
+    return change
+
+
+_RECIPES = (
+    Recipe(
+        Preset(id="spread", label="Spread", when="Use it when pods should share the load evenly among nodes."),
+        lambda controls: {tuning.NODE_SORT: "fair"},
+    ),
+    Recipe(
+        Preset(
+            id="binpack", label="Bin packing", when="Use it to keep whole nodes free for large pods or scaling down."
+        ),
+        lambda controls: {tuning.NODE_SORT: "binpacking"},
+    ),
+    Recipe(
+        Preset(
+            id="binpack-gpu", label="Bin packing, GPU first", when="Use it when jobs wait while GPUs lie scattered."
+        ),
+        lambda controls: {tuning.NODE_SORT: "binpacking"},
+        _weigh_gpus,
+    ),
+    Recipe(
+        Preset(
+            id="spark-backoff",
+            label="Back off Spark after one failure",
+            when="Use it when executors that fit nowhere eat the scheduler's time; asks behind a failing one then wait.",
+        ),
+        lambda controls: {},
+        _back_off_spark,
+    ),
+    Recipe(
+        Preset(
+            id="spark-at-once",
+            label="What if: skip Spark's asks at once",
+            when="Use it to see what a rule that no release has would save; it cannot be rolled out.",
+        ),
+        lambda controls: {},
+        lambda reading: spark.at_once(True),
+    ),
+)
+
+DIALECT = Dialect(
+    title="YuniKorn",
+    versions=VERSIONS,
+    every_patch=True,
+    read=read,
+    default=lambda release: Document("queues.yaml", _SHIPPED),
+    recipes=_RECIPES,
+    tables={"Feature": FEATURES},
+    choose=_choose,
+)

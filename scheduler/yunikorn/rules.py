@@ -1,0 +1,160 @@
+"""Placement rules and ACLs: which queue an application goes to."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from scheduler.model.pods import Pod
+from scheduler.yunikorn.config import QueueConfig, Rule
+from scheduler.yunikorn.metadata import Namespace, User, queue_asked, user_of
+from scheduler.yunikorn.queues import Queue
+
+RULE_NAMES = ("provided", "user", "fixed", "tag")
+QUEUE_NAME = re.compile(r"[a-zA-Z0-9_:#/@-]{1,64}")
+USER_NAME = re.compile(r"[_a-zA-Z][a-zA-Z0-9:#/_.@-]*[$]?")
+GROUP_NAME = re.compile(r"[_a-zA-Z][a-zA-Z0-9:_.-]*")
+PATTERN_SIGN = re.compile(r"[\^$*+?()\[{}|]")
+NO_RULE = "application rejected: no placement rule matched"
+INVALID_NAME = (
+    "invalid queue name, max 64 characters consisting of alphanumeric characters and '-', '_', '#', '@', '/', ':' "
+    "allowed"
+)
+_RECOVERY = "@recovery@"
+_ACL_USER = re.compile(r"[_a-zA-Z][a-zA-Z0-9_.@-]*[$]?")
+_ACL_GROUP = re.compile(r"[_a-zA-Z][a-zA-Z0-9_-]*")
+
+
+class RejectedError(Exception):
+    """YuniKorn refuses an application, and fails its pods."""
+
+
+@dataclass(frozen=True)
+class Submission:
+    user: User
+    queue: str
+    namespace: str
+    annotated: Namespace
+    bound: bool
+    """Whether its first pod is on a node already."""
+
+    @classmethod
+    def of(cls, pod: Pod, namespaces: Mapping[str, Namespace], *, bound: bool) -> "Submission":
+        name = pod.template.namespace
+        return cls(user_of(pod), queue_asked(pod), name, namespaces.get(name) or Namespace(), bound)
+
+
+def place(root: Queue, rules: Sequence[Rule], submission: Submission) -> Queue:
+    """The application's leaf, created if need be."""
+    if any(rule_fault(rule) for rule in rules):
+        raise RejectedError(NO_RULE)
+    for rule in rules or [Rule(name="provided")]:
+        path = _path(root, rule, submission)
+        if not path:
+            continue
+        queue, missing = _nearest(root, path)
+        if (missing or queue.leaf) and _admits(queue, submission.user):
+            return _annotated(_create(queue, missing), submission.annotated)
+    if submission.bound:
+        return root.children.get(_RECOVERY) or Queue(QueueConfig(name=_RECOVERY), root, root.version, managed=False)
+    default = root.children.get("default")
+    if default and default.leaf and _admits(default, submission.user):
+        return _annotated(default, submission.annotated)
+    raise RejectedError(NO_RULE)
+
+
+def rule_fault(rule: Rule) -> str:
+    """Why a rule that passes validation cannot be built. One such rule leaves YuniKorn with none."""
+    for each in rule.chain:
+        name, value = each.name.lower(), each.value.lower()
+        if name not in RULE_NAMES:
+            return f"there is no placement rule named {each.name!r}"
+        if name in ("fixed", "tag") and not value:
+            return f"a {name} rule needs a value"
+        if name == "fixed" and not all(map(QUEUE_NAME.fullmatch, value.split("."))):
+            return f"{each.value!r} is not a queue name"
+        if name == "fixed" and value.startswith("root") and each.parent:
+            return "a fixed rule with a full path cannot have a parent rule"
+    return ""
+
+
+def _path(root: Queue, rule: Rule, submission: Submission) -> str:
+    kind, value = rule.name.lower(), rule.value.lower()
+    tags = {"namespace": submission.namespace, "namespace.parentqueue": submission.annotated.parent_queue}
+    name = {"provided": submission.queue, "user": submission.user.name, "fixed": value, "tag": tags.get(value)}[kind]
+    if not name or not _passes(rule, submission.user):
+        return ""
+    qualified = kind != "user" and name.startswith("root" if kind == "fixed" else "root.")
+    if not qualified and kind != "fixed":
+        name = name.replace(".", "_dot_")
+    if not all(map(QUEUE_NAME.fullmatch, name.split("."))):
+        raise RejectedError(INVALID_NAME)
+    if not qualified:
+        above = _path(root, rule.parent, submission) if rule.parent else "root"
+        if not above:
+            return ""
+        if rule.parent and not above.startswith("root."):
+            above = f"root.{above}"
+        queue, missing = _nearest(root, above)
+        if queue.leaf and not missing:
+            raise RejectedError(f"parent rule returned a leaf queue: {above}")
+        name = f"{above}.{name}"
+    if name.partition(".")[0] != "root":
+        return ""
+    return name if rule.create or not _nearest(root, name)[1] else ""
+
+
+def _passes(rule: Rule, user: User) -> bool:
+    allow = rule.filter_type != "deny"
+    if not rule.users and not rule.groups:
+        return allow
+    return allow == (_listed(rule.users, [user.name]) or _listed(rule.groups, user.groups))
+
+
+def _listed(entries: Sequence[str], names: Sequence[str]) -> bool:
+    if len(entries) == 1 and PATTERN_SIGN.search(entries[0]):
+        return any(re.search(entries[0], name) for name in names)
+    return any(name in entries for name in names)
+
+
+def _nearest(root: Queue, path: str) -> tuple[Queue, list[str]]:
+    """The deepest queue on the path that exists, and the names below it."""
+    queue, names = root, path.lower().split(".")[1:]
+    while names and names[0] in queue.children:
+        queue = queue.children[names.pop(0)]
+    return queue, names
+
+
+def _admits(queue: Queue, user: User) -> bool:
+    acls = (acl for each in queue.lineage for acl in (each.config.submit_acl, each.config.admin_acl))
+    return queue.name != _RECOVERY and any(_grants(acl, user) for acl in acls)
+
+
+def _grants(acl: str, user: User) -> bool:
+    users, _, groups = acl.partition(" ")
+    return (
+        "*" in (users, groups)
+        or (user.name in users.split(",") and bool(_ACL_USER.fullmatch(user.name)))
+        or any(group in groups.split(",") and _ACL_GROUP.fullmatch(group) for group in user.groups)
+    )
+
+
+def _create(queue: Queue, names: list[str]) -> Queue:
+    if names and queue.leaf:
+        raise RejectedError(
+            f"creation of queue {'.'.join([queue.path, *names])} failed parent is already a leaf: {queue.path}"
+        )
+    if _RECOVERY in names:
+        raise RejectedError("dynamic queue cannot be root.@recovery@")
+    for depth, name in enumerate(names, 1):
+        config = (queue.template or QueueConfig()) if depth == len(names) else QueueConfig(parent=True)
+        queue = Queue(replace(config, name=name), queue, queue.version, managed=False)
+    return queue
+
+
+def _annotated(queue: Queue, namespace: Namespace) -> Queue:
+    if not queue.managed:
+        queue.max_applications = namespace.max_applications or queue.max_applications
+        if namespace.max or namespace.guaranteed:
+            # The two are set together, so either annotation clears the template's other amount.
+            queue.max, queue.guaranteed = namespace.max, namespace.guaranteed
+    return queue

@@ -1,0 +1,44 @@
+"""The at-once rule for Spark, which no release has, and its nearest real form."""
+
+from msgspec import structs
+
+from scheduler.config.reading import Change, Place, Reading, together
+from scheduler.config.setup import Setup
+from scheduler.yunikorn import metadata
+from scheduler.yunikorn.config import YuniKornConfig
+from scheduler.yunikorn.properties import BACKOFF_ASKS
+from scheduler.yunikorn.queues import Queue
+from scheduler.yunikorn.workloads import applications, queues_of
+
+SPARK_AT_ONCE = "weighbridge.sparkAtOnce"
+
+
+def at_once(on: bool) -> Change:
+    def change(setup: Setup) -> Setup:
+        flags = {name: value for name, value in setup.flags.items() if name.lstrip("-") != SPARK_AT_ONCE}
+        return structs.replace(setup, flags=flags | ({SPARK_AT_ONCE: "true"} if on else {}))
+
+    return change
+
+
+def spark_backoff(reading: Reading, config: YuniKornConfig) -> Change | None:
+    """The nearest real form of the what-if: a threshold of 1 wherever Spark runs. None if that cannot be told."""
+    firsts = [pods[0] for pods in applications(reading.cluster, config).values()]
+    spark = (pod for pod in firsts if metadata.SPARK_ID in pod.template.labels)
+    queues = [each for each in queues_of(spark, reading.cluster, config) if isinstance(each, Queue)]
+    if not queues:
+        queues = [each for each in Queue(config.partition.root, None, config.version).walk() if "spark" in each.name]
+    places = {place.path: place for place in map(_settings_of, queues) if place}
+    if not places:
+        return None
+    return together(at_once(False), *(place["properties"][BACKOFF_ASKS].put("1") for place in places.values()))
+
+
+def _settings_of(queue: Queue) -> Place | None:
+    """Where its properties are written. For a queue that a rule creates, that is a template."""
+    if queue.managed and (queue.leaf or queue.config.queues):
+        return queue.config.at
+    configured = next(each for each in queue.lineage if each.managed)
+    if configured.template:
+        return configured.template.at
+    return configured.config.at["childtemplate"] if configured.config.at else None

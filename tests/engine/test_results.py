@@ -1,0 +1,94 @@
+"""What a result says beyond the placements."""
+
+import pytest
+
+import scheduler
+from tests.engine.clusters import cluster, gang, kube, node, pod, queue, run, thing, volcano
+
+
+def said_unschedulable(manifest, message):
+    condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message}
+    return manifest | {"status": {"phase": "Pending", "conditions": [condition]}}
+
+
+def test_metrics_are_shares_of_the_whole_cluster():
+    daemon = {"ownerReferences": [{"kind": "DaemonSet", "name": "agent", "uid": "u", "controller": True}]}
+    nodes = [node("a", 6, gpu=4), node("b", 2), pod("agent-b", 1, on="b", meta=daemon)]
+
+    metrics = run(kube(), nodes, pod("p", 3, gpu=1, memory="8Gi"), pod("huge", 9)).metrics
+
+    assert (metrics["cpu_allocated"], metrics["memory_allocated"], metrics["gpu_allocated"]) == (4 / 8, 8 / 32, 1 / 4)
+    assert (metrics["pods_pending"], metrics["nodes_used"]) == (1, 1)
+
+
+def test_a_scorer_that_tells_no_two_nodes_apart_is_idle_and_one_at_weight_zero_need_not_be():
+    idle = run(volcano(), node("a", 4), node("b", 8), gang("g", 1)).idle_scorers
+
+    assert {"tainttoleration", "imagelocality", "podaffinity"} <= set(idle)
+    assert not {"leastrequested", "mostrequested"} & set(idle)
+
+
+def test_a_pod_with_a_dra_claim_is_marked_as_not_predictable():
+    result = run(kube(), node("a"), pod("p", resourceClaims=[{"name": "gpu"}]), pod("q"))
+
+    assert [each.pods for each in result.unmodelled if each.feature.startswith("Not predictable")] == [("lab/p",)]
+
+
+def test_ties_and_the_margin_are_named():
+    given = cluster(node("a"), node("b"), node("small", 1), pod("p", 2), pod("q", 2, at=1))
+    log = scheduler.simulate(given, kube()).log
+
+    first, second = (scheduler.explain(given, kube(), log, key) for key in ("lab/p", "lab/q"))
+
+    assert (sorted(first.ties), first.margin, first.refused) == (["a", "b"], 0, {"Insufficient cpu": ["small"]})
+    # Least allocated: (50 + 98) // 2 against (0 + 97) // 2. Balance: 100 - 25 against 100 - 50.
+    assert (second.ties, second.margin) == ([], (74 - 48) + (75 - 50))
+
+
+def test_ties_fall_evenly_over_seeds():
+    given = cluster([node(name) for name in "abcd"], pod("p"))
+
+    homes = [scheduler.simulate(given, kube(), seed=seed).result.placements["lab/p"] for seed in range(200)]
+
+    assert all(30 <= homes.count(name) <= 70 for name in "abcd")
+
+
+def test_progress_can_cancel_a_run():
+    def cancel(done, total):
+        raise KeyboardInterrupt(total)
+
+    with pytest.raises(KeyboardInterrupt, match="2"):
+        run(kube(), node("a"), pod("p"), pod("q"), progress=cancel)
+
+
+def test_explaining_a_pod_that_the_run_did_not_place_is_an_error():
+    given = cluster(node("a"), pod("running", on="a"))
+
+    with pytest.raises(scheduler.InputError, match="no pod lab/running to place"):
+        scheduler.explain(given, kube(), scheduler.simulate(given, kube()).log, "lab/running")
+
+
+def test_the_reality_check_lists_each_disagreement():
+    pods = [
+        said_unschedulable(pod("agreed", 9), "0/1 nodes are available: 1 Insufficient cpu. preemption: whatever."),
+        said_unschedulable(pod("other-reason", 9), "0/1 nodes are available: 1 Insufficient memory."),
+        said_unschedulable(pod("would-fit", 1), "0/1 nodes are available: 1 Insufficient cpu."),
+        pod("just-made"),
+    ]
+
+    (check,) = scheduler.reality_check(cluster(node("a"), pods))
+
+    assert [(each.kind, each.subject) for each in check.disagreements] == [
+        ("reason", "lab/other-reason"),
+        ("placed", "lab/would-fit"),
+    ]
+    assert (check.pods_checked, len(check.notes)) == (3, 2)
+
+
+@pytest.mark.parametrize(("cpu", "expected"), [("2", []), ("3", [("3 cpu", "2 cpu")])])
+def test_the_reality_check_adds_queues_up(cpu, expected):
+    own = queue("default", status={"allocated": {"cpu": cpu, "pods": "2"}})
+
+    (check,) = scheduler.reality_check(cluster(node("a"), own, gang("g", 2, on=["a", "a"]), thing("Namespace", "lab")))
+
+    assert [(each.cluster_says, each.we_say) for each in check.disagreements] == expected
