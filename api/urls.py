@@ -2,7 +2,21 @@ from django.urls import path
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 from rest_framework.routers import DefaultRouter
 
-from api import audit, examples, profiles, revisions, runs, scenarios, snapshots, users
+from api import (
+    advice,
+    audit,
+    clusters,
+    examples,
+    profiles,
+    rehearsals,
+    revisions,
+    rollouts,
+    runs,
+    scenarios,
+    snapshots,
+    studies,
+    users,
+)
 
 app_name = "api"
 
@@ -16,6 +30,8 @@ router.register("runs", runs.Runs)
 router.register("examples", examples.Examples, "example")
 router.register("users", users.Users)
 router.register("audit", audit.Audit)
+for module in (clusters, rehearsals, advice, studies, rollouts):
+    module.register(router)
 
 urlpatterns = [
     path("schema/", SpectacularJSONAPIView.as_view(), name="schema"),

@@ -9,6 +9,10 @@ urlpatterns = [
     path("", include("console.profiles.urls")),
     path("", include("console.scenarios.urls")),
     path("", include("console.runs.urls")),
+    path("", include("console.rehearsals.urls")),
+    path("", include("console.advice.urls")),
+    path("", include("console.studies.urls")),
+    path("", include("console.rollouts.urls")),
     path("api/v1/", include("api.urls")),
 ]
 if settings.OIDC_NAME:

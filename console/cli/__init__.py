@@ -13,7 +13,11 @@ COMMANDS = {
     "serve": "Run the console and its workers",
     "simulate": "Schedule a snapshot's pending pods",
     "replay": "Score given decisions one by one",
-    "lint": "Check a scheduler's config",
+    "lint": "Check a scheduler's config, and workloads against it",
+    "compare": "Compare two configs over many seeds",
+    "capacity": "Count the copies of a workload that still fit",
+    "tune": "Search for better weights",
+    "snapshot": "Capture a live cluster, redacted",
 }
 
 BAD_INPUT, OUR_FAULT = 2, 3

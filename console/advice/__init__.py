@@ -1,0 +1,1 @@
+"""Cures tried out, and what would place or move a pod."""

@@ -1,0 +1,1 @@
+"""Change requests, approval and rollout."""

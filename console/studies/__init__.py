@@ -1,0 +1,1 @@
+"""Comparisons, regression suites, capacity and weight search."""
