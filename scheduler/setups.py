@@ -18,6 +18,7 @@ from scheduler.config.wrappers import Found, Signature, find_configs, find_objec
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster, Unmodelled
 from scheduler.model.result import Finding
+from scheduler.snapshot.installed import Installed, installed
 
 # Each module has a `DIALECT`, and is imported when a config of its kind turns up.
 _DIALECTS = {
@@ -25,7 +26,10 @@ _DIALECTS = {
         "volcano",
         ("volcano-scheduler.conf", "default-scheduler.conf", "scheduler_config_override", "default_scheduler_conf"),
         r"\btiers\"?\s*:",
-        lambda node: "allocate" in node.text_of("actions") or bool(node.get("tiers") and "plugins" in str(node.value["tiers"].plain())),
+        lambda node: (
+            "allocate" in node.text_of("actions")
+            or bool(node.get("tiers") and "plugins" in str(node.value["tiers"].plain()))
+        ),
     ),
     "scheduler.kube.dialect": Signature(
         "kube-scheduler",
@@ -128,7 +132,22 @@ def default_setup(scheduler: str, flavour: str = "upstream", version: str = "") 
 
 def live_setups(cluster: Cluster) -> list[Setup]:
     """The setup of each scheduler that the snapshot shows. One whose config it lacks has no documents."""
-    return []
+    return [
+        Setup(
+            documents=_documents_of(each),
+            scheduler=each.name,
+            flavour=each.flavour,
+            version=each.version,
+            flags=each.flags,
+        )
+        for each in installed(cluster)
+    ]
+
+
+def _documents_of(running: Installed) -> tuple[Document, ...]:
+    if running.config is not None:
+        return (Document(running.key.removesuffix(".gz"), running.config),)
+    return default_setup(running.name, running.flavour, running.version).documents if running.uses_defaults else ()
 
 
 def _reading(setup: Setup, cluster: Cluster | None = None) -> Reading:
