@@ -8,6 +8,7 @@ from time import perf_counter
 
 from scheduler.config.resolved import Resolved
 from scheduler.config.setup import Setup
+from scheduler.diagnosis import diagnose
 from scheduler.engines import start_engine
 from scheduler.model.cluster import Cluster, Unmodelled
 from scheduler.model.log import Log
@@ -54,6 +55,7 @@ def simulate(
     result = _result(engine, config, before)
     if not settled:
         result.unmodelled.append(Unmodelled(f"The run had not settled after {MOST_IDLE_CYCLES:,} idle cycles."))
+    result.findings += diagnose(engine, setup, config, result)
     log = Log(state.log, state.narrowings).encode()
     result.seconds = {"load": 0.0, "schedule": perf_counter() - started}
     return Run(result, log)
