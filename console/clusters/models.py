@@ -11,6 +11,39 @@ from console.work.models import ACTIVE, Work
 from scheduler.config.setup import Setup
 
 
+class Access(models.TextChoices):
+    TOKEN = "token", "An address and a token"
+    CONTEXT = "context", "A kubeconfig context on the server"
+    SERVICE_ACCOUNT = "service-account", "The service account of Weighbridge's own pod"
+
+
+class Cluster(Record):
+    """A live cluster. `connections.connection_to` reaches it."""
+
+    name = models.CharField(max_length=NAME_LENGTH, unique=True)
+    identity = models.CharField(max_length=200, unique=True, editable=False)
+    """The UID of its kube-system namespace. It never changes: a rebuilt cluster is another cluster."""
+    version = models.CharField(max_length=200, blank=True)
+    access = models.CharField(max_length=20, choices=Access)
+    context = models.TextField(blank=True)
+    address = models.TextField(blank=True)
+    ca = models.TextField(blank=True)
+    sealed_token = models.BinaryField(default=b"")
+    prometheus_url = models.TextField(blank=True)
+    """Where node load comes from, in place of the metrics API."""
+    sealed_prometheus_token = models.BinaryField(default=b"")
+    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+
+    class Meta(Record.Meta):
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("cluster", args=[self.pk])
+
+
 class Content(Record):
     """Redacted Kubernetes objects, kept once however many snapshots hold the same."""
 
@@ -58,6 +91,12 @@ class Snapshot(Work):
     size_bytes = models.BigIntegerField(default=0)
     example = models.SlugField(blank=True)
     """The example that it came from, if any."""
+    cluster = models.ForeignKey(Cluster, models.SET_NULL, null=True, blank=True, related_name="snapshots")
+    """The live cluster that it was captured from, if any."""
+    expires = models.BooleanField(default=False)
+    """Whether it is deleted once it is old and nothing refers to it, as a capture is until someone renames it."""
+    notes = models.JSONField(default=list)
+    """What a capture had to leave out, in sentences."""
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
 
     content = models.ForeignKey(Content, models.PROTECT, null=True, related_name="snapshots")

@@ -1,0 +1,55 @@
+"""From a cluster's row to a connection. Tokens rest encrypted under the secret key, each bound to its row."""
+
+import os
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from django.conf import settings
+from django.utils.crypto import salted_hmac
+
+from console.clusters.models import Access, Cluster
+from console.live.connection import Connection
+from console.live.errors import ClusterError, OtherClusterError, UnauthorisedError
+
+FORMAT = b"\1"
+NONCE_BYTES = 12
+
+
+def connection_to(cluster: Cluster) -> Connection:
+    """It sends nothing yet. Use it in a `with`, and call `check_identity` before trusting what it says."""
+    if cluster.access == Access.TOKEN:
+        return Connection.from_token(cluster.address, cluster.ca, unseal(cluster, cluster.sealed_token))
+    if cluster.access == Access.SERVICE_ACCOUNT:
+        if not settings.IN_CLUSTER:
+            raise ClusterError("The server's operator has not offered its service account (WEIGHBRIDGE_IN_CLUSTER).")
+        return Connection.in_cluster()
+    if cluster.context not in settings.KUBE_CONTEXTS:
+        raise ClusterError(f"The server's operator has not offered {cluster.context!r} (WEIGHBRIDGE_KUBE_CONTEXTS).")
+    return Connection.from_context(cluster.context, settings.KUBECONFIG)
+
+
+def check_identity(cluster: Cluster, connection: Connection) -> None:
+    if (found := connection.identity()) != cluster.identity:
+        raise OtherClusterError(
+            f"{connection.address} is not the cluster that was added as {cluster}: "
+            f"its kube-system namespace has the UID {found}, not {cluster.identity}. Add it as a new cluster."
+        )
+
+
+def seal(cluster: Cluster, secret: str) -> bytes:
+    nonce = os.urandom(NONCE_BYTES)
+    return FORMAT + nonce + _cipher(cluster).encrypt(nonce, secret.encode(), None) if secret else b""
+
+
+def unseal(cluster: Cluster, sealed: bytes | memoryview) -> str:
+    data = bytes(sealed).removeprefix(FORMAT)
+    try:
+        return _cipher(cluster).decrypt(data[:NONCE_BYTES], data[NONCE_BYTES:], None).decode() if data else ""
+    except InvalidTag:
+        raise UnauthorisedError(
+            f"The token of {cluster} was stored under another secret key. An admin must enter it again."
+        ) from None
+
+
+def _cipher(cluster: Cluster) -> AESGCM:
+    return AESGCM(salted_hmac("cluster", str(cluster.pk), algorithm="sha256").digest())

@@ -1,0 +1,8 @@
+"""Which of this machine's own credentials admins may use, and how long captures are kept."""
+
+from console.settings.environment import env
+
+IN_CLUSTER: bool = env.bool("WEIGHBRIDGE_IN_CLUSTER", False)
+KUBE_CONTEXTS: list[str] = [name.strip() for name in env.list("WEIGHBRIDGE_KUBE_CONTEXTS", default=[])]
+KUBECONFIG: str | None = env.str("KUBECONFIG", None)
+CAPTURE_DAYS: float = env.float("WEIGHBRIDGE_CAPTURE_DAYS", 7)
