@@ -31,8 +31,13 @@ def parse_thousandths(value: object) -> int:
     return _parse(str(value))
 
 
+def parse_measure(value: str | float) -> float:
+    """A measured quantity in its unit, not rounded: the metrics API gives billionths of a core."""
+    return _parse(str(value), 9) / 1e9
+
+
 @lru_cache(maxsize=8192)
-def _parse(text: str) -> int:
+def _parse(text: str, decimals: int = 3) -> int:
     found = _QUANTITY.fullmatch(text.strip()) if len(text) <= _LONGEST else None
     if not found or not found[0]:
         raise InputError(f"{text!r:.60} is not a quantity; write it as 2, 0.5, 500m, 512Mi or 1G")
@@ -40,8 +45,8 @@ def _parse(text: str) -> int:
     # The API server reads a unit with no digits, such as `Gi`, as 0.
     digits = int(whole + fraction or 0) * _BINARY.get(suffix, 1)
     # Beyond these powers the answer is the largest or the smallest amount, so none need be worked out.
-    power = max(-2 * _LONGEST, min(int(exponent or _DECIMAL.get(suffix, 0)) + 3 - len(fraction), _LONGEST))
-    amount: int = min(digits * 10**power if power >= 0 else -(-digits // 10**-power), _LARGEST)
+    power = max(-2 * _LONGEST, min(int(exponent or _DECIMAL.get(suffix, 0)) + decimals - len(fraction), _LONGEST))
+    amount: int = min(digits * 10**power if power >= 0 else -(-digits // 10**-power), _LARGEST * 10 ** (decimals - 3))
     return -amount if sign == "-" else amount
 
 

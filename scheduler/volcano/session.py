@@ -74,7 +74,7 @@ class Session:
             self.progressed |= job.counts[Status.Binding] > 0
             for key, attempt in job.attempts.items():
                 task = job.tasks[key]
-                if attempt.evicted and state.nominated.get(key) != attempt.row:
+                if task.status is Status.Pipelined and attempt.evicted and state.nominated.get(key) != attempt.row:
                     state.nominate(task.pod, attempt.row)
                     self.progressed = True
                 if task.status in (Status.Allocated, Status.Pipelined):

@@ -79,7 +79,8 @@ def test_a_contest_has_the_recorded_winners_and_losers(case):
 def steady(message):
     """Volcano reads from a map which failed pod it quotes, and which extended resource it names."""
     message = re.sub(r"assigned to \S+,", "assigned to a node,", message.partition(". Origin reason")[0])
-    return re.sub(r"Insufficient (?!cpu|memory)[\w./-]*\w", "Insufficient other", message)
+    other = re.compile(r" (\d+) Insufficient (?!cpu|memory)[\w./-]*\w[,.]")
+    return other.sub("", message).rstrip(",."), sum(map(int, other.findall(message)))
 
 
 @cases_with("messages")

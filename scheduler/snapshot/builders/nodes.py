@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from scheduler.model.nodes import Node, Resources, Taint, Usage
+from scheduler.model.quantities import parse_measure, parse_resources
 from scheduler.snapshot.builders.metadata import Condition, Count, Object, Quantities, Time, Written, resources
 
 
@@ -72,14 +73,17 @@ class CsiNodeObject(Object):
 
 
 class NodeMetricsObject(Object):
-    usage: Quantities = {}
+    usage: dict[str, str | float] = {}
     timestamp: Time | None = None
 
+    def __post_init__(self) -> None:
+        parse_resources(self.usage)
+
     def build(self, node: Node) -> Usage | None:
-        used = resources(self.usage)
+        used = {name: max(parse_measure(each), 0.0) for name, each in self.usage.items()}
         if not all(name in used and node.capacity.get(name) for name in ("cpu", "memory")):
             return None
-        return Usage(used["cpu"] / node.capacity["cpu"], used["memory"] / node.capacity["memory"])
+        return Usage(1000 * used["cpu"] / node.capacity["cpu"], used["memory"] / node.capacity["memory"])
 
 
 class ContainerMetrics(Written):
