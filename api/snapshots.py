@@ -11,6 +11,7 @@ from rest_framework.response import Response
 import scheduler
 from api.base import WORK_FIELDS, Input, Noun, Wait, WorkSerializer
 from api.parsing import JSONParser
+from api.profiles import ProfileSerializer
 from api.structs import schema_of, struct_field
 from console.clusters import services
 from console.clusters.models import Snapshot
@@ -25,14 +26,16 @@ class SnapshotBriefSerializer(WorkSerializer[Snapshot]):
         fields = [
             *WORK_FIELDS,
             *("name", "created_by", "example", "files", "size_bytes", "digest", "captured", "node_count", "pod_count"),
+            *("cluster", "expires", "notes"),
         ]
 
 
 class SnapshotSerializer(SnapshotBriefSerializer):
+    installed = struct_field(list[scheduler.Installed])
     live_setups = struct_field(list[Setup])
 
     class Meta(SnapshotBriefSerializer.Meta):
-        fields = [*SnapshotBriefSerializer.Meta.fields, "summary", "reality", "live_setups", "live_error"]
+        fields = [*SnapshotBriefSerializer.Meta.fields, "summary", "reality", "installed", "live_setups", "live_error"]
 
 
 class Upload(Input):
@@ -44,8 +47,13 @@ class Rename(Input):
     name = serializers.CharField()
 
 
+class Import(Input):
+    index = serializers.IntegerField(help_text="Its place in `live_setups`, from 0.")
+    name = serializers.CharField(required=False)
+
+
 class Snapshots(Noun[Snapshot]):
-    queryset = Snapshot.objects.select_related("created_by").defer("summary", "reality", "live")
+    queryset = Snapshot.objects.select_related("created_by").defer(*Snapshot.BULKY)
     parser_classes = [MultiPartParser, JSONParser]
 
     def get_serializer_class(self) -> type[SnapshotBriefSerializer]:
@@ -69,6 +77,13 @@ class Snapshots(Noun[Snapshot]):
         """Delete it, and its runs."""
         services.delete_snapshot(actor=self.actor, snapshot=self.get_object())
         return Response(status=204)
+
+    @extend_schema(request=Import, responses={201: ProfileSerializer})
+    @action(detail=True, methods=["post"], url_path="import")
+    def import_setup(self, request: Request, pk: UUID) -> Response:
+        """Make a profile of the config that one of its schedulers runs."""
+        profile = services.import_setup(actor=self.actor, snapshot=self.get_object(), **self.body(Import))
+        return Response(ProfileSerializer(profile, context=self.get_serializer_context()).data, 201)
 
     @extend_schema(responses={200: schema_of(dict[str, str])})
     @action(detail=False)

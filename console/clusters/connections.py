@@ -10,6 +10,7 @@ from django.utils.crypto import salted_hmac
 from console.clusters.models import Access, Cluster
 from console.live.connection import Connection
 from console.live.errors import ClusterError, OtherClusterError, UnauthorisedError
+from console.live.prometheus import Prometheus
 
 FORMAT = b"\1"
 NONCE_BYTES = 12
@@ -26,6 +27,11 @@ def connection_to(cluster: Cluster) -> Connection:
     if cluster.context not in settings.KUBE_CONTEXTS:
         raise ClusterError(f"The server's operator has not offered {cluster.context!r} (WEIGHBRIDGE_KUBE_CONTEXTS).")
     return Connection.from_context(cluster.context, settings.KUBECONFIG)
+
+
+def prometheus_of(cluster: Cluster) -> Prometheus | None:
+    url = cluster.prometheus_url
+    return Prometheus(url, unseal(cluster, cluster.sealed_prometheus_token)) if url else None
 
 
 def check_identity(cluster: Cluster, connection: Connection) -> None:

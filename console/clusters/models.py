@@ -2,12 +2,12 @@ from datetime import timedelta
 
 import msgspec
 from django.conf import settings
-from django.db import models
+from django.db import models, transaction
 from django.urls import reverse
 from django.utils import timezone
 
 from console.records import NAME_LENGTH, Record
-from console.work.models import ACTIVE, Work
+from console.work.models import ACTIVE, State, Work
 from scheduler.config.setup import Setup
 
 
@@ -42,6 +42,11 @@ class Cluster(Record):
 
     def get_absolute_url(self) -> str:
         return reverse("cluster", args=[self.pk])
+
+    @property
+    def latest_capture(self) -> "Snapshot | None":
+        """The newest that is done."""
+        return self.snapshots.filter(state=State.DONE).first()
 
 
 class Content(Record):
@@ -83,11 +88,13 @@ class UploadChunk(models.Model):
 class Snapshot(Work):
     """A cluster at one moment. The fields from `content` on are filled in when its state is `done`."""
 
-    task = "clusters.read_upload"
+    task = "clusters.read"
+    BULKY = ("summary", "reality", "live", "installed")
+    """The fields that a list leaves unread."""
 
     name = models.CharField(max_length=NAME_LENGTH)
     files = models.JSONField(default=list)
-    """The names of the uploaded files."""
+    """The names of the uploaded files. A capture has none."""
     size_bytes = models.BigIntegerField(default=0)
     example = models.SlugField(blank=True)
     """The example that it came from, if any."""
@@ -108,6 +115,8 @@ class Snapshot(Work):
     """The engine's `summarise`, as plain values."""
     reality = models.JSONField(default=list)
     """The engine's `reality_check`, as plain values."""
+    installed = models.JSONField(default=list)
+    """The engine's `installed`, as plain values, in the order of `live`."""
     live = models.JSONField(default=list)
     """The engine's `live_setups`, as plain values. Read it through `live_setups`."""
     live_error = models.TextField(blank=True)
@@ -120,14 +129,32 @@ class Snapshot(Work):
         return reverse("snapshot", args=[self.pk])
 
     @property
+    def is_capture(self) -> bool:
+        return not self.files
+
+    @property
     def live_setups(self) -> list[Setup]:
         return msgspec.convert(self.live, list[Setup])
 
     @classmethod
     def tidy(cls) -> None:
+        cls._expire()
         # What has no owner yet may still be on its way in.
         old = timezone.now() - timedelta(hours=6)
         ended = cls.objects.exclude(state__in=ACTIVE).values("pk")
         UploadChunk.objects.filter(snapshot_id__in=ended).delete()
         UploadChunk.objects.filter(created__lt=old).exclude(snapshot_id__in=cls.objects.values("pk")).delete()
         Content.objects.filter(created__lt=old, snapshots=None).delete()
+
+    @classmethod
+    def _expire(cls) -> None:
+        """A cluster's latest capture stays, since its page shows it."""
+        unused = cls.objects.filter(expires=True, created__lt=timezone.now() - timedelta(days=settings.CAPTURE_DAYS))
+        for relation in cls._meta.get_fields(include_hidden=True):
+            if isinstance(relation, models.ForeignObjectRel):
+                referring = relation.field.model._base_manager.filter(**{relation.field.name: models.OuterRef("pk")})
+                unused = unused.exclude(models.Exists(referring))
+        done = cls.objects.filter(cluster=models.OuterRef("pk"), state=State.DONE).values("pk")
+        latest = Cluster.objects.annotate(latest=models.Subquery(done[:1])).values_list("latest", flat=True)
+        with transaction.atomic():
+            unused.exclude(pk__in=[pk for pk in latest if pk]).exclude(state__in=ACTIVE).only("pk").delete()

@@ -4,15 +4,19 @@ from typing import IO
 from django.conf import settings
 from django.db import transaction
 from django.db.models import ProtectedError
+from django.utils import timezone
 
 from console.accounts.models import Role, User
 from console.accounts.roles import require_role
 from console.audit import services as audit
 from console.clusters import uploads
-from console.clusters.models import Content, Snapshot
+from console.clusters.models import Cluster, Content, Snapshot
 from console.errors import ConflictError
+from console.profiles.models import Profile
+from console.profiles.services import create_profile
 from console.records import NAME_LENGTH, checked_name
 from console.work import queueing
+from console.work.models import State
 from scheduler.errors import InputError
 
 
@@ -39,10 +43,42 @@ def upload_snapshot(*, actor: User, files: Sequence[IO[bytes]], name: str = "", 
 
 
 @transaction.atomic
+def capture_snapshot(*, actor: User, cluster: Cluster) -> Snapshot:
+    """Queue a capture. One that has yet to begin is just as fresh, so that one is given back if there is one."""
+    require_role(actor, Role.EDITOR)
+    cluster = Cluster.objects.select_for_update(no_key=True).get(pk=cluster.pk)
+    if waiting := cluster.snapshots.filter(state=State.QUEUED).first():
+        return waiting
+    moment = f" at {timezone.now():%Y-%m-%d %H:%M:%S}"
+    name = cluster.name[: NAME_LENGTH - len(moment)] + moment
+    snapshot = Snapshot.objects.create(name=name, cluster=cluster, expires=True, created_by=actor)
+    audit.record(actor, "snapshot.captured", snapshot, identity=cluster.identity)
+    queueing.send(snapshot)
+    return snapshot
+
+
+def import_setup(*, actor: User, snapshot: Snapshot, index: int, name: str = "") -> Profile:
+    """A profile of one of `snapshot.live_setups`. One of that name that holds just this already is given back."""
+    require_role(actor, Role.EDITOR)
+    if not 0 <= index < len(snapshot.live):
+        raise InputError(f"The snapshot shows {len(snapshot.live)} schedulers, counted from 0.", place="index")
+    setup = snapshot.live_setups[index]
+    if not setup.documents:
+        raise InputError(f"The config of {setup.scheduler} is not in the snapshot. Import it from its file.")
+    name = checked_name(name or f"{setup.scheduler} from {snapshot.cluster or snapshot}"[:NAME_LENGTH])
+    for profile in Profile.objects.filter(name=name):
+        if profile.latest.setup == setup:
+            return profile
+    return create_profile(actor=actor, name=name, setup=setup, message=f"Found in the snapshot {snapshot}")
+
+
+@transaction.atomic
 def rename_snapshot(*, actor: User, snapshot: Snapshot, name: str) -> Snapshot:
+    """A capture that has been given a name no longer expires."""
     require_role(actor, Role.EDITOR)
     before, snapshot.name = snapshot.name, checked_name(name)
-    snapshot.save(update_fields=["name"])
+    snapshot.expires = False
+    snapshot.save(update_fields=["name", "expires"])
     audit.record(actor, "snapshot.renamed", snapshot, name_before=before)
     return snapshot
 

@@ -6,4 +6,4 @@ from console.work.claims import perform
 
 @app.task(name=Snapshot.task)
 def read_upload(pk: str) -> None:
-    perform(Snapshot, pk, reading.read_upload)
+    perform(Snapshot, pk, reading.read)

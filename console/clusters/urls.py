@@ -1,15 +1,21 @@
 from django.urls import path
 
-from console.clusters import views
+from console.clusters.views import clusters, snapshots
 
 urlpatterns = [
-    path("snapshots/", views.snapshots, name="snapshots"),
-    path("snapshots/new/", views.upload, name="snapshot-new"),
-    path("snapshots/<uuid:pk>/", views.overview, name="snapshot"),
-    path("snapshots/<uuid:pk>/workloads/", views.workloads, name="snapshot-workloads"),
-    path("snapshots/<uuid:pk>/reality/", views.reality, name="snapshot-reality"),
-    path("snapshots/<uuid:pk>/runs/", views.runs, name="snapshot-runs"),
-    path("snapshots/<uuid:pk>/configs/<int:index>/import/", views.import_config, name="snapshot-import"),
-    path("snapshots/<uuid:pk>/rename/", views.rename, name="snapshot-rename"),
-    path("snapshots/<uuid:pk>/delete/", views.delete, name="snapshot-delete"),
+    path("clusters/", clusters.clusters, name="clusters"),
+    path("clusters/new/", clusters.new, name="cluster-new"),
+    path("clusters/<uuid:pk>/", clusters.detail, name="cluster"),
+    path("clusters/<uuid:pk>/capture/", clusters.capture, name="cluster-capture"),
+    path("clusters/<uuid:pk>/edit/", clusters.edit, name="cluster-edit"),
+    path("clusters/<uuid:pk>/remove/", clusters.remove, name="cluster-remove"),
+    path("snapshots/", snapshots.snapshots, name="snapshots"),
+    path("snapshots/new/", snapshots.upload, name="snapshot-new"),
+    path("snapshots/<uuid:pk>/", snapshots.overview, name="snapshot"),
+    path("snapshots/<uuid:pk>/workloads/", snapshots.workloads, name="snapshot-workloads"),
+    path("snapshots/<uuid:pk>/reality/", snapshots.reality, name="snapshot-reality"),
+    path("snapshots/<uuid:pk>/runs/", snapshots.runs, name="snapshot-runs"),
+    path("snapshots/<uuid:pk>/configs/<int:index>/import/", snapshots.import_config, name="snapshot-import"),
+    path("snapshots/<uuid:pk>/rename/", snapshots.rename, name="snapshot-rename"),
+    path("snapshots/<uuid:pk>/delete/", snapshots.delete, name="snapshot-delete"),
 ]

@@ -87,6 +87,16 @@ class Connection:
         """A whole list, as in `items("/api/v1/pods", fieldSelector="status.phase=Pending")`."""
         return self.gather(path, lambda page: page.get("items") or (), **query)
 
+    def create(self, path: str, manifest: Manifest, *, dry_run: bool = False) -> Manifest:
+        """The path is that of the list."""
+        return self._write("POST", path, manifest, "application/json", dry_run)
+
+    def delete(self, path: str, *, preconditions: Mapping[str, str], dry_run: bool = False) -> Manifest:
+        """The preconditions are a `uid`, a `resourceVersion` or both."""
+        # With a body, the server takes a deletion's options from it alone, and would ignore a dry run in the query.
+        options = {"preconditions": preconditions, "dryRun": ["All"] if dry_run else []}
+        return self._object(self._send("DELETE", path, {}, msgspec.json.encode(options), "application/json"))
+
     def replace(self, path: str, manifest: Manifest, *, dry_run: bool = False) -> Manifest:
         """A `metadata.resourceVersion` in the manifest makes the write conditional."""
         return self._write("PUT", path, manifest, "application/json", dry_run)
@@ -102,6 +112,9 @@ class Connection:
     def pod_proxy(self, namespace: str, pod: str, port: int, path: str) -> bytes:
         """GET a path from a pod's own port, through the API server."""
         return self._read(f"{path_of('v1', 'pods', namespace, pod)}:{port}/proxy/{path.lstrip('/')}", {})
+
+    def service_proxy(self, namespace: str, service: str, port: int, path: str) -> bytes:
+        return self._read(f"{path_of('v1', 'services', namespace, service)}:{port}/proxy/{path.lstrip('/')}", {})
 
     def _read(self, path: str, query: Mapping[str, object]) -> bytes:
         for pause in self.pauses:
@@ -149,11 +162,13 @@ class Connection:
             message = _message(data)
             if token := authorization.partition(" ")[2]:
                 message = message.replace(token, "[token]")
-            raise self._error(response.status, errors.Rule.of(method, path), message[:1000])
+            refusal = self._error(response.status, errors.Rule.of(method, path), message[:1000])
+            refusal.status = response.status
+            raise refusal
         return data
 
     def _error(self, status: int, rule: errors.Rule, message: str) -> errors.ClusterError:
-        if status == 401:
+        if status == 401 or (status == 403 and 'User "system:anonymous"' in message):
             return errors.UnauthorisedError(f"{self.address} refused the credentials. They may be expired or revoked.")
         # Admission refuses with 403 too, and no role would mend that.
         if status == 403 and f"cannot {rule.verb} resource" in message:

@@ -51,17 +51,15 @@ def of_context(context: str | None, kubeconfig: str | None) -> Any:
 def of_token(address: str, ca: str, token: str) -> Any:
     from kubernetes import client
 
-    # A token is one word. Checking it here also keeps it out of the HTTP library's complaints about a header.
-    if not re.fullmatch(r"[!-~]+", token):
-        raise InputError("A token is one word of ASCII characters.", place="token")
+    address = checked_address(address, "address", "https")
     if ca:
         try:
             ssl.create_default_context(cadata=ca)
-        except (ssl.SSLError, TypeError):
+        except (ssl.SSLError, TypeError, ValueError):
             raise InputError("The CA is not a certificate in PEM form.", place="ca") from None
-    configuration = client.Configuration(host=checked_address(address, "address", "https"))
+    configuration = client.Configuration(host=address)
     configuration.ca_cert_data = ca or None
-    configuration.api_key["BearerToken"] = f"Bearer {token}"
+    configuration.api_key["BearerToken"] = f"Bearer {checked_token(token, 'token')}"
     return configuration
 
 
@@ -69,6 +67,13 @@ def authorization(configuration: Any) -> str:
     """The header's value, refreshed if the token rotates. Empty with a client certificate."""
     value = configuration.auth_settings().get("BearerToken", {}).get("value")
     return str(value or "").strip()
+
+
+def checked_token(token: str, place: str) -> str:
+    # This also keeps it out of the HTTP library's complaints about a header.
+    if not re.fullmatch(r"[!-~]+", token):
+        raise InputError("A token is one word of ASCII characters.", place=place)
+    return token
 
 
 def checked_address(address: str, place: str, *schemes: str) -> str:

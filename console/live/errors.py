@@ -23,7 +23,7 @@ class Rule(NamedTuple):
         if len(parts) > 2 and parts[0] == "namespaces":
             namespace, parts = parts[1], parts[2:]
         resource, name, subresource = [*parts, "", "", ""][:3]
-        verb = {"GET": "get" if name else "list", "PUT": "update", "PATCH": "patch"}[method]
+        verb = {"GET": "get" if name else "list", "PUT": "update", "POST": "create"}.get(method, method.lower())
         return cls(verb, group, f"{resource}/{subresource}".rstrip("/"), namespace, name)
 
     @property
@@ -42,6 +42,9 @@ class Rule(NamedTuple):
 
 class ClusterError(InputError):
     """Pages, the API, the command line and background rows show it as they show any error that a user can mend."""
+
+    status: int | None = None
+    """The HTTP status, if the server answered."""
 
 
 class UnreachableError(ClusterError):

@@ -159,7 +159,9 @@ def test_web_and_workers_run_apart_and_outlive_redis(tmp_path_factory, postgres,
 
 
 def test_behind_a_proxy_only_https_is_served(start_console):
-    console = start_console(env={"WEIGHBRIDGE_URL": "https://weighbridge.example.com", "WEIGHBRIDGE_PROXY": "127.0.0.1"})
+    console = start_console(
+        env={"WEIGHBRIDGE_URL": "https://weighbridge.example.com", "WEIGHBRIDGE_PROXY": "127.0.0.1"}
+    )
 
     def get(scheme, host="weighbridge.example.com"):
         headers = {"Host": host, "X-Forwarded-Proto": scheme}

@@ -51,6 +51,7 @@ class Plane:
         self.url = f"https://127.0.0.1:{self.port}"
         self.admin_token = secrets.token_hex(16)
         self.ca_file = folder / "certificates" / "apiserver.crt"
+        self.key_file = self.ca_file.with_suffix(".key")
         self._server, self._served = ExitStack(), {}
         (folder / "tokens.csv").write_text(f"{self.admin_token},admin,admin,system:masters\n")
         (folder / "signing.key").write_bytes(

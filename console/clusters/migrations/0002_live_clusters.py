@@ -17,6 +17,11 @@ class Migration(migrations.Migration):
     operations = [
         migrations.AddField(
             model_name="snapshot",
+            name="installed",
+            field=models.JSONField(default=list),
+        ),
+        migrations.AddField(
+            model_name="snapshot",
             name="expires",
             field=models.BooleanField(default=False),
         ),

@@ -20,8 +20,6 @@ from console.pages.fields import NameForm, posted
 from console.pages.paging import page_of, search_text
 from console.pages.refusals import shown_as_message, shown_in
 from console.profiles.models import Profile
-from console.profiles.services import create_profile
-from console.records import NAME_LENGTH
 from console.runs.models import Run
 from scheduler.snapshot.kinds import EXTRA_COMMANDS
 
@@ -30,7 +28,7 @@ PROFILES_OFFERED = 8
 
 def snapshots(request: SignedInRequest) -> HttpResponse:
     found = Snapshot.objects.filter(name__icontains=search_text(request)).select_related("created_by")
-    return render(request, "clusters/list.html", {"page": page_of(request, found.defer("summary", "reality", "live"))})
+    return render(request, "clusters/list.html", {"page": page_of(request, found.defer(*Snapshot.BULKY))})
 
 
 def upload(request: SignedInRequest) -> HttpResponse:
@@ -80,12 +78,8 @@ def import_config(request: SignedInRequest, pk: UUID, index: int) -> HttpRespons
     snapshot = get_object_or_404(Snapshot, pk=pk)
     if index >= len(snapshot.live):
         raise Http404
-    setup = snapshot.live_setups[index]
     with shown_as_message(request):
-        name = f"{setup.scheduler} from {snapshot}"[:NAME_LENGTH]
-        profile = create_profile(
-            actor=request.user, name=name, setup=setup, message=f"Found in the snapshot {snapshot}"
-        )
+        profile = services.import_setup(actor=request.user, snapshot=snapshot, index=index)
         return redirect(reverse("tune", args=[profile.pk], query={"snapshot": pk}))
     return redirect(snapshot)
 

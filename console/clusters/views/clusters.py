@@ -1,0 +1,90 @@
+from uuid import UUID
+
+from django.conf import settings
+from django.contrib import messages
+from django.db.models import OuterRef, Subquery
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRefresh
+
+from console.accounts.models import Role
+from console.accounts.roles import SignedInRequest, require_role
+from console.clusters import forms, registry, services
+from console.clusters.models import Cluster, Snapshot
+from console.pages.fields import posted
+from console.pages.paging import page_of, search_text
+from console.pages.refusals import shown_as_message, shown_in
+from scheduler.snapshot.kinds import KUBE
+
+CAPTURES_SHOWN = 10
+
+
+def clusters(request: SignedInRequest) -> HttpResponse:
+    newest = Snapshot.objects.filter(cluster=OuterRef("pk"))[:1]
+    found = Cluster.objects.filter(name__icontains=search_text(request)).annotate(
+        **{f"capture_{field}": Subquery(newest.values(field)) for field in ("state", "created", "node_count")}
+    )
+    return render(request, "clusters/live/list.html", {"page": page_of(request, found)})
+
+
+@sensitive_post_parameters()
+def new(request: SignedInRequest) -> HttpResponse:
+    require_role(request.user, Role.ADMIN)
+    offered = bool(registry.offered())
+    own = offered and "own" in request.GET
+    data = posted(request)
+    form = forms.OfferedClusterForm(data) if own else forms.NewClusterForm(data, request.FILES or None)
+    if form.is_valid():
+        with shown_in(form):
+            cluster = registry.add_cluster(actor=request.user, **form.cleaned_data)
+            services.capture_snapshot(actor=request.user, cluster=cluster)
+            return redirect(cluster)
+    return render(request, "clusters/live/new.html", {"form": form, "offered": offered, "own": own})
+
+
+def detail(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    cluster = get_object_or_404(Cluster.objects.select_related("created_by"), pk=pk)
+    captures = cluster.snapshots.select_related("created_by").defer(*Snapshot.BULKY)
+    newest, latest = captures.first(), cluster.latest_capture
+    if "HX-Request" in request.headers and not (newest and newest.is_active):
+        return HttpResponseClientRefresh()
+    schedulers = list(zip(latest.installed, latest.live, strict=False)) if latest else []
+    context = {
+        "cluster": cluster,
+        "newest": newest,
+        "latest": latest,
+        "schedulers": schedulers,
+        "hides_kube": all(program["name"] != KUBE for program, _ in schedulers),
+        "page": page_of(request, captures, CAPTURES_SHOWN),
+        "days": settings.CAPTURE_DAYS,
+    }
+    return render(request, "clusters/live/cluster.html", context)
+
+
+@require_POST
+def capture(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    cluster = get_object_or_404(Cluster, pk=pk)
+    services.capture_snapshot(actor=request.user, cluster=cluster)
+    return redirect(cluster)
+
+
+@sensitive_post_parameters()
+def edit(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    require_role(request.user, Role.ADMIN)
+    cluster = get_object_or_404(Cluster, pk=pk)
+    form = forms.EditClusterForm(cluster, posted(request))
+    if form.is_valid():
+        with shown_in(form):
+            return redirect(registry.update_cluster(actor=request.user, cluster=cluster, **form.cleaned_data))
+    context = {"title": "Change the connection", "form": form, "back": (cluster, cluster.get_absolute_url())}
+    return render(request, "form_page.html", context)
+
+
+@require_POST
+def remove(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    with shown_as_message(request):
+        registry.remove_cluster(actor=request.user, cluster=get_object_or_404(Cluster, pk=pk))
+        messages.success(request, "The cluster is removed from Weighbridge, with its token.")
+    return redirect("clusters")

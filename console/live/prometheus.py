@@ -1,0 +1,108 @@
+"""Node load from node-exporter's series, as Volcano's `usage` plugin reckons it: a mean over ten minutes."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import msgspec
+import urllib3
+
+from console.live.connection import ANSWER_BYTES, silence
+from console.live.credentials import checked_address, checked_token
+from console.live.errors import ClusterError
+from scheduler.model.cluster import Manifest
+from scheduler.model.quantities import parse_measure
+
+_BUSY = 'clamp_min(1 - avg by (instance) (rate(node_cpu_seconds_total{mode="idle"}[5m])), 0)'
+_FULL = "avg by (instance) (1 - node_memory_MemAvailable_bytes / node_memory_MemTotal_bytes)"
+QUERIES = {"cpu": f"avg_over_time({_BUSY}[10m:30s])", "memory": f"avg_over_time({_FULL}[10m:30s])"}
+TIMEOUT = urllib3.Timeout(connect=5, read=60)
+
+
+class _Series(msgspec.Struct):
+    metric: dict[str, str]
+    value: tuple[float, float]
+
+
+class _Data(msgspec.Struct):
+    result: list[_Series]
+
+
+class _Answer(msgspec.Struct):
+    data: _Data
+
+
+@dataclass
+class Prometheus:
+    url: str
+    token: str = field(default="", repr=False)
+
+    def __post_init__(self) -> None:
+        self.url = checked_address(self.url, "prometheus_url", "http", "https")
+        if self.token:
+            checked_token(self.token, "prometheus_token")
+
+    def node_metrics(self, nodes: Sequence[Manifest], at: datetime) -> tuple[list[Manifest], list[str]]:
+        """The nodes' load in the form of the metrics API, and notes on those that it could not match by name."""
+        shares = {resource: self._by_instance(query, at) for resource, query in QUERIES.items()}
+        instances = _instances(nodes, shares["cpu"].keys() & shares["memory"].keys())
+        items = []
+        for node in nodes:
+            name, capacity = node["metadata"]["name"], node.get("status", {}).get("capacity", {})
+            if name in instances and shares.keys() <= capacity.keys():
+                usage = {key: by[instances[name]] * parse_measure(capacity[key]) for key, by in shares.items()}
+                usage_written = {"cpu": f"{round(usage['cpu'] * 1e9)}n", "memory": str(round(usage["memory"]))}
+                items.append({"metadata": {"name": name}, "timestamp": at.isoformat(), "usage": usage_written})
+        if not items:
+            raise ClusterError(f"Prometheus at {self.url} has no node-exporter series for any of these nodes.")
+        notes = []
+        if unknown := len(nodes) - len(items):
+            notes.append(f"Prometheus has no load for {unknown:,} of the {len(nodes):,} nodes.")
+        if renamed := sum(name != instance for name, instance in instances.items()):
+            notes.append(
+                f"For {renamed:,} of the {len(nodes):,} nodes, the instance label in Prometheus is not the node's "
+                "name. Their load is captured, but a Volcano that queried this Prometheus would take them for idle."
+            )
+        return items, notes
+
+    def _by_instance(self, query: str, at: datetime) -> dict[str, float]:
+        try:
+            with (
+                urllib3.PoolManager(timeout=TIMEOUT) as pool,
+                pool.request(
+                    "GET",
+                    f"{self.url}/api/v1/query",
+                    fields={"query": query, "time": str(at.timestamp())},
+                    headers={"Authorization": f"Bearer {self.token}"} if self.token else {},
+                    retries=False,
+                    redirect=False,
+                    preload_content=False,
+                ) as response,
+            ):
+                data = response.read(ANSWER_BYTES)
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            raise ClusterError(f"Prometheus at {self.url} did not answer: {silence(error)}.") from None
+        try:
+            found = msgspec.json.decode(data, type=_Answer, strict=False).data.result
+        except msgspec.DecodeError:
+            raise ClusterError(f"{self.url} gave no answer to a Prometheus query (status {response.status}).") from None
+        return {each.metric.get("instance", ""): each.value[1] for each in found if math.isfinite(each.value[1])}
+
+
+def _instances(nodes: Sequence[Manifest], known: set[str]) -> dict[str, str]:
+    """Each node's instance label: its name, or else its name or an address with a port, if only one fits."""
+    by_host: dict[str, set[str]] = {}
+    for instance in known:
+        for host in (instance, instance.rpartition(":")[0].strip("[]")):
+            by_host.setdefault(host, set()).add(instance)
+    matched = {}
+    for node in nodes:
+        name = node["metadata"]["name"]
+        hosts = [name, *(each.get("address") for each in node.get("status", {}).get("addresses", ()))]
+        fitting = {name} if name in known else {each for host in hosts if host for each in by_host.get(host, ())}
+        if len(fitting) == 1:
+            matched[name] = fitting.pop()
+    uses = Counter(matched.values())
+    return {name: instance for name, instance in matched.items() if name == instance or uses[instance] == 1}
