@@ -1,0 +1,187 @@
+"""Reading kube-scheduler's config."""
+
+from functools import partial
+from typing import Any
+
+from scheduler.config.arguments import Arguments, Standing
+from scheduler.config.controls import Control
+from scheduler.config.dialect import identity
+from scheduler.config.entries import sliders
+from scheduler.config.paths import Named
+from scheduler.config.reading import Mend, Place, Reading
+from scheduler.kube import traps
+from scheduler.kube.plugins import MIN_NODES, MIN_PERCENTAGE, PLUGINS, KubePlugin
+from scheduler.kube.points import Points
+from scheduler.kube.profiles import KubeConfig, Preemption, Profile
+from scheduler.kube.schema import check_schema, whole
+
+_SAMPLING = "percentageOfNodesToScore"
+_INDISPENSABLE = ("PrioritySort", "NodeName", "DefaultBinder")
+
+
+def read(reading: Reading) -> KubeConfig:
+    root = reading.config
+    check_schema(root)
+    _read_extenders(root["extenders"])
+    if gates := reading.flags.get("feature-gates"):
+        reading.unmodelled.append(f"kube-scheduler's flag --feature-gates={gates:.200}")
+    places = root["profiles"].items() or [root["profiles"][0]]
+    profiles: dict[str, Profile] = {}
+    for place in places:
+        written = place["schedulerName"]
+        name = written.text if written.written or len(places) > 1 else "default-scheduler"
+        if not name:
+            written.fatal("This profile needs a `schedulerName`. Only a lone profile may leave it out.")
+        elif name in profiles:
+            written.fatal(f"Two profiles are named `{name:.80}`.")
+        written.record(name)
+        profiles[name] = _read_profile(place, name if len(places) > 1 else "")
+    traps.report_names(root, profiles)
+    return KubeConfig(**identity(reading), profiles=profiles)
+
+
+def _read_extenders(place: Place) -> None:
+    for number, item in enumerate(place.items(), 1):
+        # Its address can hold a password, so results name it by its place.
+        place.reading.unmodelled.append(f"kube-scheduler's extender number {number}, which may refuse or favour nodes")
+        if item["prioritizeVerb"].text and whole(item["weight"], 0) <= 0:
+            item["weight"].fatal("An extender with a `prioritizeVerb` needs a `weight` above 0.")
+    if sum(bool(item["bindVerb"].text) for item in place.items()) > 1:
+        place.fatal("Only one extender may have a `bindVerb`.")
+
+
+def _read_profile(place: Place, title: str) -> Profile:
+    """`title` tells its controls from those of other profiles, if there are any."""
+    points = Points(place["plugins"])
+    _check_plugin_config(place["pluginConfig"], points)
+    filters: dict[str, Any] = {}
+    scorers: dict[str, Any] = {}
+    arguments: dict[str, Arguments] = {}
+    for name, entry in points.known.items():
+        arguments[name] = Arguments(
+            place["pluginConfig"][Named(name)]["args"],
+            name,
+            id_prefix=title and f"{title}/",
+            group=title and f"{title}: {name}",
+            strict=True,
+            whole_floats=True,
+        )
+        _offer_plugin(arguments[name], entry, points)
+        if name in entry.scorers:
+            scorers[name] = entry.scorers[name].build(arguments[name], name, weight=points.weight(name))
+        if name in entry.filters:
+            filters[name] = entry.filters[name].build(arguments[name])
+        _read_other_arguments(arguments[name], entry)
+    for point in ("filter", "postFilter", "score"):
+        place["plugins"][point].record(points.at[point])
+    preemption = _read_preemption(arguments["DefaultPreemption"])
+    profile = Profile(
+        filters={name: filters[name] for name in points.at["filter"] if filters.get(name)},
+        scorers={name: scorers[name] for name in points.at["score"] if scorers.get(name)},
+        percentage=_read_percentage(place, title),
+        preemption=preemption if "DefaultPreemption" in points.at["postFilter"] else None,
+        gates="SchedulingGates" in points.at["preEnqueue"],
+        claims="DynamicResources" in points.at["postFilter"],
+    )
+    traps.report(place, points, profile)
+    return profile
+
+
+def _check_plugin_config(place: Place, points: Points) -> None:
+    seen = set()
+    for item in place.items():
+        name, remove = item["name"].text, Mend("Remove it.", item.drop())
+        if name in seen:
+            item.fatal(f"`{name:.80}` stands twice in `pluginConfig`.", remove)
+        elif name not in PLUGINS and name not in points.foreign:
+            item["name"].unknown_name("plugin", points.known)
+        elif name in PLUGINS and item["args"].entries() and not PLUGINS[name].documented():
+            cause = f"`{name}` takes no arguments, so these are ignored. A weight belongs under `plugins.score`."
+            item["args"].report("unknown-key", "warning", cause, remove)
+            item["args"].record(None, cause)
+        seen.add(name)
+
+
+def _read_other_arguments(arguments: Arguments, entry: KubePlugin) -> None:
+    for each in entry.arguments:
+        arguments.read(each)
+    if arguments.known:
+        arguments.claim("apiVersion")
+        kind, wanted = arguments.claim("kind"), f"{arguments.plugin}Args"
+        if kind.text not in ("", wanted):
+            kind.fatal(f"These arguments' `kind` must be {wanted}.", Mend(f"Write {wanted}.", kind.put(wanted)))
+        arguments.report_unread()
+
+
+def _offer_plugin(arguments: Arguments, entry: KubePlugin, points: Points) -> None:
+    name, default = arguments.plugin, points.is_default(arguments.plugin)
+    if entry.standing is Standing.UNMODELLED or name in _INDISPENSABLE:
+        return
+    switch = Control(
+        id=f"{arguments.id_prefix}plugins.{name}",
+        kind="switch",
+        label=name,
+        section="Plugins",
+        group=arguments.group or name,
+        value=name in points.running,
+        default=default,
+        note=entry.summary,
+    )
+    arguments.reading.offer(switch, partial(points.switch, name))
+    if entry.filters and entry.scorers:
+        arguments.offer(
+            "filter",
+            lambda on: points.switch_at("filter", name, on=on),
+            kind="switch",
+            label="Filter nodes",
+            value=name in points.at["filter"],
+            default=default,
+            advanced=True,
+        )
+    for scorer in entry.scorers.values():
+        slider, weight = sliders(scorer.rule)["weight"], points.weight(name)
+        place = (points.scoring_entry(name) or points.place["score"]["enabled"][Named(name)])["weight"]
+        ignored = traps.report_weight(place, name, points) if weight else ""
+        place.record(weight, ignored)
+        arguments.offer(
+            "weight",
+            partial(points.set_weight, name),
+            kind="slider",
+            label=slider.label,
+            value=weight,
+            default=entry.weight * default,
+            low=slider.low,
+            high=slider.high,
+            scorer=name,
+            note=ignored,
+            line=place.line,
+        )
+
+
+def _read_preemption(arguments: Arguments) -> Preemption:
+    percentage, nodes = arguments.read(MIN_PERCENTAGE), arguments.read(MIN_NODES)
+    if not percentage and not nodes:
+        arguments.place.fatal(f"`{MIN_PERCENTAGE.key}` and `{MIN_NODES.key}` cannot both be 0.")
+    return Preemption(min_percentage=percentage, min_nodes=nodes)
+
+
+def _read_percentage(profile: Place, title: str) -> int:
+    shared, own = profile.reading.config[_SAMPLING], profile[_SAMPLING]
+    percentage = whole(own, whole(shared, 0, 0, 100), 0, 100)
+    place = own if own.written or (title and not shared.written) else shared
+    place.record(percentage)
+    control = Control(
+        id=f"{title}/{_SAMPLING}" if title else _SAMPLING,
+        kind="number",
+        label="Percent of nodes to score",
+        section="Sampling",
+        group=title,
+        value=percentage,
+        default=0,
+        low=0,
+        high=100,
+        note="0 adapts to the cluster's size. At least 100 nodes are always scored.",
+        line=place.line,
+    )
+    profile.reading.offer(control, (own if title else place).put)
+    return percentage

@@ -1,0 +1,107 @@
+"""What kube-scheduler checks before it looks at any plugin: the file's version, its keys and their types."""
+
+from scheduler.config.reading import Mend, Place, together
+from scheduler.config.shapes import check_shape, repeated_keys
+from scheduler.errors import InputError
+from scheduler.kube.versions import API_GROUP, API_VERSION, KIND
+from scheduler.model.durations import parse_duration
+
+MULTI_POINT = "multiPoint"
+POINTS = (
+    *("preEnqueue", "queueSort", "preFilter", "filter", "postFilter", "preScore", "score"),
+    *("reserve", "permit", "preBind", "bind", "postBind"),
+)
+
+_BETAS = (f"{API_GROUP}/v1beta2", f"{API_GROUP}/v1beta3")
+_BETA_KEYS = ("healthzBindAddress", "metricsBindAddress")
+_LEASE_TIMES = ("leaseDuration", "renewDeadline", "retryPeriod")
+_PLUGIN_SET = {"enabled": [{"name": str, "weight": int}], "disabled": [{"name": str, "weight": int}]}
+_PROFILE = {
+    "schedulerName": str,
+    "percentageOfNodesToScore": int,
+    "plugins": dict.fromkeys((MULTI_POINT, *POINTS), _PLUGIN_SET),
+    "pluginConfig": [{"name": str, "args": object}],
+}
+_EXTENDER = {
+    **dict.fromkeys(("urlPrefix", "filterVerb", "preemptVerb", "prioritizeVerb", "bindVerb", "httpTimeout"), str),
+    **dict.fromkeys(("enableHTTPS", "nodeCacheCapable", "ignorable"), bool),
+    "weight": int,
+    "tlsConfig": {
+        "insecure": bool,
+        **dict.fromkeys(("serverName", "certFile", "keyFile", "caFile", "certData", "keyData", "caData"), str),
+    },
+    "managedResources": [{"name": str, "ignoredByScheduler": bool}],
+}
+_CONFIG = {
+    **dict.fromkeys(("apiVersion", "kind"), str),
+    **dict.fromkeys(("parallelism", "percentageOfNodesToScore", "podInitialBackoffSeconds"), int),
+    "podMaxBackoffSeconds": int,
+    **dict.fromkeys(("enableProfiling", "enableContentionProfiling", "delayCacheUntilActive"), bool),
+    "leaderElection": {
+        "leaderElect": bool,
+        **dict.fromkeys((*_LEASE_TIMES, "resourceLock", "resourceName", "resourceNamespace"), str),
+    },
+    "clientConnection": {
+        **dict.fromkeys(("kubeconfig", "acceptContentTypes", "contentType"), str),
+        "qps": float,
+        "burst": int,
+    },
+    "profiles": [_PROFILE],
+    "extenders": [_EXTENDER],
+}
+
+
+def check_schema(root: Place) -> None:
+    is_beta = root["apiVersion"].text in _BETAS
+    check_shape(root, _CONFIG | dict.fromkeys(_BETA_KEYS if is_beta else (), str), whole_floats=True)
+    for place in repeated_keys(root):
+        place.fatal(f"`{place.path[-1]}` is written twice, which {root.reading.who} refuses.")
+    if is_beta:
+        _offer_as_v1(root)
+    for key, wanted in (("kind", KIND), *([] if is_beta else [("apiVersion", API_VERSION)])):
+        if root[key].text != wanted:
+            root[key].fatal(f"`{key}` must be {wanted}.", Mend(f"Write `{key}: {wanted}`.", root[key].put(wanted)))
+    _check_process(root)
+
+
+def whole(place: Place, default: int, low: int = -(2**31), high: int = 2**31 - 1) -> int:
+    """A whole number whose type has been checked already. One outside its bounds is fatal."""
+    if not (place.holds(int) or (place.holds(float) and place.value.is_integer())):
+        return default
+    if low <= place.value <= high:
+        return int(place.value)
+    bound, word = (low, "least") if place.value < low else (high, "most")
+    cause = f"`{place.label:.200}` is {place.shown}, but must be at {word} {bound}."
+    place.fatal(cause, Mend(f"Write {bound}.", place.put(bound)))
+    return default
+
+
+def _offer_as_v1(root: Place) -> None:
+    versions = [root["apiVersion"]]
+    versions += [
+        item["args"]["apiVersion"] for each in root["profiles"].items() for item in each["pluginConfig"].items()
+    ]
+    change = together(
+        *(each.put(API_VERSION) for each in versions if each.written), *(root[key].drop() for key in _BETA_KEYS)
+    )
+    cause = f"{root.reading.who} no longer reads {root['apiVersion'].text}, and would not start. It is read here as v1"
+    if root["apiVersion"].text.endswith("2"):
+        cause += ", whose default weights for TaintToleration, NodeAffinity and InterPodAffinity are higher"
+    root["apiVersion"].report("api-version-removed", "error", f"{cause}.", Mend("Convert it to v1.", change))
+    root.reading.unmodelled.append(f"{root['apiVersion'].text}, which is read as v1")
+
+
+def _check_process(root: Place) -> None:
+    """Settings that decide no placement, but can stop the start."""
+    whole(root["parallelism"], 16, 1)
+    whole(root["clientConnection"]["burst"], 100, 0)
+    first = whole(root["podInitialBackoffSeconds"], 1, 1)
+    if whole(root["podMaxBackoffSeconds"], 10) < first:
+        root["podMaxBackoffSeconds"].fatal("`podMaxBackoffSeconds` must be at least `podInitialBackoffSeconds`.")
+    times = [root["leaderElection"][key] for key in _LEASE_TIMES]
+    for place in (*times, *(each["httpTimeout"] for each in root["extenders"].items())):
+        try:
+            if place.holds(str):
+                parse_duration(place.text)
+        except InputError as error:
+            place.fatal(f"`{place.label}`: {error.cause}.")
