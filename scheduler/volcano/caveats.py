@@ -8,6 +8,8 @@ from scheduler.model.pods import Pod, Template
 from scheduler.model.result import Finding
 from scheduler.model.state import State
 from scheduler.model.tally import Tally
+from scheduler.volcano.policies.ascend import caveats as ascend
+from scheduler.volcano.policies.ascend.policy import AscendNpu
 from scheduler.volcano.policies.topology import NetworkTopology
 from scheduler.volcano.session import Session
 
@@ -22,6 +24,8 @@ def unmodelled(session: Session, placed: list[Pod]) -> Iterator[Unmodelled]:
                 said.add(each)
                 yield each
     yield from session.search.sampler.unmodelled()
+    if npu := session.council.find(AscendNpu):
+        yield from ascend.unmodelled(npu, {pod.key for pod in placed})
     names = {plugin.name for plugin in plugins}
     if placed and "nodeorder" in names and "predicates" not in names:
         yield Unmodelled(

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeVar
 
 from scheduler.model.cluster import Queue
 from scheduler.volcano.jobs import Hold, Job, Task
-from scheduler.volcano.policies import POLICIES
+from scheduler.volcano.policies import policy_of
 from scheduler.volcano.policies.base import FLAGS, Opening, Policy
 from scheduler.volcano.policies.capacity import Capacity
 from scheduler.volcano.tiers import Plugin
@@ -18,7 +18,7 @@ Voter = tuple[str, Callable[..., Any]]
 class Council:
     def __init__(self, tiers: Sequence[Sequence[Plugin]], opening: Opening) -> None:
         self._opening = opening
-        self._tiers = [[POLICIES[p.name](p, opening) for p in tier if p.name in POLICIES] for tier in tiers]
+        self._tiers = [[kind(p, opening) for p in tier if (kind := policy_of(p.name))] for tier in tiers]
         questions = [name for name in vars(Policy) if not name.startswith("_")]
         self._by_tier = {question: [_voters(tier, question) for tier in self._tiers] for question in questions}
         self.voters = {question: [each for tier in tiers for each in tier] for question, tiers in self._by_tier.items()}

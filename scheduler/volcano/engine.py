@@ -18,6 +18,8 @@ from scheduler.volcano.actions.preempt import preempt
 from scheduler.volcano.actions.reclaim import reclaim
 from scheduler.volcano.behaviour import Behaviour
 from scheduler.volcano.jobs import Job, Status, Task
+from scheduler.volcano.policies.ascend.policy import AscendNpu
+from scheduler.volcano.policies.ascend.settings import Settings
 from scheduler.volcano.roster import Roster
 from scheduler.volcano.search import Search
 from scheduler.volcano.session import Session
@@ -45,6 +47,7 @@ class VolcanoEngine:
         self.state = state
         self._roster = Roster(state, self.serves, counts_pods=self._behaviour.counts_pods)
         self._search = Search(state, config, self._behaviour, options)
+        self._ascend = Settings.of(config)
         self.session = self._open(cluster.now)
         self._before = reporting.queue_totals(self.session)
 
@@ -98,7 +101,11 @@ class VolcanoEngine:
         # Rules that keep books begin them on first use, which must come before the cycle's first placement.
         self._search.ranker.fit(_ANY_POD)
         self._search.ranker.scores(_ANY_POD)
-        return Session(self.state, self._config, self._behaviour, self._roster, self._search, now)
+        session = Session(self.state, self._config, self._behaviour, self._roster, self._search, now)
+        if self._ascend and (npu := session.council.find(AscendNpu)):
+            npu.settings, npu.ties = self._ascend, self._search.ties
+            npu.fitting = lambda pod: self._search.ranker.fit(pod).mask()
+        return session
 
     def _create_admitted_pods(self, now: float) -> None:
         """What the job controller does between cycles."""

@@ -6,6 +6,7 @@ from scheduler import limits
 from scheduler.model.cluster import Manifest
 from scheduler.snapshot.kinds import resource_of
 from scheduler.snapshot.workloads import (
+    ascend_job,
     deployment,
     job,
     mpi_job,
@@ -25,6 +26,7 @@ _PLANNERS: dict[str, Callable[[Manifest, Context], Plan]] = {
     "statefulsets.apps": stateful_set.plan,
     "jobs.batch": job.plan,
     "jobs.batch.volcano.sh": volcano_job.plan,
+    "ascendjobs.mindxdl.gitee.com": ascend_job.plan,
     "pytorchjobs.kubeflow.org": pytorch_job.plan,
     "mpijobs.kubeflow.org": mpi_job.plan,
     "rayclusters.ray.io": ray_cluster.plan,

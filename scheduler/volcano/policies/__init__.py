@@ -1,5 +1,7 @@
 """The plugins that advise on jobs and queues. Those that only filter or score nodes are rules in their tables."""
 
+from scheduler.volcano.policies.ascend.policy import AscendNpu
+from scheduler.volcano.policies.ascend.settings import PREFIX
 from scheduler.volcano.policies.base import Policy
 from scheduler.volcano.policies.capacity import Capacity
 from scheduler.volcano.policies.conformance import Conformance
@@ -26,3 +28,7 @@ POLICIES: dict[str, type[Policy]] = {
     "proportion": Proportion,
     "sla": ServiceLevel,
 }
+
+
+def policy_of(name: str) -> type[Policy] | None:
+    return AscendNpu if name.startswith(PREFIX) else POLICIES.get(name)

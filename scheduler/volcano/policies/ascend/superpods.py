@@ -1,0 +1,154 @@
+"""Logical SuperPoDs: a job's pods go in blocks, each on the nodes of one physical SuperPoD."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from scheduler.model.columns import Nodes, Rows
+from scheduler.volcano.policies.ascend.jobs import NpuJob, npu_of
+from scheduler.volcano.policies.ascend.settings import Settings, whole
+
+
+class NoPlanError(Exception):
+    """The plugin's own words."""
+
+
+@dataclass(frozen=True)
+class Seat:
+    """What is known of one rank, by row."""
+
+    held: int | None = None
+    """Where its pod still is."""
+    former: int | None = None
+    """Where it was, if the job is to go back there."""
+
+
+def super_pod_ids(nodes: Nodes) -> Rows:
+    """Negative for none. The plugin reads a ConfigMap that no snapshot holds; these are its copies on the node."""
+
+    def read() -> Rows:
+        written = (
+            node.annotations.get("superPodID") or node.labels.get("huawei.com/topotree.superpodid")
+            for node in nodes.list
+        )
+        return np.array([-1 if (number := whole(each)) is None else number for each in written], np.intp)
+
+    return nodes.memo("super pods", read)
+
+
+def block_size(job: NpuJob, nodes: Nodes, settings: Settings) -> int:
+    """How many nodes a logical SuperPoD has. It raises for a job that the plugin refuses."""
+    resource = npu_of(job.npu_pods[0].template)
+    asks = [pod.template.requests.get(resource, 0) for pod in job.npu_pods]
+    node = nodes.memo(("super pod node", resource), lambda: _npus_of_a_node(nodes, resource))
+    block, total = max(whole(job.annotation("sp-block")) or 0, 0), sum(asks)
+    if not block:
+        raise NoPlanError("sp-block(0) is invalid")
+    if block % node and not block == total < node:
+        raise NoPlanError(f"sp-block({block}) is not mutiple of node npu ({node})")
+    size = max(block // node, 1)
+    if size > settings.super_pod_size:
+        raise NoPlanError(f"sp-block({block}/16={size}) is bigger than size of super-pod({settings.super_pod_size})")
+    if len(asks) == 1 and total != block:
+        raise NoPlanError(
+            f"the sp-block<{block}> in annotations of standalone super-pod job should equal to required npu num<{total}>"
+        )
+    if total % block:
+        raise NoPlanError(f"distributed super-pod job require npu({total}) should be multiple of sp-block")
+    if len(asks) > 1 and set(asks) != {node}:
+        raise NoPlanError(f"distributed super-pod job require npu({total}) should be equal to node npu({node})")
+    return size
+
+
+def _npus_of_a_node(nodes: Nodes, resource: str) -> int:
+    members = (node for node, number in zip(nodes.list, super_pod_ids(nodes), strict=True) if number >= 0)
+    return max((node.capacity.get(resource) or node.allocatable.get(resource, 0) for node in members), default=0) or 16
+
+
+class Planner:
+    """Chooses a node for every rank at once, from the nodes that the job's first pod may use."""
+
+    def __init__(self, feasible: Sequence[int], ids: Rows, *, size: int, reserve: int, soft: bool) -> None:
+        """Where the real plugin takes any node of a SuperPoD, this takes them in the order of `feasible`."""
+        self._ids, self._size, self._reserve, self._soft = ids, size, reserve, soft
+        self._count = len(feasible)
+        self._free: dict[int, dict[int, None]] = defaultdict(dict)
+        for row in feasible:
+            self._free[int(ids[row])][row] = None
+
+    def plan(self, seats: Sequence[Seat], faulted: Collection[int]) -> list[int]:
+        """The row of each rank."""
+        afresh = all(seat.held is None for seat in seats)
+        if afresh and len(seats) > self._count:
+            raise NoPlanError(f"not enough node, npuTaskNum: {len(seats)}, nodes: {self._count}")
+        blocks = [seats[first : first + self._size] for first in range(0, len(seats), self._size)]
+        # Every block keeps what it can before any takes a new node.
+        kept = [[self._keep(seat, faulted) for seat in block] for block in blocks]
+        chosen = [self._refill(block, rows, faulted) for block, rows in zip(blocks, kept, strict=True)]
+        missing = [number for number, rows in enumerate(chosen) if not rows]
+        possible = sum(len(group) // self._size for group in self._free.values())
+        if possible < len(missing) and not (self._soft and afresh):
+            raise NoPlanError(f"select super pod failed, required {len(missing)}, total {possible}")
+        for group in self._sources(missing):
+            chosen[missing.pop()] = _take(group, self._size)
+        leftovers = (row for group in sorted(self._free.values(), key=len, reverse=True) for row in group)
+        for number in missing:
+            chosen[number] = [next(leftovers) for _ in blocks[number]]
+        return [row for rows in chosen for row in rows]
+
+    def _keep(self, seat: Seat, faulted: Collection[int]) -> int | None:
+        row = seat.former if seat.held is None else seat.held
+        if row is None:
+            return None
+        group = self._free[int(self._ids[row])]
+        if seat.held is None and (row in faulted or row not in group):
+            return None
+        group.pop(row, None)
+        return row
+
+    def _refill(self, block: Sequence[Seat], rows: list[int | None], faulted: Collection[int]) -> list[int]:
+        """A block made whole within its own SuperPoD, faulted nodes last. Empty if it must be chosen anew."""
+        known = next((row for seat in block for row in (seat.held, seat.former) if row is not None), None)
+        if known is None:
+            return []
+        group = self._free[int(self._ids[known])]
+        if len(group) < rows.count(None):
+            if any(seat.held is not None for seat in block):
+                raise NoPlanError("selectNodeFromOriginVSuperPod failed, unschedulable")
+            for row in rows:
+                if row is not None:
+                    self._free[int(self._ids[row])][row] = None
+            return []
+        spare = iter(sorted(group, key=lambda row: row in faulted))
+        filled = [next(spare) if row is None else row for row in rows]
+        for row in filled:
+            group.pop(row, None)
+        return filled
+
+    def _sources(self, missing: list[int]) -> Iterator[dict[int, None]]:
+        """The SuperPoD of each next block, for as long as any is missing."""
+        size, reserve = self._size, self._reserve
+        graded = [
+            (*(divmod(len(group) - reserve, size) if len(group) >= reserve else (0, len(group) % size)), group)
+            for group in self._free.values()
+            if len(group) >= size
+        ]
+        for blocks, _, group in sorted(graded, key=lambda each: (each[1], each[0])):
+            if 1 <= blocks <= len(missing):
+                yield from [group] * blocks
+        for _, _, group in sorted(graded, key=lambda each: each[:2]):
+            while missing and len(group) - reserve >= size:
+                yield group
+        while missing and any(len(group) >= size for _, _, group in graded):
+            for _, _, group in sorted(graded, key=lambda each: (-each[1], each[0], -len(each[2]))):
+                if missing and len(group) >= size:
+                    yield group
+
+
+def _take(group: dict[int, None], count: int) -> list[int]:
+    rows = list(group)[:count]
+    for row in rows:
+        del group[row]
+    return rows
