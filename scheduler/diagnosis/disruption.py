@@ -1,0 +1,85 @@
+"""What will go wrong when a node is drained or dies."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from scheduler.diagnosis.survey import Survey, finding, listed
+from scheduler.model.cluster import Budget
+from scheduler.model.pods import Pod, Template
+from scheduler.model.result import Finding
+
+_UNSCALED = ("", "Job", "DaemonSet")
+
+
+def budget_faults(survey: Survey) -> Iterator[Finding]:
+    """Notes, since a budget may be meant to forbid every eviction, and matters only once one is tried."""
+    covering: dict[Template, list[str]] = defaultdict(list)
+    uncountable, blocking = [], []
+    for budget, templates in _covered(survey):
+        key, pods = f"{budget.namespace}/{budget.name}", sum(len(survey.everyone[each]) for each in templates)
+        for template in templates:
+            covering[template].append(key)
+        unscaled = any((each.owner.kind if each.owner else "") in _UNSCALED for each in templates)
+        if unscaled and (budget.max_unavailable is not None or str(budget.min_available).endswith("%")):
+            uncountable.append(key)
+        elif _allows_none(budget, pods):
+            blocking.append(key)
+    if uncountable:
+        message = (
+            "A percentage or `maxUnavailable` needs a replica count, which bare pods and those of a Job or DaemonSet "
+            f"lack. So these budgets do not allow what they seem to: {listed(uncountable)}."
+        )
+        yield finding("budget-uncountable", "note", message, uncountable, "Give each a whole number as `minAvailable`.")
+    if blocking:
+        message = f"These budgets allow no eviction even with all their pods ready: {listed(blocking)}."
+        cure = "Allow one pod to be unavailable, or add a replica. Until then a drain of their nodes never ends."
+        yield finding("budget-blocks-drain", "note", message, blocking, cure)
+    for keys, template in {tuple(keys): each for each, keys in covering.items() if len(keys) > 1}.items():
+        pod = survey.everyone[template][0]
+        message = f"The budgets {listed(keys)} each cover {pod.key}. A pod with more than one can never be evicted."
+        yield finding("budgets-overlap", "note", message, [*keys, pod.key], "Keep one budget for each pod.")
+
+
+def stranded_pods(survey: Survey) -> Iterator[Finding]:
+    state = survey.state
+    dead = (state.residents[row] for row, node in enumerate(state.nodes.list) if not node.ready)
+    if pods := [pod.key for residents in dead for pod in residents.values() if _stays_behind(pod)]:
+        message = (
+            f"Nothing will replace {listed(pods)} while the node is down. A StatefulSet waits until its pod is gone, "
+            "which only the node can confirm, and a bare pod has no controller."
+        )
+        cure = "If the node is lost, delete it or taint it `node.kubernetes.io/out-of-service`. Recreate bare pods."
+        yield finding("stranded-on-dead-node", "note", message, pods, cure)
+
+
+def _stays_behind(pod: Pod) -> bool:
+    owner = pod.template.owner
+    return owner.kind == "StatefulSet" if owner else "kubernetes.io/config.mirror" not in pod.annotations
+
+
+def _covered(survey: Survey) -> Iterator[tuple[Budget, list[Template]]]:
+    budgets = survey.state.cluster.budgets
+    # Each budget looks only at the templates that have its first label, so that many budgets stay cheap.
+    index: dict[tuple[str, ...], list[Template]] = defaultdict(list)
+    for template in survey.everyone if budgets else ():
+        for label in ((), *template.labels.items()):
+            index[template.namespace, *label].append(template)
+    for budget in budgets:
+        if selector := budget.selector:
+            exact = (each for each in selector.requirements if each.operator == "In" and len(each.values) == 1)
+            label = next(((each.key, *each.values) for each in exact), ())
+            if found := [each for each in index[budget.namespace, *label] if selector.matches(each.labels)]:
+                yield budget, found
+
+
+def _allows_none(budget: Budget, pods: int) -> bool:
+    if budget.max_unavailable is not None:
+        return not _rounded_up(budget.max_unavailable, pods)
+    return budget.min_available is not None and _rounded_up(budget.min_available, pods) >= pods
+
+
+def _rounded_up(bound: int | str, pods: int) -> int:
+    digits = str(bound).removesuffix("%")
+    if not digits.isdecimal():
+        return 0
+    return -(-int(digits) * pods // 100) if str(bound).endswith("%") else int(digits)
