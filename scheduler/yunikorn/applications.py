@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from math import inf
 
 from scheduler.model.nodes import Resources
-from scheduler.model.pods import Pod
+from scheduler.model.pods import Pod, Template
 from scheduler.yunikorn.queues import Queue
 from scheduler.yunikorn.resources import add, least, left, overrun
 from scheduler.yunikorn.taskgroups import Gang
@@ -34,12 +34,16 @@ class Ask:
     reserved: int = -1
     reserved_at: float = 0.0
     preempted: bool = False
+    """Whether it is on its way off its node."""
+    was_victim: bool = False
     has_preempted: bool = False
     has_cancelled: bool = False
     preemption_tried: tuple[float, int] = (-inf, -1)
     """When, and after how many changes to the cluster."""
-    failed: bool = False
-    """Whether it has been tried and found no place."""
+    failed: str = ""
+    """What stopped it when it was last tried in vain."""
+    refused_as: Template | None = None
+    """Its kind, once it has been tried on the nodes in vain."""
     dropped: bool = False
     """Whether a timeout after a restart made YuniKorn forget it."""
 
@@ -62,6 +66,7 @@ class Application:
     quotas: list[Quota] = field(default_factory=list)
     gang: Gang = field(default_factory=Gang)
     failure: str = ""
+    begun: bool = False
 
     members: dict[str, Ask] = field(default_factory=dict)
     asks: list[Ask] = field(default_factory=list)
@@ -88,6 +93,8 @@ class Application:
     cursor: int = 0
     """The asks before this one have failed or been passed over, and nothing since could change that."""
     failures: int = 0
+    refused_kinds: Counter[Template] = field(default_factory=Counter)
+    """Its pending asks that no node would take, by kind."""
 
     def submit(self, ask: Ask) -> None:
         # A tie goes last if it can go at the very end, and otherwise before its equals.
@@ -153,6 +160,9 @@ class Application:
 
     def _pend(self, ask: Ask, sign: int) -> None:
         ask.pending = sign > 0
+        if ask.refused_as:
+            self.refused_kinds[ask.refused_as] -= 1
+            ask.refused_as = None
         self.priorities[ask.priority] += sign
         if not self.priorities[ask.priority]:
             del self.priorities[ask.priority]

@@ -1,6 +1,5 @@
 """Everything that one scheduler process knows, kept in step with the cluster's state."""
 
-from collections import Counter
 from math import floor
 
 from scheduler.model.pods import Pod
@@ -10,6 +9,7 @@ from scheduler.placement.ties import Ties
 from scheduler.yunikorn import metadata
 from scheduler.yunikorn.applications import Application, Ask
 from scheduler.yunikorn.config import PRIORITIES, USER_LIMITS, YuniKornConfig
+from scheduler.yunikorn.history import History
 from scheduler.yunikorn.nodes import NodeList
 from scheduler.yunikorn.order import Order
 from scheduler.yunikorn.queues import Queue
@@ -19,6 +19,8 @@ from scheduler.yunikorn.users import Quotas
 
 # How long an application with nothing left is remembered.
 COMPLETING_SECONDS = 30.0
+# The log of a pod that took its placeholder's node has that row, plus this, where the search for nodes began.
+IN_PLACEHOLDER = 1
 
 
 class Books:
@@ -32,8 +34,7 @@ class Books:
         self.apps: dict[str, Application] = {}
         self.asks: dict[str, Ask] = {}
         self.events: list[Event] = []
-        self.failed: dict[str, str] = {}
-        self.attempts: Counter[str] = Counter()
+        self.history = state.ledger(History)
         self.changes = 0
         """Rises with whatever could change an answer."""
         self.releases = 0
@@ -42,16 +43,28 @@ class Books:
         self._quotas = Quotas()
         self._namespaces = metadata.namespaces(state.cluster)
 
+    def refresh_nodes(self) -> None:
+        self.nodes.refresh()
+        self.root.max = self.nodes.capacity
+        self.freed()
+
+    def nominations(self) -> dict[str, int]:
+        """The reservations that the state shows."""
+        pods, nominated = self.state.pods, self.state.nominated
+        return {key: row for key, row in nominated.items() if pods[key].template.scheduler == metadata.SCHEDULER}
+
     def add(self, pod: Pod) -> Ask:
         """Learn of a pod. It is allocated if it is on a node, and otherwise held until someone submits it."""
         name = metadata.application_id(pod, self.config.unique_ids)
         app = self.apps.get(name)
         if app is None or (not app.members and (app.failure or self._forgotten(app))):
             app = self.apps[name] = self._application(name, pod)
+            self.history.apps[app.key] = app
         elif app.idle_since is not None:
             # An application that was completing runs again, whatever `maxapplications` says.
             app.idle_since, app.running = None, True
             app.count_as_running()
+        self.history.forget_failure(pod.key)
         placeholder = metadata.is_placeholder(pod)
         ask = Ask(
             pod=pod,
@@ -72,9 +85,13 @@ class Books:
         if row >= 0 and app.queue.leaf:
             self._allocate(ask, row)
             app.running |= not placeholder
-            if pod.key in self.state.evicted:
-                app.mark_preempted(ask)
+            self.note_leaving(ask)
         return ask
+
+    def note_leaving(self, ask: Ask) -> None:
+        """A pod that another hand has evicted cannot be a victim again."""
+        if ask.row >= 0 and ask.pod.key in self.state.evicted and not ask.preempted:
+            ask.app.mark_preempted(ask)
 
     def row_of(self, key: str) -> int:
         return self.state.where.get(key, self.state.evicted.get(key, -1))
@@ -107,8 +124,8 @@ class Books:
         self.state.delete(ask.pod)
         self.remove(ask)
 
-    def bind(self, ask: Ask, row: int) -> None:
-        self.state.bind(ask.pod, row)
+    def bind(self, ask: Ask, row: int, *, in_placeholder: bool = False) -> None:
+        self.state.bind(ask.pod, row, row + IN_PLACEHOLDER if in_placeholder else 0)
         self.unreserve(ask)
         self._allocate(ask, row)
 
@@ -130,7 +147,9 @@ class Books:
 
     def evict(self, victim: Ask, by: Ask, rule: str) -> None:
         victim.app.mark_preempted(victim)
-        by.has_preempted = True
+        by.has_preempted = victim.was_victim = True
+        if victim.opted_out:
+            self.history.opted_out_victims.append(victim.pod.key)
         self.state.evict(victim.pod)
         node = self.state.nodes.names[victim.row]
         self.state.evictions.append(Eviction(pod=victim.pod.key, node=node, reason="preempt", by=by.pod.key, rule=rule))
@@ -139,8 +158,26 @@ class Books:
     def fail(self, ask: Ask) -> None:
         """YuniKorn sets the pod's phase to Failed."""
         self.withdraw(ask)
-        self.failed[ask.pod.key] = ask.app.failure
+        self.history.fail(ask.pod, ask.app.failure)
         self.note("failed", ask.pod.key, ask.app.failure)
+
+    def stopped(self, ask: Ask, limit: str = "") -> None:
+        """Log that the ask was tried in vain, unless it ended alike before. A `limit` kept it from every node."""
+        cause = limit or "nodes"
+        if ask.failed != cause:
+            ask.failed = cause
+            if limit:
+                self.state.narrow(limit, self.state.nodes.everywhere)
+            self.state.fail(ask.pod)
+
+    def refused(self, ask: Ask) -> None:
+        """No node would take it."""
+        app, most = ask.app, self.history.alike_failures
+        app.failures += 1
+        if ask.refused_as is None:
+            kind = ask.refused_as = self.nodes.kind(ask.pod.template)
+            app.refused_kinds[kind] += 1
+            most[app.key] = max(most.get(app.key, 0), app.refused_kinds[kind])
 
     def freed(self) -> None:
         self.changes += 1
@@ -148,7 +185,7 @@ class Books:
 
     def tried(self, app: Application, nodes: int) -> None:
         self.state.attempts += nodes
-        self.attempts[app.key] += nodes
+        self.history.attempts[app.key] += nodes
 
     def note(self, kind: str, pod: str, detail: str, row: int = -1) -> None:
         self.events.append(Event(self.now, kind, pod, self.state.nodes.names[row] if row >= 0 else None, detail))

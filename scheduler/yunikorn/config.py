@@ -7,6 +7,8 @@ from scheduler.config.reading import Place
 from scheduler.config.resolved import Resolved
 from scheduler.model.nodes import Resources
 
+SCORER = "nodesort"
+"""The name under which a node's place in the sort is reported, as a score."""
 DEFAULT_WEIGHTS: Mapping[str, float] = {"cpu": 1.0, "memory": 1.0}
 
 # The first release with each behaviour.

@@ -14,8 +14,9 @@ from scheduler.model.pods import Template
 from scheduler.yunikorn.applications import Application, Ask
 from scheduler.yunikorn.books import Books
 from scheduler.yunikorn.config import PREEMPTION
+from scheduler.yunikorn.daemons import daemon_victims
 from scheduler.yunikorn.gangs import Gangs
-from scheduler.yunikorn.preemption import Preemptor, daemon_victims, victim_order
+from scheduler.yunikorn.preemption import Preemptor, victim_order
 from scheduler.yunikorn.resources import within
 
 _RESERVATION_DELAY = 2.0
@@ -65,10 +66,10 @@ class Cycles:
         if books.now >= min(self._alarm, self._next_preemption(-inf)):
             self._alarms_rung += 1
             self._seen_releases = -1
-        for app in [each for each in self._backing_off if each.backoff_until <= books.now]:
-            if app.backoff_stamp != self._stamp:
-                del self._backing_off[app]
-                self._revive(app)
+        for due in [each for each in self._backing_off if each.backoff_until <= books.now]:
+            if due.backoff_stamp != self._stamp:
+                del self._backing_off[due]
+                self._revive(due)
         while True:
             self._reconsider()
             app = books.order.first()
@@ -79,6 +80,8 @@ class Cycles:
                     self._decisions += 1
                     if self._retries > 0:
                         self._reconsider()
+                    elif self._fickle or (self._passed and self._seen_releases != books.releases):
+                        books.history.retried_late = True
                 else:
                     books.order.drop(app)
                 app = books.order.first()
@@ -201,18 +204,20 @@ class Cycles:
         if self._gangs.awaits_placeholder(ask):
             return False
         self._tick()
-        if app.over_quota(ask.demand):
-            decided = False
-        elif app.queue.capped_by(ask.demand):
+        limit = ""
+        if quota := app.over_quota(ask.demand):
+            decided, limit = False, f"the limit of {quota.who} in {quota.queue.path} had no room for it"
+        elif queue := app.queue.capped_by(ask.demand):
+            limit = f"{f'the max of {queue.path}' if queue.parent else 'the whole cluster'} had no room for it"
             decided = self._preempt(ask, nodes_tried=False)
         elif ask.required_node:
             decided = self._try_required_node(ask)
         else:
             decided = self._try_nodes(ask) or self._reserve(ask) or self._preempt(ask, nodes_tried=True)
-            app.failures += not decided
-        if not decided and not ask.failed:
-            ask.failed = True
-            books.state.fail(ask.pod)
+            if not decided:
+                books.refused(ask)
+        if not decided:
+            books.stopped(ask, limit)
         return decided
 
     def _try_nodes(self, ask: Ask) -> bool:

@@ -1,7 +1,6 @@
 """YuniKorn's configs: how they are read, tuned and documented."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from scheduler.config.controls import Preset
 from scheduler.config.dialect import Dialect, Recipe, identity, only_config
@@ -10,16 +9,15 @@ from scheduler.config.setup import Document
 from scheduler.config.wrappers import Found
 from scheduler.errors import InputError
 from scheduler.snapshot.installed import installed
-from scheduler.yunikorn import spark, traps, tuning, workloads
+from scheduler.yunikorn import reloading, spark, traps, tuning
 from scheduler.yunikorn.config import BACKOFF, Partition, QueueConfig, YuniKornConfig
-from scheduler.yunikorn.metadata import SCHEDULER
+from scheduler.yunikorn.metadata import SCHEDULER, TRUE
 from scheduler.yunikorn.parsing import parse
 from scheduler.yunikorn.standings import FEATURES
 from scheduler.yunikorn.validation import validate
 
 VERSIONS = ((0, 12, 2), *((1, minor, 0) for minor in range(10)))
 _LAYERS = ("yunikorn-defaults", "yunikorn-configs")
-_TRUE = ("1", "t", "T", "true", "True", "TRUE")
 
 _SHIPPED = """\
 partitions:
@@ -48,7 +46,9 @@ def read(reading: Reading) -> YuniKornConfig:
     if not partition.at:
         return config
     tuning.offer(partition)
+    spark.offer(reading, config)
     traps.check(partition)
+    reloading.check(partition)
     _note_gaps(reading, config)
     if any(remark.code == FATAL for remark in reading.remarks):
         return config
@@ -59,11 +59,11 @@ def read(reading: Reading) -> YuniKornConfig:
         )
         summary = "Use its nearest real form, from 1.8: a backoff threshold of 1 on the queue that Spark uses."
         reading.config.report("what-if", "warning", cause, Mend(summary, spark.spark_backoff(reading, config)))
-    return replace(config, findings=tuple(workloads.check(reading.cluster, config)))
+    return config
 
 
 def _config(reading: Reading, partitions: Sequence[Partition]) -> YuniKornConfig:
-    on = {key for key, value in _settings(reading).items() if value in _TRUE}
+    on = {key for key, value in _settings(reading).items() if value in TRUE}
     unreachable = Partition(root=QueueConfig(name="root", parent=True))
     return YuniKornConfig(
         **identity(reading),
@@ -144,19 +144,10 @@ _RECIPES = (
         Preset(
             id="spark-backoff",
             label="Back off Spark after one failure",
-            when="Use it when executors that fit nowhere eat the scheduler's time; asks behind a failing one then wait.",
+            when="Use it when executors that fit nowhere eat the scheduler's time; the asks behind them then wait.",
         ),
         lambda controls: {},
         _back_off_spark,
-    ),
-    Recipe(
-        Preset(
-            id="spark-at-once",
-            label="What if: skip Spark's asks at once",
-            when="Use it to see what a rule that no release has would save; it cannot be rolled out.",
-        ),
-        lambda controls: {},
-        lambda reading: spark.at_once(True),
     ),
 )
 

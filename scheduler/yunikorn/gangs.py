@@ -17,13 +17,12 @@ _SHORTEST_TIMEOUT = 0.001
 class Gangs:
     def __init__(self, books: Books) -> None:
         self._books = books
-        self.made: dict[str, Pod] = {}
         self.holding: dict[Application, None] = {}
         """The applications that have placeholders on nodes."""
 
     def begin(self, app: Application, *, restarted: bool) -> None:
         """Take on a new application, whose pods the books know."""
-        books = self._books
+        books, app.begun = self._books, True
         forgets = restarted and books.config.version < RECOVERS_GANGS
         if forgets and app.placeholders_placed:
             # Recovery read only the placeholders, which did not carry the gang's definition.
@@ -96,7 +95,6 @@ class Gangs:
             name = f"tg-{app.id[:28]}-{group.name[:20]}-{nonce}"
             key = f"{template.namespace}/{name}"
             pod = Pod(key=key, name=name, template=template, created=books.now, annotations=annotations)
-            self.made[key] = pod
             books.submit(books.add(books.state.create(pod)))
 
     def _complete(self, app: Application) -> bool:
@@ -132,11 +130,12 @@ class Gangs:
             books.tried(app, tried)
             chosen = spare
         if chosen and row >= 0:
-            same = chosen.row == row and chosen.demand == ask.demand and ask.reserved < 0
+            in_placeholder = chosen.row == row
+            same = in_placeholder and chosen.demand == ask.demand and ask.reserved < 0
             releases = books.releases
             app.running |= app.placed > 0
             self._discard(chosen, "placeholder-replaced", f"by {ask.pod.key}")
-            books.bind(ask, row)
+            books.bind(ask, row, in_placeholder=in_placeholder)
             if same:
                 books.releases = releases
 

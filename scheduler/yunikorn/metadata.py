@@ -23,13 +23,15 @@ POLICY = PREFIX + "schedulingPolicyParameters"
 SPARK_ID = "spark-app-selector"
 _ALLOW_PREEMPTION = PREFIX + "allow-preemption"
 _UNIQUE = "-uniqueautogen"
-_TRUE = ("1", "t", "T", "true", "True", "TRUE")
+TRUE = ("1", "t", "T", "true", "True", "TRUE")
 
 
 @dataclass(frozen=True)
 class User:
     name: str
     groups: tuple[str, ...]
+    names_groups: bool = False
+    """Whether the pod gave the groups. If not, the user is in one of its own name."""
 
 
 @dataclass(frozen=True)
@@ -71,13 +73,13 @@ def user_of(pod: Pod) -> User:
         except (msgspec.DecodeError, RecursionError):
             info = _UserInfo()
     name = info.user or "nobody"
-    return User(name, tuple(info.groups or [name]))
+    return User(name, tuple(info.groups or [name]), bool(info.groups))
 
 
 def is_placeholder(pod: Pod) -> bool:
     annotation = pod.annotations.get
     flag = annotation(PLACEHOLDER) or annotation("yunikorn.apache.org/placeholder-flag")
-    return (flag or pod.template.labels.get("placeholder")) in _TRUE and bool(annotation(TASK_GROUP))
+    return (flag or pod.template.labels.get("placeholder")) in TRUE and bool(annotation(TASK_GROUP))
 
 
 def opted_out(pod: Pod, cluster: Cluster) -> bool:
@@ -95,6 +97,22 @@ def required_node(pod: Pod) -> str:
         return ""
     names = [each.values[0] for term in terms or () for each in term.fields if each.values]
     return names[-1] if names else ""
+
+
+def held_back(pod: Pod, cluster: Cluster) -> str:
+    """Why the shim makes no ask of a pending pod, if it does not. Such a pod reserves no node and preempts nothing."""
+    template = pod.template
+    if template.gates:
+        return f"waiting for scheduling gates: {','.join(template.gates)}"
+    if template.terminating:
+        return "the pod is being deleted"
+    for name in template.claims:
+        claim = cluster.claims.get(f"{template.namespace}/{name}")
+        if claim is None and "PersistentVolumeClaim" in cluster.kinds:
+            return f'persistentvolumeclaim "{name}" not found'
+        if claim and claim.terminating:
+            return f'persistentvolumeclaim "{name}" is being deleted'
+    return ""
 
 
 def namespaces(cluster: Cluster) -> dict[str, Namespace]:

@@ -1,4 +1,4 @@
-"""Preemption between queues, and for a DaemonSet's pod."""
+"""Preemption between queues: the node for an ask, and the pods that leave it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,9 +11,9 @@ from scheduler.model.columns import ALL, Mask
 from scheduler.model.nodes import Resources
 from scheduler.yunikorn.applications import Ask
 from scheduler.yunikorn.books import Books
+from scheduler.yunikorn.guarantees import Guarantees, ceilings_for
 from scheduler.yunikorn.nodes import ROOM
-from scheduler.yunikorn.queues import Queue
-from scheduler.yunikorn.resources import add, least, left, overrun, within
+from scheduler.yunikorn.resources import add, left, overrun, within
 
 _ORIGINATOR, _OPTED_OUT, _UNFIT = 1 << 33, 1 << 34, 1 << 35
 
@@ -21,50 +21,6 @@ _ORIGINATOR, _OPTED_OUT, _UNFIT = 1 << 33, 1 << 34, 1 << 35
 def victim_order(ask: Ask) -> tuple[bool, bool, float, str]:
     """Priority does not order victims."""
     return ask.opted_out, ask.originator, -ask.created, ask.pod.key
-
-
-class Guarantees:
-    """What is left of each queue's guarantee, as one asker sees it, after some supposed moves."""
-
-    def __init__(self, asker: Queue) -> None:
-        self._asker = asker
-        self._moves: dict[Queue, dict[str, int]] = {}
-
-    def move(self, queue: Queue, amounts: Resources, sign: int) -> None:
-        for each in queue.lineage:
-            if each.guaranteed:
-                add(self._moves.setdefault(each, {}), amounts, sign)
-
-    def remaining(self, queue: Queue) -> Resources:
-        """Empty if no guarantee applies."""
-        above = self.remaining(queue.parent) if queue.parent else {}
-        if not queue.guaranteed:
-            return above
-        own = left(left(queue.guaranteed, queue.allocated), self._moves.get(queue, {}))
-        for name in own:
-            own[name] += queue.preempting.get(name, 0)
-        if queue is self._asker:
-            return {**above, **own}
-        # YuniKorn tells an ancestor by the start of the path, so `root.a` passes for one of `root.ab`.
-        if self._asker.guaranteed and self._asker.path.startswith(queue.path):
-            return {}
-        return least(own, above)
-
-    def take(self, victim: Ask, asked: Resources) -> bool:
-        """Take the victim off its queue, if that is over its guarantee in something asked for."""
-        remaining = self.remaining(victim.app.queue)
-        if remaining and not _overdrawn(remaining, asked):
-            return False
-        self.move(victim.app.queue, victim.demand, -1)
-        return True
-
-    def asker_may_have(self, amounts: Resources) -> bool:
-        remaining = self.remaining(self._asker)
-        return bool(remaining) and within(amounts, remaining)
-
-    def asker_is_under(self, asked: Resources) -> bool:
-        remaining = self.remaining(self._asker)
-        return bool(remaining) and not _overdrawn(remaining, asked)
 
 
 @dataclass(frozen=True)
@@ -80,7 +36,7 @@ class Preemptor:
     def __init__(self, books: Books, ask: Ask, allocations: Callable[[], Sequence[Ask]]) -> None:
         self._books, self._ask, self._allocations = books, ask, allocations
         self._leaf = ask.app.queue
-        self._ceilings = _ceilings(ask)
+        self._ceilings = ceilings_for(ask)
 
     def within_guarantee(self) -> bool:
         """Whether the ask fits its queue's guarantee, if need be once victims under a shared ancestor have gone."""
@@ -234,59 +190,6 @@ class Preemptor:
             else:
                 guarantees.move(self._leaf, victim.demand, -1)
                 guarantees.move(victim.app.queue, victim.demand, 1)
-
-
-def daemon_victims(books: Books, ask: Ask) -> list[Ask]:
-    """Pods that together hold as much as the ask, whatever their queues' guarantees and whatever is free."""
-    residents = (books.asks[key] for key in books.state.residents[ask.reserved] if key in books.asks)
-    exposed = [
-        each
-        for each in residents
-        if each.row >= 0 and each.priority <= ask.priority and not (each.required_node or each.preempted)
-    ]
-    exposed.sort(key=lambda each: (2 if each.originator else each.opted_out, each.priority, -each.created))
-    victims, total = [], dict.fromkeys(ask.demand, 0)
-    for victim in exposed:
-        if within(ask.demand, total):
-            break
-        victims.append(victim)
-        add(total, victim.demand)
-    add(total, books.nodes.available(ask.reserved, ask.demand))
-    return victims if within(ask.demand, total) else []
-
-
-def _ceilings(ask: Ask) -> dict[Queue, float]:
-    """The leaves that may lose pods to the ask, each with the highest priority that it exposes."""
-    leaf, guarantees = ask.app.queue, Guarantees(ask.app.queue)
-    on_path: dict[Queue, float] = {}
-    priority = ask.priority
-    for fence in leaf.lineage:
-        priority = on_path[fence] = fence.offset + (0 if fence.priority_fence else priority)
-        projected = dict(fence.allocated)
-        add(projected, ask.demand)
-        if fence.preemption == "fence" or not within(projected, fence.effective_max()):
-            break
-    ceilings: dict[Queue, float] = {}
-
-    def descend(queue: Queue, priority: float, fenced: bool) -> None:
-        if queue.leaf and queue is not leaf and queue.preemption != "disabled" and queue.allocated.get("pods"):
-            remaining = guarantees.remaining(queue)
-            if not remaining or min(remaining.values()) < 0:
-                ceilings[queue] = np.inf if fenced else priority
-        for child in queue.children.values():
-            if child in on_path:
-                descend(child, on_path[child], fenced)
-            elif not child.priority_fence:
-                descend(child, priority - child.offset, fenced)
-            elif child.offset <= priority:
-                descend(child, priority, True)
-
-    descend(fence, priority, False)
-    return ceilings
-
-
-def _overdrawn(remaining: Resources, asked: Resources) -> bool:
-    return any(remaining.get(name, 0) < 0 for name in asked)
 
 
 def _falls_short(total: Resources, asked: Resources) -> bool:

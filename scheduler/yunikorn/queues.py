@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
+from scheduler.config.reading import Place
 from scheduler.config.resolved import Version
 from scheduler.model.nodes import Resources
 from scheduler.yunikorn import properties as keys
 from scheduler.yunikorn.config import MAX_APPLICATIONS, QueueConfig
 from scheduler.yunikorn.resources import least, left, overrun, unless_zero
+
+_LOWEST, _HIGHEST = -(2**31), 2**31 - 1
 
 
 class Queue:
@@ -57,6 +60,15 @@ class Queue:
         for child in self.children.values():
             yield from child.walk()
 
+    def settings_at(self) -> Place | None:
+        """Where the properties of its applications are written. If rules create their queues, that is a template."""
+        if self.managed and (self.leaf or self.config.queues):
+            return self.config.at
+        configured = next(each for each in self.lineage if each.managed)
+        if configured.template:
+            return configured.template.at
+        return configured.config.at["childtemplate"] if configured.config.at else None
+
     def count_priority(self, priority: int, sign: int) -> None:
         """A pending ask, or a child, with this priority comes (1) or goes (-1)."""
         counts = self._priorities
@@ -67,7 +79,9 @@ class Queue:
             return
         before, self.priority = self.priority, None
         if counts:
-            self.priority = self.offset if self.priority_fence else max(-(2**31), min(self.offset + max(counts), 2**31))
+            self.priority = (
+                self.offset if self.priority_fence else max(_LOWEST, min(self.offset + max(counts), _HIGHEST))
+            )
         if self.parent and before != self.priority:
             if self.priority is not None:
                 self.parent.count_priority(self.priority, 1)

@@ -4,7 +4,8 @@ import re
 
 from scheduler.errors import InputError
 from scheduler.model.nodes import Resources
-from scheduler.model.quantities import format_quantity
+from scheduler.model.quantities import format_quantity, to_amounts
+from scheduler.model.result import Amounts
 
 # YuniKorn calls CPU `vcore`. It accepts a resource named `cpu`, which no pod or node has, so that one is kept apart.
 INERT_CPU = "cpu (matches nothing)"
@@ -47,6 +48,11 @@ def printed(amounts: Resources) -> str:
 def spelled(amounts: Resources) -> str:
     """As a person types it: `vcore=2, memory=16Gi`."""
     return ", ".join(f"{their_name(name)}={format_quantity(name, amount)}" for name, amount in amounts.items())
+
+
+def reported(amounts: Resources) -> Amounts:
+    """As a result has them."""
+    return to_amounts({name: amount for name, amount in amounts.items() if amount and name != INERT_CPU})
 
 
 def add(total: dict[str, int], amounts: Resources, times: int = 1) -> None:

@@ -45,6 +45,8 @@ class Submission:
 
 def place(root: Queue, rules: Sequence[Rule], submission: Submission) -> Queue:
     """The application's leaf, created if need be."""
+    if submission.user.names_groups and not USER_NAME.fullmatch(submission.user.name):
+        raise RejectedError("invalid username, it contains invalid characters")
     if any(rule_fault(rule) for rule in rules):
         raise RejectedError(NO_RULE)
     for rule in rules or [Rule(name="provided")]:

@@ -2,7 +2,8 @@
 
 from msgspec import structs
 
-from scheduler.config.reading import Change, Place, Reading, together
+from scheduler.config.controls import Control
+from scheduler.config.reading import Change, Reading, together
 from scheduler.config.setup import Setup
 from scheduler.yunikorn import metadata
 from scheduler.yunikorn.config import YuniKornConfig
@@ -11,6 +12,19 @@ from scheduler.yunikorn.queues import Queue
 from scheduler.yunikorn.workloads import applications, queues_of
 
 SPARK_AT_ONCE = "weighbridge.sparkAtOnce"
+
+
+def offer(reading: Reading, config: YuniKornConfig) -> None:
+    control = Control(
+        id=SPARK_AT_ONCE,
+        kind="switch",
+        label="What if: skip Spark's asks at once",
+        section="Actions",
+        value=config.spark_at_once,
+        default=False,
+        note="No release has this. It is exported as a backoff threshold of 1 on the queue that Spark uses.",
+    )
+    reading.offer(control, at_once)
 
 
 def at_once(on: bool) -> Change:
@@ -23,22 +37,12 @@ def at_once(on: bool) -> Change:
 
 def spark_backoff(reading: Reading, config: YuniKornConfig) -> Change | None:
     """The nearest real form of the what-if: a threshold of 1 wherever Spark runs. None if that cannot be told."""
-    firsts = [pods[0] for pods in applications(reading.cluster, config).values()]
+    firsts = [pods[0] for pods in applications(reading.cluster.pods, config).values()]
     spark = (pod for pod in firsts if metadata.SPARK_ID in pod.template.labels)
     queues = [each for each in queues_of(spark, reading.cluster, config) if isinstance(each, Queue)]
     if not queues:
         queues = [each for each in Queue(config.partition.root, None, config.version).walk() if "spark" in each.name]
-    places = {place.path: place for place in map(_settings_of, queues) if place}
+    places = {place.path: place for place in map(Queue.settings_at, queues) if place}
     if not places:
         return None
     return together(at_once(False), *(place["properties"][BACKOFF_ASKS].put("1") for place in places.values()))
-
-
-def _settings_of(queue: Queue) -> Place | None:
-    """Where its properties are written. For a queue that a rule creates, that is a template."""
-    if queue.managed and (queue.leaf or queue.config.queues):
-        return queue.config.at
-    configured = next(each for each in queue.lineage if each.managed)
-    if configured.template:
-        return configured.template.at
-    return configured.config.at["childtemplate"] if configured.config.at else None

@@ -18,17 +18,18 @@ def check(partition: Partition) -> None:
     _check_rules(partition)
     _check_access(partition, partition.root, "root")
     creates = any(rule.create for rule in partition.rules)
+    homes = {_home(rule) for rule in partition.rules if rule.create}
     for path, queue in partition.root.walk():
         _check_limits(queue, path)
         for each in (queue, queue.template):
             if each and each.at:
                 _check_settings(each)
-        if creates and queue.at and not queue.queues and queue.parent:
+        if queue.at and (path.lower() in homes or (creates and queue.parent and not queue.queues)):
             _check_created(queue, path)
     if partition.place["preemption"]["enabled"].value is True and not any(
         each and each.guaranteed for _, queue in partition.root.walk() for each in (queue, queue.template)
     ):
-        cause = "Preemption is on, but no queue has a guarantee. A queue preempts only to reach one, and never its own pods."
+        cause = "Preemption is on, but no queue has a guarantee, and a queue preempts only to reach one."
         partition.place["preemption"]["enabled"].report("value-ignored", "note", cause)
 
 
@@ -120,6 +121,14 @@ def _check_limits(queue: QueueConfig, path: str) -> None:
             limit.place.report("value-ignored", "warning", cause, Mend("Write the queue names in lower case.", change))
 
 
+def _home(rule: Rule) -> str:
+    """The queue under which the rule creates queues, if the config alone tells."""
+    if rule.parent is None:
+        return "root" if rule.name.lower() in ("tag", "user") else ""
+    fixed = rule.parent.name.lower() == "fixed" and not rule.parent.parent
+    return f"root.{rule.parent.value.lower().removeprefix('root.')}" if fixed else ""
+
+
 def _check_created(queue: QueueConfig, path: str) -> None:
     copied = queue.template.properties if queue.template else {}
     for key, value in keys.handed_down(queue.properties).items():
@@ -152,7 +161,7 @@ def _check_rules(partition: Partition) -> None:
         if fault := rule_fault(rule):
             name = next((each.place["name"] for each in rule.chain if each.name.lower() not in RULE_NAMES), None)
             near = closest(name.text, RULE_NAMES) if name else ""
-            cause = f"Validation passes this, but {fault}. A reload fails, and after a restart every application is rejected."
+            cause = f"This passes validation, but {fault}. A reload fails, and a restart rejects every application."
             rule.place.report(
                 "rule-broken", "error", cause, Mend(f"Write `{near}`.", name.put(near)) if name and near else None
             )

@@ -12,10 +12,9 @@ from scheduler.errors import InputError
 from scheduler.model.durations import format_duration
 from scheduler.model.nodes import Resources
 from scheduler.yunikorn import properties as keys
-from scheduler.yunikorn.config import DEFAULT_WEIGHTS, MAX_APPLICATIONS, PREEMPTION, Partition, QueueConfig
+from scheduler.yunikorn.config import DEFAULT_WEIGHTS, MAX_APPLICATIONS, PREEMPTION, SCORER, Partition, QueueConfig
 from scheduler.yunikorn.resources import INERT_CPU, our_name, parse_quantity, spelled, their_name, unless_zero
 
-SCORER = "nodesort"
 NODE_SORT = "nodesortpolicy.type"
 WEIGHT = "nodesortpolicy.resourceweights."
 _AMOUNT = re.compile(r"\s*([^\s=:]+)\s*[=:]\s*(\S.*?)\s*")

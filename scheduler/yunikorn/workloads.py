@@ -3,10 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+import yaml
+
 from scheduler.config.reading import closest
 from scheduler.model.cluster import Cluster
 from scheduler.model.pods import Pod
 from scheduler.model.result import Cure, Finding
+from scheduler.snapshot.scenario import VERSION
 from scheduler.yunikorn import metadata
 from scheduler.yunikorn.config import IGNORES_UNDEFINED_GROUPS, RECOVERS_GANGS, YuniKornConfig
 from scheduler.yunikorn.queues import Queue
@@ -14,14 +17,14 @@ from scheduler.yunikorn.resources import spelled
 from scheduler.yunikorn.rules import RejectedError, Submission, place
 from scheduler.yunikorn.taskgroups import Gang, TaskGroup, gang_fault, gang_of
 
-_MOST_OF_A_CODE = 20
-_MOST_OBJECTS = 10
+MOST_OF_A_CODE = 20
+MOST_OBJECTS = 10
 
 
-def applications(cluster: Cluster, config: YuniKornConfig) -> dict[str, list[Pod]]:
+def applications(pods: Iterable[Pod], config: YuniKornConfig) -> dict[str, list[Pod]]:
     """The real pods of each application, oldest first."""
     found = defaultdict(list)
-    for pod in sorted(cluster.pods, key=lambda pod: pod.created):
+    for pod in sorted(pods, key=lambda pod: pod.created):
         if pod.template.scheduler == metadata.SCHEDULER and not pod.finished and not metadata.is_placeholder(pod):
             found[metadata.application_id(pod, config.unique_ids)].append(pod)
     return found
@@ -38,20 +41,43 @@ def queues_of(firsts: Iterable[Pod], cluster: Cluster, config: YuniKornConfig) -
 
 
 def check(cluster: Cluster, config: YuniKornConfig) -> list[Finding]:
-    waiting = {name: pods for name, pods in applications(cluster, config).items() if not all(pod.node for pod in pods)}
+    """The findings of the applications that have a pod to place."""
+    every = applications(cluster.pods, config)
+    waiting = {name: pods for name, pods in every.items() if not all(pod.node for pod in pods)}
     queues = queues_of((pods[0] for pods in waiting.values()), cluster, config)
     by_code: dict[str, list[Finding]] = defaultdict(list)
     for (name, pods), queue in zip(waiting.items(), queues, strict=True):
         gang = gang_of(pods[0]) if config.gangs else Gang()
-        for finding in (*_of_queue(name, pods, queue, gang), *_of_gang(name, pods, gang, config)):
+        for finding in (*_of_queue(name, pods, queue, gang), *_of_gang(name, pods, gang, config), *_of_id(name, pods)):
             by_code[finding.code].append(finding)
-    findings = [each for alike in by_code.values() for each in alike[:_MOST_OF_A_CODE]]
+    findings = [each for alike in by_code.values() for each in alike[:MOST_OF_A_CODE]]
     return findings + list(_of_preferences([pod for pods in waiting.values() for pod in pods if not pod.node]))
 
 
 def _finding(code: str, message: str, pods: list[Pod], cure: str) -> Finding:
-    objects = [pod.key for pod in pods[:_MOST_OBJECTS]]
+    objects = [pod.key for pod in pods[:MOST_OBJECTS]]
     return Finding(code=code, severity="warning", message=message, objects=objects, cure=Cure(summary=cure))
+
+
+def _of_id(name: str, pods: list[Pod]) -> Iterator[Finding]:
+    cure = f"Give each workload its own {metadata.APP_ID} label."
+    defined = pods[0].annotations.get(metadata.TASK_GROUPS)
+    unlike = [pod for pod in pods if pod.annotations.get(metadata.TASK_GROUPS, defined) != defined]
+    if unlike and gang_of(unlike[0]).groups != gang_of(pods[0]).groups:
+        message = f"The pods of {name} disagree on its task groups. Only those of the first, {pods[0].key}, count."
+        yield _finding("task-group-ignored", message, unlike, f"{cure} Or define the groups on its first pod.")
+    if name.endswith("-autogen") and len(owners := {pod.workload for pod in pods if pod.template.owner}) > 1:
+        message = (
+            f"{len(owners):,} workloads have no application id, so they are the one application {name}: they share "
+            "a queue, a user, a backoff and one place in line."
+        )
+        yield Finding(
+            code="application-shared",
+            severity="note",
+            message=message,
+            objects=sorted(owners)[:MOST_OBJECTS],
+            cure=Cure(summary=cure),
+        )
 
 
 def _of_queue(name: str, pods: list[Pod], queue: Queue | RejectedError, gang: Gang) -> Iterator[Finding]:
@@ -66,9 +92,15 @@ def _of_queue(name: str, pods: list[Pod], queue: Queue | RejectedError, gang: Ga
     if others := [pod for pod in pods if metadata.queue_asked(pod) not in ("", asked)]:
         message = f"The pods of {name} ask for different queues. The first, {pods[0].key}, puts all in {queue.path}."
         yield _finding("queue-ignored", message, others, f"Give each workload its own {metadata.APP_ID} label.")
-    elif asked and not queue.path.endswith(asked.lower()) and not pods[0].node:
+    elif asked and not queue.path.endswith(tuple(f".{each}" for each in _spellings(asked))) and not pods[0].node:
         message = f"{name} asks for the queue {asked}, but the placement rules put it in {queue.path}."
         yield _finding("queue-ignored", message, pods, "Put a `provided` rule first, and check the queue and its ACLs.")
+
+
+def _spellings(asked: str) -> tuple[str, str]:
+    """How a queue's path can end, if a `provided` rule has granted the name."""
+    name = asked.lower().removeprefix("root.")
+    return name, name.replace(".", "_dot_")
 
 
 def _of_gang(name: str, pods: list[Pod], gang: Gang, config: YuniKornConfig) -> Iterator[Finding]:
@@ -85,10 +117,30 @@ def _of_gang(name: str, pods: list[Pod], gang: Gang, config: YuniKornConfig) -> 
         if named in groups:
             yield from _of_group(name, groups[named], each)
             continue
-        message = f"Pods of {name} name the task group `{named}`, which the application does not define. "
-        near = closest(named, groups) or next(iter(groups), "")
-        cure = f"Write `{near}` in {metadata.TASK_GROUP}." if near else f"Define it in {metadata.TASK_GROUPS}."
-        yield _finding("task-group-mismatch", message + _cost_of_mismatch(gang, config), each, cure)
+        message = f"Pods of {name} name the task group `{named:.80}`, which the application does not define."
+        unclaimed = [group for group in groups if group not in members] or list(groups)
+        meant = closest(named, groups) or (unclaimed[0] if len(unclaimed) == 1 else "")
+        yield Finding(
+            code="task-group-mismatch",
+            severity="error" if groups else "warning",
+            message=f"{message} {_cost_of_mismatch(gang, config)}",
+            objects=[pod.key for pod in each[:MOST_OBJECTS]],
+            cure=_renaming(each, pods, meant) if meant else Cure(summary=f"Define it in {metadata.TASK_GROUPS}."),
+        )
+
+
+def _renaming(wrong: list[Pod], pods: list[Pod], group: str) -> Cure:
+    """It names whole workloads, except where some of a workload's pods are right."""
+    key, keys = metadata.TASK_GROUP, {pod.key for pod in wrong}
+    mixed = {pod.workload for pod in pods if pod.key not in keys}
+    targets = tuple(dict.fromkeys(pod.key if pod.workload in mixed else pod.workload for pod in wrong))
+    change = f"@@ -1 +1 @@\n-{key}: {wrong[0].annotations[key]}\n+{key}: {group}\n"
+    patch = {"workloads": list(targets), "annotations": {key: group}}
+    return Cure(
+        summary=f"Write `{group}` in {key}.",
+        diff="".join(f"--- {target}\n+++ {target}\n{change}" for target in targets[:MOST_OBJECTS]),
+        scenario=yaml.safe_dump({"version": VERSION, "patch": [patch]}, sort_keys=False),
+    )
 
 
 def _cost_of_mismatch(gang: Gang, config: YuniKornConfig) -> str:
@@ -119,7 +171,7 @@ def _of_group(name: str, group: TaskGroup, pods: list[Pod]) -> Iterator[Finding]
         )
         yield _finding("task-group-unconstrained", message, pods, "Copy the pods' constraints into the task group.")
     elif not group.tolerations and any(not each.key.startswith("node.kubernetes.io/") for each in template.tolerations):
-        message = f"Pods of {name} tolerate taints and their task group `{group.name}` does not, so it cannot hold those nodes."
+        message = f"Pods of {name} tolerate taints and their task group `{group.name}` does not, so it misses nodes."
         yield _finding("task-group-unconstrained", message, pods, "Copy the pods' tolerations into the task group.")
 
 
@@ -135,7 +187,7 @@ def _of_preferences(pods: list[Pod]) -> Iterator[Finding]:
         yield Finding(
             code="preference-ignored",
             severity="note",
-            message="YuniKorn runs none of Kubernetes' scores, so preferred affinity and ScheduleAnyway spread do nothing.",
-            objects=wishful[:_MOST_OBJECTS],
+            message="YuniKorn runs no Kubernetes score, so preferred affinity and ScheduleAnyway spread do nothing.",
+            objects=wishful[:MOST_OBJECTS],
             cure=Cure(summary="Make the rule a required one, if it matters."),
         )
