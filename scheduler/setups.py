@@ -80,7 +80,7 @@ def resolve(setup: Setup, cluster: Cluster | None = None) -> Resolved:
     """Read a setup as its scheduler would. One that the scheduler refuses raises InputError."""
     reading, resolved = _read(setup, cluster)
     for remark in reading.remarks:
-        if remark.code == FATAL:
+        if remark.code == FATAL and not remark.runs_anyway:
             raise InputError(remark.cause, remark.file, f"line {remark.line}" if remark.line else "")
     unmodelled = (*resolved.unmodelled, *map(Unmodelled, dict.fromkeys(reading.unmodelled)))
     return replace(resolved, findings=tuple(_findings(reading)), unmodelled=unmodelled)
@@ -102,17 +102,17 @@ def controls(setup: Setup, cluster: Cluster | None = None) -> list[Control]:
 
 def edit(setup: Setup, changes: Mapping[str, Value], cluster: Cluster | None = None) -> Setup:
     """Set controls by their ids, changing no more of the text than that takes."""
-    read = partial(_reading, cluster=cluster)
+    read = partial(read_setup, cluster=cluster)
     return editing.apply(read(setup), changes, read).setup
 
 
 def presets(setup: Setup) -> list[Preset]:
-    return [recipe.preset for recipe in dialect(_reading(setup).found.scheduler).recipes]
+    return [recipe.preset for recipe in dialect(read_setup(setup).found.scheduler).recipes]
 
 
 def apply_preset(setup: Setup, id: str, cluster: Cluster | None = None) -> Setup:
     """With a cluster, a preset that favours GPUs favours the accelerators that it has."""
-    read = partial(_reading, cluster=cluster)
+    read = partial(read_setup, cluster=cluster)
     reading = read(setup)
     recipes = {recipe.preset.id: recipe for recipe in dialect(reading.found.scheduler).recipes}
     if id not in recipes:
@@ -137,7 +137,8 @@ def live_setups(cluster: Cluster) -> list[Setup]:
             documents=_documents_of(each),
             scheduler=each.name,
             flavour=each.flavour,
-            version=each.version,
+            # CCE numbers its add-on apart from upstream.
+            version=each.version if each.flavour == "upstream" else "",
             flags=each.flags,
         )
         for each in installed(cluster)
@@ -147,11 +148,18 @@ def live_setups(cluster: Cluster) -> list[Setup]:
 def _documents_of(running: Installed) -> tuple[Document, ...]:
     if running.config is not None:
         return (Document(running.key.removesuffix(".gz"), running.config),)
-    return default_setup(running.name, running.flavour, running.version).documents if running.uses_defaults else ()
+    if not running.uses_defaults:
+        return ()
+    speaks = dialect(running.name)
+    return ((speaks.built_in or speaks.default)(_release(speaks, running.flavour, running.version)[0]),)
 
 
-def _reading(setup: Setup, cluster: Cluster | None = None) -> Reading:
+def read_setup(setup: Setup, cluster: Cluster | None = None) -> Reading:
+    """One pass over a setup, whose `found` is the config that counts."""
     return _read(setup, cluster)[0]
+
+
+_reading = read_setup
 
 
 def _read(setup: Setup, cluster: Cluster | None) -> tuple[Reading, Resolved]:

@@ -210,7 +210,9 @@ class Argument(Field):
             return f"must be at least {self.low}"
         return f"must be at most {self.high}" if self.high is not None and value > self.high else ""
 
-    def _offer(self, place: Place, arguments: Arguments, slider: Slider | None, scorer: str, value: Any, why: str) -> None:
+    def _offer(
+        self, place: Place, arguments: Arguments, slider: Slider | None, scorer: str, value: Any, why: str
+    ) -> None:
         if not slider and not self.label:
             return
         kind = {bool: "switch", str: "choice" if self.choices else "text"}.get(type(value), "number")
@@ -273,12 +275,13 @@ class PerResource(Field):
     default: Mapping[str, int]
     span: Span = ALWAYS
     slider: Slider | None = None
+    standing: Standing | None = None
 
     def documented(self) -> Iterator[Documented]:
         for name, weight in self.default.items():
-            yield Documented(f"{self.prefix}.{name}", weight, span=self.span)
-        yield Documented(f"{self.prefix}.resources", "", span=self.span)
-        yield Documented(f"{self.prefix}.resources.NAME", 1, span=self.span)
+            yield Documented(f"{self.prefix}.{name}", weight, self.standing, self.span)
+        yield Documented(f"{self.prefix}.resources", "", self.standing, self.span)
+        yield Documented(f"{self.prefix}.resources.NAME", 1, self.standing, self.span)
 
     def read(self, arguments: Arguments, slider: Slider | None, scorer: str) -> dict[str, int]:
         slider, key = slider or self.slider, f"{self.prefix}.resources"
@@ -297,7 +300,9 @@ class PerResource(Field):
                     self._unlisted(arguments, name, listed, slider, scorer)
         return weights
 
-    def _unlisted(self, arguments: Arguments, name: str, listed: Sequence[str], slider: Slider | None, scorer: str) -> None:
+    def _unlisted(
+        self, arguments: Arguments, name: str, listed: Sequence[str], slider: Slider | None, scorer: str
+    ) -> None:
         key = f"{self.prefix}.resources"
         names, place = arguments.place[key], arguments.claim(f"{key}.{name}")
         meant = listed or split_names(meant_as(names.value, str) or "")

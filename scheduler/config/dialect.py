@@ -50,6 +50,8 @@ class Dialect:
     It builds its `Resolved` with `**identity(reading)`. The findings and `unmodelled` are filled in afterwards.
     """
     default: Callable[[Release], Document]
+    built_in: Callable[[Release], Document] | None = None
+    """What it runs when it is given no config, if that is not the default one."""
     recipes: tuple[Recipe, ...] = ()
     tables: Mapping[str, Mapping[str, PluginEntry]]
     """For docs/modelled.md: tables such as `Plugin` and `Action`, by what their entries are."""

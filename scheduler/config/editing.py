@@ -3,6 +3,7 @@
 import difflib
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 from scheduler.config.controls import Control, Value
 from scheduler.config.reading import FATAL, Mend, Reading, closest
@@ -84,9 +85,11 @@ def _check(before: Reading, after: Reading, control: Control, value: Value) -> N
 
 
 def cure(setup: Setup, mend: Mend) -> Cure:
-    if mend.change is None:
-        return Cure(summary=mend.summary)
-    return cure_between(setup, mend.change(setup), mend.summary)
+    """In words alone, if the text does not allow the change."""
+    with suppress(InputError):
+        if mend.change:
+            return cure_between(setup, mend.change(setup), mend.summary)
+    return Cure(summary=mend.summary)
 
 
 def cure_between(before: Setup, after: Setup, summary: str) -> Cure:

@@ -6,6 +6,7 @@ That one pass yields the findings, the effective config, and each control with t
 import difflib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 from scheduler.config import splicing
@@ -17,11 +18,16 @@ from scheduler.config.tree import Node
 from scheduler.config.versions import Release
 from scheduler.config.wrappers import Found, find_objects
 from scheduler.model.cluster import Cluster
-from scheduler.model.quantities import is_accelerator
+from scheduler.model.quantities import VGPU_CORES, is_accelerator
 
 Change = Callable[[Setup], Setup]
 Severity = Literal["error", "warning", "note"]
 FATAL = "config-fatal"
+
+
+def measures_devices(resource: str) -> bool:
+    """Whether packing by this resource packs accelerators, whole or shared."""
+    return is_accelerator(resource) or resource == VGPU_CORES
 
 
 def together(*changes: Change) -> Change:
@@ -49,6 +55,8 @@ class Remark:
     file: str = ""
     line: int | None = None
     mend: Mend | None = None
+    runs_anyway: bool = False
+    """Whether a config that the scheduler would refuse for this can still be simulated."""
 
 
 @dataclass(kw_only=True)
@@ -81,9 +89,13 @@ class Reading:
     def objects(self, kind: str) -> list["Place"]:
         return [self.place(each) for each in find_objects(self.setup, kind)]
 
+    @cached_property
+    def resources(self) -> set[str]:
+        """Those that the cluster's nodes offer."""
+        return set().union(*(node.allocatable for node in self.cluster.nodes))
+
     def accelerators(self) -> list[str]:
-        names = {name for node in self.cluster.nodes for name in node.allocatable}
-        return sorted(filter(is_accelerator, names))
+        return sorted(filter(measures_devices, self.resources))
 
     def offer(self, control: Control, setter: Callable[[Any], Change]) -> None:
         """The setter is given a value that suits the control's kind, and raises InputError if it is still unfit."""
@@ -150,6 +162,11 @@ class Place:
     def items(self) -> list["Place"]:
         return [self[index] for index in range(len(self.node.value))] if self.node and self.holds(list) else []
 
+    def named(self, name: str) -> list["Place"]:
+        """The items of this list that have that `name`."""
+        items = self.node.value if self.node and self.holds(list) else ()
+        return [self[index] for index, item in enumerate(items) if item.text_of("name") == name]
+
     def entries(self) -> dict[str, "Place"]:
         return {key: self[key] for key in self.node.value} if self.node and self.holds(dict) else {}
 
@@ -161,6 +178,10 @@ class Place:
 
     def drop(self) -> Change:
         return self._change(lambda text: splicing.drop(text, self.path))
+
+    def keep_last(self) -> Mend:
+        """The cure for a key that is written twice."""
+        return Mend("Keep only the last value.", together(self.drop(), self.put(self.value)))
 
     def rename(self, key: str) -> Change:
         return self._change(lambda text: splicing.rename(text, self.path, key))
@@ -178,9 +199,9 @@ class Place:
     def report(self, code: str, severity: Severity, cause: str, mend: Mend | None = None) -> None:
         self.reading.remarks.append(Remark(code, severity, cause, self.found.layer.file, self.near, mend))
 
-    def fatal(self, cause: str, mend: Mend | None = None) -> None:
+    def fatal(self, cause: str, mend: Mend | None = None, *, runs_anyway: bool = False) -> None:
         """The scheduler would refuse this or crash on it. Reading goes on, so that lint lists every fault."""
-        self.report(FATAL, "error", cause, mend)
+        self.reading.remarks.append(Remark(FATAL, "error", cause, self.found.layer.file, self.near, mend, runs_anyway))
 
     def record(self, used: Any, ignored: str = "") -> None:
         """Add its row to the effective config. `ignored` says why the written value is not the one used."""
@@ -208,12 +229,14 @@ class Place:
         self.report(FATAL if fatal else "unknown-key", "error" if fatal else "warning", cause, mend)
         self.record(None, cause)
 
-    def unknown_name(self, what: str, known: Iterable[str], *, fatal: bool = False) -> None:
-        """Report that this value names no plugin, action or the like."""
+    def unknown_name(
+        self, what: str, known: Iterable[str], *, fatal: bool = False, otherwise: Mend | None = None
+    ) -> None:
+        """Report that this value names no plugin, action or the like. `otherwise` cures it if no name is near."""
         near = closest(self.text, known)
         cause = f"{self.reading.who} has no {what} `{self.text:.80}`, and {'refuses' if fatal else 'skips'} it."
         cause += f" Did you mean `{near}`?" if near else ""
-        mend = Mend(f"Write `{near}`.", self.put(near)) if near else None
+        mend = Mend(f"Write `{near}`.", self.put(near)) if near else otherwise
         self.report(FATAL if fatal else "unknown-key", "error" if fatal else "warning", cause, mend)
         self.record(None, cause)
 

@@ -151,7 +151,7 @@ class _Spot:
             return text[:start].rstrip(" ") + text[end:] if index else text[:start] + text[end:].lstrip(" ")
         if not self.key:
             start = text.rfind("-", 0, start)
-        if len(parent.value) == 1:
+        if len(parent.value) == 1 and not parent.repeated:
             above = text[:start].rstrip()
             empty = "{}" if self.key else "[]"
             if above.endswith(":") and "#" not in above.rpartition("\n")[2]:

@@ -1,9 +1,10 @@
 """Finding configs in whatever holds them, and writing a changed one back."""
 
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
+from operator import eq
 
 from msgspec import structs
 
@@ -150,7 +151,7 @@ def _search_string(at: Found, signatures: Sequence[Signature]) -> Iterator[Found
 
 def _rewrite(text: str, strings: Sequence[Path], change: Callable[[str], str]) -> str:
     if not strings:
-        return change(text)
+        return _with_its_anchors(text, change(text))
     string = follow(Node(list(parse(text)), 0, 0, 1, 0), strings[0])
     assert string
     inner = _rewrite(string.text, strings[1:], change)
@@ -162,13 +163,28 @@ def _rewrite(text: str, strings: Sequence[Path], change: Callable[[str], str]) -
     return text[: string.start] + new + text[string.end :]
 
 
+def _with_its_anchors(before: str, after: str) -> str:
+    try:
+        if "&" in before:
+            parse(after)
+    except YamlError as error:
+        raise InputError(f"this change must be made in the text, since after it {error.cause}") from None
+    return after
+
+
 def _literal(written: str, old: str, new: str) -> str:
     """A literal block with new content. Lines that stay keep their spelling, blank ones' spaces included."""
     newline = "\r\n" if "\r\n" in written else "\n"
     header, *lines = re.split(r"\r?\n", written)
     before, after = old.rstrip().split("\n"), new.rstrip().split("\n")
-    indent = next(" " * (len(raw.rstrip()) - len(line.rstrip())) for raw, line in zip(lines, before, strict=False) if line.strip())
-    head = len(os.path.commonprefix([before, after]))
-    tail = len(os.path.commonprefix([before[head:][::-1], after[head:][::-1]]))
+    indent = next(
+        " " * (len(raw.rstrip()) - len(line.rstrip())) for raw, line in zip(lines, before, strict=False) if line.strip()
+    )
+    head = _shared_lines(before, after)
+    tail = _shared_lines(before[head:][::-1], after[head:][::-1])
     changed = [indent + line if line else "" for line in after[head : len(after) - tail]]
     return newline.join([header, *lines[:head], *changed, *lines[len(before) - tail :]])
+
+
+def _shared_lines(one: list[str], other: list[str]) -> int:
+    return sum(takewhile(bool, map(eq, one, other)))

@@ -10,7 +10,7 @@ from scheduler.config.entries import sliders
 from scheduler.config.paths import Named
 from scheduler.config.reading import Mend, Place, Reading
 from scheduler.kube import traps
-from scheduler.kube.plugins import MIN_NODES, MIN_PERCENTAGE, PLUGINS, KubePlugin
+from scheduler.kube.plugins import MIN_NODES, MIN_PERCENTAGE, PLUGINS, UNMODELLED_FLAGS, KubePlugin
 from scheduler.kube.points import Points
 from scheduler.kube.profiles import KubeConfig, Preemption, Profile
 from scheduler.kube.schema import check_schema, whole
@@ -23,8 +23,8 @@ def read(reading: Reading) -> KubeConfig:
     root = reading.config
     check_schema(root)
     _read_extenders(root["extenders"])
-    if gates := reading.flags.get("feature-gates"):
-        reading.unmodelled.append(f"kube-scheduler's flag --feature-gates={gates:.200}")
+    for flag in filter(reading.flags.get, UNMODELLED_FLAGS):
+        reading.unmodelled.append(f"kube-scheduler's flag --{flag}={reading.flags[flag]:.200}")
     places = root["profiles"].items() or [root["profiles"][0]]
     profiles: dict[str, Profile] = {}
     for place in places:
@@ -94,8 +94,8 @@ def _check_plugin_config(place: Place, points: Points) -> None:
         if name in seen:
             item.fatal(f"`{name:.80}` stands twice in `pluginConfig`.", remove)
         elif name not in PLUGINS and name not in points.foreign:
-            item["name"].unknown_name("plugin", points.known)
-        elif name in PLUGINS and item["args"].entries() and not PLUGINS[name].documented():
+            item["name"].unknown_name("plugin", points.known, otherwise=remove)
+        elif name in PLUGINS and item["args"].entries() and not PLUGINS[name].takes_arguments:
             cause = f"`{name}` takes no arguments, so these are ignored. A weight belongs under `plugins.score`."
             item["args"].report("unknown-key", "warning", cause, remove)
             item["args"].record(None, cause)

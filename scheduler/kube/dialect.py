@@ -3,7 +3,7 @@
 from scheduler.config.dialect import Dialect
 from scheduler.config.setup import Document
 from scheduler.kube.config import read
-from scheduler.kube.plugins import PLUGINS
+from scheduler.kube.plugins import PLUGINS, SETTINGS
 from scheduler.kube.presets import RECIPES
 from scheduler.kube.versions import API_VERSION, KIND, VERSIONS
 
@@ -21,5 +21,5 @@ DIALECT = Dialect(
     read=read,
     default=lambda release: Document("kube-scheduler.yaml", _SHIPPED),
     recipes=RECIPES,
-    tables={"Plugin": PLUGINS},
+    tables={"Plugin": PLUGINS, "Setting": SETTINGS},
 )

@@ -1,7 +1,7 @@
 """Arguments of kube-scheduler's plugins whose shape is their own."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -201,7 +201,7 @@ class Part(Field):
     """What one rule needs of an argument that a filter and a scorer share."""
 
     of: Field
-    pick: Any
+    pick: Callable[[Any], Any]
 
     def documented(self) -> Iterator[Documented]:
         return self.of.documented()

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from scheduler.config import borrowed
-from scheduler.config.arguments import Argument, Standing
+from scheduler.config.arguments import Argument, Documented, Standing
 from scheduler.config.entries import Entry, PluginEntry
 from scheduler.config.resolved import Version
 from scheduler.config.versions import ALWAYS, Release, Span
@@ -42,13 +43,20 @@ class KubePlugin(PluginEntry):
     needs: tuple[str, ...] = ()
     """Those of `preFilter` and `preScore` without which its filter or score ends every attempt in an error."""
 
-    @property
+    @cached_property
     def points(self) -> tuple[str, ...]:
         return (*self.hooks, *self.needs, *["filter"] * bool(self.filters), *["score"] * bool(self.scorers))
 
     @property
     def weight(self) -> int:
         return next((entry.fields["weight"] for entry in self.scorers.values()), 1)
+
+    @property
+    def takes_arguments(self) -> bool:
+        return bool(super().documented())
+
+    def documented(self) -> list[Documented]:
+        return [Documented("weight", self.weight, self.standing)] * bool(self.scorers) + super().documented()
 
 
 def _by_version(fact: Callable[[Version], Any]) -> Callable[[Release], Any]:
@@ -193,4 +201,14 @@ PLUGINS: dict[str, KubePlugin] = {
         scorers={"ImageLocality": Entry(ImageLocality, weight=1)},
     ),
     "DefaultBinder": KubePlugin(RECORDED, "Binds a pod to the node chosen.", hooks=("bind",)),
+}
+
+UNMODELLED_FLAGS = ("emulated-version", "feature-gates")
+SETTINGS = {
+    "profiles": PluginEntry(
+        SOURCE, arguments=(Argument("schedulerName", "default-scheduler"), Argument("percentageOfNodesToScore", 0))
+    ),
+    **dict.fromkeys(
+        ("extenders", "out-of-tree plugins", *(f"--{flag}" for flag in UNMODELLED_FLAGS)), PluginEntry(UNMODELLED)
+    ),
 }

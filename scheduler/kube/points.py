@@ -1,8 +1,19 @@
 """Which plugins run at each extension point of a profile, and the changes that alter that."""
 
-from scheduler.config.reading import Change, Mend, Place, closest, together
+import re
+
+from scheduler.config.reading import Change, Mend, Place, Reading, closest, together
 from scheduler.kube.plugins import PLUGINS, PREPARES
 from scheduler.kube.schema import MULTI_POINT, POINTS, whole
+from scheduler.snapshot.installed import installed
+from scheduler.snapshot.kinds import KUBE
+
+# Those of kubernetes-sigs/scheduler-plugins, whose build runs wherever a config names one.
+_SCHEDULER_PLUGINS = (
+    *("CapacityScheduling", "Coscheduling", "NodeResourcesAllocatable", "NodeResourceTopologyMatch", "QOSSort"),
+    *("TargetLoadPacking", "LoadVariationRiskBalancing", "LowRiskOverCommitment", "NetworkOverhead", "TopologicalSort"),
+    *("PreemptionToleration", "PodState", "SySched"),
+)
 
 Listed = dict[str, Place | None]
 """Plugins in order, each with the entry that enables it, if one is written."""
@@ -111,19 +122,22 @@ class Points:
         reading, name = item.reading, item["name"].text
         if name in PLUGINS or name == "SelectorSpread":
             item.fatal(f"{reading.who} no longer has `{name}`, and refuses it.", Mend("Remove it.", item.drop()))
-        elif not name or name == "*" or closest(name, self.known):
+        elif name in ("", "*") or (name not in _SCHEDULER_PLUGINS and _is_misspelt(name)):
             item["name"].unknown_name("plugin", self.known, fatal=True)
         else:
             cause = f"{reading.who} has no plugin `{name:.80}`. It starts only if its build adds that, as some do."
-            item.report("unknown-key", "warning", cause, Mend("Remove it.", item.drop()))
+            if name in _SCHEDULER_PLUGINS or _runs_already(name, reading):
+                item.report("unknown-key", "warning", cause, Mend("Remove it.", item.drop()))
+            else:
+                item.fatal(cause, Mend("Remove it.", item.drop()), runs_anyway=True)
             reading.unmodelled.append(f"the out-of-tree plugin {name:.80}")
 
     def _read_disabled(self, point: str) -> set[str]:
-        names = [item["name"] for item in self.place[point]["disabled"].items()]
-        for name in names:
-            if name.text != "*" and name.text not in PLUGINS:
-                name.unknown_name("plugin", self.known)
-        return {name.text for name in names}
+        items = self.place[point]["disabled"].items()
+        for item in items:
+            if item["name"].text != "*" and item["name"].text not in PLUGINS:
+                item["name"].unknown_name("plugin", self.known, otherwise=Mend("Remove it.", item.drop()))
+        return {item["name"].text for item in items}
 
     def _check_whole(self) -> None:
         who = self.place.reading.who
@@ -144,5 +158,17 @@ class Points:
                     self.place[before].fatal(cause, mend)
 
 
+def _runs_already(name: str, reading: Reading) -> bool:
+    """Whether the cluster's own config names it, which shows that its build has it."""
+    word = re.compile(rf"\b{re.escape(name)}\b")
+    return any(word.search(each.config or "") for each in installed(reading.cluster) if each.name == KUBE)
+
+
+def _is_misspelt(name: str) -> bool:
+    """Other builds have plugins such as NodeResourcesFitPlus, so a name that only adds a word is not."""
+    near = closest(name, PLUGINS)
+    return bool(near) and len(name) < len(near) + 3
+
+
 def _dropped(listing: Place, name: str) -> list[Change]:
-    return [item.drop() for item in reversed(listing.items()) if item["name"].text == name]
+    return [item.drop() for item in reversed(listing.named(name))]

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 
 from scheduler.config.controls import Control, Preset, Value
 from scheduler.config.dialect import Recipe
+from scheduler.config.reading import measures_devices
 from scheduler.kube.resources import LEAST, MOST
-from scheduler.model.quantities import is_accelerator
 
 _TYPE = "NodeResourcesFit.scoringStrategy.type"
 
@@ -19,7 +19,9 @@ def _scoring(
         wanted: dict[str, Value] = {}
         for profile in (name.removesuffix(_TYPE) for name in controls if name.endswith(_TYPE)):
             listed = f"{profile}NodeResourcesFit.resources."
-            gpus = [name for name in controls if name.startswith(listed) and is_accelerator(name.removeprefix(listed))]
+            gpus = [
+                name for name in controls if name.startswith(listed) and measures_devices(name.removeprefix(listed))
+            ]
             wanted |= {
                 profile + _TYPE: strategy,
                 f"{listed}cpu": cpu,

@@ -96,7 +96,7 @@ class _Weights(Field):
     def _set(block: Place, name: str, weight: int) -> Change:
         """A weight of 0 would be read as 1, so it takes the resource off the list."""
         place = block["resources"]
-        own = [item for item in place.items() if item["name"].text == name]
+        own = place.named(name)
         if not place.items():
             # A list replaces the usual resources, and the block needs its type.
             weights = dict.fromkeys(_USUAL, 1) | {name: weight}
@@ -122,7 +122,7 @@ def _weight(item: Place, high: int) -> int:
 
 def _check_name(place: Place) -> None:
     reading, name = place.reading, place.text
-    known = {*_USUAL, "ephemeral-storage", *(name for node in reading.cluster.nodes for name in node.allocatable)}
+    known = {*_USUAL, "ephemeral-storage", *reading.resources}
     if name in known or not name:
         return
     near = closest(name, known)

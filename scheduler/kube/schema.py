@@ -1,7 +1,8 @@
 """What kube-scheduler checks before it looks at any plugin: the file's version, its keys and their types."""
 
+from scheduler import limits
 from scheduler.config.reading import Mend, Place, together
-from scheduler.config.shapes import check_shape, repeated_keys
+from scheduler.config.shapes import check_shape, check_size, repeated_keys
 from scheduler.errors import InputError
 from scheduler.kube.versions import API_GROUP, API_VERSION, KIND
 from scheduler.model.durations import parse_duration
@@ -12,6 +13,7 @@ POINTS = (
     *("reserve", "permit", "preBind", "bind", "postBind"),
 )
 
+_PROFILES = limits.Limit(100, "profiles in a config of kube-scheduler")
 _BETAS = (f"{API_GROUP}/v1beta2", f"{API_GROUP}/v1beta3")
 _BETA_KEYS = ("healthzBindAddress", "metricsBindAddress")
 _LEASE_TIMES = ("leaseDuration", "renewDeadline", "retryPeriod")
@@ -52,10 +54,12 @@ _CONFIG = {
 
 
 def check_schema(root: Place) -> None:
+    check_size(root)
+    _PROFILES.check(len(root["profiles"].items()), root.found.layer.file)
     is_beta = root["apiVersion"].text in _BETAS
     check_shape(root, _CONFIG | dict.fromkeys(_BETA_KEYS if is_beta else (), str), whole_floats=True)
     for place in repeated_keys(root):
-        place.fatal(f"`{place.path[-1]}` is written twice, which {root.reading.who} refuses.")
+        place.fatal(f"`{place.path[-1]}` is written twice, which {root.reading.who} refuses.", place.keep_last())
     if is_beta:
         _offer_as_v1(root)
     for key, wanted in (("kind", KIND), *([] if is_beta else [("apiVersion", API_VERSION)])):
@@ -87,7 +91,7 @@ def _offer_as_v1(root: Place) -> None:
     cause = f"{root.reading.who} no longer reads {root['apiVersion'].text}, and would not start. It is read here as v1"
     if root["apiVersion"].text.endswith("2"):
         cause += ", whose default weights for TaintToleration, NodeAffinity and InterPodAffinity are higher"
-    root["apiVersion"].report("api-version-removed", "error", f"{cause}.", Mend("Convert it to v1.", change))
+    root["apiVersion"].fatal(f"{cause}.", Mend("Convert it to v1.", change), runs_anyway=True)
     root.reading.unmodelled.append(f"{root['apiVersion'].text}, which is read as v1")
 
 
@@ -97,7 +101,11 @@ def _check_process(root: Place) -> None:
     whole(root["clientConnection"]["burst"], 100, 0)
     first = whole(root["podInitialBackoffSeconds"], 1, 1)
     if whole(root["podMaxBackoffSeconds"], 10) < first:
-        root["podMaxBackoffSeconds"].fatal("`podMaxBackoffSeconds` must be at least `podInitialBackoffSeconds`.")
+        most, cause = (
+            root["podMaxBackoffSeconds"],
+            "`podMaxBackoffSeconds` must be at least `podInitialBackoffSeconds`.",
+        )
+        most.fatal(cause, Mend(f"Write {first}.", most.put(first)))
     times = [root["leaderElection"][key] for key in _LEASE_TIMES]
     for place in (*times, *(each["httpTimeout"] for each in root["extenders"].items())):
         try:

@@ -8,6 +8,7 @@ from scheduler.config.setup import Document
 from scheduler.config.wrappers import Found
 
 _CONFIG_KEY = "default_scheduler_conf"
+_CONFIG_MAP_KEY = "default-scheduler.conf"
 _DESCHEDULER_KEYS = ("descheduler_enable", "deschedulingInterval", "deschedulerPolicy")
 _TIERS = (
     ("priority", "gang", "conformance"),
@@ -22,7 +23,7 @@ _SHIPPED_FLAGS = {
 
 
 def flavour_of(found: Found) -> str:
-    return "cce" if found.key == _CONFIG_KEY else ""
+    return "cce" if found.key in (_CONFIG_KEY, _CONFIG_MAP_KEY) else ""
 
 
 def default_document() -> Document:

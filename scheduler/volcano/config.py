@@ -7,7 +7,7 @@ from scheduler.config.arguments import Arguments, Standing
 from scheduler.config.dialect import identity
 from scheduler.config.entries import PluginEntry
 from scheduler.config.reading import Mend, Place, Reading, closest
-from scheduler.config.shapes import refuse_kind, repeated_keys
+from scheduler.config.shapes import check_size, refuse_kind, repeated_keys
 from scheduler.volcano import cce, layout, traps
 from scheduler.volcano.options import read_options
 from scheduler.volcano.plugins import ACTIONS, NPU_PREFIX, PLUGINS, entry_of
@@ -20,9 +20,15 @@ _TOP = {"actions": str, "tiers": list, "configurations": list, "metrics": dict}
 
 def read(reading: Reading) -> VolcanoConfig:
     root = reading.config
+    check_size(root)
     _check_keys(root, _TOP)
     for place in repeated_keys(root):
-        place.report("key-repeated", "warning", f"`{place.path[-1]}` is written twice, and only the last counts.")
+        place.report(
+            "key-repeated",
+            "warning",
+            f"`{place.path[-1]}` is written twice, and only the last counts.",
+            place.keep_last(),
+        )
     actions = _read_actions(root["actions"])
     read_arguments: dict[str, Arguments] = {}
     tiers = [[_read_plugin(each, read_arguments) for each in _plugins_of(tier)] for tier in root["tiers"].items()]
@@ -126,7 +132,7 @@ def _leave_out(place: Place, entry: PluginEntry | None) -> None:
         name.report("unknown-key", "warning", cause, Mend(f"Remove `{name.text}`.", place.drop()))
         name.record(None, cause)
     else:
-        name.unknown_name("plugin", known)
+        name.unknown_name("plugin", known, otherwise=Mend("Remove it.", place.drop()))
         if name.text and not closest(name.text, known):
             reading.unmodelled.append(f"the plugin {name.text:.80}, if this build of Volcano adds it")
 
@@ -149,12 +155,17 @@ def _read_configurations(place: Place) -> dict[str, dict[str, Any]]:
     for item in place.items():
         _check_keys(item, {"name": str, "arguments": dict})
         name = item["name"].text
+        if name in configurations:
+            cause = f"`{name:.80}` stands twice in `configurations`, and only the first counts."
+            item.report("key-repeated", "warning", cause, Mend("Remove the second.", item.drop()))
         if name in configurations or _is_unlike(item["arguments"], dict):
             continue
         arguments, entry = _arguments(item, name), ACTIONS.get(name)
         if entry and entry.standing is not Standing.UNMODELLED:
             entry.build(arguments)
             arguments.report_unread()
+        elif not entry and closest(name, ACTIONS):
+            item["name"].unknown_name("action", ACTIONS)
         else:
             for each in arguments.place.entries().values():
                 each.record(each.value)

@@ -5,8 +5,10 @@ from scheduler.config.setup import Document
 from scheduler.config.versions import Release
 from scheduler.volcano import cce
 from scheduler.volcano.config import read
+from scheduler.volcano.options import OPTIONS
 from scheduler.volcano.plugins import ACTIONS, PLUGINS
 from scheduler.volcano.presets import RECIPES
+from scheduler.volcano.switches import SWITCHES
 from scheduler.volcano.versions import VERSIONS
 
 _SHIPPED = """\
@@ -35,13 +37,23 @@ def _default(release: Release) -> Document:
     return Document("volcano-scheduler.conf", _SHIPPED.format(queues=queues))
 
 
+def _built_in(release: Release) -> Document:
+    lines = _SHIPPED.format(queues="proportion").splitlines(keepends=True)
+    return Document("volcano-scheduler.conf", "".join(e for e in lines if "binpack" not in e and "enable" not in e))
+
+
 DIALECT = Dialect(
     title="Volcano",
     versions=VERSIONS,
     read=read,
     default=_default,
+    built_in=_built_in,
     recipes=RECIPES,
-    tables={"Plugin": PLUGINS, "Action": ACTIONS},
+    tables={
+        "Plugin": PLUGINS,
+        "Action": ACTIONS,
+        "Setting": {"flags of the process": OPTIONS, "beside `name`": SWITCHES},
+    },
     flavours=("upstream", "cce"),
     flavour_of=cce.flavour_of,
 )

@@ -18,11 +18,13 @@ def listed_plugins(root: Place) -> list[tuple[int, Place]]:
 
 
 def add_plugin(root: Place, name: str) -> Change:
-    return home_of(root, name).append({"name": name})
+    # Only the vendor's documents vouch for the one default in which CCE's binpack differs, so it is written out.
+    differs = name == "binpack" and root.reading.release.flavour == "cce"
+    return home_of(root, name).append({"name": name, **({"arguments": {"binpack.weight": 10}} if differs else {})})
 
 
 def home_of(root: Place, name: str) -> Place:
-    """The list that a new plugin joins. Those that shield victims go in the first tier, and the rest beside predicates."""
+    """The list that a new plugin joins. Those that shield victims go in the first tier, others beside predicates."""
     beside = [tier for tier, item in listed_plugins(root) if item["name"].text == "predicates"]
     tier = 0 if name in _FIRST_TIER else next(iter(beside), max(len(root["tiers"].items()) - 1, 0))
     return root["tiers"][tier]["plugins"]

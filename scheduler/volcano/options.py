@@ -5,10 +5,35 @@ from typing import Any
 
 from msgspec import structs
 
+from scheduler.config.arguments import Argument, Standing, for_release
 from scheduler.config.controls import Control, Setting
+from scheduler.config.entries import PluginEntry
 from scheduler.config.reading import FATAL, Change, Reading, Remark
 
 _UNMODELLED = ("feature-gates", "node-selector", "plugins-dir")
+_NAMES = Argument("scheduler-name", "volcano")
+_PERCENTAGE = Argument(
+    "percentage-nodes-to-find",
+    lambda release: 0 if release.version >= (1, 9) else 100,
+    label="Percent of nodes to find",
+    high=100,
+    note="0 adapts to the cluster's size. This is a flag of the scheduler's process, so it needs a restart.",
+)
+_MIN_NODES = Argument("minimum-feasible-nodes", 100, label="Fewest nodes to find")
+_MIN_PERCENTAGE = Argument("minimum-percentage-nodes-to-find", 5, label="Least percent when adapting", high=100)
+
+OPTIONS = PluginEntry(
+    Standing.SOURCE,
+    arguments=(
+        _NAMES,
+        _PERCENTAGE,
+        _MIN_NODES,
+        _MIN_PERCENTAGE,
+        Argument("priority-class", True, standing=Standing.UNMODELLED),
+        Argument("scheduler-sharding-mode", "none", standing=Standing.UNMODELLED),
+        *(Argument(name, "", standing=Standing.UNMODELLED) for name in _UNMODELLED),
+    ),
+)
 
 
 def read_options(reading: Reading) -> dict[str, Any]:
@@ -17,22 +42,26 @@ def read_options(reading: Reading) -> dict[str, Any]:
     reading.unmodelled += [f"Volcano's flag --{name}={flags[name]:.200}" for name in _UNMODELLED if flags.get(name)]
     if flags.get("priority-class") == "false":
         reading.unmodelled.append("Volcano's flag --priority-class=false")
-    percentage = 0 if reading.release.version >= (1, 9) else 100
-    note = "0 adapts to the cluster's size. This is a flag of the scheduler's process, so it needs a restart."
+    if flags.get("scheduler-sharding-mode", "none") != "none":
+        reading.unmodelled.append("Volcano's flag --scheduler-sharding-mode")
+    names = flags.get(str(_NAMES.key)) or _NAMES.default
     return {
-        "scheduler_names": tuple(name.strip() for name in (flags.get("scheduler-name") or "volcano").split(",")),
-        "percentage": _number(reading, "percentage-nodes-to-find", percentage, "Percent of nodes to find", 100, note),
-        "min_nodes": _number(reading, "minimum-feasible-nodes", 100, "Fewest nodes to find"),
-        "min_percentage": _number(reading, "minimum-percentage-nodes-to-find", 5, "Least percent when adapting", 100),
+        "scheduler_names": tuple(name.strip() for name in names.split(",")),
+        "percentage": _number(reading, _PERCENTAGE),
+        "min_nodes": _number(reading, _MIN_NODES),
+        "min_percentage": _number(reading, _MIN_PERCENTAGE),
     }
 
 
-def _number(reading: Reading, name: str, default: int, label: str, high: int | None = None, note: str = "") -> int:
+def _number(reading: Reading, flag: Argument) -> int:
+    name, default = str(flag.key), int(for_release(flag.default, reading.release))
     written, value = reading.flags.get(name), default
     if written is not None and re.fullmatch(r"[-+]?[0-9]{1,9}", written):
         value = int(written)
     elif written is not None:
-        reading.remarks.append(Remark(FATAL, "error", f"The flag --{name} must be a whole number, not {written!r:.40}."))
+        reading.remarks.append(
+            Remark(FATAL, "error", f"The flag --{name} must be a whole number, not {written!r:.40}.")
+        )
     origin: Any = "default" if written is None else "written"
     reading.settings.append(Setting(key=f"--{name}", used=value, written=written, origin=origin))
 
@@ -45,14 +74,14 @@ def _number(reading: Reading, name: str, default: int, label: str, high: int | N
     control = Control(
         id=f"flags.{name}",
         kind="number",
-        label=label,
+        label=flag.label,
         section="Sampling",
         value=value,
         default=default,
         low=0,
-        high=high,
-        advanced=not note,
-        note=note,
+        high=flag.high,
+        advanced=not flag.note,
+        note=flag.note,
     )
     reading.offer(control, set_flag)
     return value

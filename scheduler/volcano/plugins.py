@@ -156,7 +156,7 @@ PLUGINS: dict[str, PluginEntry] = {
     "overcommit": PluginEntry(
         RECORDED,
         "Admits jobs only while the cluster could hold them, with a margin.",
-        arguments=(Argument("overcommit-factor", 1.2, low=1, label="Overcommit factor"),),
+        arguments=(Argument("overcommit-factor", 1.2, standing=SOURCE, low=1, label="Overcommit factor"),),
         hooks=("JobEnqueued",),
     ),
     "drf": PluginEntry(
@@ -197,7 +197,7 @@ PLUGINS: dict[str, PluginEntry] = {
         "Ties queues to groups of nodes.",
         span=Span((1, 9)),
         arguments=(
-            Argument("strict", True, span=Span((1, 13)), standing=SOURCE, label="Refuse nodes without a group"),
+            Argument("strict", True, span=Span((1, 13)), label="Refuse nodes without a group"),
             Argument("enablePreferredOrder", False, span=Span((1, 15)), standing=SOURCE, label="Rank preferred groups"),
         ),
         hooks=("Predicate", "NodeOrder", "Hierarchy"),
@@ -207,8 +207,10 @@ PLUGINS: dict[str, PluginEntry] = {
         "Keeps a job's pods close together in the network.",
         span=Span((1, 12)),
         arguments=(
-            Argument("weight", 1, low=0, slider=Slider("Network topology", 0, 100)),
-            PerResource("hypernode.binpack", {"cpu": 1, "memory": 1}, _HYPERNODE_FILL, Slider("Resource weight", 0, 20)),
+            Argument("weight", 1, standing=SOURCE, low=0, slider=Slider("Network topology", 0, 100)),
+            PerResource(
+                "hypernode.binpack", {"cpu": 1, "memory": 1}, _HYPERNODE_FILL, Slider("Resource weight", 0, 20), SOURCE
+            ),
             Argument(
                 "hypernode.binpack.normal-pod.enable",
                 True,

@@ -4,11 +4,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from scheduler.config.arguments import split_names
-from scheduler.config.paths import Named
 from scheduler.config.controls import Control, Preset, Value
 from scheduler.config.dialect import Recipe
-from scheduler.config.reading import Change, Place, Reading, together
-from scheduler.model.quantities import is_accelerator
+from scheduler.config.paths import Named
+from scheduler.config.reading import Change, Place, Reading, measures_devices, together
 from scheduler.volcano import cce
 from scheduler.volcano.layout import home_of, listed_plugins
 
@@ -21,8 +20,8 @@ Changes = Callable[[Mapping[str, Control]], dict[str, Value]]
 
 def _packing(cpu: int, memory: int, gpu: int = 0) -> Changes:
     def changes(controls: Mapping[str, Control]) -> dict[str, Value]:
-        gpus = [name for name in controls if name.startswith(_LISTED) and is_accelerator(name.removeprefix(_LISTED))]
-        weights = {"binpack.weight": 10, "binpack.cpu": cpu, "binpack.memory": memory}
+        gpus = [name for name in controls if name.startswith(_LISTED) and measures_devices(name.removeprefix(_LISTED))]
+        weights = {"binpack.cpu": cpu, "binpack.memory": memory}
         # An accelerator that is already packed stays so, but no longer comes first.
         return {**weights, **{name: gpu or int(bool(controls[name].value)) for name in gpus}}
 
@@ -39,14 +38,16 @@ def _plugin(root: Place, name: str) -> tuple[Change, Place]:
 
 
 def _with_binpack(reading: Reading) -> Change:
-    return _plugin(reading.config, "binpack")[0]
+    add, binpack = _plugin(reading.config, "binpack")
+    # Written even where it is CCE's default, which only the vendor's documents vouch for.
+    return together(add, binpack["arguments"]["binpack.weight"].put(10))
 
 
 def _with_gpus(reading: Reading) -> Change:
-    add, binpack = _plugin(reading.config, "binpack")
+    add, binpack = _with_binpack(reading), _plugin(reading.config, "binpack")[1]
     names = binpack["arguments"]["binpack.resources"]
     listed = split_names(names.text)
-    if reading.accelerators() or any(map(is_accelerator, listed)):
+    if reading.accelerators() or any(map(measures_devices, listed)):
         return add
     return together(add, names.put(", ".join([*listed, "nvidia.com/gpu"])))
 
@@ -74,11 +75,16 @@ def _descheduling(reading: Reading) -> Change:
             "name": "ProfileName",
             "pluginConfig": [
                 {"name": "DefaultEvictor", "args": {"nodeFit": True}},
-                {"name": "LoadAware", "args": {"evictableNamespaces": {"exclude": ["kube-system"]}, "metrics": _METRICS, **limits}},
+                {
+                    "name": "LoadAware",
+                    "args": {"evictableNamespaces": {"exclude": ["kube-system"]}, "metrics": _METRICS, **limits},
+                },
             ],
             "plugins": {"balance": {"enabled": ["LoadAware"]}},
         }
-        shedding = together(values["descheduler_enable"].put("true"), values["deschedulerPolicy"]["profiles"].put([profile]))
+        shedding = together(
+            values["descheduler_enable"].put("true"), values["deschedulerPolicy"]["profiles"].put([profile])
+        )
         return together(_usage(reading, 65, 60), shedding)
     add, plugin = _plugin(root, "rescheduling")
     return together(
@@ -97,7 +103,11 @@ def _without_binpack(controls: Mapping[str, Control]) -> dict[str, Value]:
 
 RECIPES = (
     Recipe(
-        Preset(id="binpack", label="Bin packing, even", when="Small jobs should fill fragments, so that whole nodes stay free for large ones."),
+        Preset(
+            id="binpack",
+            label="Bin packing, even",
+            when="Small jobs should fill fragments, so that whole nodes stay free for large ones.",
+        ),
         _packing(1, 1),
         _with_binpack,
     ),
@@ -112,17 +122,29 @@ RECIPES = (
         _with_binpack,
     ),
     Recipe(
-        Preset(id="binpack-gpu", label="Bin packing, GPU first", when="Large jobs wait while free GPUs lie scattered over many nodes."),
+        Preset(
+            id="binpack-gpu",
+            label="Bin packing, GPU first",
+            when="Large jobs wait while free GPUs lie scattered over many nodes.",
+        ),
         _packing(1, 1, 10),
         _with_gpus,
     ),
     Recipe(
-        Preset(id="load-aware", label="Load-aware", when="Real use is far from requests, so new pods should go to the least loaded nodes."),
+        Preset(
+            id="load-aware",
+            label="Load-aware",
+            when="Real use is far from requests, so new pods should go to the least loaded nodes.",
+        ),
         _without_binpack,
         lambda reading: _usage(reading, 80, 80),
     ),
     Recipe(
-        Preset(id="load-aware-descheduling", label="Load-aware, with descheduling", when="Load shifts after pods are placed, so hot nodes must shed some."),
+        Preset(
+            id="load-aware-descheduling",
+            label="Load-aware, with descheduling",
+            when="Load shifts after pods are placed, so hot nodes must shed some.",
+        ),
         _without_binpack,
         _descheduling,
     ),

@@ -16,6 +16,7 @@ from scheduler.model.cluster import Queue
 from scheduler.model.quantities import format_quantity, parse_resources
 from scheduler.snapshot.builders.volcano import QueueObject
 from scheduler.snapshot.validation import typed, within
+from scheduler.volcano import queue_traps
 from scheduler.volcano.tiers import VolcanoConfig
 
 _DOCUMENT = "queues.yaml"
@@ -64,6 +65,7 @@ def read_queues(reading: Reading, config: VolcanoConfig) -> tuple[Queue, ...]:
         spec = _Spec(name, own[name][1] if name in own else None, specs.get(name, {}))
         for control, setter in _controls(reading, queues[name], spec, plugins):
             reading.offer(control, setter)
+    queue_traps.report(reading, config, queues, {name: spec for name, (_, spec) in own.items()})
     return tuple(queue for queue, _ in own.values())
 
 
@@ -97,10 +99,11 @@ def _controls(
         ),
         partial(_set_weight, spec),
     )
+    usual = ["cpu", "memory", *reading.accelerators()]
     for field, label, path in _AMOUNTS:
         amounts = getattr(queue, field)
         unread = field == "deserved" and "capacity" not in plugins
-        for resource in dict.fromkeys(["cpu", "memory", *reading.accelerators(), *amounts]):
+        for resource in dict.fromkeys([*usual, *amounts]):
             yield (
                 control(
                     id=f"queues.{queue.name}.{field}.{resource}",

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from scheduler.config.arguments import Argument, Standing
 from scheduler.config.controls import Control
 from scheduler.config.entries import PluginEntry
 from scheduler.config.reading import Mend, Place
@@ -45,6 +46,15 @@ FLAGS = {
     "ClusterOrder": Flag("EnabledClusterOrder", default=False),
 }
 
+# A flag without a label belongs to something that is not modelled.
+SWITCHES = PluginEntry(
+    Standing.SOURCE,
+    arguments=tuple(
+        Argument(flag.key, flag.default, span=flag.span, standing=None if flag.label else Standing.UNMODELLED)
+        for flag in FLAGS.values()
+    ),
+)
+
 _OFF_IN_CCE = {("gang", "Preemptable"), ("drf", "Preemptable"), ("gang", "JobStarving")}
 _TREE = Span((1, 11))
 _TREE_BY_PLUGIN = {"capacity": _TREE, "nodegroup": Span((1, 13))}
@@ -78,7 +88,7 @@ def read_flags(place: Place, entry: PluginEntry | None, argument_keys: set[str])
                 reading.offer(control, switch.put)
         elif flag.key in entries:
             cause = f"{reading.who} does not read `{flag.key}` for {plugin}; it exists {span}."
-            entries[flag.key].report("unknown-key", "warning", cause)
+            entries[flag.key].report("unknown-key", "warning", cause, Mend("Remove it.", place[flag.key].drop()))
             entries[flag.key].record(None, cause)
         if value:
             on.add(name)

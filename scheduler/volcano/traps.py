@@ -2,8 +2,10 @@
 
 from collections import Counter
 
+from scheduler.config.arguments import split_names
 from scheduler.config.reading import Change, Mend, Place, together
 from scheduler.volcano.layout import add_plugin, listed_plugins
+from scheduler.volcano.plugins import PLUGINS
 from scheduler.volcano.tiers import Plugin, VolcanoConfig
 
 AFTER_REFUSAL = "It keeps its last config until it restarts, and then runs a built-in one that has no binpack."
@@ -40,7 +42,7 @@ class _Survey:
 
 def report(root: Place, config: VolcanoConfig) -> None:
     survey = _Survey(root, config)
-    for trap in (_missing, _repeats, _queue_plugins, _packing, _victims, _rescheduling, _sla, _cce_actions):
+    for trap in (_missing, _repeats, _queue_plugins, _packing, _victims, _rescheduling, _sla, _topology, _cce):
         trap(survey)
 
 
@@ -101,7 +103,11 @@ def _victims(survey: _Survey) -> None:
                     f"In {action}, `{name}` is in a later tier than {', '.join(earlier)}. It is not asked when they "
                     "offer victims, and overrides them when they offer none."
                 )
-                survey.places[name].report("victim-tiers", "warning", cause, Mend("Put them all in one tier."))
+                mend, homes = Mend("Put them all in one tier."), {survey.tiers[each] for each in earlier}
+                if len(homes) == 1:
+                    home = survey.root["tiers"][homes.pop()]["plugins"]
+                    mend = Mend(f"Move `{name}` into their tier.", survey.places[name].move_to(home))
+                survey.places[name].report("victim-tiers", "warning", cause, mend)
 
 
 def _rescheduling(survey: _Survey) -> None:
@@ -125,10 +131,33 @@ def _rescheduling(survey: _Survey) -> None:
 def _sla(survey: _Survey) -> None:
     if "sla" in survey.plugins and survey.has("gang", "JobPipelined") and survey.tiers["gang"] <= survey.tiers["sla"]:
         cause = "`sla` can hold room for an overdue gang only from a tier before gang's. Here it just orders jobs."
-        survey.places["sla"].report("sla-tier", "note", cause, Mend("Move `sla` to a tier before gang's."))
+        tiers, place = survey.root["tiers"], survey.places["sla"]
+        last = len(tiers.items())
+        first = together(place.move_to(tiers[last]["plugins"]), tiers.reorder([last, *range(last)]))
+        place.report("sla-tier", "note", cause, Mend("Give `sla` a first tier of its own.", first))
 
 
-def _cce_actions(survey: _Survey) -> None:
-    if survey.config.id.flavour == "cce" and {"enqueue", "preempt"} <= set(survey.config.actions):
+def _topology(survey: _Survey) -> None:
+    name, reading = "network-topology-aware", survey.root.reading
+    if name in survey.plugins or reading.release not in PLUGINS[name].span:
+        return
+    if groups := [each for each in reading.cluster.groups if each.network_topology]:
+        cause = (
+            f"Without `{name}`, the `networkTopology` of {len(groups):,} job(s), such as {groups[0].key}, is ignored."
+        )
+        mend = Mend(f"Add the plugin `{name}`.", add_plugin(survey.root, name))
+        survey.root["tiers"].report("plugin-missing", "warning", cause, mend)
+
+
+def _cce(survey: _Survey) -> None:
+    if survey.config.id.flavour != "cce":
+        return
+    if "binpack" in survey.plugins and not (weight := survey.places["binpack"]["arguments"]["binpack.weight"]).written:
+        cause = "`binpack.weight` is left out. CCE's documents make that 10, where upstream's Volcano makes it 1."
+        weight.report("default-assumed", "note", cause, Mend("Write `binpack.weight: 10`.", weight.put(10)))
+    if {"enqueue", "preempt"} <= set(survey.config.actions):
         cause = "CCE's documents say never to use `enqueue` and `preempt` together."
-        survey.actions.report("actions-conflict", "warning", cause)
+        others = ", ".join(name for name in split_names(survey.actions.text) if name != "enqueue")
+        survey.actions.report(
+            "actions-conflict", "warning", cause, Mend("Remove `enqueue`.", survey.actions.put(others))
+        )

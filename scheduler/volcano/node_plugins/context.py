@@ -27,7 +27,7 @@ class Derived(Field):
 def listings(arguments: Arguments, plugin: str) -> list[Place]:
     """Where the tiers list a plugin."""
     tiers = arguments.reading.config["tiers"].items()
-    return [each for tier in tiers for each in tier["plugins"].items() if each["name"].text == plugin]
+    return [each for tier in tiers for each in tier["plugins"].named(plugin)]
 
 
 def filters_run(arguments: Arguments) -> bool:

@@ -79,7 +79,9 @@ def _check(arguments: Arguments, config: Any) -> None:
     elif weight and (modes != ["vgpu"] or not policy or (policy == "spread" and arguments.release.version >= (1, 15))):
         scoring = "binpack" if arguments.release.version >= (1, 15) else "binpack or spread"
         cause = f"`{_WEIGHT.key}` has no effect: {arguments.reading.who} scores only virtual GPUs, under {scoring}."
-        place.at(_WEIGHT.steps).report("weight-ignored", "warning", cause)
+        place.at(_WEIGHT.steps).report(
+            "weight-ignored", "warning", cause, Mend("Remove it.", place.at(_WEIGHT.steps).drop())
+        )
     if modes == ["vgpu"] and arguments.release.version < (1, 13):
         arguments.reading.unmodelled.append(
             "deviceshare before 1.13 leaves vgpu-memory and vgpu-cores out of nodes' and queues' totals; we count them"

@@ -128,7 +128,7 @@ class _Policy(Field):
             numbers[key] = number.read(arguments, None, scorer)
             if key not in wanted:
                 cause = f"`{key}` belongs to no resource in `{self.key}.resources`, so it does not count."
-                written[key].report("weight-ignored", "warning", cause)
+                written[key].report("weight-ignored", "warning", cause, Mend("Remove it.", written[key].drop()))
         return {name: tuple(numbers[name + suffix] for suffix in self.suffixes) for name in names} if on else None
 
 
