@@ -8,8 +8,11 @@ from typing import NamedTuple
 
 from django.utils.text import slugify
 
+import scheduler
 from console.profiles.models import Revision
 from scheduler.config.setup import Setup
+from scheduler.errors import InputError
+from scheduler.yunikorn.spark import SPARK_AT_ONCE
 
 
 class Download(NamedTuple):
@@ -32,7 +35,7 @@ def diff(before: Setup | None, after: Setup) -> str:
 
 def download(revision: Revision) -> Download:
     """The document under its own name, in whatever wrapped it; several documents as a zip."""
-    files = [(PurePosixPath(document.name).name, document.text.encode()) for document in revision.setup.documents]
+    files = [(PurePosixPath(each.name).name, each.text.encode()) for each in _real(revision).documents]
     if len(files) == 1:
         return Download(files[0][0], "text/plain; charset=utf-8", files[0][1])
     buffer = io.BytesIO()
@@ -40,6 +43,17 @@ def download(revision: Revision) -> Download:
         for name, content in files:
             archive.writestr(name, content)
     return Download(f"{slugify(str(revision))}.zip", "application/zip", buffer.getvalue())
+
+
+def _real(revision: Revision) -> Setup:
+    """A what-if that no scheduler has goes out in its nearest real form."""
+    setup = revision.setup
+    if not any(each.code == "what-if" and SPARK_AT_ONCE in each.message for each in scheduler.lint_config(setup)):
+        return setup
+    try:
+        return scheduler.apply_preset(setup, "spark-backoff")
+    except InputError as error:
+        raise InputError(f"No YuniKorn has this revision's what-if, and it has no real form: {error}") from error
 
 
 def _texts(setup: Setup) -> dict[str, str]:

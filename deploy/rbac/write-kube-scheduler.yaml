@@ -8,7 +8,7 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [kube-scheduler-config]
-    verbs: [update, patch]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

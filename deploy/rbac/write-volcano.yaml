@@ -8,7 +8,7 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [volcano-scheduler-configmap]
-    verbs: [update, patch]
+    verbs: [patch]
   # The scheduler's log is the only sign that it has loaded a config.
   - apiGroups: [""]
     resources: [pods/log]
@@ -30,7 +30,8 @@ metadata:
 rules:
   - apiGroups: [scheduling.volcano.sh]
     resources: [queues]
-    verbs: [update, patch]
+    # Only a change that adds a Queue needs create, and only its rollback needs delete.
+    verbs: [patch, create, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

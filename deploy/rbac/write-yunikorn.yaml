@@ -7,11 +7,12 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [yunikorn-configs]
-    verbs: [update, patch]
+    resourceNames: [yunikorn-configs, yunikorn-defaults]
+    verbs: [patch]
   # The scheduler's REST API gives the checksum of the config that it has loaded.
   - apiGroups: [""]
-    resources: [pods/proxy]
+    resources: [services/proxy]
+    resourceNames: ["yunikorn-service:9080"]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,0 +1,88 @@
+"""A plan in the forms that deployment tools take."""
+
+import json
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import yaml
+
+from console.live.targets import restarts
+from console.live.targets.edits import QUEUE, Edit
+from console.live.targets.plan import Plan
+from scheduler.snapshot.kinds import VOLCANO, YUNIKORN
+
+
+class Form(NamedTuple):
+    label: str
+    filename: str
+    render: Callable[[Plan], str]
+    suits: Callable[[Plan], bool]
+
+
+class _Dumper(yaml.SafeDumper):
+    """Writes a config as a literal block wherever that keeps its bytes."""
+
+
+_Dumper.add_representer(
+    str, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None)
+)
+
+
+def forms(plan: Plan) -> dict[str, Form]:
+    return {name: form for name, form in FORMS.items() if form.suits(plan)}
+
+
+def _yaml(*documents: Any) -> str:
+    return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**20)
+
+
+def _manifests(plan: Plan) -> str:
+    note = "# Only the keys that the change owns. Merge them into your manifests, which may hold others.\n"
+    return note + _yaml(*(edit.manifest("after") for edit in plan.written))
+
+
+def _patches(plan: Plan) -> str:
+    return _yaml({"patches": [_patch(edit) for edit in plan.written if edit.before is not None]})
+
+
+def _patch(edit: Edit) -> dict[str, Any]:
+    head = {key: value for key, value in edit.manifest("after").items() if key in ("apiVersion", "kind", "metadata")}
+    return {"patch": _yaml(head | edit.patch(edit.before or {}, "after"))}
+
+
+def _helm_values(plan: Plan) -> str:
+    text = plan.config.text("after")
+    if plan.scheduler == VOLCANO:
+        return _queues_note(plan) + _yaml({"custom": {"scheduler_config_override": text}})
+    note = "# The chart writes yunikorn-defaults. Remove queues.yaml from yunikorn-configs, which overrides it.\n"
+    return ("" if plan.others else note) + _yaml({"yunikornDefaults": {"queues.yaml": text}})
+
+
+def _queues_note(plan: Plan) -> str:
+    has_queues = any(edit.kind == QUEUE for edit in plan.written)
+    return "# The chart has no values for Queues. Take the change's Queues from its manifests.\n" if has_queues else ""
+
+
+def _add_on(plan: Plan) -> str:
+    return json.dumps({"default_scheduler_conf": restarts.plain(plan.config.text("after"))}, indent=2) + "\n"
+
+
+FORMS = {
+    "manifests": Form("ConfigMap and Queue manifests", "manifests.yaml", _manifests, lambda plan: True),
+    "helm": Form(
+        "Helm values",
+        "values.yaml",
+        _helm_values,
+        lambda plan: plan.config.writes and plan.scheduler in (VOLCANO, YUNIKORN) and plan.flavour != "cce",
+    ),
+    # A patch cannot create an object, and half a change is not what was approved.
+    "patch": Form(
+        "Patches for a kustomization",
+        "patches.yaml",
+        _patches,
+        lambda plan: all(edit.before is not None for edit in plan.written),
+    ),
+    "cce": Form(
+        "CCE add-on JSON", "add-on.json", _add_on, lambda plan: plan.config.writes and plan.scheduler == VOLCANO
+    ),
+}

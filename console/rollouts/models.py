@@ -1,0 +1,245 @@
+from datetime import datetime
+from functools import cached_property
+
+import msgspec
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+
+from console.audit import services as audit
+from console.audit.models import Entry
+from console.clusters.models import Cluster, Snapshot
+from console.live.targets.edits import Side
+from console.live.targets.plan import Plan
+from console.live.targets.writing import Journal
+from console.packing import digest
+from console.profiles.models import Revision
+from console.records import Record
+from console.rollouts.dossier import Dossier
+from console.runs.models import Run
+from console.scenarios.models import Scenario
+from console.work.models import ACTIVE, Lane, State, Work
+
+CHECKS_SHOWN = 50
+
+
+class Stage(models.TextChoices):
+    PREPARING = "preparing"
+    OPEN = "open"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    WITHDRAWN = "withdrawn"
+    VOID = "void"
+    ROLLED_OUT = "rolled-out"
+    ROLLED_BACK = "rolled-back"
+
+
+class ChangeQuerySet(models.QuerySet["ChangeRequest"]):
+    def listed(self) -> "ChangeQuerySet":
+        """With what a list of them shows."""
+        related = self.select_related("revision__profile", "requested_by").prefetch_related("rollouts")
+        return related.defer("stored_plan", "revision__documents")
+
+
+class ChangeRequest(Work):
+    """A revision that is to go to a cluster. Its work is to gather the evidence; after that only its stage changes.
+
+    It is never deleted, and neither is anything that it rests on.
+    """
+
+    task = "rollouts.prepare"
+
+    revision = models.ForeignKey(Revision, models.PROTECT, related_name="changes")
+    identity = models.CharField(max_length=200, db_index=True)
+    """The cluster's. There is no key to its row, so that an admin can always remove a cluster and its token."""
+    cluster_name = models.TextField()
+    config_map = models.TextField(blank=True)
+    """`namespace/name`, to choose among several schedulers of one kind."""
+    scenario = models.ForeignKey(Scenario, models.SET_NULL, null=True, related_name="+")
+    seed = models.BigIntegerField(default=0)
+    reason = models.TextField(blank=True)
+    requested_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+
+    stage = models.CharField(max_length=20, choices=Stage, default=Stage.PREPARING, db_index=True)
+    stage_reason = models.TextField(blank=True)
+    """Why it was rejected, withdrawn or voided."""
+
+    snapshot = models.ForeignKey(Snapshot, models.PROTECT, null=True, related_name="+")
+    run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+")
+    live_run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+")
+    forecast = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+")
+    """The revision's run without the scenario, which is what the cluster itself should do."""
+    stored_plan = models.JSONField(null=True)
+    stored_dossier = models.JSONField(null=True)
+
+    objects = ChangeQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return f"{self.revision} to {self.cluster_name}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("change", args=[self.pk])
+
+    @property
+    def cluster(self) -> Cluster | None:
+        return Cluster.objects.filter(identity=self.identity).first()
+
+    @property
+    def plan(self) -> Plan:
+        """There is one once `is_done`, as there is a dossier."""
+        return msgspec.convert(self.stored_plan, Plan)
+
+    @property
+    def dossier(self) -> Dossier:
+        return msgspec.convert(self.stored_dossier, Dossier)
+
+    @property
+    def seal(self) -> str:
+        """A hash of the cluster's identity, the content, and the live bytes that it replaces."""
+        return digest([self.identity, self.revision.digest, self.stored_plan]) if self.stored_plan else ""
+
+    @property
+    def latest_rollout(self) -> "Rollout | None":
+        return next(iter(self.rollouts.all()), None)
+
+    @property
+    def stands(self) -> bool:
+        """Whether any of its writes is, or may be, on the cluster."""
+        latest = self.latest_rollout
+        return self.stage == Stage.ROLLED_OUT or bool(latest and not latest.journal.untouched)
+
+    @property
+    def is_moving(self) -> bool:
+        """Whether a rollout or rollback of it is under way."""
+        latest = self.latest_rollout
+        return bool(latest and latest.is_active)
+
+    @property
+    def status(self) -> str:
+        """The stage in words, or what is being done to it."""
+        if self.stage == Stage.PREPARING:
+            return "failed" if self.state == State.FAILED else "gathering evidence"
+        latest = self.latest_rollout
+        if latest and latest.is_active:
+            return "rolling back" if latest.is_rollback else "rolling out"
+        if latest and latest.state == State.FAILED and self.stage in (Stage.APPROVED, Stage.ROLLED_OUT):
+            return "rollback failed" if latest.is_rollback else "rollout failed"
+        if self.stage == Stage.OPEN:
+            return "cannot be approved" if self.stored_dossier["obstacles"] else "awaits approval"
+        return self.stage.replace("-", " ")
+
+
+class Comment(Record):
+    change = models.ForeignKey(ChangeRequest, models.PROTECT, related_name="comments")
+    author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    text = models.TextField()
+
+    class Meta(Record.Meta):
+        ordering = ["created"]
+
+    def __str__(self) -> str:
+        return f"A comment by {self.author}"
+
+
+class Approval(Record):
+    change = models.OneToOneField(ChangeRequest, models.PROTECT, related_name="approval")
+    approver = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    seal = models.CharField(max_length=64)
+    """The change's at the time. Nothing is written unless it is still the change's."""
+    acknowledged = models.JSONField()
+    """The ids of the concerns."""
+    own_work = models.BooleanField()
+    """Whether the approver wrote the revision or the request, as only a team of one may."""
+
+    def __str__(self) -> str:
+        return f"Approval by {self.approver}"
+
+
+class Rollout(Work):
+    """One attempt to write a change, or to put back what it replaced. It is done once written, and watched after."""
+
+    task = "rollouts.write"
+
+    change = models.ForeignKey(ChangeRequest, models.PROTECT, related_name="rollouts")
+    is_rollback = models.BooleanField()
+    target = models.CharField(max_length=800)
+    """The cluster's identity and the plan's target."""
+    started_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    stored_journal = models.JSONField(default=dict)
+    """It begins as a copy of that of the change's last rollout."""
+    before = models.JSONField(null=True)
+    """`restarts` by container, and how many pods were `pending`, just before the write; null if that was not seen."""
+    load = models.CharField(max_length=40, blank=True)
+    """What the scheduler has been seen to make of it, from `confirming.Load`."""
+    evidence = models.TextField(blank=True)
+
+    class Meta(Record.Meta):
+        constraints = [
+            models.UniqueConstraint(
+                fields=["target"], condition=models.Q(state__in=ACTIVE), name="one_rollout_at_a_time"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{'Rollback' if self.is_rollback else 'Rollout'} of {self.change}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("rollout", args=[self.pk])
+
+    @property
+    def lane(self) -> Lane:
+        # A rollback must not wait for a weight search to end.
+        return Lane.PREVIEWS
+
+    @property
+    def side(self) -> Side:
+        return "before" if self.is_rollback else "after"
+
+    @property
+    def journal(self) -> Journal:
+        return msgspec.convert(self.stored_journal, Journal)
+
+    @property
+    def status(self) -> str:
+        return self.load if self.is_done else self.state
+
+    @cached_property
+    def watched_until(self) -> datetime | None:
+        """None once the watch has ended."""
+        return self.checks.filter(state__in=ACTIVE).aggregate(last=models.Max("due"))["last"]
+
+    @property
+    def ended_checks(self) -> list["Check"]:
+        """The latest, newest first."""
+        return list(self.checks.filter(state__in=(State.DONE, State.FAILED)).order_by("-finished")[:CHECKS_SHOWN])
+
+    @classmethod
+    def tidy(cls) -> None:
+        """The sweep fails a rollout whose workers all died, and the audit log must show that too."""
+        logged = Entry.objects.filter(subject_id=models.OuterRef("pk"), action__endswith=".failed")
+        for rollout in cls.objects.filter(~models.Exists(logged), state=State.FAILED):
+            audit.record(rollout.started_by, f"{rollout.noun}.failed", rollout, cause=rollout.error_cause)
+
+    @property
+    def noun(self) -> str:
+        return "rollback" if self.is_rollback else "rollout"
+
+
+class Check(Work):
+    """One look at the cluster after a rollout. It waits, unsent, until it is due and the sweep sends it."""
+
+    task = "rollouts.check"
+
+    rollout = models.ForeignKey(Rollout, models.PROTECT, related_name="checks")
+    load = models.CharField(max_length=40, blank=True)
+    scheduler_pods = models.PositiveIntegerField(null=True)
+    ready = models.PositiveIntegerField(null=True)
+    restarts = models.PositiveIntegerField(null=True)
+    """Of the scheduler's containers since the write."""
+    pending = models.PositiveIntegerField(null=True)
+    unexpected = models.JSONField(default=list)
+    """The first of the pods that the run placed, and that still wait."""
+    unexpected_count = models.PositiveIntegerField(null=True)
+
+    def __str__(self) -> str:
+        return f"A check of {self.rollout}"

@@ -1,0 +1,182 @@
+"""Requesting, discussing, approving and closing a change."""
+
+from collections.abc import Collection
+
+from django.conf import settings
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+
+from console.accounts.models import Role, User
+from console.accounts.roles import require_role
+from console.audit import services as audit
+from console.clusters.connections import check_identity, connection_to
+from console.clusters.models import Cluster
+from console.errors import ConflictError
+from console.live.errors import ClusterError, OtherClusterError
+from console.live.targets import writing
+from console.profiles.models import Revision
+from console.rollouts.dossier import Concern
+from console.rollouts.models import Approval, ChangeRequest, Comment, Stage
+from console.runs.services import MAX_SEED
+from console.scenarios.models import Scenario
+from console.work import queueing
+from console.work.models import ACTIVE, State
+from scheduler.errors import InputError
+
+TEXT_LENGTH = 10_000
+LOOK_SECONDS = 5
+
+
+@transaction.atomic
+def request_change(
+    *,
+    actor: User,
+    revision: Revision,
+    cluster: Cluster,
+    reason: str = "",
+    scenario: Scenario | None = None,
+    seed: int = 0,
+    config_map: str = "",
+) -> ChangeRequest:
+    """A worker then captures the cluster, and runs the revision and the live config on that capture."""
+    require_role(actor, Role.EDITOR)
+    if not 0 <= seed <= MAX_SEED:
+        raise InputError(f"A seed is from 0 to {MAX_SEED}.", place="seed")
+    asked = {
+        "revision": revision,
+        "identity": cluster.identity,
+        "config_map": _checked_text(config_map, "config_map"),
+        "scenario": scenario,
+        "seed": seed,
+        "reason": _checked_text(reason, "reason"),
+        "requested_by": actor,
+    }
+    # The lock makes the second of two clicks wait, and then find the first one's request.
+    Revision.objects.select_for_update(no_key=True).filter(pk=revision.pk).exists()
+    if change := ChangeRequest.objects.filter(**asked, state__in=ACTIVE).first():
+        return change
+    change = ChangeRequest.objects.create(**asked, cluster_name=cluster.name)
+    audit.record(actor, "change.requested", change, digest=revision.digest, identity=cluster.identity)
+    queueing.send(change)
+    return change
+
+
+@transaction.atomic
+def add_comment(*, actor: User, change: ChangeRequest, text: str) -> Comment:
+    require_role(actor, Role.EDITOR)
+    if not (text := _checked_text(text, "text")):
+        raise InputError("Write something first.", place="text")
+    comment = Comment.objects.create(change=change, author=actor, text=text)
+    audit.record(actor, "change.commented", change, comment=str(comment.pk))
+    return comment
+
+
+def is_own_work(actor: User, change: ChangeRequest) -> bool:
+    return actor.pk in (change.requested_by_id, change.revision.author_id)
+
+
+def concerns(change: ChangeRequest) -> list[Concern]:
+    """What its approver must acknowledge."""
+    return change.dossier.concerns
+
+
+def approve(*, actor: User, change: ChangeRequest, acknowledged: Collection[str] = (), text: str = "") -> Approval:
+    """`acknowledged` must hold the id of each of the dossier's concerns."""
+    require_role(actor, Role.APPROVER)
+    own_work, text = is_own_work(actor, change), _checked_text(text, "text")
+    if own_work and not settings.SELF_APPROVAL:
+        raise PermissionDenied("You wrote this revision or this request, so someone else must approve it.")
+    change.refresh_from_db()
+    if change.stage != Stage.OPEN:
+        raise _not_now(change, "approved")
+    dossier = change.dossier
+    if dossier.obstacles:
+        raise ConflictError(f"This change cannot be approved. {' '.join(dossier.obstacles)}")
+    if missed := [each for each in dossier.concerns if each.id not in acknowledged]:
+        raise InputError(f"Acknowledge each point first. This one is left: {missed[0].text}", place="acknowledged")
+    if cause := _drift(change):
+        void(actor, change, cause)
+        raise ConflictError(f"This change is void. {cause}")
+    with transaction.atomic():
+        if not queueing.same_row(change).filter(stage=Stage.OPEN).update(stage=Stage.APPROVED):
+            raise _not_now(change, "approved")
+        ids = [each.id for each in dossier.concerns]
+        approval = Approval.objects.create(
+            change=change, approver=actor, seal=change.seal, acknowledged=ids, own_work=own_work
+        )
+        if text:
+            Comment.objects.create(change=change, author=actor, text=text)
+        detail = {"seal": change.seal, "identity": change.identity, "acknowledged": [c.text for c in dossier.concerns]}
+        if own_work:
+            detail["allowed_by"] = "WEIGHBRIDGE_SELF_APPROVAL"
+        audit.record(actor, "change.self-approved" if own_work else "change.approved", change, **detail)
+    change.refresh_from_db()
+    return approval
+
+
+def reject(*, actor: User, change: ChangeRequest, text: str) -> ChangeRequest:
+    """It also takes back an approval, as long as nothing has been written."""
+    require_role(actor, Role.APPROVER)
+    if not (text := _checked_text(text, "text")):
+        raise InputError("Say why you reject it.", place="text")
+    return _close(actor, change, Stage.REJECTED, text)
+
+
+def withdraw(*, actor: User, change: ChangeRequest, text: str = "") -> ChangeRequest:
+    require_role(actor, Role.EDITOR)
+    if actor != change.requested_by and not actor.can_approve:
+        raise PermissionDenied(f"Only {change.requested_by} or an approver can withdraw this request.")
+    return _close(actor, change, Stage.WITHDRAWN, _checked_text(text, "text"))
+
+
+@transaction.atomic
+def void(actor: User, change: ChangeRequest, cause: str) -> None:
+    """For when `actor`'s doing shows that what the change rests on no longer holds."""
+    undecided = queueing.same_row(change).filter(stage__in=(Stage.OPEN, Stage.APPROVED))
+    if undecided.update(stage=Stage.VOID, stage_reason=cause):
+        audit.record(actor, "change.voided", change, cause=cause)
+
+
+def locked(change: ChangeRequest) -> ChangeRequest:
+    """The row as it is now. Whoever closes a change or starts a rollout of it holds this lock."""
+    return ChangeRequest.objects.select_for_update(no_key=True).get(pk=change.pk)
+
+
+@transaction.atomic
+def _close(actor: User, change: ChangeRequest, stage: Stage, text: str) -> ChangeRequest:
+    change = locked(change)
+    queueing.cancel(change.rollouts.filter(state=State.QUEUED, attempt=0))
+    if change.stage not in (Stage.PREPARING, Stage.OPEN, Stage.APPROVED) or change.rollouts.filter(state__in=ACTIVE):
+        raise _not_now(change, stage)
+    if change.stands:
+        raise ConflictError("Some of this change may be on the cluster. Roll it back first.")
+    queueing.cancel(queueing.same_row(change))
+    queueing.same_row(change).update(stage=stage, stage_reason=text)
+    audit.record(actor, f"change.{stage}", change, reason=text)
+    change.refresh_from_db()
+    return change
+
+
+def _drift(change: ChangeRequest) -> str:
+    """A quick look, to spare an approval that is void already. The rollout looks again, and does not give up."""
+    if not (cluster := change.cluster):
+        raise ConflictError(f"{change.cluster_name} has been removed from the console.")
+    try:
+        with connection_to(cluster) as connection:
+            connection.pauses, connection.read_seconds = (), LOOK_SECONDS
+            check_identity(cluster, connection)
+            errors = (writing.drift(edit, writing.read(connection, edit), "before") for edit in change.plan.edits)
+            return str(next(filter(None, errors), ""))
+    except ClusterError as error:
+        return str(error) if isinstance(error, OtherClusterError) else ""
+
+
+def _not_now(change: ChangeRequest, done: str) -> ConflictError:
+    change.refresh_from_db()
+    return ConflictError(f"This change cannot be {done} now. Its status is: {change.status}.")
+
+
+def _checked_text(text: str, place: str) -> str:
+    if len(text) > TEXT_LENGTH or "\0" in text:
+        raise InputError(f"This is at most {TEXT_LENGTH:,} characters of text.", place=place)
+    return text.strip()

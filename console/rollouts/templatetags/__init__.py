@@ -1,0 +1,1 @@
+"""Tags for the pages of changes, and for what other pages show of them."""

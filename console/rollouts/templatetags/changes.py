@@ -1,0 +1,28 @@
+from django import template
+from django.db.models import QuerySet
+from django.utils.safestring import SafeString
+
+from console.clusters.models import Cluster
+from console.live.targets.confirming import Load
+from console.pages.templatetags.figures import status
+from console.rollouts.models import ChangeRequest
+
+register = template.Library()
+
+TONES: dict[str, str] = {
+    **dict.fromkeys(("gathering evidence", "awaits approval", "rolling out", "rolling back", Load.WRITTEN), "busy"),
+    **dict.fromkeys(("approved", "rolled out", Load.LOADED), "good"),
+    **dict.fromkeys(("void", Load.NEEDS_RESTART, Load.RELOADED), "warn"),
+    **dict.fromkeys(("cannot be approved", "rejected", "rollout failed", "rollback failed"), "bad"),
+    **dict.fromkeys((Load.REFUSED, Load.CRASHING, Load.OVERWRITTEN), "bad"),
+}
+
+
+@register.simple_tag
+def change_status(word: str) -> SafeString:
+    return status(word, TONES.get(word, ""))
+
+
+@register.simple_tag
+def changes_to(cluster: Cluster) -> QuerySet[ChangeRequest]:
+    return ChangeRequest.objects.listed().filter(identity=cluster.identity)[:10]

@@ -1,0 +1,1 @@
+"""The pages of change requests, and of their rollouts."""

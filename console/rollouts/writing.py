@@ -1,0 +1,88 @@
+"""A worker's part in a rollout or a rollback."""
+
+from functools import partial
+
+import msgspec
+from django.db import transaction
+
+from console.audit import services as audit
+from console.clusters.connections import check_identity, connection_to
+from console.errors import ConflictError
+from console.live.errors import OtherClusterError
+from console.live.targets import confirming
+from console.live.targets.edits import Edit
+from console.live.targets.writing import Journal, Writer
+from console.rollouts import reviews, services, watching
+from console.rollouts.models import ChangeRequest, Rollout, Stage
+from console.work import queueing
+from console.work.claims import Claim
+from scheduler.errors import InputError
+
+
+def write(claim: Claim[Rollout]) -> None:
+    rollout, journal = claim.row, claim.row.journal
+    try:
+        _write(claim, journal)
+    except (InputError, ConflictError) as error:
+        with transaction.atomic():
+            reviews.locked(rollout.change)
+            claim.update()
+            claim.fail(InputError(str(error)))
+            audit.record(rollout.started_by, f"{rollout.noun}.failed", rollout, cause=str(error))
+            if not rollout.is_rollback and (journal.drifted or isinstance(error, OtherClusterError)):
+                reviews.void(rollout.started_by, rollout.change, journal.undoing or str(error))
+    else:
+        _finish(claim)
+
+
+def _write(claim: Claim[Rollout], journal: Journal) -> None:
+    rollout, change = claim.row, claim.row.change
+    services.check_approval(change, forwards=not rollout.is_rollback)
+    if not (cluster := change.cluster):
+        raise InputError(f"{change.cluster_name} has been removed from the console.")
+    with connection_to(cluster) as connection:
+        check_identity(cluster, connection)
+        if rollout.attempt == 1:
+            claim.update(before=watching.sample(connection, change.plan))
+        writer = Writer(connection, change.plan, journal, partial(_record, claim))
+        if rollout.is_rollback:
+            writer.revert()
+        else:
+            writer.apply()
+
+
+@transaction.atomic
+def _record(claim: Claim[Rollout], journal: Journal, written: Edit | None) -> None:
+    rollout = claim.row
+    claim.update(stored_journal=msgspec.to_builtins(journal))
+    if written:
+        holds = journal.objects[written.title].holds
+        action = f"{rollout.noun}.{'restored' if holds == 'before' else 'wrote'}"
+        audit.record(rollout.started_by, action, rollout, object=written.title, identity=rollout.change.identity)
+
+
+@transaction.atomic
+def _finish(claim: Claim[Rollout]) -> None:
+    rollout = claim.row
+    change = reviews.locked(rollout.change)
+    sign = confirming.first_sign(change.plan, rollout.side)
+    claim.finish(load=sign.load, evidence=sign.evidence)
+    queueing.same_row(change).update(stage=Stage.ROLLED_BACK if rollout.is_rollback else Stage.ROLLED_OUT)
+    audit.record(rollout.started_by, f"{rollout.noun}.finished", rollout)
+    _void_overtaken(rollout)
+    watching.begin(rollout)
+
+
+def _void_overtaken(rollout: Rollout) -> None:
+    """Other requests were reviewed against bytes that are gone now."""
+    ours = {edit.title: edit for edit in rollout.change.plan.written}
+    for other in ChangeRequest.objects.filter(identity=rollout.change.identity, stage__in=(Stage.OPEN, Stage.APPROVED)):
+        for theirs in other.plan.edits:
+            if edit := ours.get(theirs.title):
+                now = None if edit.side(rollout.side) is None else edit.manifest(rollout.side)
+                if not theirs.holds(now, "before"):
+                    reviews.void(
+                        rollout.started_by,
+                        other,
+                        f"{edit.title} has changed, by the {rollout.noun} of {rollout.change}.",
+                    )
