@@ -12,10 +12,12 @@ class Section:
 
 MAIN = (
     Section("Home", "home"),
+    Section("Clusters", "clusters"),
     Section("Snapshots", "snapshots"),
     Section("Profiles", "profiles"),
     Section("Scenarios", "scenarios"),
     Section("Runs", "runs"),
+    Section("Changes", "changes"),
 )
 
 ACCOUNT = (

@@ -70,8 +70,11 @@ def runs(request: SignedInRequest, pk: UUID) -> HttpResponse:
 
 
 def download(request: SignedInRequest, pk: UUID, number: int) -> HttpResponse:
-    file = exports.download(get_object_or_404(Revision, profile=pk, number=number))
-    return attachment(file.filename, file.content, file.content_type)
+    revision = get_object_or_404(Revision, profile=pk, number=number)
+    with shown_as_message(request):
+        file = exports.download(revision)
+        return attachment(file.filename, file.content, file.content_type)
+    return redirect(revision)
 
 
 def edit(request: SignedInRequest, pk: UUID) -> HttpResponse:

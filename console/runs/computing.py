@@ -11,10 +11,13 @@ from console.runs.models import Inquiry, Outcome, Run
 from console.work.claims import Claim, ClaimLostError
 from console.work.models import State
 from scheduler.config.setup import Setup
+from scheduler.errors import InputError
 
 
 def simulate(claim: Claim[Run]) -> None:
     run = claim.row
+    if not run.snapshot.is_done:
+        raise InputError(f"The cluster could not be captured. {run.snapshot.error or ''}".strip())
     if not run.is_preview:
         outcome = _outcome(run, run.setup, claim.progress)
         claim.finish(outcome=outcome, key=outcome.key)

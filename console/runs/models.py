@@ -97,6 +97,10 @@ class Run(Work):
         return Lane.PREVIEWS if self.is_preview else Lane.LONG
 
     @property
+    def is_ready(self) -> bool:
+        return not self.snapshot.is_active
+
+    @property
     def setup(self) -> Setup:
         return msgspec.convert(self.draft, Setup) if self.is_preview else self.revision.setup
 

@@ -2,6 +2,7 @@
 
 import msgspec
 from django.db import transaction
+from django.db.models import ProtectedError
 from django.utils import timezone
 
 from console.accounts.models import Role, User
@@ -30,7 +31,7 @@ def start_run(
 ) -> Run:
     """Asked for again, it gives back the same run, unless that failed or was cancelled."""
     require_role(actor, Role.EDITOR)
-    _check(snapshot, seed)
+    _check(snapshot, seed, may_wait=snapshot.is_capture)
     text = scenario.text if scenario else ""
     key = outcomes.key_of(snapshot, revision.setup, text, seed)
     # The lock makes the second of two clicks wait, and then find the first one's run.
@@ -62,7 +63,10 @@ def cancel_run(*, actor: User, run: Run) -> Run:
 def delete_run(*, actor: User, run: Run) -> None:
     require_role(actor, Role.EDITOR)
     audit.record(actor, "run.deleted", run)
-    run.delete()
+    try:
+        run.delete()
+    except ProtectedError as error:
+        raise ConflictError("A change request rests on this run, so it is kept.") from error
 
 
 def start_preview(
@@ -123,8 +127,8 @@ def ask_why(*, actor: User, run: Run, pod: str) -> Inquiry:
     return inquiry
 
 
-def _check(snapshot: Snapshot, seed: int) -> None:
-    if not snapshot.is_done:
+def _check(snapshot: Snapshot, seed: int, may_wait: bool = False) -> None:
+    if not (snapshot.is_done or (may_wait and snapshot.is_active)):
         raise ConflictError(f"The snapshot cannot be used: it is {snapshot.state}.")
     if not 0 <= seed <= MAX_SEED:
         raise InputError(f"A seed is from 0 to {MAX_SEED}.", place="seed")

@@ -69,6 +69,10 @@ def perform(model: type[W], pk: UUID | str, job: Callable[[Claim[W]], None]) -> 
     if row is None:
         return
     queued = same_row(row).filter(state=State.QUEUED, attempt=row.attempt)
+    if not row.is_ready:
+        # The next sweep sends it again.
+        queued.update(due=timezone.now())
+        return
     if not queued.update(
         state=State.RUNNING,
         attempt=F("attempt") + 1,

@@ -56,6 +56,11 @@ class Work(Record):
         return Lane.LONG
 
     @property
+    def is_ready(self) -> bool:
+        """Until it is, a queued row is left in the queue, so that waiting takes up no worker."""
+        return True
+
+    @property
     def is_active(self) -> bool:
         return self.state in ACTIVE
 

@@ -116,6 +116,8 @@ class Holdings(ABC, Generic[Ask]):
                 return self._arrive(pod)
             case Op.CYCLE:
                 self._rebuild()
+            case Op.TERMINATE:
+                pass
             case _:
                 return False
         return True

@@ -60,6 +60,9 @@ class Template:
     preempts: bool = True
     gates: tuple[str, ...] = ()
     terminating: bool = False
+    grace: int = 30
+    """Seconds that it is given to stop."""
+    restart_policy: str = "Always"
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
     pod_requests: Thousandths = field(default_factory=dict)

@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from scheduler.filters.volumes import bound_volumes
+from scheduler.model.cards import Cards
 from scheduler.model.cluster import Cluster, Unmodelled
 from scheduler.model.pods import Pod, Template
 from scheduler.model.state import State
 
 _SPREAD_OWNERS = ("ReplicaSet", "StatefulSet", "ReplicationController")
+_SHARED_GPUS = "volcano.sh/vgpu-number"
 
 
 def caveats(state: State, pods: Iterable[Pod], scheduler: str) -> Iterator[Unmodelled]:
@@ -22,6 +24,10 @@ def caveats(state: State, pods: Iterable[Pod], scheduler: str) -> Iterator[Unmod
         for feature in _of_template(template, cluster, scheduler):
             touched[feature] += keys
     yield from (Unmodelled(feature, tuple(keys)) for feature, keys in touched.items())
+    sharing = [key for template, keys in by_template.items() if _SHARED_GPUS in template.requests for key in keys]
+    if sharing and state.ledger(Cards).allocated_share() is None:
+        feature = "Without Volcano's deviceshare, shared GPUs are fitted by each node's totals, not card by card."
+        yield Unmodelled(f"{feature} This flatters the result.", tuple(sharing))
     if state.evictions and "PodDisruptionBudget" not in cluster.kinds and scheduler != "yunikorn":
         feature = "The snapshot has no PodDisruptionBudgets, so no victim is taken to be protected by one."
         yield Unmodelled(feature, tuple(each.pod for each in state.evictions))

@@ -52,6 +52,9 @@ def cancel(request: SignedInRequest, pk: UUID) -> HttpResponse:
 
 @require_POST
 def delete(request: SignedInRequest, pk: UUID) -> HttpResponse:
-    services.delete_run(actor=request.user, run=get_object_or_404(Run, pk=pk))
-    messages.success(request, "The run is deleted.")
-    return redirect("runs")
+    run = get_object_or_404(Run, pk=pk)
+    with shown_as_message(request):
+        services.delete_run(actor=request.user, run=run)
+        messages.success(request, "The run is deleted.")
+        return redirect("runs")
+    return redirect("run", pk)

@@ -94,6 +94,8 @@ class PodSpec(Written):
     volumes: tuple[VolumeSpec, ...] = ()
     resource_claims: tuple[Present, ...] = ()
     runtime_class_name: str = ""
+    termination_grace_period_seconds: int | None = None
+    restart_policy: str = ""
 
 
 class PodTemplate(Written):
@@ -133,6 +135,8 @@ def build_template(
             preempts=spec.preemption_policy != "Never",
             gates=tuple(each.name for each in spec.scheduling_gates),
             terminating=terminating,
+            grace=30 if spec.termination_grace_period_seconds is None else spec.termination_grace_period_seconds,
+            restart_policy=spec.restart_policy or "Always",
             containers=containers,
             init_containers=init,
             pod_requests=pod_requests,
