@@ -1,13 +1,69 @@
-"""The cluster's totals at the end of a run."""
+"""The figures by which a run is judged: what each means, and its value at the end of a run."""
+
+from collections.abc import Mapping
+from itertools import chain
+from typing import Literal
 
 import numpy as np
+from msgspec import Struct
 
 from scheduler.model.cards import Cards
-from scheduler.model.columns import Columns
-from scheduler.model.quantities import count_devices, to_amounts
-from scheduler.model.result import Amounts, NodeReport
+from scheduler.model.columns import Columns, Mask, Rows, Vector
+from scheduler.model.pods import Template
+from scheduler.model.quantities import VGPU_CORES, count_devices, is_accelerator, to_amounts
+from scheduler.model.result import Amounts, JobReport, NodeReport, QueueReport
 from scheduler.model.state import State
 from scheduler.volcano.amounts import ATTACHMENTS
+
+
+class Metric(Struct, frozen=True):
+    label: str
+    unit: Literal["pods", "gangs", "nodes", "GPUs", "cores", "checks", "share", "index"]
+    better: Literal["lower", "higher"]
+    margin: float
+    """The least difference that matters."""
+    relative_margin: float = 0.0
+    """The same as a share of the value. The larger of the two counts."""
+    counts_placed: bool = False
+    """Whether leaving pods pending makes it worse. It may make any other look better."""
+
+    @property
+    def sign(self) -> int:
+        """Multiplied by this, more is better."""
+        return 1 if self.better == "higher" else -1
+
+    def margin_at(self, value: float) -> float:
+        return max(self.margin, self.relative_margin * abs(value))
+
+    def format(self, value: float, *, signed: bool = False) -> str:
+        """With `signed`, a difference. That of two shares is in percentage points."""
+        sign = "+z" if signed else "z"
+        if self.unit == "share":
+            return f"{100 * value:{sign}.2f}{' pt' if signed else '%'}"
+        if self.unit == "index":
+            return f"{value:{sign}.3f}"
+        return f"{value:{sign},.0f}" if abs(value) >= 10_000 else f"{value:{sign},.2f}".rstrip("0").rstrip(".")
+
+
+METRICS: Mapping[str, Metric] = {
+    "pods_pending": Metric("Pods pending", "pods", "lower", 0.5, 0.005, counts_placed=True),
+    "gangs_pending": Metric("Gangs pending", "gangs", "lower", 0.25, 0.005, counts_placed=True),
+    "evictions": Metric("Evictions", "pods", "lower", 0.5, 0.01),
+    "nodes_used": Metric("Nodes used", "nodes", "lower", 0.5, 0.005),
+    "nodes_empty": Metric("Nodes left empty", "nodes", "higher", 0.5, 0.005),
+    "cpu_allocated": Metric("CPU allocated", "share", "higher", 0.002, counts_placed=True),
+    "memory_allocated": Metric("Memory allocated", "share", "higher", 0.002, counts_placed=True),
+    "gpu_allocated": Metric("GPUs allocated", "share", "higher", 0.001, counts_placed=True),
+    "gpus_stranded": Metric("GPUs stranded", "GPUs", "lower", 0.5, 0.02),
+    "largest_job_gpus": Metric("Largest GPU job that fits", "GPUs", "higher", 0.5, 0.02),
+    "largest_pod_cpu": Metric("Largest pod that fits", "cores", "higher", 0.5, 0.05),
+    "busiest_node_share": Metric("A workload's pods on its busiest node", "share", "lower", 0.02),
+    "busiest_zone_share": Metric("A workload's pods in its busiest zone", "share", "lower", 0.02),
+    "load_imbalance": Metric("Imbalance of requests", "share", "lower", 0.01),
+    "usage_imbalance": Metric("Imbalance of real load", "share", "lower", 0.01),
+    "queue_fairness": Metric("Queue fairness", "index", "higher", 0.01),
+    "attempts": Metric("Pod-on-node checks", "checks", "lower", 1000, 0.1),
+}
 
 
 def resources_of(state: State) -> list[str]:
@@ -46,28 +102,95 @@ def allocation(state: State) -> dict[str, float]:
     }
 
 
-def totals(state: State, placements: dict[str, str | None]) -> dict[str, float]:
-    shares, pending = allocation(state), sum(node is None for node in placements.values())
+def totals(
+    state: State,
+    placements: Mapping[str, str | None],
+    jobs: Mapping[str, JobReport] | None = None,
+    queues: Mapping[str, QueueReport] | None = None,
+) -> dict[str, float]:
+    """Every one of METRICS, and `pods_placed`."""
+    nodes, shares = state.nodes, allocation(state)
+    pending = sum(node is None for node in placements.values())
+    in_service = nodes.mask(lambda node: node.ready and not node.unschedulable)
+    working = {template: rows for template, rows in state.homes.items() if not _is_on_every_node(template)}
+    workloads, rows, counts = _homes(working)
+    used = np.bincount(rows, minlength=len(nodes)) > 0
+    ours = np.isin(workloads, _scheduled(state, working, placements))
+    workloads, rows, counts = workloads[ours], rows[ours], counts[ours]
+    zones = np.unique(["/".join(node.zone) for node in nodes.list], return_inverse=True)[1]
+    requested = np.maximum(*(state.requested[name] / nodes.divisor[name] for name in ("cpu", "memory")))
+    real = [node.usage.cpu for node, serves in zip(nodes.list, in_service, strict=True) if serves and node.usage]
+    stranded, largest_job = _free_gpus(state, in_service)
     return {
         "pods_placed": len(placements) - pending,
         "pods_pending": pending,
-        "nodes_used": int(np.count_nonzero(_working_pods(state))),
+        "gangs_pending": sum(_is_waiting_gang(job) for job in (jobs or {}).values()),
+        "evictions": len(state.evictions),
+        "nodes_used": int(used.sum()),
+        "nodes_empty": int((in_service & ~used).sum()),
         "cpu_allocated": shares.get("cpu", 0.0),
         "memory_allocated": shares.get("memory", 0.0),
         "gpu_allocated": _gpu_share(state),
-        "evictions": len(state.evictions),
+        "gpus_stranded": stranded,
+        "largest_job_gpus": largest_job,
+        "largest_pod_cpu": float(_free(state, "cpu")[in_service & _has_room(state)].max(initial=0) / 1000),
+        "busiest_node_share": _busiest_share(workloads, rows, counts),
+        "busiest_zone_share": _busiest_share(workloads, zones[rows], counts),
+        "load_imbalance": float(requested[in_service].std()) if in_service.any() else 0.0,
+        "usage_imbalance": float(np.std(real)) if real else 0.0,
+        "queue_fairness": _fairness(state, queues or {}),
         "attempts": state.attempts,
     }
 
 
-def _working_pods(state: State) -> list[int]:
-    """On each node, the pods other than DaemonSets' and static ones, which an empty node has too."""
-    counts = [0] * len(state.nodes)
-    for template, rows in state.homes.items():
-        if not template.owner or template.owner.kind not in ("DaemonSet", "Node"):
-            for row, pods in rows.items():
-                counts[row] += pods
-    return counts
+def _is_on_every_node(template: Template) -> bool:
+    """A DaemonSet's or a static pod, which an empty node has too."""
+    return template.owner is not None and template.owner.kind in ("DaemonSet", "Node")
+
+
+def _is_waiting_gang(job: JobReport) -> bool:
+    return job.minimum > 1 and job.placed < job.minimum and job.state not in ("finished", "failed")
+
+
+def _workload_numbers(homes: Mapping[Template, object]) -> list[int]:
+    """For each template. Pods with no owner are one workload if they are alike."""
+    numbers: dict[object, int] = {}
+    return [numbers.setdefault((each.namespace, each.owner) if each.owner else each, len(numbers)) for each in homes]
+
+
+def _homes(homes: Mapping[Template, Mapping[int, int]]) -> tuple[Rows, Rows, Rows]:
+    """As three columns: a workload, a node, and how many pods of one of its templates are there."""
+    workloads = np.repeat(np.array(_workload_numbers(homes), np.intp), [len(rows) for rows in homes.values()])
+    rows = np.fromiter(chain.from_iterable(homes.values()), np.intp, len(workloads))
+    counts = np.fromiter(chain.from_iterable(each.values() for each in homes.values()), np.intp, len(workloads))
+    return workloads, rows, counts
+
+
+def _scheduled(state: State, homes: Mapping[Template, object], placements: Mapping[str, str | None]) -> list[int]:
+    """The workloads that the run had a pod of to place. The others would only dilute a change in spread."""
+    templates = {pod.template for pod in map(state.pods.get, placements) if pod}
+    return [number for each, number in zip(homes, _workload_numbers(homes), strict=True) if each in templates]
+
+
+def _busiest_share(workloads: Rows, places: Rows, counts: Rows) -> float:
+    """Of the pods of workloads that have several, the share that is where their workload has most."""
+    if not len(workloads):
+        return 0.0
+    width = int(places.max()) + 1
+    pairs, which = np.unique(workloads * width + places, return_inverse=True)
+    sizes = np.bincount(workloads, counts)
+    most = np.zeros(len(sizes))
+    np.maximum.at(most, pairs // width, np.bincount(which, counts))
+    several = sizes > 1
+    return float(most[several].sum() / sizes[several].sum()) if several.any() else 0.0
+
+
+def _free(state: State, resource: str) -> Vector:
+    return (state.nodes.allocatable[resource] - state.requested[resource]).clip(0)
+
+
+def _has_room(state: State) -> Mask:
+    return (_free(state, "pods") > 0) & (_free(state, "cpu") > 0) & (_free(state, "memory") > 0)
 
 
 def _gpu_share(state: State) -> float:
@@ -76,3 +199,51 @@ def _gpu_share(state: State) -> float:
     resources = resources_of(state)
     offered = count_devices({name: state.nodes.allocatable[name].sum() for name in resources})
     return float(count_devices({name: state.requested[name].sum() for name in resources}) / offered) if offered else 0.0
+
+
+def _free_gpus(state: State, in_service: Mask) -> tuple[float, float]:
+    """How many are stranded, and the most that one pod or a job of whole nodes could have."""
+    stranded = largest = 0.0
+    for resource in resources_of(state):
+        if is_accelerator(resource) or resource == VGPU_CORES:
+            free = _free(state, resource) * count_devices({resource: 1}) * in_service
+            stranded += float(free[_too_full(state, resource)].sum())
+            usable = free * _has_room(state)
+            largest = max(largest, float(usable.max()), float(usable[state.requested[resource] == 0].sum()))
+    return stranded, largest
+
+
+def _too_full(state: State, resource: str) -> Mask:
+    """The nodes with no room left for the largest of the cluster's pods, by this resource, that they could hold."""
+    unborn = (pod for group in state.groups.values() for pod in group.unborn)
+    waiting = {pod.template for pod in chain(state.unbound.values(), unborn)}
+    least: dict[int, tuple[int, int]] = {}
+    for template in chain(waiting, (each for each, rows in state.homes.items() if rows)):
+        if amount := template.requests.get(resource):
+            cpu, memory = template.requests.get("cpu", 0), template.requests.get("memory", 0)
+            so_far = least.get(amount, (cpu, memory))
+            least[amount] = min(cpu, so_far[0]), min(memory, so_far[1])
+    full = ~state.nodes.everywhere
+    for amount, (cpu, memory) in sorted(least.items()):
+        asked = {resource: amount, "cpu": cpu, "memory": memory, "pods": 1}.items()
+        could = np.all([state.nodes.allocatable[name] >= each for name, each in asked], axis=0)
+        full = np.where(could, np.any([_free(state, name) < each for name, each in asked], axis=0), full)
+    return full
+
+
+def _fairness(state: State, queues: Mapping[str, QueueReport]) -> float:
+    """Jain's index of how far each queue with work has got towards what it deserves: 1 if all got equally far."""
+    parents = {each.parent for each in queues.values()}
+    busy = [each for name, each in queues.items() if name not in parents and (each.allocated or each.pending)]
+    cluster = to_amounts({name: state.nodes.allocatable[name].sum() for name in resources_of(state)})
+    even = {name: amount / max(len(busy), 1) for name, amount in cluster.items()}
+    served = np.array([_served(each, even) for each in busy])
+    return float(served.sum() ** 2 / (len(served) * (served**2).sum())) if served.any() else 1.0
+
+
+def _served(queue: QueueReport, even: Amounts) -> float:
+    """Its largest share of what it deserves, or of an even part of the cluster if it deserves nothing stated."""
+    if not any(queue.pending.values()):
+        return 1.0
+    due = {name: amount for name, amount in queue.deserved.items() if amount} or even
+    return min(1.0, max((queue.allocated.get(name, 0) / amount for name, amount in due.items()), default=0.0))

@@ -81,7 +81,10 @@ def read_trace(text: str) -> Iterator[Manifest]:
 
 
 def inflate(cluster: Cluster, ratio: float, seed: int, scheduler_name: str) -> Cluster:
-    """Replace the pending pods with draws from them, until all pods ask for `ratio` times the cluster's GPUs."""
+    """Replace the pending pods with draws from them, until all pods ask for `ratio` times the cluster's GPUs.
+
+    As in the trace's published experiment, every pod comes once, in a random order, before any comes again.
+    """
     if not 0 < ratio <= 100:
         raise InputError("the ratio must be above 0 and at most 100, such as 1.3", place="inflate")
     pool = [pod for pod in cluster.pods if not pod.node and not pod.finished]
@@ -99,9 +102,10 @@ def inflate(cluster: Cluster, ratio: float, seed: int, scheduler_name: str) -> C
     templates = {each: changed(each, scheduler=scheduler_name) for each in {pod.template for pod in pool}}
     asked = sum(devices[pod.template] for pod in draft.pods.values() if not pod.finished)
     chance, number = random.Random(seed), 0
+    chance.shuffle(pool)
     while asked < goal:
         draft.count_made(1)
-        drawn = chance.choice(pool)
+        drawn = pool[number] if number < len(pool) else chance.choice(pool)
         asked += devices[drawn.template]
         number += 1
         # Schedulers order by creation time or by name, so both follow the order of the draws.

@@ -1,0 +1,79 @@
+"""`weighbridge capacity`: what more fits, what it would take, and what could go."""
+
+import argparse
+import os
+from collections.abc import Iterator
+
+import scheduler
+from console.cli import inputs, studying
+from console.cli.output import counted, print_json, print_lines, section
+from scheduler.analysis.copies import Capacity, Workload, capacity
+from scheduler.analysis.making_room import Rearrangement, make_room
+from scheduler.analysis.sizing import NodesNeeded, SpareNodes, node_shape, nodes_needed, spare_nodes
+from scheduler.errors import InputError
+from scheduler.model.cluster import Manifest
+
+Answer = Capacity | NodesNeeded | SpareNodes | Rearrangement
+
+_FILE_ENDINGS = (".yaml", ".yml", ".json", ".gz")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    inputs.add_arguments(parser)
+    studying.add_scenario(parser)
+    add = parser.add_mutually_exclusive_group(required=True).add_argument
+    add("--workload", metavar="W", help="count the copies that fit of a file's manifests, or of NAMESPACE/NAME")
+    add("--nodes-like", metavar="NODE", help="count the nodes, like this one or a file's, that place all pending pods")
+    add("--spare-nodes", action="store_true", help="list the nodes that could go")
+    add("--make-room", metavar="GANG", help="find jobs to move so that a file's gang, or NAMESPACE/NAME, fits")
+
+
+def run(args: argparse.Namespace) -> int:
+    given = args.workload or args.make_room or args.nodes_like or ""
+    manifests = _manifests(given)
+    workload: Workload = given if manifests is None else manifests
+    scenario, setup, cluster = studying.read_scenario(args), inputs.read_setup(args), inputs.read_cluster(args)
+    answer: Answer
+    with studying.naming(scenario=args.scenario, workload=given):
+        if args.workload is not None:
+            answer = capacity(cluster, setup, workload, scenario=scenario, seed=args.seed)
+        elif args.make_room is not None:
+            answer = make_room(cluster, setup, workload, scenario=scenario, seed=args.seed)
+        elif args.nodes_like is not None:
+            like = given if manifests is None else node_shape(manifests, given)
+            answer = nodes_needed(cluster, setup, like, scenario=scenario, seed=args.seed)
+        else:
+            answer = spare_nodes(cluster, setup, scenario=scenario, seed=args.seed)
+    if args.json:
+        print_json(answer)
+    else:
+        print_lines(report(answer))
+    return 0
+
+
+def report(answer: Answer) -> Iterator[str]:
+    if isinstance(answer, Capacity):
+        copies = "1 more copy fits" if answer.fits == 1 else f"{answer.fits:,} more copies fit"
+        yield f"{copies}, of {counted(answer.pods_per_copy, 'pod')} each."
+    yield answer.message
+    if isinstance(answer, SpareNodes):
+        yield from section("Could go", answer.nodes)
+        yield from section("Must stay", [f"{name}: {why}" for name, why in answer.kept.items()])
+    if isinstance(answer, Rearrangement):
+        moves = [
+            f"{each.job} ({counted(each.pods, 'pod')}): from {', '.join(each.before)} to {', '.join(each.after)}"
+            + ("" if each.has_controller else "; no controller recreates its pods")
+            for each in answer.moves
+        ]
+        yield from section("Move", moves)
+        yield from section("The gang lands", [f"{pod}: {node}" for pod, node in answer.placements.items()])
+    yield from section("Not modelled, or assumed", answer.unmodelled)
+
+
+def _manifests(given: str) -> list[Manifest] | None:
+    """None if it is the name of something in the snapshot."""
+    if not (given == "-" or os.path.exists(given) or given.endswith(_FILE_ENDINGS)):
+        return None
+    if not (manifests := scheduler.read_scenario(inputs.read_text(given), given).add):
+        raise InputError("it holds no manifests", given)
+    return list(manifests)

@@ -1,0 +1,62 @@
+"""`weighbridge compare`: whether one config is better than another, beyond the noise."""
+
+import argparse
+from collections.abc import Iterator
+
+from msgspec import structs
+
+from console.cli import inputs, studying
+from console.cli.output import counted, print_json, print_lines, section
+from scheduler.analysis.comparison import DEFAULT_SEEDS, Comparison, check_seeds, compare
+from scheduler.config.setup import Document
+
+FOUND_A_REGRESSION = 1
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    studying.add_arguments(parser)
+    add = parser.add_argument
+    add("--against", action="append", required=True, metavar="FILE", help="config B; repeat it to add Queue objects")
+    add("--against-version", metavar="V", help="B's scheduler version (default: A's)")
+    add("--seeds", type=int, default=DEFAULT_SEEDS, metavar="N", help=f"from --seed on (default: {DEFAULT_SEEDS})")
+    add("--metric", action="append", default=[], metavar="NAME", help="judge only these; repeatable (default: all)")
+    add("--fail-on-regression", action="store_true", help="exit with 1 if B is worse on any metric judged")
+
+
+def run(args: argparse.Namespace) -> int:
+    check_seeds(args.seeds, "--seeds")
+    a = inputs.read_setup(args)
+    documents = tuple(Document(path, inputs.read_text(path)) for path in args.against)
+    b = structs.replace(a, documents=documents, version=args.against_version or a.version)
+    subject = studying.read_subject(args)
+    with studying.naming(scenario=args.scenario), studying.runner(subject, args.jobs) as runner:
+        comparison = compare(
+            subject.cluster,
+            a,
+            b,
+            scenario=subject.scenario,
+            inflate=subject.inflate,
+            seeds=args.seeds,
+            seed=args.seed,
+            metrics=args.metric,
+            runner=runner,
+        )
+    if args.json:
+        print_json(comparison)
+    else:
+        print_lines(report(comparison))
+    return FOUND_A_REGRESSION if args.fail_on_regression and comparison.named("worse") else 0
+
+
+def report(comparison: Comparison) -> Iterator[str]:
+    better, worse = (len(comparison.named(each)) for each in ("better", "worse"))
+    yield f"Over {comparison.seeds:,} paired seeds, B is better on {counted(better, 'metric')} and worse on {worse}."
+    yield ""
+    yield from studying.table(comparison.metrics, "A", "B")
+    for heading, moved in (
+        ("Moved by the change", comparison.moved),
+        ("Moved by ties anyway", comparison.moved_by_ties),
+    ):
+        yield from section(heading, [f"{name}: {counted(pods, 'pod')}" for name, pods in moved.items()])
+    yield from section("Notes", comparison.notes)
+    yield from section("Not modelled, or assumed", comparison.unmodelled)

@@ -1,0 +1,160 @@
+"""A weight search from its goal to its report."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from scheduler.analysis.comparison import Difference, differences, unlike_loads
+from scheduler.analysis.goals import Goal
+from scheduler.analysis.sampling import Runner, Subject, one_by_one
+from scheduler.analysis.search import HELD_OUT, Search, Searcher
+from scheduler.analysis.space import Changes
+from scheduler.config.editing import cure_between
+from scheduler.config.setup import Setup
+from scheduler.model.cluster import Cluster
+from scheduler.setups import edit
+from scheduler.simulation.metrics import METRICS
+from scheduler.snapshot.scenario import Scenario
+
+
+class Trial(Struct, kw_only=True):
+    number: int
+    """0 is the setup as it is."""
+    changes: Changes
+    """By the control's id, as `edit` takes them."""
+    metrics: dict[str, float]
+    """Those of the goal, on the search's own seeds. The leaders' are flattered by having been picked on them."""
+    within_limits: bool
+    on_front: bool
+    held_out: dict[str, Difference] | None = None
+    """Against the setup as it is, on seeds that the search did not use. Only for the chosen point and the front."""
+
+
+class Tuning(Struct, kw_only=True):
+    schema: int = 1
+    objective: str
+    before: float
+    after: float
+    """The first objective, on seeds that the search did not use."""
+    improved: bool
+    """If not, `setup` is the one given."""
+    message: str
+    best: int
+    """The number of the trial that `setup` is."""
+    changes: Changes
+    diff: str
+    setup: Setup
+    metrics: dict[str, Difference]
+    """Every metric of `setup` against the one given, on those seeds."""
+    held_out_seeds: list[int]
+    trials: list[Trial]
+    notes: list[str]
+    unmodelled: list[str]
+
+
+def tune(
+    cluster: Cluster,
+    setup: Setup,
+    goal: Goal,
+    *,
+    scenario: Scenario | None = None,
+    inflate: float | None = None,
+    runner: Runner | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Tuning:
+    """Search the weights. `progress` is told how many runs of about how many are done, and may raise to cancel."""
+    goal.check()
+    subject = Subject(cluster, scenario, inflate)
+    searcher, run = Searcher(subject, setup, Search(goal=goal)), runner or one_by_one(subject)
+    while probes := searcher.ask():
+        if progress:
+            progress(searcher.search.runs, searcher.search.runs_expected)
+        searcher.tell(run(probes))
+    return report(subject, searcher)
+
+
+def trials_of(searcher: Searcher) -> list[Trial]:
+    """Those that have been run so far."""
+    search = searcher.search
+    if not search.points or len(search.points[0].figures) < search.seeds:
+        return []
+    ranking, today = searcher.ranking(), search.points[0].held_out
+    front = set(ranking.front(searcher.size) if len(search.goal.objectives) > 1 else ())
+    return [
+        Trial(
+            number=number,
+            changes=(point := search.points[number]).changes,
+            metrics=means,
+            within_limits=not ranking.overrun(number),
+            on_front=number in front,
+            held_out=differences(today, point.held_out, means) if number and point.held_out else None,
+        )
+        for number, means in ranking.means.items()
+    ]
+
+
+def report(subject: Subject, searcher: Searcher) -> Tuning:
+    """Of a search that is done."""
+    search, trials = searcher.search, trials_of(searcher)
+    goal, today = search.goal, search.points[0].held_out
+    objection = _objection(searcher, trials)
+    best = 0 if objection else search.chosen
+    checked = differences(today, search.points[best].held_out)
+    if best:
+        # The goal's metrics were named beforehand, so only they share the risk of their verdicts.
+        checked |= trials[best].held_out or {}
+    first = checked[goal.objectives[0]]
+    # With nothing to change, `edit` still fills in a config that comes from the snapshot.
+    before, after = (edit(searcher.setup_of(number), {}, subject.cluster) for number in (0, best))
+    gains = "; ".join(_gain(name, checked[name]) for name in goal.objectives)
+    worse = [METRICS[name].label for name, each in checked.items() if each.verdict == "worse"]
+    return Tuning(
+        objective=goal.objectives[0],
+        before=first.a,
+        after=first.b,
+        improved=not objection,
+        message=objection or f"{gains}, on {len(today)} seeds that the search did not use.",
+        best=best,
+        changes=search.points[best].changes,
+        diff=cure_between(before, after, "").diff,
+        setup=after,
+        metrics=checked,
+        held_out_seeds=[goal.seed + HELD_OUT + step for step in range(len(today))],
+        trials=trials,
+        notes=[
+            *([f"It has a cost. These get worse: {'; '.join(worse)}."] if worse else []),
+            *unlike_loads(checked),
+            *subject.notes,
+        ],
+        unmodelled=search.unmodelled,
+    )
+
+
+def _objection(searcher: Searcher, trials: list[Trial]) -> str:
+    """Why nothing is proposed, or nothing if the chosen point stands."""
+    search = searcher.search
+    goal, checked = search.goal, trials[search.chosen].held_out
+    if not search.pods:
+        return "Nothing better was found: no pod waits for this scheduler. A scenario can add workloads."
+    if not searcher.space.knobs:
+        return "Nothing better was found: no weight of this config tells this cluster's nodes apart."
+    if not any(each.within_limits for each in trials):
+        return f"Nothing better was found: none of {len(trials) - 1:,} configs kept within the limits."
+    if checked is None:
+        trade = " Some gain in one objective at the other's cost." if set(search.front) - {0} else ""
+        return f"Nothing better was found among {len(trials) - 1:,} configs.{trade}"
+    fresh = f"on {search.check_seeds} seeds that the search did not use"
+    for name, worst in goal.all_limits.items():
+        each = checked[name]
+        if each.verdict == "worse" if worst is None else (each.b - worst) * METRICS[name].sign < 0:
+            return f"Nothing better was found: {fresh}, the best config broke the limit on {name}."
+    verdicts = {checked[name].verdict for name in goal.objectives}
+    # Where today's config is beyond a limit, to come within it is the gain.
+    if trials[0].within_limits and ("better" not in verdicts or "worse" in verdicts):
+        return f"Nothing better was found: {fresh}, the best gain was within the noise, or too small to matter."
+    return ""
+
+
+def _gain(name: str, difference: Difference) -> str:
+    metric = METRICS[name]
+    return f"{metric.label}: {metric.format(difference.a)} before, {metric.format(difference.b)} after"
