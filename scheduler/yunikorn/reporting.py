@@ -1,5 +1,7 @@
 """How applications and queues stand at the end of a run."""
 
+from collections.abc import Iterator
+
 from scheduler.model.cluster import Unmodelled
 from scheduler.model.quantities import to_amounts
 from scheduler.model.result import JobReport, JobState, QueueReport
@@ -11,7 +13,12 @@ from scheduler.yunikorn.findings import findings
 from scheduler.yunikorn.gangs import Gangs
 from scheduler.yunikorn.reasons import Reasons
 from scheduler.yunikorn.resources import INERT_CPU, reported
+from scheduler.yunikorn.rules import RECOVERY
 
+_RECOVERED = (
+    "No placement rule gives these running applications a queue, so they are in root.@recovery@, as after a restart. "
+    "A YuniKorn that has kept running has them where it first put them, such as root.default."
+)
 _RETRIED_LATE = (
     "With so many asks waiting, those that had failed were tried again only after the others, and not after every "
     "decision as YuniKorn does."
@@ -31,8 +38,15 @@ def report(books: Books, gangs: Gangs) -> Report:
         jobs=jobs,
         queues=_queues(books),
         findings=findings(books),
-        unmodelled=[Unmodelled(_RETRIED_LATE)] if history.retried_late else [],
+        unmodelled=list(_assumptions(books)),
     )
+
+
+def _assumptions(books: Books) -> Iterator[Unmodelled]:
+    if books.history.retried_late:
+        yield Unmodelled(_RETRIED_LATE)
+    if recovered := [key for app in books.apps.values() if app.queue.name == RECOVERY for key in app.members]:
+        yield Unmodelled(_RECOVERED, tuple(recovered))
 
 
 def _former_job(app: Application) -> JobReport:

@@ -19,7 +19,7 @@ INVALID_NAME = (
     "invalid queue name, max 64 characters consisting of alphanumeric characters and '-', '_', '#', '@', '/', ':' "
     "allowed"
 )
-_RECOVERY = "@recovery@"
+RECOVERY = "@recovery@"
 _ACL_USER = re.compile(r"[_a-zA-Z][a-zA-Z0-9_.@-]*[$]?")
 _ACL_GROUP = re.compile(r"[_a-zA-Z][a-zA-Z0-9_-]*")
 
@@ -57,7 +57,7 @@ def place(root: Queue, rules: Sequence[Rule], submission: Submission) -> Queue:
         if (missing or queue.leaf) and _admits(queue, submission.user):
             return _annotated(_create(queue, missing), submission.annotated)
     if submission.bound:
-        return root.children.get(_RECOVERY) or Queue(QueueConfig(name=_RECOVERY), root, root.version, managed=False)
+        return root.children.get(RECOVERY) or Queue(QueueConfig(name=RECOVERY), root, root.version, managed=False)
     default = root.children.get("default")
     if default and default.leaf and _admits(default, submission.user):
         return _annotated(default, submission.annotated)
@@ -128,7 +128,7 @@ def _nearest(root: Queue, path: str) -> tuple[Queue, list[str]]:
 
 def _admits(queue: Queue, user: User) -> bool:
     acls = (acl for each in queue.lineage for acl in (each.config.submit_acl, each.config.admin_acl))
-    return queue.name != _RECOVERY and any(_grants(acl, user) for acl in acls)
+    return queue.name != RECOVERY and any(_grants(acl, user) for acl in acls)
 
 
 def _grants(acl: str, user: User) -> bool:
@@ -145,7 +145,7 @@ def _create(queue: Queue, names: list[str]) -> Queue:
         raise RejectedError(
             f"creation of queue {'.'.join([queue.path, *names])} failed parent is already a leaf: {queue.path}"
         )
-    if _RECOVERY in names:
+    if RECOVERY in names:
         raise RejectedError("dynamic queue cannot be root.@recovery@")
     for depth, name in enumerate(names, 1):
         config = (queue.template or QueueConfig()) if depth == len(names) else QueueConfig(parent=True)

@@ -1,6 +1,7 @@
 """What YuniKorn accepts in a config, and then does not do as its author meant."""
 
 from scheduler.config.reading import Mend, Place, closest
+from scheduler.config.resolved import Version
 from scheduler.config.versions import format_version
 from scheduler.model.quantities import is_accelerator
 from scheduler.yunikorn import metadata
@@ -30,7 +31,12 @@ def check(partition: Partition) -> None:
         each and each.guaranteed for _, queue in partition.root.walk() for each in (queue, queue.template)
     ):
         cause = "Preemption is on, but no queue has a guarantee, and a queue preempts only to reach one."
-        partition.place["preemption"]["enabled"].report("value-ignored", "note", cause)
+        mend = Mend("Give `resources.guaranteed` to the queues that should be able to take room back.")
+        partition.place["preemption"]["enabled"].report("value-ignored", "note", cause, mend)
+
+
+def _upgrade(version: Version) -> Mend:
+    return Mend(f"Upgrade to {format_version(version)} or later.")
 
 
 def _check_amounts(place: Place) -> None:
@@ -89,9 +95,8 @@ def _check_settings(queue: QueueConfig) -> None:
         at = place["resources"]["max"]
         at.report("value-ignored", "warning", cause, Mend("Add a limit that is never reached.", at["pods"].put("1M")))
     if queue.max_applications and reading.release.version < MAX_APPLICATIONS:
-        place["maxapplications"].report(
-            "value-ignored", "warning", f"{reading.who} does not enforce `maxapplications`."
-        )
+        cause = f"{reading.who} does not enforce `maxapplications`."
+        place["maxapplications"].report("value-ignored", "warning", cause, _upgrade(MAX_APPLICATIONS))
     entries = place["properties"].entries()
     for key, at in entries.items():
         known = keys.PROPERTIES.get(key)
@@ -99,12 +104,13 @@ def _check_settings(queue: QueueConfig) -> None:
             at.unknown_key(keys.PROPERTIES, entries)
         elif reading.release.version < known.since:
             cause = f"{reading.who} does not act on `{key}`, which works from {format_version(known.since)}."
-            at.report("unknown-key", "warning", cause)
+            at.report("unknown-key", "warning", cause, _upgrade(known.since))
             at.record(None, cause)
         elif known.parse(at.text) is None:
             cause = f"`{key}` is {at.shown}, which YuniKorn cannot read. It uses {known.default or 'none'} instead."
             near = closest(at.text, known.choices)
-            at.report("value-ignored", "warning", cause, Mend(f"Write `{near}`.", at.put(near)) if near else None)
+            mend = Mend(f"Write `{near}`.", at.put(near)) if near else Mend(f"Write it as {known.default or '30s'} is.")
+            at.report("value-ignored", "warning", cause, mend)
             at.record(known.default, cause)
 
 
@@ -113,7 +119,8 @@ def _check_limits(queue: QueueConfig, path: str) -> None:
         _check_amounts(limit.place["maxresources"])
         reading = limit.place.reading
         if reading.release.version < USER_LIMITS:
-            limit.place.report("value-ignored", "warning", f"{reading.who} does not enforce user and group limits.")
+            cause = f"{reading.who} does not enforce user and group limits."
+            limit.place.report("value-ignored", "warning", cause, _upgrade(USER_LIMITS))
         elif path != path.lower():
             cause = f"This limit never applies: it is filed under {path}, and looked up under {path.lower()}."
             name = queue.place["name"]
@@ -152,19 +159,21 @@ def _check_access(partition: Partition, queue: QueueConfig, path: str) -> None:
 
 def _check_rules(partition: Partition) -> None:
     catch_all = None
-    for rule in partition.rules:
+    for number, rule in enumerate(partition.rules):
         if catch_all:
             cause = (
                 f"This rule is reached only where an ACL refuses: the `{catch_all.name}` rule before it always matches."
             )
-            rule.place.report("value-ignored", "note", cause)
+            order = [each for each in range(len(partition.rules)) if each != number]
+            order.insert(partition.rules.index(catch_all), number)
+            move = Mend(f"Put it before the `{catch_all.name}` rule.", partition.place["placementrules"].reorder(order))
+            rule.place.report("value-ignored", "note", cause, move)
         if fault := rule_fault(rule):
             name = next((each.place["name"] for each in rule.chain if each.name.lower() not in RULE_NAMES), None)
             near = closest(name.text, RULE_NAMES) if name else ""
             cause = f"This passes validation, but {fault}. A reload fails, and a restart rejects every application."
-            rule.place.report(
-                "rule-broken", "error", cause, Mend(f"Write `{near}`.", name.put(near)) if name and near else None
-            )
+            mend = Mend(f"Write `{near}`.", name.put(near)) if name and near else Mend("Remove it.", rule.place.drop())
+            rule.place.report("rule-broken", "error", cause, mend)
         for each in rule.chain:
             if each.filter_type != "deny" and each.filter_type.lower() == "deny":
                 at = each.place["filter"]["type"]
