@@ -3,11 +3,21 @@
 The names here are public, and keep working from one release to the next. Everything in the submodules is private.
 """
 
+from scheduler.analysis.comparison import Comparison, Difference, compare
+from scheduler.analysis.copies import Capacity, capacity
+from scheduler.analysis.goals import Goal
+from scheduler.analysis.linting import lint
+from scheduler.analysis.making_room import Rearrangement, make_room
+from scheduler.analysis.remedies import Remedies, remedies
+from scheduler.analysis.sizing import NodesNeeded, SpareNodes, nodes_needed, spare_nodes
+from scheduler.analysis.steering import Steering, steer
+from scheduler.analysis.tuning import Tuning, tune
 from scheduler.config.controls import Control, Preset
 from scheduler.config.setup import Document, Setup
+from scheduler.diagnosis.cures import with_cure
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster
-from scheduler.model.result import Explanation, Finding, Result
+from scheduler.model.result import Cure, Explanation, Finding, Result
 from scheduler.setups import (
     VERSIONS,
     apply_preset,
@@ -21,6 +31,7 @@ from scheduler.setups import (
     resolve,
 )
 from scheduler.simulation.explaining import explain
+from scheduler.simulation.metrics import METRICS, Metric
 from scheduler.simulation.reality import RealityCheck, reality_check
 from scheduler.simulation.replaying import replay
 from scheduler.simulation.running import ENGINE_VERSION, Run, simulate
@@ -35,42 +46,65 @@ from scheduler.snapshot.summary import Summary, summarise
 __all__ = [
     "ENGINE_VERSION",
     "KUBECTL_COMMANDS",
+    "METRICS",
     "RESOURCES",
     "VERSIONS",
+    "Capacity",
     "Cluster",
+    "Comparison",
     "Control",
+    "Cure",
+    "Difference",
     "Document",
     "Explanation",
     "Finding",
+    "Goal",
     "InputError",
     "Installed",
+    "Metric",
+    "NodesNeeded",
     "Preset",
     "RealityCheck",
+    "Rearrangement",
+    "Remedies",
     "Result",
     "Run",
     "Scenario",
     "Setup",
     "ShortWorkload",
     "Source",
+    "SpareNodes",
+    "Steering",
     "Summary",
+    "Tuning",
     "apply_preset",
+    "capacity",
+    "compare",
     "controls",
     "default_setup",
     "edit",
     "effective",
     "explain",
     "installed",
+    "lint",
     "lint_config",
     "live_setups",
     "load",
+    "make_room",
+    "nodes_needed",
     "presets",
     "read",
     "read_scenario",
     "reality_check",
+    "remedies",
     "replay",
     "resolve",
     "short_workload",
     "simulate",
+    "spare_nodes",
+    "steer",
     "summarise",
+    "tune",
+    "with_cure",
     "write_scenario",
 ]

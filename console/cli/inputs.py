@@ -1,7 +1,6 @@
 """The options that name a cluster and a scheduler's config, and the reading of their files."""
 
 import argparse
-import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -48,14 +47,10 @@ def add_arguments(parser: argparse.ArgumentParser, *, files_required: bool = Tru
 
 
 def read_cluster(args: argparse.Namespace) -> Cluster:
-    # Loading makes millions of objects and no cycles, so the collector would only walk them again and again.
-    gc.disable()
     try:
         return scheduler.load(scheduler.read(_sources(args.files)))
     except InputError as error:
         raise InputError(error.cause, error.file or ", ".join(args.files), error.place) from None
-    finally:
-        gc.enable()
 
 
 def read_setup(args: argparse.Namespace) -> Setup:

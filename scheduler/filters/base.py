@@ -1,9 +1,10 @@
 """What a filter is."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol
+
+from msgspec import Struct
 
 from scheduler.model.columns import At, Mask
 from scheduler.model.pods import Template
@@ -21,8 +22,7 @@ class Reach(Enum):
     """Pods anywhere or, for a score, the other candidates."""
 
 
-@dataclass(frozen=True, slots=True)
-class Check:
+class Check(Struct, frozen=True, eq=False):
     """One reason for which nodes may refuse a pod."""
 
     reason: str

@@ -47,6 +47,8 @@ class VolumeBinding:
     reason: str = "node(s) didn't match PersistentVolume's node affinity"
 
     def checks(self, pod: Template, state: State) -> Iterator[Check]:
+        if not pod.claims:
+            return
         if fault := _claim_fault(pod, state.cluster):
             yield outright(fault, state)
         for volume in bound_volumes(pod, state.cluster):

@@ -11,22 +11,28 @@ T = TypeVar("T")
 # Each entry holds a few columns, so the bound is on entries times nodes: some tens of megabytes.
 _ROWS_KEPT = 1_000_000
 _MOST_ENTRIES = 2_000
+_NEWEST_ENTRIES = 4
 
 
 class TemplateCache(Generic[T]):
+    """Most templates' pods come in one row, so only a template that comes back after others is kept for long."""
+
     def __init__(self, state: State, make: Callable[[Template], T]) -> None:
         self._state, self._make = state, make
         self._size = min(_MOST_ENTRIES, 8 + _ROWS_KEPT // max(len(state.nodes), 1))
         self._epoch = state.epoch
-        self._entries: dict[Template, T] = {}
+        self._newest: dict[Template, T] = {}
+        self._returned: dict[Template, T] = {}
+        self._met: set[Template] = set()
 
     def __call__(self, template: Template) -> T:
         if self._epoch != self._state.epoch:
-            self._epoch, self._entries = self._state.epoch, {}
-        entries = self._entries
-        found = entries.get(template)
-        if found is None:
-            if len(entries) >= self._size:
+            self._epoch, self._newest, self._returned = self._state.epoch, {}, {}
+        found = self._newest.get(template)
+        if found is None and (found := self._returned.get(template)) is None:
+            entries, size = (self._returned, self._size) if template in self._met else (self._newest, _NEWEST_ENTRIES)
+            self._met.add(template)
+            if len(entries) >= size:
                 del entries[next(iter(entries))]
             found = entries[template] = self._make(template)
         return found

@@ -1,10 +1,10 @@
 """What a scorer is."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from msgspec import Struct
 
 from scheduler.filters.base import Reach
 from scheduler.model.columns import At, Vector
@@ -14,8 +14,7 @@ from scheduler.model.state import State
 MAX_NODE_SCORE = 100.0
 
 
-@dataclass(frozen=True, slots=True)
-class Score:
+class Score(Struct, frozen=True, eq=False):
     """One scorer's formula for one template, before its weight.
 
     With `Reach.CLUSTER`, `of` is given exactly the candidates' rows, and may normalise over them. Otherwise it may be
