@@ -7,12 +7,16 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.routers import DefaultRouter
 
-from api.base import Input, Noun, Paged, Wait
+from api.base import Input, Noun, Paged, Wait, reference
+from api.runs import RunSerializer
 from api.snapshots import SnapshotBriefSerializer, SnapshotSerializer
 from console.accounts.models import Role
 from console.accounts.roles import require_role
 from console.clusters import registry, services
 from console.clusters.models import Access, Cluster, Snapshot
+from console.profiles.models import Revision
+from console.runs.live import start_live_run
+from console.scenarios.models import Scenario
 
 
 def _text(help_text: str | None = None) -> serializers.CharField:
@@ -44,6 +48,12 @@ class NewCluster(ClusterChange):
     access = serializers.ChoiceField(Access.values, default=Access.TOKEN.value)
     context = _text("One that the operator offers, or one in `kubeconfig`.")  # type: ignore[assignment]
     kubeconfig = _text("Text that fills in whichever of `address`, `ca` and `token` is not given.")
+
+
+class NewLiveRun(Input):
+    revision = reference(Revision)
+    scenario = reference(Scenario, required=False, allow_null=True)
+    seed = serializers.IntegerField(default=0)
 
 
 class Offer(Input):
@@ -85,6 +95,14 @@ class Clusters(Noun[Cluster]):
         self.query(Wait)
         snapshot = services.capture_snapshot(actor=self.actor, cluster=self.get_object())
         return Response(SnapshotSerializer(self.waited(snapshot)).data, 201)
+
+    @extend_schema(request=NewLiveRun, parameters=[Wait], responses={201: RunSerializer})
+    @action(detail=True, methods=["post"])
+    def run(self, request: Request, pk: UUID) -> Response:
+        """Capture it afresh, and start a run on that capture."""
+        self.query(Wait)
+        run = start_live_run(actor=self.actor, cluster=self.get_object(), **self.body(NewLiveRun))
+        return Response(RunSerializer(self.waited(run)).data, 201)
 
     @extend_schema(parameters=[Paged], responses=SnapshotBriefSerializer(many=True))
     @action(detail=True)

@@ -7,6 +7,7 @@ urlpatterns = [
     path("clusters/new/", clusters.new, name="cluster-new"),
     path("clusters/<uuid:pk>/", clusters.detail, name="cluster"),
     path("clusters/<uuid:pk>/capture/", clusters.capture, name="cluster-capture"),
+    path("clusters/<uuid:pk>/run/", clusters.run, name="cluster-run"),
     path("clusters/<uuid:pk>/edit/", clusters.edit, name="cluster-edit"),
     path("clusters/<uuid:pk>/remove/", clusters.remove, name="cluster-remove"),
     path("snapshots/", snapshots.snapshots, name="snapshots"),

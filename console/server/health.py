@@ -13,7 +13,9 @@ Handler = Callable[[HttpRequest], HttpResponse]
 def health_middleware(get_response: Handler) -> Handler:
     def answer(request: HttpRequest) -> HttpResponse:
         if request.path == "/healthz":
-            return _health()
+            return _health(workers_count=True)
+        if request.path == "/readyz":
+            return _health(workers_count=False)
         if request.path == "/livez":
             return JsonResponse({"web": True})
         return get_response(request)
@@ -21,9 +23,10 @@ def health_middleware(get_response: Handler) -> Handler:
     return answer
 
 
-def _health() -> HttpResponse:
+def _health(*, workers_count: bool) -> HttpResponse:
     try:
         parts = {"web": True, "database": True, **{f"{lane}_worker": up for lane, up in lanes_up().items()}}
     except Error:
         parts = {"web": True, "database": False}
-    return JsonResponse(parts, status=200 if all(parts.values()) else 503)
+    well = all(parts.values()) if workers_count else parts["database"]
+    return JsonResponse(parts, status=200 if well else 503)

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 
 from django.conf import settings
+from django.contrib.sessions.backends.db import SessionStore
 from django.db import Error, connection
 from django.urls import reverse
 
@@ -74,7 +75,7 @@ def serve(listener: socket.socket | None, lanes: list[str]) -> None:
 
 
 def _supervise(workers: list[WorkerProcess], stopping: threading.Event) -> None:
-    chores = {sweep.sweep: SWEEP_SECONDS, sweep.tidy: TIDY_SECONDS}
+    chores = {sweep.sweep: SWEEP_SECONDS, sweep.tidy: TIDY_SECONDS, SessionStore.clear_expired: TIDY_SECONDS}
     due = dict.fromkeys(chores, 0.0)
     while not stopping.is_set():
         for worker in workers:

@@ -16,6 +16,9 @@ from console.clusters.models import Cluster, Snapshot
 from console.pages.fields import posted
 from console.pages.paging import page_of, search_text
 from console.pages.refusals import shown_as_message, shown_in
+from console.profiles.models import Profile
+from console.runs.forms import RunForm
+from console.runs.live import start_live_run
 from scheduler.snapshot.kinds import KUBE
 
 CAPTURES_SHOWN = 10
@@ -68,6 +71,18 @@ def capture(request: SignedInRequest, pk: UUID) -> HttpResponse:
     cluster = get_object_or_404(Cluster, pk=pk)
     services.capture_snapshot(actor=request.user, cluster=cluster)
     return redirect(cluster)
+
+
+def run(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    require_role(request.user, Role.EDITOR)
+    cluster = get_object_or_404(Cluster, pk=pk)
+    form = RunForm(posted(request), initial=request.GET.dict())
+    del form.fields["snapshot"]
+    if form.is_valid():
+        with shown_in(form):
+            return redirect(start_live_run(actor=request.user, cluster=cluster, **form.cleaned_data))
+    context = {"cluster": cluster, "form": form, "has_profile": Profile.objects.exists()}
+    return render(request, "clusters/live/run.html", context)
 
 
 @sensitive_post_parameters()
