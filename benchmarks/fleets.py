@@ -1,8 +1,10 @@
-"""Large clusters, written as Kubernetes objects, whose pods are all pending."""
+"""Large clusters, written as Kubernetes objects."""
 
 import random
 from collections.abc import Iterator
 from typing import Any
+
+import msgspec
 
 from scheduler.model.cluster import Manifest
 from scheduler.model.nodes import HOSTNAME, ZONE
@@ -14,10 +16,18 @@ SCHEDULER_NAMES = {"kube-scheduler": "default-scheduler", "volcano": "volcano", 
 _VOLCANO = "scheduling.volcano.sh/v1beta1"
 
 
-def fleet(scheduler: str, nodes: int, pods: int, *, replicas: int = REPLICAS, seed: int = 1) -> Iterator[Manifest]:
+def dump(scheduler: str, nodes: int, pods: int, **options: Any) -> bytes:
+    """A fleet as kubectl prints it."""
+    items = list(fleet(scheduler, nodes, pods, **options))
+    return msgspec.json.encode({"apiVersion": "v1", "kind": "List", "items": items})
+
+
+def fleet(
+    scheduler: str, nodes: int, pods: int, *, replicas: int = REPLICAS, seed: int = 1, running: bool = False
+) -> Iterator[Manifest]:
     """Workloads take turns: plain, selecting a disk, spread over zones, kept apart by host, and on GPUs.
 
-    With one replica each, no two pods are alike.
+    With one replica each, no two pods are alike. The pods are pending or, if `running`, dealt round the nodes.
     """
     rng = random.Random(seed)
     yield _object("v1", "Namespace", "lab")
@@ -33,8 +43,12 @@ def fleet(scheduler: str, nodes: int, pods: int, *, replicas: int = REPLICAS, se
             yield _object(_VOLCANO, "PodGroup", app, {"namespace": "lab"}, spec={"minMember": replicas})
         elif scheduler == "yunikorn":
             metadata["labels"]["yunikorn.apache.org/app-id"] = app
+        if running:
+            metadata["ownerReferences"] = [{"apiVersion": "batch/v1", "kind": "Job", "name": app, "controller": True}]
         for replica in range(replicas):
-            yield _object("v1", "Pod", f"{app}-{replica}", metadata, spec=spec, status={"phase": "Pending"})
+            home = {"nodeName": f"node-{(index * replicas + replica) % nodes:05}"} if running else {}
+            status = {"phase": "Running" if running else "Pending"}
+            yield _object("v1", "Pod", f"{app}-{replica}", metadata, spec=spec | home, status=status)
 
 
 def _node(index: int, rng: random.Random) -> Manifest:
