@@ -13,6 +13,9 @@ from scheduler.volcano.policies.ascend.policy import AscendNpu
 from scheduler.volcano.policies.topology import NetworkTopology
 from scheduler.volcano.session import Session
 
+DESCHEDULING = "descheduling"
+"""In the state's memory while time passes, and the config's descheduling is acted on."""
+
 
 def unmodelled(session: Session, placed: list[Pod]) -> Iterator[Unmodelled]:
     state, config = session.state, session.config
@@ -33,9 +36,15 @@ def unmodelled(session: Session, placed: list[Pod]) -> Iterator[Unmodelled]:
         )
     if not session.behaviour.ignores_namespaces and len({pod.template.namespace for pod in placed}) > 1:
         yield Unmodelled("Volcano 1.7 takes turns among namespaces before queues. This run goes by queues alone.")
-    if state.evictions and config.version < (1, 15, 0) and "preempt" in config.actions:
+    shuffles = "shuffle" in config.actions and not names.isdisjoint(("rescheduling", "pdb"))
+    if (
+        shuffles or config.descheduling.get("descheduler_enable") in (True, "true")
+    ) and DESCHEDULING not in state.memory:
+        yield Unmodelled("This config deschedules, which takes time. To see it act, give the scenario an `until`.")
+    preemptors = tuple(dict.fromkeys(each.by for each in state.evictions if each.by))
+    if preemptors and config.version < (1, 15, 0) and "preempt" in config.actions:
         feature = "Before 1.15, preempt may also evict on nodes where the pod then does not fit. This run evicts less."
-        yield Unmodelled(feature, tuple(dict.fromkeys(each.by for each in state.evictions)))
+        yield Unmodelled(feature, preemptors)
     if session.council.find(NetworkTopology) and config.version < (1, 15, 1):
         yield Unmodelled("network-topology-aware runs as in 1.15.1. Earlier versions choose HyperNodes differently.")
     if "PriorityClass" not in state.cluster.kinds:

@@ -139,6 +139,47 @@ def test_pytorch_job():
     assert names(group.unborn) == ["pt-master-0", "pt-worker-0", "pt-worker-1"] == names(cluster_of(job).pods)
 
 
+def limited(count):
+    return {"replicas": count, "template": {"spec": spec({"cpu": 1}, {GPU: 2})}}
+
+
+@pytest.mark.parametrize(
+    ("api_version", "kind", "key", "leader", "queue", "minimum"),
+    [
+        ("kubeflow.org/v1", "PyTorchJob", "pytorchReplicaSpecs", "Master", "default", {"cpu": 3000}),
+        ("mindxdl.gitee.com/v1", "AscendJob", "replicaSpecs", "Chief", "default", {"cpu": 3000}),
+        ("kubeflow.org/v2beta1", "MPIJob", "mpiReplicaSpecs", "Launcher", "ml", {"cpu": 3000, GPU: 6}),
+    ],
+)
+def test_only_mpis_gang_counts_limits_and_reads_the_queue_annotation(api_version, kind, key, leader, queue, minimum):
+    meta = {"annotations": {"scheduling.volcano.sh/queue-name": "ml"}}
+    job = thing(api_version, kind, "j", meta, spec={key: {leader: limited(1), "Worker": limited(2)}})
+
+    (group,) = under("volcano", job).groups
+
+    assert (group.queue, group.min_resources) == (queue, minimum)
+
+
+def test_a_pytorch_worker_without_requests_has_those_of_its_init_container():
+    roles = {name: {"template": {"spec": spec()}} for name in ("Master", "Worker")}
+
+    pods = cluster_of(thing("kubeflow.org/v1", "PyTorchJob", "pt", spec={"pytorchReplicaSpecs": roles})).pods
+
+    assert [each.template.requests for each in pods] == [{}, {"cpu": 50, "memory": 10 * MI}]
+
+
+def test_an_ascend_jobs_group_carries_its_labels_and_annotations():
+    meta = {"labels": {"fault-scheduling": "grace"}, "annotations": {"sp-block": "32"}}
+    roles = {"Worker": replicas(2, 4), "master": replicas(1, 1)}
+
+    (group,) = cluster_of(thing("mindxdl.gitee.com/v1", "AscendJob", "a", meta, spec={"replicaSpecs": roles})).groups
+
+    assert names(group.unborn) == ["a-master-0", "a-worker-0", "a-worker-1"]
+    assert (group.min_member, group.min_task_member) == (3, {"master": 1, "worker": 2})
+    assert (group.labels, group.annotations) == (meta["labels"], meta["annotations"])
+    assert {each.template.scheduler for each in group.unborn} == {"volcano"}
+
+
 def test_mpi_job():
     roles = {"Launcher": replicas(1, 1), "Worker": replicas(4, 2)}
     policy = {"schedulingPolicy": {"minAvailable": 3}}
@@ -165,6 +206,20 @@ def test_ray_clusters_gang_is_its_least_size_if_it_autoscales(autoscaling, worke
         1 + workers,
         {"cpu": 1000 + workers * 4000},
     )
+
+
+@pytest.mark.parametrize(("mode", "head"), [("K8sJobMode", 1000), ("SidecarMode", 1500)])
+def test_a_ray_jobs_gang_has_room_for_its_submitter(mode, head):
+    labels = {"volcano.sh/network-topology-mode": "hard", "volcano.sh/network-topology-highest-tier-allowed": "2"}
+    job = thing("ray.io/v1", "RayJob", "r", {"labels": labels}, spec={"rayClusterSpec": ray(), "submissionMode": mode})
+
+    cluster = under("volcano", job)
+
+    (group,) = cluster.groups
+    assert (group.min_member, group.min_resources) == (7, {"cpu": 1000 + 6 * 4000 + 500, "memory": 200 * MI})
+    assert group.network_topology == {"mode": "hard", "highestTierAllowed": 2}
+    assert cluster.pods[0].template.requests["cpu"] == head
+    assert cluster.pods[1].template.requests == {"cpu": 4000, "memory": 256 * MI}
 
 
 def test_ray_job_under_yunikorn():
@@ -206,11 +261,18 @@ def test_sparks_memory_overhead(application, driver, executor):
     assert held == [driver * MI, executor * MI, executor * MI]
 
 
+@pytest.mark.parametrize(("size", "counted"), [("8g", None), ("4096m", 2 * 5), ("4G", 2 * 4 * 10**9)])
+def test_the_spark_operator_reads_a_gangs_memory_as_kubernetes_would(size, counted):
+    (group,) = cluster_of(spark({"memory": size}, batchScheduler="volcano")).groups
+
+    assert group.min_resources.get("memory") == counted
+
+
 def test_sparks_gangs():
     (group,) = cluster_of(spark(batchScheduler="volcano")).groups
     driver = cluster_of(spark(batchScheduler="yunikorn")).pods[0]
 
-    assert (group.min_member, group.min_resources) == (1, {"cpu": 3000, "memory": (1408 + 2 * 9011) * MI})
+    assert (group.min_member, group.min_resources) == (1, {"cpu": 3000})
     assert [(each["name"], each["minMember"]) for each in json.loads(driver.annotations[TASK_GROUPS])] == [
         ("spark-driver", 1),
         ("spark-executor", 2),

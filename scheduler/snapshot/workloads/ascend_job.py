@@ -51,7 +51,6 @@ def plan(manifest: Manifest, context: Context) -> Plan:
     gang = structs.replace(
         kubeflow.gang(meta, policy, roles, context),
         key=f"{meta.key}-{owner.uid}",
-        queue=policy.queue or "default",
         min_task_member={name: role.count for name, role in zip(replicas, roles, strict=True)},
         labels=meta.labels,
         annotations=meta.annotations,

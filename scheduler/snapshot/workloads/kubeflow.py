@@ -6,8 +6,9 @@ from msgspec import field, structs
 
 from scheduler.errors import InputError
 from scheduler.model.cluster import PodGroup
+from scheduler.model.nodes import Resources
 from scheduler.snapshot.builders.metadata import Count, Metadata, Quantities, Written
-from scheduler.snapshot.builders.templates import PodTemplate
+from scheduler.snapshot.builders.templates import PodSpec, PodTemplate, Requirements
 from scheduler.snapshot.builders.volcano import counted
 from scheduler.snapshot.validation import suggest
 from scheduler.snapshot.workloads import plans
@@ -41,19 +42,34 @@ def in_order(replicas: Mapping[str, ReplicaSpec], names: tuple[str, ...], place:
     return {name.lower(): lowered[name.lower()] for name in names if name.lower() in lowered}
 
 
-def gang(meta: Metadata, policy: SchedulingPolicy, roles: list[plans.Role], context: plans.Context) -> PodGroup:
-    """The job's PodGroup. Its minResources sums the main containers of its first pods by priority."""
+def gang(
+    meta: Metadata, policy: SchedulingPolicy, roles: list[plans.Role], context: plans.Context, *, merges: bool = False
+) -> PodGroup:
+    """The job's PodGroup. Its minResources sums the main containers of its first pods by priority.
+
+    Unless the operator `merges` them, a container's limits count only if it requests nothing at all.
+    """
     minimum = sum(each.count for each in roles) if policy.min_available is None else policy.min_available
     roles = sorted(roles, key=lambda each: -context.priority(each.template.spec))
-    asks = (plans.requests_of(structs.replace(each.template.spec, init_containers=(), overhead={})) for each in roles)
+    asks = (_asks(each.template.spec, merges) for each in roles)
     summed = plans.total(zip(asks, plans.first_of((each.count for each in roles), minimum), strict=True))
     return PodGroup(
         key=meta.key,
-        queue=policy.queue or meta.annotations.get(plans.QUEUE, "default"),
+        queue=policy.queue or "default",
         priority_class=policy.priority_class,
         min_member=minimum,
         min_resources=summed if policy.min_resources is None else counted(policy.min_resources),
     )
+
+
+def _asks(spec: PodSpec, merges: bool) -> Resources:
+    containers = tuple(
+        structs.replace(each, resources=Requirements(requests=each.resources.requests))
+        if each.resources.requests and not merges
+        else each
+        for each in spec.containers
+    )
+    return plans.requests_of(structs.replace(spec, containers=containers, init_containers=(), overhead={}))
 
 
 def role_labels(meta: Metadata, operator: str) -> dict[str, str]:

@@ -7,7 +7,7 @@ from scheduler.snapshot.builders.metadata import Object, Written
 from scheduler.snapshot.kinds import VOLCANO
 from scheduler.snapshot.validation import typed
 from scheduler.snapshot.workloads import kubeflow
-from scheduler.snapshot.workloads.plans import INDEX, SUSPENDED, Context, Plan, Role, owner_of
+from scheduler.snapshot.workloads.plans import INDEX, QUEUE, SUSPENDED, Context, Plan, Role, owner_of
 
 _LATE_LAUNCHER = "An MPIJob's launcher is submitted with its workers, though its operator waits for them to be ready"
 
@@ -45,7 +45,8 @@ def plan(manifest: Manifest, context: Context) -> Plan:
     assumptions = [_LATE_LAUNCHER] if spec.launcher_creation_policy == "WaitForWorkersReady" else []
     if not ganged:
         return Plan(roles=roles, assumptions=assumptions)
-    gang = kubeflow.gang(meta, spec.run_policy.scheduling_policy, roles, context)
+    gang = kubeflow.gang(meta, spec.run_policy.scheduling_policy, roles, context, merges=True)
     classes = (gang.priority_class, *(each.template.spec.priority_class_name for each in roles))
-    gang = structs.replace(gang, priority_class=next(filter(None, classes), ""))
+    queue = spec.run_policy.scheduling_policy.queue or meta.annotations.get(QUEUE) or "default"
+    gang = structs.replace(gang, queue=queue, priority_class=next(filter(None, classes), ""))
     return Plan(roles=roles, gang=gang, assumptions=assumptions)

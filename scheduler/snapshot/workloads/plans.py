@@ -5,13 +5,15 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from msgspec import structs
+
 from scheduler.errors import InputError
 from scheduler.model.cluster import Manifest, PodGroup, PriorityClass
 from scheduler.model.nodes import Resources
 from scheduler.model.pods import Owner
 from scheduler.model.selectors import Labels
 from scheduler.snapshot.builders.metadata import Metadata
-from scheduler.snapshot.builders.templates import PodSpec, PodTemplate, build_template
+from scheduler.snapshot.builders.templates import ContainerSpec, PodSpec, PodTemplate, build_template
 from scheduler.snapshot.kinds import KUBE, VOLCANO, YUNIKORN
 
 ROLE = "volcano.sh/task-spec"
@@ -88,6 +90,11 @@ def short_hash(text: str | bytes, length: int = 10) -> str:
 
 def requests_of(spec: PodSpec) -> Resources:
     return build_template(spec).requests
+
+
+def with_init_container(template: PodTemplate, added: ContainerSpec) -> PodTemplate:
+    spec = structs.replace(template.spec, init_containers=(*template.spec.init_containers, added))
+    return structs.replace(template, spec=spec)
 
 
 def total(parts: Iterable[tuple[Resources, int]]) -> Resources:

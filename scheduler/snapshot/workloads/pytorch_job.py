@@ -4,10 +4,27 @@ from msgspec import field, structs
 
 from scheduler.model.cluster import Manifest
 from scheduler.snapshot.builders.metadata import Object, Written
+from scheduler.snapshot.builders.templates import ContainerSpec
 from scheduler.snapshot.kinds import VOLCANO
 from scheduler.snapshot.validation import typed
 from scheduler.snapshot.workloads import kubeflow
-from scheduler.snapshot.workloads.plans import INDEX, ROLE, SUSPENDED, Context, Plan, Role, owner_of
+from scheduler.snapshot.workloads.plans import (
+    INDEX,
+    ROLE,
+    SUSPENDED,
+    Context,
+    Plan,
+    Role,
+    owner_of,
+    with_init_container,
+)
+
+# It waits for the master's address, so a worker is never best-effort.
+_WAITER = {
+    "name": "init-pytorch",
+    "image": "alpine:3.10",
+    "resources": {"requests": {"cpu": "50m", "memory": "10Mi"}, "limits": {"cpu": "100m", "memory": "20Mi"}},
+}
 
 
 class PyTorchJobSpec(Written):
@@ -31,7 +48,9 @@ def plan(manifest: Manifest, context: Context) -> Plan:
         Role(
             name=f"{meta.name}-{name}-{INDEX}",
             count=1 if each.replicas is None else each.replicas,
-            template=each.template,
+            template=with_init_container(each.template, typed(_WAITER, ContainerSpec))
+            if name == "worker" and "master" in replicas
+            else each.template,
             owner=owner_of(manifest, meta),
             scheduler=each.template.spec.scheduler_name or (scheduler if ganged else ""),
             labels=kubeflow.role_labels(meta, "pytorchjob-controller")

@@ -1,12 +1,15 @@
 """RayClusters, as KubeRay runs them."""
 
+import re
 from typing import Any
 
 from msgspec import structs
 
+from scheduler.errors import InputError
 from scheduler.model.cluster import Manifest, PodGroup
 from scheduler.model.nodes import Resources
 from scheduler.model.pods import Owner
+from scheduler.model.selectors import Labels
 from scheduler.snapshot.builders.metadata import Count, Metadata, Object, Written
 from scheduler.snapshot.builders.templates import ContainerSpec, PodTemplate, Requirements
 from scheduler.snapshot.kinds import VOLCANO, YUNIKORN
@@ -16,6 +19,8 @@ from scheduler.snapshot.workloads.plans import INDEX, Context, Plan, Role
 
 _HEAD = "headgroup"
 _AUTOSCALER = {"limits": {"cpu": "500m", "memory": "512Mi"}}
+_WAITER = {"limits": {"cpu": "200m", "memory": "256Mi"}}
+_PASSED_TO_PODS = ("volcano.sh/queue-name", "ray.io/priority-class-name")
 _YUNIKORN_LABELS = {"yunikorn.apache.org/app-id": "applicationId", "yunikorn.apache.org/queue": "queue"}
 
 
@@ -72,16 +77,17 @@ def cluster_plan(meta: Metadata, owner: Owner, spec: RayClusterSpec, source: dic
     plans.check_names([each.group_name for each in groups], "spec.workerGroupSpecs")
     scheduler = meta.labels.get("ray.io/scheduler-name") or context.scheduler_of(each.template.spec for each in groups)
     family = context.family(scheduler)
-    labels, annotations, role_key, priority_class, gang = {}, {}, "", "", None
+    labels, annotations, role_key, gang = {}, {}, "", None
 
     if family == VOLCANO:
         sizes = [each.least if spec.enable_in_tree_autoscaling else each.desired for each in groups]
-        role_key, priority_class = plans.ROLE, meta.labels.get("ray.io/priority-class-name", "")
-        labels = {key: value for key, value in meta.labels.items() if key == "volcano.sh/queue-name"}
+        role_key, labels = plans.ROLE, {key: meta.labels[key] for key in _PASSED_TO_PODS if key in meta.labels}
         gang = PodGroup(
             key=f"{meta.space}/ray-{meta.name}-pg",
             queue=meta.labels.get("volcano.sh/queue-name", "default"),
-            priority_class=priority_class,
+            priority_class=meta.labels.get("ray.io/priority-class-name", ""),
+            annotations=meta.annotations,
+            network_topology=_network_topology(meta.labels),
             min_member=sum(sizes),
             min_resources=plans.total(zip(map(_asks, groups), sizes, strict=True)),
         )
@@ -93,16 +99,16 @@ def cluster_plan(meta: Metadata, owner: Owner, spec: RayClusterSpec, source: dic
                 task_groups.task_group(each.group_name, each.least, _asks(each), raw["template"]["spec"])
                 for each, raw in zip(groups, sources, strict=True)
             ]
-            role_key, annotations = plans.TASK_GROUP, {plans.TASK_GROUPS: task_groups.annotation(defined)}
+            written = meta.annotations.get(plans.TASK_GROUPS) or task_groups.annotation(defined)
+            role_key, annotations = plans.TASK_GROUP, {plans.TASK_GROUPS: written}
 
     roles = [
         Role(
             name=f"{meta.name}-head" if each is head else f"{meta.name}-{each.group_name}-worker-{INDEX}",
             count=each.desired,
-            template=_with_autoscaler(each.template, spec) if each is head else each.template,
+            template=_with_autoscaler(each.template, spec) if each is head else _with_waiter(each.template),
             owner=owner,
             scheduler=scheduler if family in (VOLCANO, YUNIKORN) else "",
-            priority_class=priority_class,
             labels=labels | _ray_labels(meta.name, each.group_name, "head" if each is head else "worker"),
             annotations=annotations | ({role_key: each.group_name} if role_key else {}),
         )
@@ -114,6 +120,21 @@ def cluster_plan(meta: Metadata, owner: Owner, spec: RayClusterSpec, source: dic
 def _asks(group: WorkerGroup) -> Resources:
     """KubeRay sizes a gang by the main containers that were written."""
     return plans.requests_of(structs.replace(group.template.spec, init_containers=(), overhead={}))
+
+
+def _network_topology(labels: Labels) -> dict[str, Any] | None:
+    mode, tier = (labels.get(f"volcano.sh/network-topology-{key}") for key in ("mode", "highest-tier-allowed"))
+    if mode is None:
+        return None
+    if tier is not None and not re.fullmatch(r"[0-9]{1,9}", tier):
+        raise InputError(f"{tier!r:.60} is not a tier", place="volcano.sh/network-topology-highest-tier-allowed")
+    return {"mode": mode} | ({} if tier is None else {"highestTierAllowed": int(tier)})
+
+
+def _with_waiter(template: PodTemplate) -> PodTemplate:
+    image = template.spec.containers[0].image
+    waiter = ContainerSpec(name="wait-gcs-ready", image=image, resources=typed(_WAITER, Requirements))
+    return plans.with_init_container(template, waiter)
 
 
 def _with_autoscaler(template: PodTemplate, spec: RayClusterSpec) -> PodTemplate:

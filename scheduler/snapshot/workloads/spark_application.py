@@ -1,12 +1,15 @@
 """SparkApplications, as the Spark operator submits them and Spark sizes their pods."""
 
 import re
+from contextlib import suppress
 from typing import Any, Literal
 
 from msgspec import field
 
 from scheduler.errors import InputError
 from scheduler.model.cluster import Manifest, PodGroup
+from scheduler.model.nodes import Resources
+from scheduler.model.quantities import parse_thousandths
 from scheduler.snapshot.builders.metadata import Count, Object, Quantities, Written
 from scheduler.snapshot.builders.templates import PodTemplate
 from scheduler.snapshot.builders.volcano import counted
@@ -109,7 +112,8 @@ def plan(manifest: Manifest, context: Context) -> Plan:
             queue=options.queue or "default",
             priority_class=options.priority_class_name,
             min_member=1,
-            min_resources=counted(options.resources) or plans.total((asks[role], n) for role, n in counts.items()),
+            min_resources=counted(options.resources)
+            or plans.total((_gang_share(spec, role), count) for role, count in counts.items()),
         )
     elif context.family(scheduler) == YUNIKORN:
         labels |= {"queue": options.queue} if options.queue else {}
@@ -173,6 +177,25 @@ def _pod(spec: SparkSpec, role: str, pod: SparkPod, source: dict[str, Any]) -> d
         | {key: source[key] for key in _PASSED_ON if source.get(key)}
         | {"containers": [main, *pod.sidecars], "nodeSelector": selector},
     }
+
+
+def _gang_share(spec: SparkSpec, role: str) -> Resources:
+    """What a pod adds to a PodGroup's minResources, which is not what it will request.
+
+    The operator reads sizes as Kubernetes quantities, where `4g` is none and `512m` is half a byte, and omits GPUs.
+    """
+    pod = spec.driver if role == "driver" else spec.executor
+    cores = pod.cores if pod.cores is not None or f"spark.{role}.cores" in spec.spark_conf else 1
+    cpus = map(_thousandths, (pod.core_request if role == "executor" else None, cores, pod.core_limit))
+    memory = _thousandths(pod.memory)
+    memory += _thousandths(pod.memory_overhead) if memory else 0
+    return {"cpu": next(filter(None, cpus), 0), "memory": -(-memory // 1000)}
+
+
+def _thousandths(written: Scalar | None) -> int:
+    with suppress(InputError):
+        return 0 if written is None else parse_thousandths(str(written))
+    return 0
 
 
 def _memory_mib(spec: SparkSpec, role: str, pod: SparkPod) -> int:

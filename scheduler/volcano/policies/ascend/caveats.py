@@ -9,7 +9,7 @@ from scheduler.volcano.policies.ascend.policy import AscendNpu
 
 _STANDING = (
     "MindCluster's plugin is read from the source of v26.1.0, and held against no recording. NPUs are counted, not "
-    "told apart, so HCCS ring placement, network faults and sub-healthy nodes are not modelled"
+    "told apart, so HCCS ring placement and NPUs' network faults are not modelled"
 )
 _KNOWN = ("module", "module-910b-8", "chip8-node8")
 _ODD_COUNTS = (3, 5, 6, 7)
@@ -23,7 +23,7 @@ def unmodelled(policy: AscendNpu, placed: set[str]) -> Iterator[Unmodelled]:
             for feature in _features(NpuJob(job.group, pods)):
                 touched[feature] += keys
     yield from (Unmodelled(feature, tuple(keys)) for feature, keys in touched.items())
-    if touched and policy.opening.state.evictions and any(each.by for each in policy.opening.state.evictions):
+    if touched and any(each.by for each in policy.opening.state.evictions):
         yield Unmodelled("MindCluster's plugin also chooses preempt's and reclaim's victims, card by card")
 
 

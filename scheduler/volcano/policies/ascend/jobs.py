@@ -53,6 +53,10 @@ class NpuJob:
         return bool(self.ranks) and rank == 0 and role != "worker"
 
     @cached_property
+    def shuns_sub_health(self) -> bool:
+        return self.label("subHealthyStrategy") in ("graceExit", "forceExit", "hotSwitch")
+
+    @cached_property
     def hardware(self) -> str:
         """What chooses its rules: its schedule policy, else the `accelerator-type` that its pods select."""
         needs = (need for each in self._templates for need in each.node_selector.requirements)

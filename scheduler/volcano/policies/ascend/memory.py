@@ -11,7 +11,8 @@ class Memory:
     faulted: dict[str, dict[str, str]] = field(default_factory=dict)
     """For each job whose fault record lasts, the node of each pod that had the fault."""
     previous: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
-    """For each job, the node that each of its departed pods was last on."""
+    """For each job, the node that each of its pods was last on."""
+    sub_healthy: set[str] = field(default_factory=set)
 
 
 def recall(state: State) -> Memory:

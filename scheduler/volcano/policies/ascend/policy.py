@@ -34,6 +34,8 @@ class AscendNpu(Policy):
         state = opening.state
         self._memory = recall(state)
         self._ready: Mask = state.nodes.memo("ready", lambda: state.nodes.mask(lambda node: node.ready))
+        self._sub_healthy = np.full(len(state.nodes), False)
+        self._sub_healthy[[state.nodes.row[name] for name in self._memory.sub_healthy]] = True
         self._jobs: dict[Job, NpuJob] = {}
         self._plans: dict[Job, dict[str, int] | str] = {}
         # Taken now, because a decision is explained on a state in which this cycle's earlier pods are bound too.
@@ -67,7 +69,7 @@ class AscendNpu(Policy):
             return Hold(f"the pods of job is not enough, req: {minimum}, actual: {valid}", why)
         if job.pending and (view := self.view(job)).npu_pods and view.in_super_pods:
             try:
-                block_size(view, self.opening.state.nodes, self.settings)
+                block_size(view, self.opening.state, self.settings)
             except NoPlanError as refusal:
                 return Hold(str(refusal))
         return None
@@ -86,11 +88,13 @@ class AscendNpu(Policy):
 
     def checks(self, task: Task) -> Sequence[Check]:
         checks = [] if self._ready.all() else [fixed("node is unhealthy", self._ready)]
+        if self._memory.sub_healthy and self.view(task.job).shuns_sub_health:
+            checks.append(fixed("node is sub-healthy, which the job's subHealthyStrategy refuses", ~self._sub_healthy))
         if npu_of(task.pod.template) and self.view(task.job).in_super_pods:
-            nodes = self.opening.state.nodes
-            checks.append(fixed("node is not super-pod node or superPodID is not set", super_pod_ids(nodes) >= 0))
+            state = self.opening.state
+            checks.append(fixed("node is not super-pod node or superPodID is not set", super_pod_ids(state) >= 0))
             if isinstance(refusal := self._plan(task), str):
-                checks.append(Check(refusal, (~nodes.everywhere).__getitem__, Reach.CLUSTER, resolvable=True))
+                checks.append(Check(refusal, (~state.nodes.everywhere).__getitem__, Reach.CLUSTER, resolvable=True))
         return checks
 
     def score(self, task: Task, rows: Rows) -> Vector | float:
@@ -104,6 +108,7 @@ class AscendNpu(Policy):
             scores = self._base(resource, view.hardware, rows)
             if self.settings.prefers_previous and not view.label("tor-affinity").endswith("-schema"):
                 self._prefer_previous(task, rows, scores)
+        scores = np.maximum(scores - self._sub_healthy[rows], 0)
         for row in self._faulted_rows(task.job):
             scores = np.where(rows == row, np.maximum(scores - _FAULT_PENALTY, 0), scores)
         return scores * _WEIGHT
@@ -145,8 +150,10 @@ class AscendNpu(Policy):
         state, view, held = self.opening.state, self.view(job), self._held.get(job, {})
         placed = [key for key in state.where if key in view.ranks and key not in held] if job.placed > len(held) else []
         first = state.pods[placed[0]] if placed else task.pod
-        ids = super_pod_ids(state.nodes)
+        ids = super_pod_ids(state)
         feasible = self.fitting(first.template) & self.opening.present & self._ready & (ids >= 0)
+        if view.shuns_sub_health:
+            feasible &= ~self._sub_healthy
         feasible[[state.where[key] for key in placed]] = True
         if not feasible.any():
             return {}
@@ -158,9 +165,9 @@ class AscendNpu(Policy):
         former = self._former_rows(job) if faulted or held or self.settings.prefers_previous else {}
         try:
             planner = Planner(
-                self.ties.shuffled(job.group.key, feasible.nonzero()[0]).tolist(),
+                sorted(self.ties.shuffled(job.group.key, feasible.nonzero()[0]).tolist(), key=self._sub_healthy.item),
                 ids,
-                size=block_size(view, state.nodes, self.settings),
+                size=block_size(view, state, self.settings),
                 reserve=self.settings.reserve_nodes,
                 soft=view.label("super-pod-affinity") == "soft",
             )

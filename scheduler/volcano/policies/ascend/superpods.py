@@ -1,12 +1,16 @@
 """Logical SuperPoDs: a job's pods go in blocks, each on the nodes of one physical SuperPoD."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 
-from scheduler.model.columns import Nodes, Rows
+from scheduler.model.columns import Rows
+from scheduler.model.nodes import Node
+from scheduler.model.state import State
 from scheduler.volcano.policies.ascend.jobs import NpuJob, npu_of
 from scheduler.volcano.policies.ascend.settings import Settings, whole
 
@@ -25,24 +29,34 @@ class Seat:
     """Where it was, if the job is to go back there."""
 
 
-def super_pod_ids(nodes: Nodes) -> Rows:
-    """Negative for none. The plugin reads a ConfigMap that no snapshot holds; these are its copies on the node."""
+class _DeviceInfo(msgspec.Struct):
+    number: int = msgspec.field(default=0, name="SuperPodID")
+
+
+def super_pod_ids(state: State) -> Rows:
+    """Negative for none. From each node's device ConfigMap or, where the snapshot lacks it, the copy on the node."""
 
     def read() -> Rows:
-        written = (
-            node.annotations.get("superPodID") or node.labels.get("huawei.com/topotree.superpodid")
-            for node in nodes.list
-        )
-        return np.array([-1 if (number := whole(each)) is None else number for each in written], np.intp)
+        maps = {
+            each["metadata"]["name"]: each.get("data") or {} for each in state.cluster.manifests.get("ConfigMap", ())
+        }
+        numbers = (_id_of(node, maps.get(f"mindx-dl-deviceinfo-{node.name}", {})) for node in state.nodes.list)
+        return np.array([-1 if each is None or each >= 2**31 else max(each, -1) for each in numbers], np.intp)
 
-    return nodes.memo("super pods", read)
+    return state.nodes.memo("super pods", read)
 
 
-def block_size(job: NpuJob, nodes: Nodes, settings: Settings) -> int:
+def _id_of(node: Node, data: Mapping[str, object]) -> int | None:
+    with suppress(msgspec.DecodeError):
+        return msgspec.json.decode(str(data.get("DeviceInfoCfg")), type=_DeviceInfo).number
+    return whole(node.annotations.get("superPodID") or node.labels.get("huawei.com/topotree.superpodid"))
+
+
+def block_size(job: NpuJob, state: State, settings: Settings) -> int:
     """How many nodes a logical SuperPoD has. It raises for a job that the plugin refuses."""
     resource = npu_of(job.npu_pods[0].template)
     asks = [pod.template.requests.get(resource, 0) for pod in job.npu_pods]
-    node = nodes.memo(("super pod node", resource), lambda: _npus_of_a_node(nodes, resource))
+    node = state.nodes.memo(("super pod node", resource), lambda: _npus_of_a_node(state, resource))
     block, total = max(whole(job.annotation("sp-block")) or 0, 0), sum(asks)
     if not block:
         raise NoPlanError("sp-block(0) is invalid")
@@ -53,7 +67,8 @@ def block_size(job: NpuJob, nodes: Nodes, settings: Settings) -> int:
         raise NoPlanError(f"sp-block({block}/16={size}) is bigger than size of super-pod({settings.super_pod_size})")
     if len(asks) == 1 and total != block:
         raise NoPlanError(
-            f"the sp-block<{block}> in annotations of standalone super-pod job should equal to required npu num<{total}>"
+            f"the sp-block<{block}> in annotations of standalone super-pod job should equal to "
+            f"required npu num<{total}>"
         )
     if total % block:
         raise NoPlanError(f"distributed super-pod job require npu({total}) should be multiple of sp-block")
@@ -62,8 +77,8 @@ def block_size(job: NpuJob, nodes: Nodes, settings: Settings) -> int:
     return size
 
 
-def _npus_of_a_node(nodes: Nodes, resource: str) -> int:
-    members = (node for node, number in zip(nodes.list, super_pod_ids(nodes), strict=True) if number >= 0)
+def _npus_of_a_node(state: State, resource: str) -> int:
+    members = (node for node, number in zip(state.nodes.list, super_pod_ids(state), strict=True) if number >= 0)
     return max((node.capacity.get(resource) or node.allocatable.get(resource, 0) for node in members), default=0) or 16
 
 

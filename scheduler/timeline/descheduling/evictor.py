@@ -1,0 +1,101 @@
+"""DefaultEvictor: which pods a descheduler may evict at all."""
+
+from collections import Counter
+from functools import cached_property
+
+import numpy as np
+
+from scheduler.errors import InputError
+from scheduler.filters.node_affinity import selected_nodes
+from scheduler.filters.taints import tolerated_nodes
+from scheduler.model.columns import Mask
+from scheduler.model.pods import Pod, Template
+from scheduler.model.selectors import Selector
+from scheduler.model.state import State
+from scheduler.snapshot.validation import suggest
+from scheduler.timeline.descheduling.policy import CRITICAL_PRIORITY, EvictorRules
+
+NO_EVICTION = "descheduler.alpha.kubernetes.io/prefer-no-eviction"
+YOUNG = "younger than minPodAge"
+
+_EVICT = "descheduler.alpha.kubernetes.io/evict"
+_SYSTEM_CLASSES = ("system-cluster-critical", "system-node-critical")
+
+
+class Evictor:
+    """For one pass."""
+
+    def __init__(self, rules: EvictorRules, state: State, now: float) -> None:
+        self._rules, self._state, self._now = rules, state, now
+        self._threshold = _priority(rules.priority_threshold, state)
+        self._fits: dict[Template, Mask] = {}
+
+    def spares(self, pod: Pod) -> str:
+        """Why it must stay, as the end of a sentence; empty if it may go."""
+        rules, template = self._rules, pod.template
+        if template.terminating:
+            return "already terminating"
+        if _EVICT not in pod.annotations and (protection := self._protection(pod)):
+            return protection
+        if not rules.namespaces.matches(self._state.cluster.namespaces.get(template.namespace, {})):
+            return "outside namespaceLabelSelector"
+        return "fit for no other node" if rules.fit_among and not self._fits_elsewhere(pod, rules.fit_among) else ""
+
+    def _protection(self, pod: Pod) -> str:
+        rules, template, on = self._rules, pod.template, self._rules.protections
+        owner, age = template.owner, self._now - (pod.created if pod.started is None else pod.started)
+        reasons = {
+            "marked prefer-no-eviction": rules.obeys_no_eviction and NO_EVICTION in pod.annotations,
+            "static": "kubernetes.io/config.mirror" in pod.annotations
+            or pod.annotations.get("kubernetes.io/config.source", "api") != "api",
+            "without an owner": owner is None,
+            "of a DaemonSet": "DaemonSetPods" in on and owner and owner.kind == "DaemonSet",
+            "at or above the priority threshold": "SystemCriticalPods" in on and template.priority >= self._threshold,
+            "with local storage": "PodsWithLocalStorage" in on and "local-storage" in template.features,
+            "with a volume claim": "PodsWithPVC" in on and template.claims,
+            "with resource claims": "PodsWithResourceClaims" in on and "resource-claims" in template.features,
+            "without a disruption budget": "PodsWithoutPDB" in on and not self._has_budget(template),
+            "outside labelSelector": not rules.pods.matches(template.labels),
+            "with too few siblings": rules.min_replicas > 1 and self._siblings[pod.workload] < rules.min_replicas,
+            YOUNG: rules.min_age_seconds is not None and age < rules.min_age_seconds,
+        }
+        return next((why for why, applies in reasons.items() if applies), "")
+
+    @cached_property
+    def _siblings(self) -> Counter[str]:
+        return Counter(pod.workload for pod in self._state.pods.values() if pod.template.owner)
+
+    def _has_budget(self, template: Template) -> bool:
+        return any(
+            each.namespace == template.namespace and each.selector and each.selector.matches(template.labels)
+            for each in self._state.budgets
+        )
+
+    def _fits_elsewhere(self, pod: Pod, among: Selector) -> bool:
+        """Evicted pods keep their room while they terminate, so the answer holds for the whole pass."""
+        state, template = self._state, pod.template
+        if template not in self._fits:
+            nodes = state.nodes
+            fits = nodes.memo("ready", lambda: nodes.mask(lambda node: node.ready)) & ~nodes.unschedulable
+            fits &= nodes.selected(among) & selected_nodes(template, nodes) & tolerated_nodes(template, nodes)
+            for resource, amount in template.demand.items():
+                fits &= state.used[resource] + amount <= nodes.allocatable[resource]
+            # It looks only at the node's own pods, whatever the term's topology.
+            for term in template.anti_affinity:
+                rows = np.array([row for each in state.templates.picked_by(term) for row in state.homes[each]], np.intp)
+                fits[rows] &= ~nodes.domains(term.topology_key).present[rows]
+            self._fits[template] = fits
+        return int(self._fits[template].sum()) > int(self._fits[template][state.where[pod.key]])
+
+
+def _priority(threshold: int | str, state: State) -> int:
+    classes = state.cluster.priority_classes
+    if isinstance(threshold, int):
+        return threshold
+    if threshold in classes or threshold in _SYSTEM_CLASSES:
+        return min(classes[threshold].value, CRITICAL_PRIORITY) if threshold in classes else CRITICAL_PRIORITY
+    for each in state.templates:
+        if each.priority_class == threshold:
+            return each.priority
+    cause = f"the snapshot has no PriorityClass {threshold!r:.60}{suggest(threshold, classes)}"
+    raise InputError(cause, "descheduler", "priorityThreshold")
