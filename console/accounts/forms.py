@@ -11,7 +11,7 @@ ROLES = {
     Role.VIEWER: "Viewer: reads everything",
     Role.EDITOR: "Editor: also uploads, tunes and runs",
     Role.APPROVER: "Approver: also approves changes",
-    Role.ADMIN: "Admin: also manages users",
+    Role.ADMIN: "Admin: also manages users and clusters",
 }
 
 

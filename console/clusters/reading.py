@@ -1,9 +1,8 @@
 """A worker's part in making a snapshot."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
-from itertools import count
 
 import msgspec
 
@@ -35,10 +34,9 @@ def read_cluster(claim: Claim[Snapshot]) -> None:
 
 
 def read_upload(claim: Claim[Snapshot]) -> None:
-    snapshot, chunks = claim.row, count(1)
-    total = snapshot.size_bytes // uploads.CHUNK_BYTES + len(snapshot.files)
+    snapshot = claim.row
     try:
-        fill(claim, scheduler.read(uploads.sources(snapshot, lambda: claim.progress(next(chunks), total + 1))))
+        fill(claim, scheduler.read(uploads.sources(snapshot, claim.update)))
     except InputError:
         uploads.discard(snapshot)
         raise
@@ -47,7 +45,7 @@ def read_upload(claim: Claim[Snapshot]) -> None:
 
 def fill(claim: Claim[Snapshot], manifests: Iterable[Manifest], **fields: object) -> None:
     """Finish a snapshot with these redacted objects, and with all that its page shows."""
-    content = contents.store(manifests)
+    content = contents.store(_counted(claim, manifests))
     try:
         cluster = contents.parsed(content.pk)
     except InputError as error:
@@ -63,6 +61,13 @@ def fill(claim: Claim[Snapshot], manifests: Iterable[Manifest], **fields: object
         **_live(cluster),
         **fields,
     )
+
+
+def _counted(claim: Claim[Snapshot], manifests: Iterable[Manifest]) -> Iterator[Manifest]:
+    """Progress is a count of objects. Nothing says beforehand how many a file holds."""
+    for number, manifest in enumerate(manifests, 1):
+        claim.progress(number, 0)
+        yield manifest
 
 
 def _live(cluster: Cluster) -> dict[str, object]:

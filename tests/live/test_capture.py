@@ -28,7 +28,7 @@ def test_the_read_role_captures_everything_redacted_whatever_the_page_size(plane
     taken = capture(connection)
 
     cluster = scheduler.load(taken.manifests())
-    assert ([each.name for each in cluster.nodes], list(cluster.queues), taken.notes) == (["a", "b"], ["default"], [])
+    assert ([each.name for each in (*cluster.nodes, *cluster.queues)], taken.notes) == (["a", "b", "default"], [])
     assert {each.key for each in cluster.pods} == {
         "lab/old",
         "lab/small",
