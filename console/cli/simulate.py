@@ -5,12 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from time import perf_counter
 
+from msgspec import structs
+
 import scheduler
 from console.cli import inputs
 from console.cli.output import counted, finding_line, print_json, print_lines, section
 from scheduler.errors import InputError
 from scheduler.model.result import Result
+from scheduler.snapshot.job_traces import read_jobs
 from scheduler.snapshot.kinds import KUBE
+from scheduler.snapshot.scenario import Scenario
 from scheduler.snapshot.traces import inflate
 
 _SHARES = {"cpu_allocated": "CPU", "memory_allocated": "memory", "gpu_allocated": "GPU"}
@@ -18,7 +22,9 @@ _SHARES = {"cpu_allocated": "CPU", "memory_allocated": "memory", "gpu_allocated"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     inputs.add_arguments(parser)
-    parser.add_argument("--scenario", metavar="FILE", help="what to change in the snapshot first")
+    parser.add_argument("--scenario", metavar="FILE", help="what to change in the snapshot, and what happens when")
+    parser.add_argument("--descheduler", metavar="POLICY", help="a descheduler's policy, to run beside the scheduler")
+    parser.add_argument("--trace", metavar="CSV", help="jobs to replay, with their arrival times and durations")
     parser.add_argument("--prefer", metavar="FILE", help='JSON of "namespace/pod": node, which breaks exact ties')
     parser.add_argument(
         "--inflate", type=float, metavar="R", help="draw pending pods until they ask for R times the cluster's GPUs"
@@ -27,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     started = perf_counter()
-    scenario = scheduler.read_scenario(inputs.read_text(args.scenario), args.scenario) if args.scenario else None
+    scenario = _scenario(args)
     prefer = inputs.read_value(args.prefer, dict[str, str], {}) if args.prefer else None
     cluster = inputs.read_cluster(args)
     setup = inputs.read_setup(args)
@@ -47,6 +53,18 @@ def run(args: argparse.Namespace) -> int:
     else:
         print_lines(report(result))
     return 0
+
+
+def _scenario(args: argparse.Namespace) -> Scenario | None:
+    scenario = scheduler.read_scenario(inputs.read_text(args.scenario), args.scenario) if args.scenario else None
+    if args.descheduler:
+        policy = inputs.read_text(args.descheduler)
+        scenario = structs.replace(scenario or Scenario(), descheduler=policy)
+    if args.trace:
+        jobs = inputs.read_text(args.trace)
+        read_jobs(jobs, args.trace)
+        scenario = structs.replace(scenario or Scenario(), trace=jobs)
+    return scenario
 
 
 def report(result: Result) -> Iterator[str]:

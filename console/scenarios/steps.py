@@ -9,7 +9,8 @@ from console.errors import ConflictError
 from console.pages import units
 from scheduler.model.cluster import Manifest
 from scheduler.model.durations import format_duration
-from scheduler.snapshot.scenario import Scenario, TimedEvent
+from scheduler.snapshot.events import TimedEvent
+from scheduler.snapshot.scenario import Scenario
 
 
 class Step(NamedTuple):

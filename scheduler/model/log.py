@@ -24,6 +24,7 @@ class Op(IntEnum):
     FAIL = 8
     NOMINATE = 9
     START = 10
+    TERMINATE = 11
 
 
 # What was done, to which pod, on which node's row (-1 for none). A decision also has the row at which its search for
@@ -43,6 +44,8 @@ class Log(msgspec.Struct, array_like=True):
     steps: list[Step]
     narrowings: dict[int, list[Narrowing]]
     """By the index of the decision's step."""
+    times: list[tuple[int, float]] = []
+    """For each cycle, the index of its first step and its seconds from the start."""
 
     def encode(self) -> bytes:
         return bytes([FORMAT]) + zlib.compress(msgspec.msgpack.encode(self), 1)

@@ -8,6 +8,8 @@ from scheduler.model.cluster import Unmodelled
 
 Amounts = dict[str, float]
 JobState = Literal["waiting", "admitted", "running", "finished", "failed"]
+Ending = Literal["settled", "until", "limit"]
+RecoveryOutcome = Literal["recovered", "stuck", "lost", "failed", "underway", "unknown", "ended"]
 
 
 class SchedulerId(Struct, frozen=True):
@@ -28,6 +30,8 @@ class JobReport(Struct, kw_only=True):
     pods: int = 0
     placed: int = 0
     minimum: int = 0
+    attempts: int = 0
+    """About how many pod-on-node checks its asks have cost."""
 
 
 class QueueReport(Struct, kw_only=True):
@@ -91,6 +95,84 @@ class NodeReport(Struct, kw_only=True):
     """Real use as shares; None without metrics."""
 
 
+class Stay(Struct, kw_only=True):
+    """One pod's life. Times are seconds from the start, and None for what had not happened by the end."""
+
+    pod: str
+    job: str
+    node: str | None = None
+    created: float | None = None
+    """None for a pod that was already on its node."""
+    placed: float | None = None
+    stopped: float | None = None
+    """When it ceased to do its work: it finished or was told to go, or its node failed for good."""
+    gone: float | None = None
+    """When it gave up its room."""
+    cause: str = ""
+    replaces: str = ""
+
+
+class NodeSpell(Struct, kw_only=True):
+    node: str
+    kind: Literal["down", "cordoned", "faulty"]
+    since: float
+    until: float | None = None
+
+
+class Recovery(Struct, kw_only=True):
+    """A time for which a job ran fewer pods than it had."""
+
+    job: str
+    kind: str
+    """Its owner's kind, or `Pod`."""
+    outcome: RecoveryOutcome
+    since: float
+    seconds: float
+    """Until it recovered or ended, or else until the run did."""
+    pods: int
+    """The most that it was short of."""
+    cause: str
+    why: str = ""
+
+
+class Waits(Struct, kw_only=True):
+    """How long the jobs that were pending or submitted waited to start, in seconds."""
+
+    jobs: int
+    started: int
+    finished: int
+    median: float | None
+    """Of those that started, as `p95` and `longest` are."""
+    p95: float | None
+    longest: float | None
+    makespan: float | None
+    """From the first arrival to the last finish. None unless every job finished."""
+
+
+class Series(Struct, kw_only=True):
+    """Amounts that hold from each time to the next."""
+
+    times: list[float]
+    amounts: dict[str, list[float]]
+
+
+class History(Struct, kw_only=True):
+    """What became of the cluster over a scenario's time."""
+
+    seconds: float
+    ended: Ending
+    ending: str
+    """The same, as a sentence."""
+    stays: list[Stay]
+    """Of the pods that came, moved or went."""
+    spells: list[NodeSpell]
+    recoveries: list[Recovery]
+    usage: dict[str, Series]
+    """What is allocated, by queue; under kube-scheduler, by namespace."""
+    waits: dict[str, Waits]
+    """By queue, with all queues together under the empty name."""
+
+
 class Result(Struct, kw_only=True):
     schema: int = 1
     engine: str
@@ -109,6 +191,8 @@ class Result(Struct, kw_only=True):
     idle_scorers: list[str]
     """Scorers that never told two candidates apart, so that their weights had no effect on this run."""
     events: list[Event] = []
+    history: History | None = None
+    """Only for a scenario in which something happens."""
     findings: list[Finding] = []
     unmodelled: list[Unmodelled] = []
     seconds: dict[str, float] = {}

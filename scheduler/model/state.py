@@ -1,5 +1,6 @@
 """The cluster as a run changes it."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol, TypeVar
@@ -73,7 +74,10 @@ class State:
         self.evictions: list[Eviction] = []
         self.attempts = 0
         """About how many pod-on-node checks the real scheduler has made."""
+        self.memory: dict[str, Any] = {}
+        """What a scheduler's plugins remember from cycle to cycle. A restart clears it."""
         self._terminating = 0
+        self._dying: dict[Template, Template] = {}
         self._see = see
         self._seen: dict[Template, Template] = {}
         self._charges: dict[Template, list[tuple[Vector, float]]] = {}
@@ -101,6 +105,34 @@ class State:
         started = replace(pod, node=self.nodes.names[row], phase="Running", ready=True, started=now)
         self.pods[pod.key] = self.residents[row][pod.key] = started
         return started
+
+    def set_ready(self, pod: Pod, ready: bool) -> None:
+        """No scheduler reads it, so it is not logged."""
+        self.pods[pod.key] = pod = replace(pod, ready=ready)
+        if pod.key in self.where:
+            self.residents[self.where[pod.key]][pod.key] = pod
+
+    def terminate(self, pod: Pod) -> Pod:
+        """A bound or evicted pod is Terminating: it keeps its room until `delete`. Return it as it now is."""
+        if pod.key not in self.evicted:
+            self.evict(pod)
+        row, template = self.evicted.pop(pod.key), pod.template
+        self.log.append((Op.TERMINATE, pod.key, row, 0, None))
+        self._linger(pod, row, -1)
+        if template not in self._dying:
+            dying = self._dying[template] = dataclasses.replace(template, terminating=True)
+            self._seen[dying] = dying
+            self.templates.add(dying)
+            self.invalidate()
+        self.pods[pod.key] = pod = replace(pod, template=self._dying[template], node=self.nodes.names[row])
+        self._join(pod, row)
+        return pod
+
+    def finish(self, pod: Pod, phase: str) -> Pod:
+        """Its containers have ended, so it holds no room, but it is still listed. Return it as it now is."""
+        self.delete(pod)
+        self.pods[pod.key] = pod = replace(pod, phase=phase, ready=False)
+        return pod
 
     def delete(self, pod: Pod) -> None:
         """The pod is gone, from wherever it was."""

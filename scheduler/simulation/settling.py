@@ -1,16 +1,31 @@
 """A plain run: cycles repeat until nothing changes. Evicted pods vanish at once, and no running pod ends."""
 
+from bisect import bisect_right
+from math import inf
+from typing import NamedTuple
+
+from scheduler.model.log import Op
+from scheduler.model.result import Ending, Event
 from scheduler.placement.engine import Engine
 
 # Far more than a run needs: kube-scheduler takes a cycle for each preemption, the others a handful in all.
 MOST_IDLE_CYCLES = 10_000
 
 
-def settle(engine: Engine, now: float) -> bool:
-    """Return whether it settled before the limit of cycles that neither bind nor evict a pod."""
-    state, idle = engine.state, 0
+class Settling(NamedTuple):
+    times: list[tuple[int, float]]
+    """For each cycle, where it begins in the state's log, and when."""
+    ended: Ending
+
+
+def settle(engine: Engine, now: float, until: float | None = None) -> Settling:
+    """`until` is in seconds from now. It cuts short what waits on a timer, but never a run of busy cycles."""
+    state, idle, start = engine.state, 0, now
+    times: list[tuple[int, float]] = []
+    end = inf if until is None else now + until
     while idle < MOST_IDLE_CYCLES:
         placed = len(state.where)
+        times.append((len(state.log), min(now, end) - start))
         busy = engine.cycle(now)
         idle += placed == len(state.where) and not state.evicted
         for key in list(state.evicted):
@@ -18,6 +33,25 @@ def settle(engine: Engine, now: float) -> bool:
             busy = True
         later = now + 1 if busy else engine.wakes_at(now)
         if later is None:
-            return True
+            return Settling(times, "settled")
+        if not busy and later > end:
+            return Settling(times, "until")
         now = later
-    return False
+    return Settling(times, "limit")
+
+
+def plain_events(engine: Engine, times: list[tuple[int, float]]) -> list[Event]:
+    """The bindings and evictions that stood, and what the scheduler itself had to say."""
+    state, starts = engine.state, [index for index, _ in times]
+    undone = {(op, key): index for index, (op, key, *_) in enumerate(state.log) if op in (Op.UNBIND, Op.RESTORE)}
+    kinds = {Op.BIND: ("placed", Op.UNBIND), Op.EVICT: ("evicted", Op.RESTORE)}
+    said = [
+        Event(each.at - state.cluster.now, each.kind, each.pod, each.node, each.detail)
+        for each in getattr(engine, "events", ())
+    ]
+    done = [
+        Event(times[bisect_right(starts, index) - 1][1], kinds[op][0], key, state.nodes.names[row])
+        for index, (op, key, row, *_) in enumerate(state.log)
+        if op in kinds and index > undone.get((kinds[op][1], key), -1)
+    ]
+    return sorted(said + done, key=lambda each: each.at)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from typing import get_args
 
 from msgspec import structs
 
@@ -10,12 +11,15 @@ from scheduler.model.pods import Pod
 from scheduler.snapshot import cloning, moving, node_changes
 from scheduler.snapshot.admission import group_loose_pods
 from scheduler.snapshot.draft import Draft
+from scheduler.snapshot.events import NodeAction
 from scheduler.snapshot.installed import families
+from scheduler.snapshot.patches import patched
 from scheduler.snapshot.scenario import Scenario
 from scheduler.snapshot.submitting import context_for, submit_to
+from scheduler.snapshot.targets import faulty_resource, nodes_named
 from scheduler.snapshot.validation import within
 
-_NODE_EVENTS = ("fail", "recover", "cordon", "uncordon", "drain")
+_NODE_EVENTS = (*get_args(NodeAction), "fault")
 
 
 def apply_scenario(
@@ -62,7 +66,7 @@ def apply_scenario(
             for name, usage in scenario.usage.items():
                 draft.nodes[name] = structs.replace(node_changes.node_named(draft, name), usage=usage)
         _check_events(draft, scenario)
-    return draft.freeze()
+    return patched(draft.freeze(), scenario.patch, scenario.remove_groups)
 
 
 def _note_strangers(draft: Draft, pods: list[Pod], served: Collection[str]) -> None:
@@ -73,5 +77,7 @@ def _note_strangers(draft: Draft, pods: list[Pod], served: Collection[str]) -> N
 def _check_events(draft: Draft, scenario: Scenario) -> None:
     for index, event in enumerate(scenario.events):
         with within(f"events[{index}]"):
-            for name in [event.target] if event.action in _NODE_EVENTS else event.usage:
-                node_changes.node_named(draft, name)
+            for target in [event.target] if event.action in _NODE_EVENTS else event.usage:
+                for name in nodes_named(draft.nodes, target):
+                    if event.fault:
+                        faulty_resource(name, draft.nodes[name].allocatable, event.fault)

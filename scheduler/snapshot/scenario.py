@@ -1,6 +1,7 @@
 """A scenario: what to change in a snapshot before a run, and what happens during it."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
 import msgspec
@@ -13,7 +14,10 @@ from scheduler.model.cluster import Manifest
 from scheduler.model.durations import format_duration, parse_duration
 from scheduler.model.nodes import Usage
 from scheduler.snapshot.decoding import parse_documents
+from scheduler.snapshot.events import Action, Fault, NodeAction, TimedEvent
+from scheduler.snapshot.job_traces import read_jobs
 from scheduler.snapshot.kinds import NOTE_VERSION, UNREAD
+from scheduler.snapshot.patches import Patch
 from scheduler.snapshot.reading import read_objects
 from scheduler.snapshot.submitting import as_new
 from scheduler.snapshot.validation import suggest, typed, within
@@ -23,7 +27,9 @@ VERSION = 1
 
 S = TypeVar("S", bound=Struct)
 Positive = Annotated[int, Meta(ge=1)]
-Action = Literal["submit", "fail", "recover", "cordon", "uncordon", "drain", "restart", "usage", "delete"]
+Replicas = Annotated[int, Meta(ge=0, le=limits.REPLICAS.most)]
+
+_TIMES = ("until", "startup", "descheduler_interval")
 
 
 class Clone(Struct, frozen=True, omit_defaults=True):
@@ -40,16 +46,6 @@ class NodeCopies(Struct, frozen=True):
     count: Positive = 1
 
 
-class TimedEvent(Struct, frozen=True, kw_only=True):
-    at: float
-    """Seconds from the start."""
-    action: Action
-    target: str = ""
-    """A node, a pod as `namespace/name`, or `scheduler`."""
-    manifests: tuple[Manifest, ...] = ()
-    usage: Mapping[str, Usage] = {}
-
-
 class Scenario(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Workloads go by `namespace/name`."""
 
@@ -60,7 +56,17 @@ class Scenario(Struct, frozen=True, kw_only=True, omit_defaults=True):
     add_nodes: tuple[NodeCopies, ...] = ()
     remove_nodes: tuple[str, ...] = ()
     usage: Mapping[str, Usage] = {}
+    patch: tuple[Patch, ...] = ()
+    remove_groups: tuple[str, ...] = ()
     until: float | None = None
+    startup: float = 0.0
+    """Seconds from a pod's binding until it is ready."""
+    descheduler: str = ""
+    """A descheduler's policy, as text."""
+    descheduler_interval: float | None = None
+    """Seconds between its passes, if not its usual."""
+    trace: str = ""
+    """Jobs to replay, as CSV text."""
     events: tuple[TimedEvent, ...] = ()
 
 
@@ -84,16 +90,11 @@ def read_scenario(text: str, name: str = "scenario") -> Scenario:
 
 def write_scenario(scenario: Scenario) -> str:
     """YAML that `read_scenario` reads back as the same scenario."""
-    fields = {"version": VERSION} | msgspec.to_builtins(msgspec.structs.replace(scenario, until=None, events=()))
-    if scenario.until is not None:
-        fields["until"] = format_duration(scenario.until)
+    fields = {"version": VERSION} | msgspec.to_builtins(msgspec.structs.replace(scenario, events=()))
+    fields |= {key: format_duration(fields[key]) for key in _TIMES if key in fields}
     if scenario.events:
-        fields["events"] = [
-            {"at": format_duration(each.at), each.action: each.target or each.usage or each.manifests}
-            for each in scenario.events
-        ]
-    plain = msgspec.json.decode(msgspec.json.encode(fields))
-    return yaml.dump(plain, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True)
+        fields["events"] = [_written(each) for each in scenario.events]
+    return _dumped(fields)
 
 
 def _scenario(fields: dict[str, Any], loose: list[Manifest]) -> Scenario:
@@ -106,6 +107,14 @@ def _scenario(fields: dict[str, Any], loose: list[Manifest]) -> Scenario:
     clone = tuple(_entry(each, Clone, place) for place, each in _entries(fields, "clone"))
     limits.REPLICAS.check(sum(each.copies * (each.replicas or 1) for each in clone), place="clone")
     afresh = _names(fields, "afresh")
+    times = {key: _seconds(fields[key], key) for key in _TIMES if key in fields}
+    if times.get("descheduler_interval", 1) < 1:
+        raise InputError("it must be at least 1s", place="descheduler_interval")
+    events = tuple(event for place, each in _entries(fields, "events") for event in _events(each, place))
+    limits.EVENTS.check(len(events), place="events")
+    if trace := _text(fields, "trace"):
+        with within("trace"):
+            read_jobs(trace, "")
     return Scenario(
         add=(*_manifests(fields.get("add", []), "add"), *loose),
         clone=clone,
@@ -113,30 +122,100 @@ def _scenario(fields: dict[str, Any], loose: list[Manifest]) -> Scenario:
         add_nodes=add_nodes,
         remove_nodes=_names(fields, "remove_nodes"),
         usage=_usage(fields.get("usage", {}), "usage"),
-        until=_seconds(fields["until"], "until") if "until" in fields else None,
-        events=tuple(_event(each, place) for place, each in _entries(fields, "events")),
+        patch=tuple(_entry(each, Patch, place) for place, each in _entries(fields, "patch")),
+        remove_groups=_names(fields, "remove_groups"),
+        until=times.get("until"),
+        startup=times.get("startup", 0.0),
+        descheduler=_text(fields, "descheduler"),
+        descheduler_interval=times.get("descheduler_interval"),
+        trace=trace,
+        events=events,
     )
 
 
-def _event(written: Any, place: str) -> TimedEvent:
+def _events(written: Any, place: str) -> list[TimedEvent]:
+    """One for each thing that it names."""
     with within(place):
         fields = typed(written, dict[str, Any])
-        _check_keys(fields, ("at", *get_args(Action)))
+        _check_keys(fields, ("at", *get_args(Action), "duration"))
         actions = [each for each in get_args(Action) if each in fields]
         if "at" not in fields or len(actions) != 1:
             raise InputError(f"an event has `at` and one of {', '.join(get_args(Action))}")
-        at, action = _seconds(fields["at"], "at"), actions[0]
+        action, value = actions[0], fields[actions[0]]
+        event = partial(TimedEvent, at=_seconds(fields["at"], "at"), action=action)
         if action == "submit":
-            return TimedEvent(at=at, action=action, manifests=_manifests(fields[action], action))
+            duration = _seconds(fields["duration"], "duration") if "duration" in fields else None
+            return [event(manifests=_submitted(value), duration=duration)]
+        if "duration" in fields:
+            raise InputError("only `submit` has one; to end a failure, add a `recover` event", place="duration")
         if action == "usage":
-            return TimedEvent(at=at, action=action, usage=_usage(fields[action] or {}, action))
+            return [event(usage=_usage(value or {}, action))]
         with within(action):
-            target = typed(fields[action], str)
-            if not target:
-                raise InputError("it names nothing")
-            if action == "restart" and target != "scheduler":
+            if action == "scale":
+                sizes = typed(value, dict[str, Replicas]) or {"": 0}
+                return [event(target=_target(name), replicas=size) for name, size in sizes.items()]
+            if action == "fault":
+                details = dict(value) if isinstance(value, dict) else {"node": value}
+                _check_keys(details, ("node", *Fault.__struct_fields__))
+                if "devices" in details:
+                    details["devices"] = _listed(details["devices"])
+                return [event(target=_nodes(details.pop("node", "")), fault=typed(details, Fault))]
+            if action == "restart" and value != "scheduler":
                 raise InputError("only `scheduler` can be restarted")
-        return TimedEvent(at=at, action=action, target=target)
+            named = _nodes if action in get_args(NodeAction) else _target
+            return [event(target=named(each)) for each in _listed(value) or [""]]
+
+
+def _target(written: Any) -> str:
+    if not (target := typed(written, str).strip()):
+        raise InputError("it names nothing")
+    return target
+
+
+def _nodes(written: Any) -> str:
+    """A name, or labels."""
+    if isinstance(written, dict):
+        labels = typed(written.get("matchLabels", written), dict[str, str])
+        written = ",".join(f"{key}={value}" for key, value in labels.items())
+    return _target(written)
+
+
+def _submitted(written: Any) -> tuple[Manifest, ...]:
+    manifests = _manifests(written, "submit")
+    if any(each["kind"] == "Node" for each in manifests):
+        raise InputError("a node cannot be submitted; use add_nodes, and cordon it until it is due", place="submit")
+    return manifests
+
+
+def _written(event: TimedEvent) -> dict[str, Any]:
+    value: Any = event.manifests if event.action == "submit" else event.target or event.usage
+    if event.action == "scale":
+        value = {event.target: event.replicas}
+    elif event.fault:
+        value = {"node": event.target} | msgspec.to_builtins(event.fault)
+    lasting = {} if event.duration is None else {"duration": format_duration(event.duration)}
+    return {"at": format_duration(event.at), **lasting, event.action: value}
+
+
+def _text(fields: dict[str, Any], key: str) -> str:
+    """A document within the scenario, which may be written as text or in place."""
+    written = fields.get(key, "")
+    with within(key):
+        return _dumped(written) if isinstance(written, dict) else typed(written, str)
+
+
+def _dumped(value: Any) -> str:
+    plain = msgspec.json.decode(msgspec.json.encode(value))
+    return yaml.dump(plain, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+
+
+class _Dumper(yaml.CSafeDumper):
+    """It writes a text of several lines as a block."""
+
+
+_Dumper.add_representer(
+    str, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None)
+)
 
 
 def _manifests(written: Any, place: str) -> tuple[Manifest, ...]:

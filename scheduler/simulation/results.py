@@ -1,0 +1,116 @@
+"""A run's result, from the scheduler and the state as the run left them."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from scheduler.config.resolved import Resolved
+from scheduler.model.pods import Pod
+from scheduler.model.result import Amounts, Ending, Finding, JobReport, Result
+from scheduler.placement.engine import Engine, Report
+from scheduler.simulation import metrics
+from scheduler.simulation.caveats import caveats, merged
+from scheduler.timeline.history import history, history_metrics, job_reports
+from scheduler.timeline.loop import Timeline
+from scheduler.yunikorn.metadata import is_placeholder
+
+# Raise it with any change that can alter a result: stored runs are reused only by the engine that made them.
+ENGINE_VERSION = "0.1.0"
+
+_STRANGERS = "Pods that the scenario leaves to another scheduler are not placed, and take no room"
+
+
+def plain_result(engine: Engine, config: Resolved, before: list[Amounts]) -> Result:
+    state, report = engine.state, engine.report()
+    names = state.nodes.names
+    pods = _to_place(engine, [pod for key, pod in state.created.items() if key in state.pods])
+    placements = {pod.key: names[state.where[pod.key]] if pod.key in state.where else None for pod in pods}
+    evicted = {each.pod: f"It was placed, and then evicted for {each.by}." for each in state.evictions}
+    pending = {key: report.pending.get(key) or evicted.get(key, "") for key, node in placements.items() if not node}
+    return _result(engine, config, before, replace(report, pending=pending), pods, placements)
+
+
+def timed_result(timeline: Timeline, ended: Ending, before: list[Amounts]) -> Result:
+    """A pod that has gone, or is Terminating, has no node and is not pending. One that has finished keeps its node."""
+    timeline.nodes.publish()
+    engine, state = timeline.engine, timeline.state
+    made = [pod for key, pod in state.created.items() if key in state.pods or not is_placeholder(pod)]
+    pods = list({pod.key: pod for pod in _to_place(engine, made)}.values())
+    placements: dict[str, str | None] = dict.fromkeys(pod.key for pod in pods)
+    for key in placements:
+        if (pod := state.pods.get(key)) and not pod.template.terminating:
+            placements[key] = pod.node or timeline.pods.node_of(pod)
+    if strangers := [key for key, pod in state.unbound.items() if key in state.created and not engine.serves(pod)]:
+        timeline.assume(_STRANGERS, strangers)
+
+    report = engine.report()
+    waiting = [*state.unbound, *(pod.key for group in state.groups.values() for pod in group.unborn)]
+    report = replace(
+        report,
+        pending={key: report.pending.get(key, "") for key in waiting if key in placements},
+        jobs=job_reports(timeline, report.jobs) | _held(timeline.submissions.held),
+        findings=[*report.findings, *(found for each in timeline.controllers for found in each.findings())],
+        unmodelled=[*report.unmodelled, *timeline.unmodelled()],
+    )
+    for name, queue in report.queues.items():
+        if first := timeline.first_queues.get(name):
+            queue.before, queue.pending_before = first.before, first.pending_before
+    result = _result(engine, timeline.config, before, report, pods, placements)
+    result.events, result.history = timeline.events, history(timeline, ended, result.pending, result.jobs)
+    result.metrics |= history_metrics(result.history)
+    if ended != "settled":
+        result.findings.append(not_settled(result.history.ending, at_limit=ended == "limit"))
+    return result
+
+
+def not_settled(message: str, *, at_limit: bool) -> Finding:
+    return Finding(code="not-settled", severity="warning" if at_limit else "note", message=message)
+
+
+def _result(
+    engine: Engine,
+    config: Resolved,
+    before: list[Amounts],
+    report: Report,
+    pods: Sequence[Pod],
+    placements: dict[str, str | None],
+) -> Result:
+    state, cluster = engine.state, engine.state.cluster
+    workloads = defaultdict(list)
+    for pod in pods:
+        workloads[pod.workload].append(pod.key)
+    present = {key: node for key, node in placements.items() if node or key in report.pending}
+    return Result(
+        engine=ENGINE_VERSION,
+        scheduler=config.id,
+        placements=placements,
+        pending=report.pending,
+        jobs=report.jobs | _held(cluster.held),
+        evictions=state.evictions,
+        queues=report.queues,
+        metrics=metrics.totals(state, present, report.jobs, report.queues),
+        allocation=metrics.allocation(state),
+        nodes=metrics.node_reports(state, before),
+        workloads=dict(workloads),
+        idle_scorers=report.idle_scorers,
+        findings=[*config.findings, *report.findings],
+        unmodelled=merged(
+            [*config.unmodelled, *cluster.assumptions, *report.unmodelled, *caveats(state, pods, config.id.name)]
+        ),
+    )
+
+
+def _held(reasons: Mapping[str, str]) -> dict[str, JobReport]:
+    return {name: JobReport(state="waiting", queue="", reason=why) for name, why in reasons.items()}
+
+
+def _to_place(engine: Engine, made: Sequence[Pod]) -> list[Pod]:
+    """The scheduler's pods that were pending at the start or made since, and those that await their job's admission."""
+    state = engine.state
+    unborn = (pod for group in state.groups.values() for pod in group.unborn)
+    return [
+        pod
+        for pods in (state.cluster.pods, made, unborn)
+        for pod in pods
+        if not pod.node and not pod.finished and not pod.template.terminating and engine.serves(pod)
+    ]

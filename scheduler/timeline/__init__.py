@@ -1,0 +1,1 @@
+"""Time: a scenario's events, and the controllers that react to them, around the same scheduler as a plain run's."""

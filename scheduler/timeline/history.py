@@ -1,0 +1,138 @@
+"""A run's record, summed up for its result."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from itertools import groupby
+from math import ceil
+from statistics import median
+
+from scheduler.model.durations import format_duration
+from scheduler.model.pods import Pod, Template
+from scheduler.model.quantities import to_amounts
+from scheduler.model.result import Ending, History, JobReport, Series, Waits
+from scheduler.snapshot.draft import group_key
+from scheduler.snapshot.job_traces import QUEUE_LABEL
+from scheduler.snapshot.kinds import KUBE, VOLCANO
+from scheduler.timeline.loop import MOST_EVENTS, MOST_STEPS, Timeline
+from scheduler.timeline.recording import Career
+from scheduler.timeline.recoveries import Recoveries
+from scheduler.timeline.workloads.base import is_active
+from scheduler.yunikorn.metadata import application_id
+
+QueueOf = Callable[[Pod], str | None]
+
+
+def history(timeline: Timeline, ended: Ending, pending: Mapping[str, str], jobs: Mapping[str, JobReport]) -> History:
+    recorder, queue_of = timeline.recorder, _queues(timeline, jobs)
+    careers = defaultdict(list)
+    for career in recorder.careers.values():
+        careers[""].append(career)
+        if queue := queue_of(career.pod):
+            careers[queue].append(career)
+    return History(
+        seconds=timeline.clock.now,
+        ended=ended,
+        ending=_ending(timeline, ended),
+        stays=recorder.stays,
+        spells=recorder.spells,
+        recoveries=Recoveries(timeline, pending, jobs).all(),
+        usage=_usage(timeline, queue_of),
+        waits={queue: _waits(each) for queue, each in sorted(careers.items())},
+    )
+
+
+def history_metrics(past: History) -> dict[str, float]:
+    outcomes = Counter(each.outcome for each in past.recoveries)
+    took = [each.seconds for each in past.recoveries if each.outcome == "recovered"]
+    waits = past.waits.get("")
+    found = {
+        "jobs_not_recovered": outcomes["stuck"] + outcomes["lost"] + outcomes["failed"],
+        "longest_recovery": max(took, default=None),
+        "wait_median": waits and waits.median,
+        "wait_p95": waits and waits.p95,
+        "makespan": waits and waits.makespan,
+    }
+    return {name: value for name, value in found.items() if isinstance(value, int | float)}
+
+
+def job_reports(timeline: Timeline, reported: Mapping[str, JobReport]) -> dict[str, JobReport]:
+    """The scheduler's jobs, and what only their controllers know: which have ended, and those it has no word for."""
+    jobs, state, family = dict(reported), timeline.state, timeline.config.id.name
+    for workload in timeline.workloads.all.values():
+        if not workload.is_job or workload.outcome == "deleted" or not timeline.engine.serves(workload.model):
+            continue
+        pods, key = workload.live(), _job_key(timeline, workload.model)
+        group = state.groups.get(key) or timeline.workloads.dropped.get(key)
+        if family == KUBE and (workload.outcome or any(map(is_active, pods)) or workload.delayed):
+            placed = sum(is_active(pod) and pod.key in state.where for pod in pods)
+            jobs[key] = JobReport(state="running" if placed else "admitted", queue="", pods=len(pods), placed=placed)
+        if workload.outcome and (key not in state.groups or family != VOLCANO):
+            job = jobs.setdefault(key, JobReport(state=workload.outcome, queue=group.queue if group else ""))
+            if not job.placed:
+                job.state, job.reason = workload.outcome, workload.reason
+    return jobs
+
+
+def _job_key(timeline: Timeline, pod: Pod) -> str:
+    family = timeline.config.id.name
+    if family == KUBE:
+        return pod.workload
+    if family == VOLCANO:
+        return group_key(pod)
+    return f"{pod.template.namespace}/{application_id(pod, getattr(timeline.config, 'unique_ids', False))}"
+
+
+def _queues(timeline: Timeline, jobs: Mapping[str, JobReport]) -> QueueOf:
+    if timeline.config.id.name == KUBE:
+        return lambda pod: pod.template.labels.get(QUEUE_LABEL, pod.template.namespace)
+    queues = {key: each.queue for table in (timeline.workloads.dropped, jobs) for key, each in table.items()}
+    return lambda pod: queues.get(_job_key(timeline, pod)) if timeline.engine.serves(pod) else None
+
+
+def _usage(timeline: Timeline, queue_of: QueueOf) -> dict[str, Series]:
+    changes: dict[str, list[tuple[float, Template, int]]] = defaultdict(list)
+    for (queue, template), pods in Counter((queue_of(pod), pod.template) for pod in timeline.recorder.resident).items():
+        if queue:
+            changes[queue].append((0.0, template, pods))
+    for time, pod, sign in timeline.recorder.moves:
+        if queue := queue_of(pod):
+            changes[queue].append((time, pod.template, sign))
+    return {queue: _series(each) for queue, each in sorted(changes.items())}
+
+
+def _series(changes: Sequence[tuple[float, Template, int]]) -> Series:
+    held = {name: 0 for _, template, _ in changes for name in template.demand}
+    series = Series(times=[], amounts={name: [] for name in held})
+    for time, together in groupby(changes, key=lambda each: each[0]):
+        for _, template, pods in together:
+            for name, amount in template.demand.items():
+                held[name] += amount * pods
+        series.times.append(time)
+        for name, share in to_amounts(held).items():
+            series.amounts[name].append(share)
+    return series
+
+
+def _waits(careers: Sequence[Career]) -> Waits:
+    waits = sorted(round(each.started - each.arrived, 6) for each in careers if each.started is not None)
+    ends = [each.finished for each in careers if each.finished is not None]
+    return Waits(
+        jobs=len(careers),
+        started=len(waits),
+        finished=len(ends),
+        median=median(waits) if waits else None,
+        p95=waits[ceil(0.95 * len(waits)) - 1] if waits else None,
+        longest=waits[-1] if waits else None,
+        makespan=max(ends) - min(each.arrived for each in careers) if len(ends) == len(careers) else None,
+    )
+
+
+def _ending(timeline: Timeline, ended: Ending) -> str:
+    time = format_duration(timeline.clock.now)
+    if ended == "settled":
+        return f"It settled after {format_duration(timeline.settled_at)}: nothing more would happen."
+    if ended == "until":
+        return f"The run had not settled when it reached `until`, at {time}. This is the cluster at that moment."
+    limit = f"{MOST_STEPS:,} steps after the scenario's last event"
+    limit = f"{MOST_EVENTS:,} events" if len(timeline.events) >= MOST_EVENTS else limit
+    return f"The run had not settled when it reached the limit of {limit}, at {time}."

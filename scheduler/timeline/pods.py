@@ -1,0 +1,240 @@
+"""Pods coming, starting, ending and going, as the API server and the kubelets have it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property, partial
+from itertools import count
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from scheduler.model.log import Op, Step
+from scheduler.model.pods import Pod, Template
+from scheduler.model.result import Event, Eviction
+from scheduler.snapshot.builders.metadata import made_uid
+from scheduler.snapshot.builders.templates import changed
+from scheduler.snapshot.draft import group_key
+from scheduler.snapshot.moving import pending, without_resizing
+from scheduler.timeline.clock import Timer
+
+if TYPE_CHECKING:
+    from scheduler.timeline.loop import Timeline
+
+
+class PodLifecycle:
+    """Each method takes a pod as it was at any time, and does nothing if that very pod has gone."""
+
+    def __init__(self, timeline: "Timeline") -> None:
+        self._timeline, self._state = timeline, timeline.state
+        self._serial = count(1)
+        self._as_created = cache(_as_created)
+        self.disrupted: set[tuple[str, str]] = set()
+        """By key and uid, those that were evicted, and so have the condition DisruptionTarget."""
+        self._timers: dict[str, list[Timer]] = defaultdict(list)
+        self._awaited: dict[str, Pod] = {}
+        """What each pod that awaits its group's admission replaces."""
+
+    def current(self, pod: Pod) -> Pod | None:
+        """The pod as it is now. None if it has gone, even if another has its name."""
+        found = self._state.pods.get(pod.key)
+        return found if found and found.uid == pod.uid else None
+
+    def node_of(self, pod: Pod) -> str | None:
+        """Where it holds room."""
+        row = self._state.where.get(pod.key, self._state.evicted.get(pod.key))
+        return None if row is None else self._state.nodes.names[row]
+
+    def on(self, node: str) -> list[Pod]:
+        state = self._state
+        return [state.pods[key] for key in state.residents[state.nodes.row[node]]]
+
+    def like(self, pod: Pod, name: str = "") -> Pod:
+        """A new pod from the same template, with the same name unless given another. It brings the same load."""
+        name = name or pod.name
+        key = f"{pod.template.namespace}/{name}"
+        return replace(
+            pending(pod, self._as_created(pod.template)),
+            key=key,
+            name=name,
+            uid=made_uid("Pod", f"{key}/{self._timeline.options.seed}/{next(self._serial)}"),
+            created=self._timeline.stamp,
+            usage=self._timeline.load.of(pod),
+        )
+
+    def create(self, pod: Pod, replaces: Pod | None = None) -> None:
+        pod = self._state.create(pod)
+        self._created(pod, replaces)
+        if node := self.node_of(pod):
+            self._placed(pod, node)
+        self._timeline.wake()
+
+    def create_once_admitted(self, pod: Pod, replaces: Pod | None = None) -> None:
+        """As job controllers do: no pod is made while its PodGroup is Pending."""
+        group = self._state.groups.get(group_key(pod))
+        if group is None or group.phase != "Pending" or not self._timeline.engine.serves(pod):
+            self.create(pod, replaces)
+            return
+        self._state.groups[group.key] = replace(group, unborn=(*group.unborn, pod))
+        if replaces:
+            self._awaited[pod.key] = replaces
+        self._timeline.wake()
+
+    def delete(self, pod: Pod, cause: str, *, grace: float | None = None, kind: str = "deleted") -> None:
+        """Delete it, whatever its budget. It takes all of its grace period, and for ever on a silent node.
+
+        A `grace` of 0 is by force, which also removes a pod that is already Terminating.
+        """
+        timeline, found = self._timeline, self.current(pod)
+        if found is None:
+            return
+        node, seconds = self.node_of(found), found.template.grace if grace is None else grace
+        at_once = node is None or seconds <= 0
+        if found.template.terminating:
+            if at_once:
+                self.remove(found)
+            return
+        timeline.note(kind, found.key, node, cause)
+        if kind == "evicted":
+            self.disrupted.add((found.key, found.uid))
+        if node is None or at_once:
+            self._state.delete(found)
+        else:
+            self._cancel(found)
+            self._state.terminate(found)
+            self.by_kubelet(seconds, found, node, self.remove)
+        for each in timeline.controllers:
+            each.pod_deleted(found, cause)
+        if at_once:
+            self._gone(found, node)
+        timeline.wake()
+
+    def evict(self, pod: Pod, reason: str, *, rule: str = "", budgets: bool = True) -> bool:
+        """Ask the eviction API, and return whether the budgets let it go. It is listed among the run's evictions."""
+        found = self.current(pod)
+        if found is None or found.template.terminating:
+            return True
+        if budgets and self._timeline.budgets.refusal(found):
+            return False
+        if node := self.node_of(found):
+            self._state.evictions.append(Eviction(pod=found.key, node=node, reason=reason, rule=rule))
+        self.delete(found, f"{reason}: {rule}" if rule else reason, kind="evicted")
+        return True
+
+    def remove(self, pod: Pod) -> None:
+        """A Terminating pod is gone."""
+        if found := self.current(pod):
+            node = self.node_of(found)
+            self._state.delete(found)
+            self._gone(found, node)
+            self._timeline.wake()
+
+    def finish(self, pod: Pod, phase: str = "Succeeded", cause: str = "") -> None:
+        timeline, found = self._timeline, self.current(pod)
+        if found is None or found.template.terminating or not (node := self.node_of(found)):
+            return
+        timeline.note("finished" if phase == "Succeeded" else "failed", found.key, node, cause)
+        self._cancel(found)
+        ended = self._state.finish(replace(found, node=node), phase)
+        for each in timeline.controllers:
+            each.pod_finished(ended, cause)
+        timeline.wake()
+
+    def set_ready(self, pod: Pod, ready: bool) -> None:
+        found = self.current(pod)
+        if found is None or found.finished or found.template.terminating or found.ready == ready:
+            return
+        self._state.set_ready(found, ready)
+        for each in self._timeline.controllers:
+            (each.pod_ready if ready else each.pod_unready)(self._state.pods.get(found.key, found))
+        self._timeline.clock.changed()
+
+    def after(self, seconds: float, pod: Pod, action: Callable[[], object]) -> Timer:
+        """A timer that goes when the pod does."""
+        timer = self._timeline.clock.after(seconds, action)
+        self._timers[pod.key].append(timer)
+        return timer
+
+    def by_kubelet(self, seconds: float, pod: Pod, node: str, action: Callable[[Pod], None]) -> None:
+        """The same, for what must then wait until the node answers."""
+        self.after(seconds, pod, partial(self._timeline.nodes.once_up, node, partial(action, pod)))
+
+    def start(self) -> None:
+        """Let the snapshot's pods go on with what they were doing."""
+        for key, row in self._state.where.items():
+            pod = self._state.pods[key]
+            if pod.template.terminating:
+                self.by_kubelet(pod.template.grace, pod, self._state.nodes.names[row], self.remove)
+
+    def follow(self, steps: Sequence[Step], evictions: Sequence[Eviction]) -> None:
+        """Take in what the scheduler did in a cycle."""
+        timeline, state = self._timeline, self._state
+        own: list[Event] = getattr(timeline.engine, "events", [])
+        said = defaultdict(list)
+        for event in own:
+            said[event.pod].append(event)
+        own.clear()
+        undone = {key: index for index, (op, key, *_) in enumerate(steps) if op is Op.UNBIND}
+        # Looked up first, as a controller that hears of one step may replace the pod of a later one.
+        moves = [
+            (op, state.pods.get(key) or state.created.get(key) or self._originals[key], row)
+            for index, (op, key, row, *_) in enumerate(steps)
+            if op in (Op.CREATE, Op.DELETE) or (op is Op.BIND and index > undone.get(key, -1))
+        ]
+        victims = [(each, state.pods[each.pod]) for each in evictions if each.pod in state.evicted]
+        for op, pod, row in moves:
+            if op is Op.CREATE:
+                self._created(pod, self._awaited.pop(pod.key, None))
+            elif op is Op.BIND:
+                self._placed(pod, state.nodes.names[row])
+            else:
+                told = said.pop(pod.key, [])
+                for event in told:
+                    timeline.note(event.kind, event.pod, event.node, event.detail)
+                for controller in timeline.controllers:
+                    controller.pod_deleted(pod, told[-1].kind if told else "deleted by the scheduler")
+                self._gone(pod, told[-1].node if told else None)
+        for event in (each for events in said.values() for each in events):
+            timeline.note(event.kind, event.pod, event.node, event.detail)
+        for each, victim in victims:
+            if victim.template.terminating:
+                state.restore(victim)
+            self.delete(victim, f"{each.reason}, for {each.by}" if each.by else each.reason, kind="evicted")
+        if moves:
+            timeline.clock.changed()
+
+    @cached_property
+    def _originals(self) -> dict[str, Pod]:
+        return {pod.key: pod for pod in self._state.cluster.pods}
+
+    def _created(self, pod: Pod, replaces: Pod | None) -> None:
+        self._timeline.note("created", pod.key, None, f"in place of {replaces.key}" if replaces else "")
+        for each in self._timeline.controllers:
+            each.pod_created(pod, replaces)
+
+    def _placed(self, pod: Pod, node: str) -> None:
+        self._timeline.note("placed", pod.key, node)
+        for each in self._timeline.controllers:
+            each.pod_placed(pod, node)
+        self.by_kubelet(self._timeline.scenario.startup, pod, node, self._run)
+
+    def _run(self, pod: Pod) -> None:
+        found = self.current(pod)
+        if found and found.key in self._state.where and not found.template.terminating:
+            started = self._state.start(found, self._timeline.now)
+            for each in self._timeline.controllers:
+                each.pod_ready(started)
+            self._timeline.clock.changed()
+
+    def _gone(self, pod: Pod, node: str | None) -> None:
+        self._cancel(pod)
+        self._timeline.note("gone", pod.key, node)
+        for each in self._timeline.controllers:
+            each.pod_gone(pod)
+
+    def _cancel(self, pod: Pod) -> None:
+        for timer in self._timers.pop(pod.key, ()):
+            timer.cancel()
+
+
+def _as_created(template: Template) -> Template:
+    return without_resizing(changed(template, terminating=False) if template.terminating else template)

@@ -1,0 +1,208 @@
+"""A Volcano Job: its policies, which answer what happens to a pod by restarting or ending more of the job."""
+
+from collections import Counter
+from functools import cached_property, partial
+
+from msgspec.structs import replace
+
+from scheduler.errors import InputError
+from scheduler.model.durations import parse_duration
+from scheduler.model.pods import Pod
+from scheduler.snapshot.builders.metadata import Count, Written
+from scheduler.snapshot.draft import group_key
+from scheduler.snapshot.workloads.plans import ROLE
+from scheduler.timeline.clock import Timer
+from scheduler.timeline.workloads.base import SCALED_DOWN, is_active, ordinal
+from scheduler.timeline.workloads.training import Training
+
+_RESTARTS = ("RestartJob", "RestartTask", "RestartPod")
+_ENDINGS = ("AbortJob", "TerminateJob", "CompleteJob")
+
+
+class _Policy(Written):
+    action: str = ""
+    event: str = ""
+    events: tuple[str, ...] = ()
+    timeout: str | None = None
+    exit_code: int | None = None
+
+    def answers(self, event: str) -> bool:
+        named = not {event, "*"}.isdisjoint((self.event, *self.events))
+        return named and (event != "PodPending" or self.timeout is not None)
+
+
+class _Task(Written):
+    name: str = ""
+    min_available: Count | None = None
+    policies: tuple[_Policy, ...] = ()
+
+
+class _Spec(Written):
+    tasks: tuple[_Task, ...] = ()
+    policies: tuple[_Policy, ...] = ()
+    min_available: Count = 0
+    min_success: Count | None = None
+    max_retry: Count = 0
+
+
+class _Status(Written):
+    retry_count: Count = 0
+
+
+class VolcanoJob(Training):
+    def start(self) -> None:
+        self._retries = self.read("status", _Status).retry_count
+        self._killed: set[tuple[str, str]] = set()
+        """The pods that it deleted itself, whose going is no event."""
+        self._unwanted: set[str] = set()
+        self._timeouts: dict[str, tuple[str, Timer]] = {}
+        self._phase = ""
+        self._ended = sum(pod.finished for pod in self.members.values())
+        self.replicas = len(self.members)
+        if self._policy("Unknown", ""):
+            self.timeline.workloads.watching[self] = None
+        for pod in self.live():
+            if pod.key in self.state.unbound:
+                self.created(pod)
+
+    def created(self, pod: Pod) -> None:
+        self._react("PodPending", pod)
+
+    def ready(self, pod: Pod) -> None:
+        if waiting := self._timeouts.pop(pod.key, None):
+            waiting[1].cancel()
+
+    def finished(self, pod: Pod) -> None:
+        self._ended += 1
+        if pod.phase == "Failed":
+            if any(each.exit_code is not None for each in self._policies(_role(pod))):
+                self.timeline.assume("Policies by exitCode: a scenario's failures have no exit code.", [pod.key])
+            self._react("PodFailed", pod)
+        elif self._policy("TaskCompleted", _role(pod)):
+            peers = (self.state.pods.get(key) for key, each in self.members.items() if _role(each) == _role(pod))
+            if all(each and each.phase == "Succeeded" for each in peers):
+                self._react("TaskCompleted", pod)
+        if not self.outcome and (self._ended >= self.replicas or self._spec.min_success):
+            self._conclude()
+
+    def gone(self, pod: Pod) -> None:
+        self._ended -= pod.finished
+        if self._timeouts.get(pod.key, ("",))[0] == "PodPending":
+            self._timeouts.pop(pod.key)[1].cancel()
+        if self.manifest is None:
+            self.timeline.assume("The snapshot lacks these pods' Volcano Job, so it has no policies.", [pod.key])
+        if (pod.key, pod.uid) not in self._killed:
+            self._react("PodEvicted", pod)
+        if not self.outcome and pod.key not in self._unwanted:
+            self.recreate(pod)
+
+    def cycled(self) -> None:
+        group = self.state.groups.get(group_key(self.model))
+        before, self._phase = self._phase, group.phase if group else ""
+        if self._phase == "Unknown" != before and not self.outcome:
+            self._react("Unknown", None)
+
+    def scale(self, replicas: int) -> None:
+        """The replicas of its last task."""
+        pods = sorted(self.members.values(), key=ordinal)
+        role = self._spec.tasks[-1].name if self._spec.tasks and self._spec.tasks[-1].name else _role(self.model)
+        own = [pod for pod in pods if _role(pod) == role and pod.key not in self._unwanted]
+        group = self.state.groups.get(group_key(self.model))
+        total = self.replicas - len(own) + replicas
+        if group and (total < group.min_member or replicas < group.min_task_member.get(role, 0)):
+            raise InputError("that is below the job's minAvailable, which Volcano refuses", place="scale")
+        self.resize(total)
+        for number in range(len(own), replicas):
+            new = self.numbered(own[-1] if own else self.model, number)
+            self._unwanted.discard(new.key)
+            if new.key not in self.state.pods:
+                self.members[new.key] = new
+                self.timeline.pods.create_once_admitted(new)
+        self._unwanted.update(pod.key for pod in own[replicas:])
+        if group and (group := self.state.groups[group.key]).unborn:
+            unborn = tuple(pod for pod in group.unborn if pod.key not in self._unwanted)
+            self.state.groups[group.key] = replace(group, unborn=unborn)
+        self._kill([found for pod in own[replicas:] if (found := self.state.pods.get(pod.key))], SCALED_DOWN)
+
+    @cached_property
+    def _spec(self) -> _Spec:
+        return self.read("spec", _Spec)
+
+    def _policies(self, role: str) -> list[_Policy]:
+        tasks = (task for index, task in enumerate(self._spec.tasks) if (task.name or f"default{index}") == role)
+        return [*(each for task in tasks for each in task.policies), *self._spec.policies]
+
+    def _policy(self, event: str, role: str) -> _Policy | None:
+        return next((each for each in self._policies(role) if each.answers(event)), None)
+
+    def _react(self, event: str, pod: Pod | None) -> None:
+        policy = self._policy(event, _role(pod) if pod else "")
+        if policy is None:
+            return
+        act, key = partial(self._act, policy.action, event, pod), pod.key if pod else ""
+        seconds = parse_duration(policy.timeout) if policy.timeout else 0
+        if not seconds:
+            act()
+        elif key not in self._timeouts:
+            self._timeouts[key] = event, self.after(seconds, act)
+
+    def _act(self, action: str, event: str, pod: Pod | None) -> None:
+        if self.outcome:
+            return
+        cause = f"{action}, on {event}" + (f" of {pod.name}" if pod else "")
+        self._timeouts.pop(pod.key if pod else "", None)
+        if action in _ENDINGS:
+            self.end("finished" if action == "CompleteJob" else "failed", f"Its policy: {cause}.")
+        elif action in _RESTARTS:
+            self._restart(action, pod, cause)
+        elif action != "SyncJob":
+            self.timeline.assume(f"The action {action} of a Volcano Job's policy is not modelled.", self.members)
+
+    def _restart(self, action: str, pod: Pod | None, cause: str) -> None:
+        self._retries += 1
+        most = self._spec.max_retry or 3
+        if self._retries >= most:
+            self.end("failed", f"{cause} used up its maxRetry of {most}.")
+            return
+        self.timeline.note("job-restarted", detail=f"{self.key}: {cause}")
+        # Every restart deletes the PodGroup, so the job must be admitted again, as a new one.
+        key, pods = group_key(self.model), self.timeline.pods
+        unborn = group.unborn if (group := self.state.groups.get(key)) else ()
+        self.timeline.workloads.drop_group(key)
+        self.restore_group()
+        for each in unborn:
+            pods.create_once_admitted(each)
+        doomed = self.live()
+        if action == "RestartJob":
+            for _, timer in self._timeouts.values():
+                timer.cancel()
+            self._timeouts = {}
+        elif pod:
+            doomed = [each for each in doomed if _role(each) == _role(pod)]
+            doomed = doomed if action == "RestartTask" else [each for each in doomed if each.key == pod.key]
+        self._kill(doomed, cause)
+
+    def _kill(self, pods: list[Pod], cause: str) -> None:
+        self._killed.update((pod.key, pod.uid) for pod in pods)
+        for pod in pods:
+            self.timeline.pods.delete(pod, cause)
+
+    def _conclude(self) -> None:
+        pods, spec = self.live(), self._spec
+        succeeded = Counter(_role(pod) for pod in pods if pod.phase == "Succeeded")
+        if spec.min_success and succeeded.total() >= spec.min_success:
+            self.end("finished")
+        elif len(pods) >= self.replicas and not any(map(is_active, pods)):
+            sizes = Counter(map(_role, pods))
+            written = {each.name: each.min_available for each in spec.tasks if each.min_available is not None}
+            minimums = {role: written.get(role, size) for role, size in sizes.items()}
+            least = spec.min_available or sum(minimums.values())
+            short = least >= sum(minimums.values()) and any(succeeded[role] < each for role, each in minimums.items())
+            if short or spec.min_success or succeeded.total() < least:
+                self.end("failed", f"Only {succeeded.total()} of its {self.replicas} pods succeeded.")
+            else:
+                self.end("finished")
+
+
+def _role(pod: Pod) -> str:
+    return pod.annotations.get(ROLE) or pod.template.labels.get(ROLE, "")
