@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
+from math import inf
 
 import numpy as np
 
@@ -27,7 +29,6 @@ def victim_order(ask: Ask) -> tuple[bool, bool, float, str]:
 class _Plan:
     row: int
     victims: Sequence[Ask]
-    score: int
 
 
 class Preemptor:
@@ -37,6 +38,7 @@ class Preemptor:
         self._books, self._ask, self._allocations = books, ask, allocations
         self._leaf = ask.app.queue
         self._ceilings = ceilings_for(ask)
+        self._to_beat: float = inf
 
     def within_guarantee(self) -> bool:
         """Whether the ask fits its queue's guarantee, if need be once victims under a shared ancestor have gone."""
@@ -95,14 +97,17 @@ class Preemptor:
             if count is None:
                 continue
             # The score looks at the first pods that are exposed, which need not be the ones chosen.
-            score = count if exposed else _UNFIT
-            score += _ORIGINATOR * any(each.originator for each in exposed[:count])
-            score += _OPTED_OUT * any(each.opted_out for each in exposed[:count])
-            if best is None or score < best.score:
-                best = _Plan(row, victims[:count], score)
-            if best.score < _ORIGINATOR:
+            score = _score(exposed[:count]) if exposed else _UNFIT
+            if score < self._to_beat:
+                best, self._to_beat = _Plan(row, victims[:count]), score
+            if score < _ORIGINATOR or (count and score <= self._lowest_score):
                 break
         return best
+
+    @cached_property
+    def _lowest_score(self) -> int:
+        """No node that needs a victim can do better than the first in the whole cluster's order."""
+        return _score([next(filter(self._exposed, self._allocations()))])
 
     def _options(self, nodes_tried: bool) -> Iterator[tuple[int, list[Ask], list[Ask], int]]:
         """Each node with its exposed pods, its victims and how many make room: fewest first, then by name."""
@@ -123,7 +128,9 @@ class Preemptor:
         later = []
         for row in np.flatnonzero(usable & ~roomy).tolist():
             exposed = self._exposed_on(row)
-            victims, needed = self._victims_on(row, exposed) if exposed else ([], 0)
+            victims, needed = (
+                self._victims_on(row, exposed) if exposed and _score(exposed[:1]) < self._to_beat else ([], 0)
+            )
             if needed == 1:
                 yield row, exposed, victims, needed
             elif needed:
@@ -190,6 +197,12 @@ class Preemptor:
             else:
                 guarantees.move(self._leaf, victim.demand, -1)
                 guarantees.move(victim.app.queue, victim.demand, 1)
+
+
+def _score(victims: Sequence[Ask]) -> int:
+    """The lowest wins."""
+    originator, opted_out = any(each.originator for each in victims), any(each.opted_out for each in victims)
+    return _OPTED_OUT * opted_out + _ORIGINATOR * originator + len(victims)
 
 
 def _falls_short(total: Resources, asked: Resources) -> bool:

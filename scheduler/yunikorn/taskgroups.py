@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -83,10 +84,12 @@ def placeholder_template(group: TaskGroup, application: str, first: Pod) -> Temp
     """It has the group's constraints, and the priority class of the application's first pod."""
     labels = {**(group.labels or {}), metadata.APP_ID: application, metadata.QUEUE: metadata.queue_asked(first)}
     constraints = (group.node_selector, group.tolerations, group.affinity, group.topology_spread_constraints)
+    # Only terms that select pods can read its labels, so gangs without them share one reading.
+    read_with = labels if group.affinity or group.topology_spread_constraints else {}
     manifest = {
         "apiVersion": "v1",
         "kind": "Pod",
-        "metadata": {"name": "placeholder", "namespace": first.template.namespace, "labels": labels},
+        "metadata": {"name": "placeholder", "namespace": first.template.namespace, "labels": read_with},
         "spec": {
             "schedulerName": metadata.SCHEDULER,
             "containers": [{"name": "pause", "resources": {"requests": group.min_resource}}],
@@ -95,12 +98,18 @@ def placeholder_template(group: TaskGroup, application: str, first: Pod) -> Temp
     }
     like = first.template
     return replace(
-        load([manifest]).pods[0].template,
+        _template(msgspec.json.encode(manifest)),
+        labels=labels,
         owner=Owner("Pod", first.name, first.uid, "v1"),
         priority=like.priority,
         priority_class=like.priority_class,
         preempts=like.preempts,
     )
+
+
+@lru_cache(256)
+def _template(manifest: bytes) -> Template:
+    return load([msgspec.json.decode(manifest)]).pods[0].template
 
 
 def placeholder_annotations(group: TaskGroup, first: Pod) -> dict[str, str]:
