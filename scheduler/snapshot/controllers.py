@@ -62,7 +62,7 @@ class Controllers:
                     made += self._create(manifest, meta, context, replaces=key in self._live)
                 elif _is_suspended(manifest):
                     self.draft.held[meta.key] = SUSPENDED.held
-                elif key[1][0] == "batch.volcano.sh" or key[0] == "PyTorchJob":
+                elif key[1][0] == "batch.volcano.sh" or key[0] in ("PyTorchJob", "AscendJob"):
                     waiting = self._empty_groups() if waiting is None else waiting
                     self._await_admission(manifest, meta, context, waiting)
         return made

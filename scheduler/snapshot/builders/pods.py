@@ -57,8 +57,8 @@ class PodBuilder:
                 ready = each.status == "True"
             elif each.type == "PodScheduled" and each.status == "False":
                 message = intern(each.message)
-        if written.spec.node_name and not meta.uid and not status.conditions:
-            ready = status.phase in ("", "Running")
+        if written.spec.node_name and not status.conditions:
+            ready = status.phase == "Running" or not (meta.uid or status.phase)
         return Pod(
             key=meta.key,
             name=meta.name,
