@@ -26,7 +26,7 @@ _SYSTEM_PRIORITY = 2_000_000_000
 _CARDS = "Shared GPUs of pods that an earlier step placed count in their nodes' totals, and not card by card."
 
 
-class Move(Struct, kw_only=True):
+class JobMove(Struct, kw_only=True):
     job: str
     pods: int
     before: list[str]
@@ -39,7 +39,7 @@ class Move(Struct, kw_only=True):
 class Rearrangement(Struct, kw_only=True):
     schema: int = 1
     fits: bool
-    moves: list[Move] = []
+    moves: list[JobMove] = []
     placements: dict[str, str | None] = {}
     """Where the gang's pods land."""
     message: str
@@ -92,7 +92,7 @@ def make_room(
     names, proof = found
     assert proof.returned
     moves = [
-        Move(
+        JobMove(
             job=name,
             pods=len(mover.jobs[name]),
             before=sorted({pod.node for pod in mover.jobs[name]}),

@@ -48,7 +48,9 @@ class Ground:
         return cls(cluster, setup, config.id.name, scheduler_names(config), seed, progress)
 
     def run(self, cluster: Cluster, scenario: Scenario | None = None) -> Result:
-        return simulate(cluster, self.setup, scenario=scenario, seed=self.seed, progress=self.progress).result
+        return simulate(
+            cluster, self.setup, scenario=scenario, seed=self.seed, progress=self.progress, diagnosed=False
+        ).result
 
     def with_added(self, manifests: Iterable[Manifest]) -> Cluster:
         with within("", "workload"):

@@ -55,7 +55,9 @@ class Subject:
         if self.inflate is not None:
             name = scheduler_names(resolve(probe.setup, cluster))[0]
             cluster = traces.inflate(cluster, self.inflate, probe.seed, name)
-        result = simulate(cluster, probe.setup, scenario=self.scenario, seed=probe.seed, progress=progress).result
+        result = simulate(
+            cluster, probe.setup, scenario=self.scenario, seed=probe.seed, progress=progress, diagnosed=False
+        ).result
         sample = Sample(
             metrics=result.metrics,
             idle_scorers=result.idle_scorers,

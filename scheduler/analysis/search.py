@@ -22,6 +22,7 @@ from scheduler.analysis.ranking import Point, Ranking
 from scheduler.analysis.sampling import Probe, Sample, Subject
 from scheduler.analysis.space import Changes, Space
 from scheduler.config.setup import Setup
+from scheduler.errors import InputError
 
 # A round's size is fixed, so that the answer does not depend on how many workers there are.
 _ROUND = 4
@@ -125,6 +126,9 @@ class Searcher:
             search.pods = int(first.metrics["pods_placed"] + first.metrics["pods_pending"])
             search.idle_scorers = first.idle_scorers
         for (number, held_out), sample in zip(search.asked, samples, strict=True):
+            if lacking := sorted(wanted - sample.metrics.keys()):
+                cause = f"a run has no {lacking[0]}, which takes a scenario whose timed events always give it a meaning"
+                raise InputError(cause, place="objective")
             if held_out:
                 search.points[number].held_out.append(sample.metrics)
                 search.unmodelled = list(dict.fromkeys([*search.unmodelled, *sample.unmodelled]))

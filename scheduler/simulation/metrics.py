@@ -18,7 +18,7 @@ from scheduler.volcano.amounts import ATTACHMENTS
 
 class Metric(Struct, frozen=True):
     label: str
-    unit: Literal["pods", "gangs", "nodes", "GPUs", "cores", "checks", "share", "index"]
+    unit: Literal["pods", "gangs", "jobs", "seconds", "nodes", "GPUs", "cores", "checks", "share", "index"]
     better: Literal["lower", "higher"]
     margin: float
     """The least difference that matters."""
@@ -63,6 +63,12 @@ METRICS: Mapping[str, Metric] = {
     "usage_imbalance": Metric("Imbalance of real load", "share", "lower", 0.01),
     "queue_fairness": Metric("Queue fairness", "index", "higher", 0.01),
     "attempts": Metric("Pod-on-node checks", "checks", "lower", 1000, 0.1),
+    # Only a run with timed events has these, and only where they have a meaning.
+    "jobs_not_recovered": Metric("Jobs that did not come back", "jobs", "lower", 0.25),
+    "longest_recovery": Metric("Longest recovery", "seconds", "lower", 5, 0.05),
+    "wait_median": Metric("Median wait", "seconds", "lower", 5, 0.05),
+    "wait_p95": Metric("95th percentile wait", "seconds", "lower", 5, 0.05),
+    "makespan": Metric("Makespan", "seconds", "lower", 5, 0.02),
 }
 
 
@@ -108,7 +114,7 @@ def totals(
     jobs: Mapping[str, JobReport] | None = None,
     queues: Mapping[str, QueueReport] | None = None,
 ) -> dict[str, float]:
-    """Every one of METRICS, and `pods_placed`."""
+    """Those of METRICS that every run has, and `pods_placed`."""
     nodes, shares = state.nodes, allocation(state)
     pending = sum(node is None for node in placements.values())
     in_service = nodes.mask(lambda node: node.ready and not node.unschedulable)

@@ -80,13 +80,17 @@ def read_trace(text: str) -> Iterator[Manifest]:
         yield pod
 
 
+def check_ratio(ratio: float) -> None:
+    if not 0 < ratio <= 100:
+        raise InputError("the ratio must be above 0 and at most 100, such as 1.3", place="inflate")
+
+
 def inflate(cluster: Cluster, ratio: float, seed: int, scheduler_name: str) -> Cluster:
     """Replace the pending pods with draws from them, until all pods ask for `ratio` times the cluster's GPUs.
 
     As in the trace's published experiment, every pod comes once, in a random order, before any comes again.
     """
-    if not 0 < ratio <= 100:
-        raise InputError("the ratio must be above 0 and at most 100, such as 1.3", place="inflate")
+    check_ratio(ratio)
     pool = [pod for pod in cluster.pods if not pod.node and not pod.finished]
     devices = {template: count_devices(template.requests) for template in {pod.template for pod in cluster.pods}}
     goal = ratio * sum(count_devices(node.allocatable) for node in cluster.nodes)

@@ -1,0 +1,212 @@
+"""Asking for studies, and keeping suites. A study is given back at once; `queueing.wait` waits for its answer."""
+
+from collections.abc import Sequence
+
+import msgspec
+from django.db import transaction
+from django.db.models import ProtectedError
+
+import scheduler
+from console.accounts.models import Role, User
+from console.accounts.roles import require_role
+from console.audit import services as audit
+from console.clusters.contents import cluster_of
+from console.clusters.models import Snapshot
+from console.errors import ConflictError
+from console.profiles.models import Profile, Revision
+from console.profiles.services import save_revision
+from console.records import checked_name
+from console.runs.services import MAX_SEED
+from console.scenarios.models import Scenario
+from console.scenarios.services import checked_scenario
+from console.studies.models import Kind, Study, Suite
+from console.studies.records import Asked, Case, StudyQuestion
+from console.texts import check_text
+from console.work import queueing
+from console.work.models import ACTIVE
+from scheduler.analysis.comparison import DEFAULT_SEEDS, check_seeds
+from scheduler.analysis.goals import Goal
+from scheduler.errors import InputError
+from scheduler.limits import Limit
+from scheduler.snapshot.traces import check_ratio
+
+SUITE_SCENARIOS = Limit(100, "scenarios in a suite")
+
+
+def start_comparison(
+    *,
+    actor: User,
+    snapshot: Snapshot,
+    revision: Revision,
+    candidate: Revision,
+    scenario: Scenario | None = None,
+    suite: Suite | None = None,
+    seeds: int = DEFAULT_SEEDS,
+    seed: int = 0,
+    inflate: float | None = None,
+) -> Study:
+    """Judge `candidate` against `revision`, on one scenario or on each of a suite's."""
+    require_role(actor, Role.EDITOR)
+    check_seeds(seeds)
+    if suite and scenario:
+        raise InputError("Choose a scenario or a suite, not both.", place="suite")
+    cases = tuple(map(_case, suite.scenarios.order_by("name") if suite else [scenario]))
+    if not cases:
+        raise ConflictError("This suite's scenarios have all been deleted.")
+    question = StudyQuestion(cases=cases, seeds=seeds, seed=seed, inflate=inflate)
+    return _start(actor, Kind.COMPARISON, snapshot, revision, question, candidate, suite)
+
+
+def start_search(
+    *,
+    actor: User,
+    snapshot: Snapshot,
+    revision: Revision,
+    goal: Goal,
+    scenario: Scenario | None = None,
+    inflate: float | None = None,
+) -> Study:
+    require_role(actor, Role.EDITOR)
+    goal.check()
+    check_text("".join(goal.only), "only")
+    question = StudyQuestion(cases=(_case(scenario),), goal=goal, seed=goal.seed, inflate=inflate)
+    return _start(actor, Kind.SEARCH, snapshot, revision, question)
+
+
+def start_capacity(
+    *,
+    actor: User,
+    snapshot: Snapshot,
+    revision: Revision,
+    asked: Asked,
+    name: str = "",
+    manifests: str = "",
+    scenario: Scenario | None = None,
+    seed: int = 0,
+) -> Study:
+    """`name` is of a workload, gang or node in the snapshot. `manifests` give a new one."""
+    require_role(actor, Role.EDITOR)
+    check_text(name, "name")
+    if asked == "spare":
+        name = manifests = ""
+    elif bool(name.strip()) == bool(manifests.strip()):
+        raise InputError("Give either a name from the snapshot, or manifests.", place="name")
+    manifests = checked_scenario(manifests, "manifests") if manifests.strip() else ""
+    if manifests and not scheduler.read_scenario(manifests).add:
+        raise InputError("There is no manifest in this.", place="manifests")
+    question = StudyQuestion(cases=(_case(scenario),), asked=asked, name=name.strip(), manifests=manifests, seed=seed)
+    return _start(actor, Kind.CAPACITY, snapshot, revision, question)
+
+
+@transaction.atomic
+def cancel_study(*, actor: User, study: Study) -> Study:
+    """What it has found so far stays."""
+    require_role(actor, Role.EDITOR)
+    if not queueing.cancel(queueing.same_row(study)):
+        raise ConflictError("This study has already ended.")
+    study.runs.all().delete()
+    audit.record(actor, "study.cancelled", study)
+    study.refresh_from_db()
+    return study
+
+
+@transaction.atomic
+def delete_study(*, actor: User, study: Study) -> None:
+    require_role(actor, Role.EDITOR)
+    audit.record(actor, "study.deleted", study)
+    try:
+        study.delete()
+    except ProtectedError as error:
+        raise ConflictError("A change request cites this study, so it is kept.") from error
+
+
+def newer_revision(study: Study) -> Revision | None:
+    """The profile's latest, if it has changes that a trial of this search would undo."""
+    latest = study.revision.profile.latest
+    return None if latest == study.revision or str(latest.pk) in study.saved.values() else latest
+
+
+def save_trial(*, actor: User, study: Study, trial: int, replace_newer: bool = False) -> Revision:
+    """Make a point of a search, finished or not, the profile's latest revision."""
+    require_role(actor, Role.EDITOR)
+    changes = next((each.changes for each in study.answer.trials if each.number == trial), None)
+    if not changes:
+        raise InputError(f"This study has no trial {trial} that changes anything.", place="trial")
+    setup = scheduler.edit(study.revision.setup, changes, cluster_of(study.snapshot))
+    message = "From a weight search: " + ", ".join(f"{name} = {value}" for name, value in changes.items())
+    with transaction.atomic():
+        Profile.objects.select_for_update().filter(pk=study.revision.profile_id).exists()
+        study.refresh_from_db(fields=["saved"])
+        if (newer := newer_revision(study)) and not replace_newer:
+            raise ConflictError(f"{newer.author} has saved revision {newer.number}, whose changes this would undo.")
+        revision = save_revision(actor=actor, profile=study.revision.profile, setup=setup, message=message)
+        study.saved[str(trial)] = str(revision.pk)
+        study.save(update_fields=["saved"])
+    return revision
+
+
+@transaction.atomic
+def create_suite(*, actor: User, profile: Profile, name: str, scenarios: Sequence[Scenario]) -> Suite:
+    require_role(actor, Role.EDITOR)
+    suite = Suite.objects.create(profile=profile, name=checked_name(name), created_by=actor)
+    _fill(suite, scenarios)
+    audit.record(actor, "suite.created", suite)
+    return suite
+
+
+@transaction.atomic
+def update_suite(*, actor: User, suite: Suite, name: str, scenarios: Sequence[Scenario]) -> Suite:
+    require_role(actor, Role.EDITOR)
+    suite.name = checked_name(name)
+    suite.save(update_fields=["name"])
+    _fill(suite, scenarios)
+    audit.record(actor, "suite.changed", suite)
+    return suite
+
+
+@transaction.atomic
+def delete_suite(*, actor: User, suite: Suite) -> None:
+    """Its results stay, with the scenarios that they ran."""
+    require_role(actor, Role.EDITOR)
+    audit.record(actor, "suite.deleted", suite)
+    suite.delete()
+
+
+def _fill(suite: Suite, scenarios: Sequence[Scenario]) -> None:
+    if not scenarios:
+        raise InputError("A suite needs at least one scenario.", place="scenarios")
+    SUITE_SCENARIOS.check(len(scenarios), place="scenarios")
+    suite.scenarios.set(scenarios)
+
+
+def _case(scenario: Scenario | None) -> Case:
+    return Case(scenario.name, scenario.text) if scenario else Case()
+
+
+@transaction.atomic
+def _start(
+    actor: User,
+    kind: Kind,
+    snapshot: Snapshot,
+    revision: Revision,
+    question: StudyQuestion,
+    candidate: Revision | None = None,
+    suite: Suite | None = None,
+) -> Study:
+    if not snapshot.is_done:
+        raise ConflictError(f"The snapshot cannot be used: it is {snapshot.state}.")
+    if not 0 <= question.seed <= MAX_SEED:
+        raise InputError(f"A seed is from 0 to {MAX_SEED}.", place="seed")
+    if question.inflate is not None:
+        check_ratio(question.inflate)
+    same = {"kind": kind, "snapshot": snapshot, "revision": revision, "candidate": candidate, "suite": suite}
+    # The lock makes the second of two clicks wait, and then find the first one's study.
+    Revision.objects.select_for_update(no_key=True).filter(pk=revision.pk).exists()
+    for study in Study.objects.filter(**same, state__in=ACTIVE):
+        if study.question == question:
+            return study
+    asked, suite_name = msgspec.to_builtins(question), suite.name if suite else ""
+    study = Study.objects.create(**same, asked=asked, suite_name=suite_name, created_by=actor)
+    audit.record(actor, "study.started", study)
+    queueing.send(study)
+    return study

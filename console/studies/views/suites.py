@@ -1,0 +1,61 @@
+"""A profile's regression suites."""
+
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from console.accounts.models import Role
+from console.accounts.roles import SignedInRequest, require_role
+from console.pages.fields import posted
+from console.pages.paging import page_of
+from console.pages.refusals import shown_in
+from console.profiles.models import Profile
+from console.studies import services
+from console.studies.forms import SuiteForm
+from console.studies.models import Study, Suite
+
+
+def suite(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    suite = get_object_or_404(Suite, pk=pk)
+    latest = suite.profile.latest
+    context = {
+        "suite": suite,
+        "scenarios": suite.scenarios.defer("text").order_by("name"),
+        "page": page_of(request, Study.objects.listed().filter(suite=suite)),
+        "latest": latest,
+        "baseline": latest.previous or latest,
+    }
+    return render(request, "studies/suite.html", context)
+
+
+def new(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    require_role(request.user, Role.EDITOR)
+    profile, form = get_object_or_404(Profile, pk=pk), SuiteForm(posted(request))
+    if form.is_valid():
+        with shown_in(form):
+            return redirect(services.create_suite(actor=request.user, profile=profile, **form.cleaned_data))
+    back = (profile, reverse("profile-studies", args=[pk]))
+    return render(request, "studies/suite_form.html", {"title": "New suite", "form": form, "back": back})
+
+
+def edit(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    require_role(request.user, Role.EDITOR)
+    suite = get_object_or_404(Suite, pk=pk)
+    form = SuiteForm(posted(request), initial={"name": suite.name, "scenarios": suite.scenarios.all()})
+    if form.is_valid():
+        with shown_in(form):
+            return redirect(services.update_suite(actor=request.user, suite=suite, **form.cleaned_data))
+    back = (suite, suite.get_absolute_url())
+    return render(request, "studies/suite_form.html", {"title": "Edit the suite", "form": form, "back": back})
+
+
+@require_POST
+def delete(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    suite = get_object_or_404(Suite, pk=pk)
+    services.delete_suite(actor=request.user, suite=suite)
+    messages.success(request, "The suite is deleted. Its results are kept.")
+    return redirect("profile-studies", suite.profile_id)
