@@ -88,16 +88,17 @@ def resolve(setup: Setup, cluster: Cluster | None = None) -> Resolved:
 
 def lint_config(setup: Setup, cluster: Cluster | None = None) -> list[Finding]:
     """The findings of the config alone, the worst first. Text in which no config can be found raises InputError."""
-    return _findings(_read(setup, cluster)[0])
+    return _findings(read_setup(setup, cluster))
 
 
 def effective(setup: Setup, cluster: Cluster | None = None) -> list[Setting]:
     """What this version will really use, key by key."""
-    return _read(setup, cluster)[0].settings
+    # A trap can strike out a key that has been read, so the last word on each counts.
+    return list({(each.key, each.line): each for each in read_setup(setup, cluster).settings}.values())
 
 
 def controls(setup: Setup, cluster: Cluster | None = None) -> list[Control]:
-    return list(_read(setup, cluster)[0].controls.values())
+    return list(read_setup(setup, cluster).controls.values())
 
 
 def edit(setup: Setup, changes: Mapping[str, Value], cluster: Cluster | None = None) -> Setup:

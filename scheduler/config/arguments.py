@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Any, Literal, NamedTuple
 
 from scheduler.config.controls import Control, Slider
-from scheduler.config.reading import Change, Mend, Place, Reading, together
+from scheduler.config.reading import Change, Mend, Place, Reading, closest, together
 from scheduler.config.rendering import inline
 from scheduler.config.tree import typed
 from scheduler.config.versions import ALWAYS, Release, Span
@@ -90,7 +90,7 @@ class Arguments:
     def offer(self, key: str, setter: Callable[[Any], Change], **control: Any) -> None:
         """Offer a control, whose id is the key with the plugin's name before it."""
         name = key if key.startswith(f"{self.plugin}.") else f"{self.plugin}.{key}"
-        control.setdefault("section", "Weights" if control["kind"] == "slider" else "Plugins")
+        control.setdefault("section", "Weights" if control["kind"] == "slider" and control.get("scorer") else "Plugins")
         self.reading.offer(Control(id=self.id_prefix + name, group=self.group or self.plugin, **control), setter)
 
     def report_unread(self, under: Key = ()) -> None:
@@ -186,7 +186,7 @@ class Argument(Field):
             return value, ""
         meant = meant_as(place.value, kind)
         mend = None
-        if meant is not None and not self._out_of_bounds(meant):
+        if meant is not None and (meant := self._nearest(meant)) is not None:
             mend = Mend(f"Write `{name}: {inline(meant, in_flow=False)}`.", place.put(meant))
         cause = f"`{name}` is {place.shown}, but {fault}"
         if self.truncates and place.holds(float) and math.isfinite(place.value):
@@ -202,6 +202,14 @@ class Argument(Field):
         cause += f". {arguments.reading.who} uses {inline(used)} instead."
         place.report("weight-ignored" if kind in (int, float) else "value-ignored", "warning", cause, mend)
         return used, cause
+
+    def _nearest(self, value: Any) -> Any:
+        """The value within bounds that is nearest to it, if one is near."""
+        if not self._out_of_bounds(value):
+            return value
+        if self.choices:
+            return closest(value, self.choices) or None
+        return self.low if self.low is not None and value < self.low else self.high
 
     def _out_of_bounds(self, value: Any) -> str:
         if self.choices and value not in self.choices:

@@ -80,7 +80,8 @@ def _check(before: Reading, after: Reading, control: Control, value: Value) -> N
         if remark.code == FATAL:
             raise InputError(remark.cause, place=control.id)
     now = after.controls.get(control.id)
-    if now and now.value != value and control.kind != "text":
+    # Text is tidied as it is read, so it need not come back letter for letter.
+    if now and now.value != value and (control.kind != "text" or any(each.code == "value-ignored" for each in new)):
         raise InputError(new[0].cause if new else f"{after.who} would use {now.value}, not {value}", place=control.id)
 
 

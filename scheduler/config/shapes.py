@@ -44,7 +44,7 @@ def has_kind(place: Place, kind: type, *, whole_floats: bool = False) -> bool:
 
 
 def refuse_kind(place: Place, kind: type) -> None:
-    meant = (place.text or None) if kind is str else meant_as(place.value, kind)
+    meant = (kind is str and place.text) or meant_as(place.value, kind)
     mend = None if meant is None else Mend(f"Write {inline(meant)}.", place.put(meant))
     place.fatal(f"`{place.label:.200}` is {place.shown}, but must be {KINDS[kind]}.", mend)
 

@@ -119,7 +119,7 @@ class _Spot:
         if node.style != "flow":
             column = spans[0][0].column if spans else node.column
             if isinstance(node.value, list):
-                column = _column(text, text.rfind("-", 0, node.value[0].start))
+                column = _column(text, _dash_before(text, node.value[0].start))
             end = _line_end(text, node.end)
             return _cut(text, end, end, _indented(block(entries), column))
         written = inline(entries, as_json=self.as_json)[1:-1]
@@ -150,7 +150,7 @@ class _Spot:
                 return _without_lines(text, start, end)
             return text[:start].rstrip(" ") + text[end:] if index else text[:start] + text[end:].lstrip(" ")
         if not self.key:
-            start = text.rfind("-", 0, start)
+            start = _dash_before(text, start)
         if len(parent.value) == 1 and not parent.repeated:
             above = text[:start].rstrip()
             empty = "{}" if self.key else "[]"
@@ -192,6 +192,15 @@ def _shifted(written: str, columns: int) -> str:
 def _line_end(text: str, position: int) -> int:
     end = text.find("\n", position)
     return len(text) if end < 0 else end - (text[end - 1] == "\r")
+
+
+def _dash_before(text: str, position: int) -> int:
+    """Where a list's item begins. Comments, which may have dashes too, can stand between that and its value."""
+    while True:
+        start = position - _column(text, position)
+        if (dash := text[start:position].partition("#")[0].rfind("-")) >= 0 or not start:
+            return start + max(dash, 0)
+        position = start - 1
 
 
 def _column(text: str, position: int) -> int:

@@ -74,6 +74,7 @@ def _read_profile(place: Place, title: str) -> Profile:
         _read_other_arguments(arguments[name], entry)
     for point in ("filter", "postFilter", "score"):
         place["plugins"][point].record(points.at[point])
+    _check_volume_binding(arguments["VolumeBinding"].place)
     preemption = _read_preemption(arguments["DefaultPreemption"])
     profile = Profile(
         filters={name: filters[name] for name in points.at["filter"] if filters.get(name)},
@@ -161,8 +162,19 @@ def _offer_plugin(arguments: Arguments, entry: KubePlugin, points: Points) -> No
 def _read_preemption(arguments: Arguments) -> Preemption:
     percentage, nodes = arguments.read(MIN_PERCENTAGE), arguments.read(MIN_NODES)
     if not percentage and not nodes:
-        arguments.place.fatal(f"`{MIN_PERCENTAGE.key}` and `{MIN_NODES.key}` cannot both be 0.")
+        arguments.place.fatal(
+            f"`{MIN_PERCENTAGE.key}` and `{MIN_NODES.key}` cannot both be 0.",
+            Mend("Use the default.", arguments.place[str(MIN_NODES.key)].drop()),
+        )
     return Preemption(min_percentage=percentage, min_nodes=nodes)
+
+
+def _check_volume_binding(place: Place) -> None:
+    whole(place["bindTimeoutSeconds"], 600, 0, 2**63 - 1)
+    gates = place.reading.flags.get("feature-gates", "")
+    if place["shape"].written and not any(each in gates for each in ("CapacityScoring", "CapacityPriority")):
+        cause = "VolumeBinding takes a `shape` only with the feature gate that scores storage capacity."
+        place["shape"].fatal(cause, Mend("Remove `shape`.", place["shape"].drop()), runs_anyway=True)
 
 
 def _read_percentage(profile: Place, title: str) -> int:

@@ -129,6 +129,7 @@ def _check_name(place: Place) -> None:
     if ("/" not in name and not name.startswith("hugepages-")) or (near and reading.cluster.nodes):
         cause = f"No node has a resource `{name:.80}`, so it is not scored." + f" Did you mean `{near}`?" * bool(near)
         place.report("unknown-key", "warning", cause, Mend(f"Write `{near}`.", place.put(near)) if near else None)
+        place.record(None, cause)
 
 
 class _Curve(Field):

@@ -16,7 +16,7 @@ POINTS = (
 _PROFILES = limits.Limit(100, "profiles in a config of kube-scheduler")
 _BETAS = (f"{API_GROUP}/v1beta2", f"{API_GROUP}/v1beta3")
 _BETA_KEYS = ("healthzBindAddress", "metricsBindAddress")
-_LEASE_TIMES = ("leaseDuration", "renewDeadline", "retryPeriod")
+_LEASE_SECONDS = {"leaseDuration": 15, "renewDeadline": 10, "retryPeriod": 2}
 _PLUGIN_SET = {"enabled": [{"name": str, "weight": int}], "disabled": [{"name": str, "weight": int}]}
 _PROFILE = {
     "schedulerName": str,
@@ -41,7 +41,7 @@ _CONFIG = {
     **dict.fromkeys(("enableProfiling", "enableContentionProfiling", "delayCacheUntilActive"), bool),
     "leaderElection": {
         "leaderElect": bool,
-        **dict.fromkeys((*_LEASE_TIMES, "resourceLock", "resourceName", "resourceNamespace"), str),
+        **dict.fromkeys((*_LEASE_SECONDS, "resourceLock", "resourceName", "resourceNamespace"), str),
     },
     "clientConnection": {
         **dict.fromkeys(("kubeconfig", "acceptContentTypes", "contentType"), str),
@@ -106,10 +106,20 @@ def _check_process(root: Place) -> None:
             "`podMaxBackoffSeconds` must be at least `podInitialBackoffSeconds`.",
         )
         most.fatal(cause, Mend(f"Write {first}.", most.put(first)))
-    times = [root["leaderElection"][key] for key in _LEASE_TIMES]
-    for place in (*times, *(each["httpTimeout"] for each in root["extenders"].items())):
-        try:
-            if place.holds(str):
-                parse_duration(place.text)
-        except InputError as error:
-            place.fatal(f"`{place.label}`: {error.cause}.")
+    for extender in root["extenders"].items():
+        _seconds(extender["httpTimeout"], 0)
+    election = root["leaderElection"]
+    lease, renewal, retry = (_seconds(election[key], default) for key, default in _LEASE_SECONDS.items())
+    if election["leaderElect"].value is not False:
+        if not lease > renewal > 0 or retry <= 0:
+            election.fatal("`leaseDuration` must be longer than `renewDeadline`, and all three times above 0.")
+        if (lock := election["resourceLock"]).text not in ("", "leases"):
+            lock.fatal("`resourceLock` must be leases.", Mend("Write leases.", lock.put("leases")))
+
+
+def _seconds(place: Place, default: float) -> float:
+    try:
+        return (place.holds(str) and parse_duration(place.text)) or default
+    except InputError as error:
+        place.fatal(f"`{place.label}`: {error.cause}.")
+        return default

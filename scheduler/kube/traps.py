@@ -41,7 +41,8 @@ def report_names(root: Place, profiles: Mapping[str, Profile]) -> None:
             "No profile is named `default-scheduler`. Pods that name no scheduler wait for ever, unless another "
             "scheduler serves them."
         )
-        root["profiles"].report("scheduler-name-unserved", "note", cause)
+        mend = Mend("Add a profile of that name.", root["profiles"].append({"schedulerName": "default-scheduler"}))
+        root["profiles"].report("scheduler-name-unserved", "note", cause, mend)
 
 
 def report(place: Place, points: Points, profile: Profile) -> None:

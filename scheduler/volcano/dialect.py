@@ -6,7 +6,7 @@ from scheduler.config.versions import Release
 from scheduler.volcano import cce
 from scheduler.volcano.config import read
 from scheduler.volcano.options import OPTIONS
-from scheduler.volcano.plugins import ACTIONS, PLUGINS
+from scheduler.volcano.plugins import ACTIONS, NPU_PARAMETERS, PLUGINS
 from scheduler.volcano.presets import RECIPES
 from scheduler.volcano.switches import SWITCHES
 from scheduler.volcano.versions import VERSIONS
@@ -52,7 +52,7 @@ DIALECT = Dialect(
     tables={
         "Plugin": PLUGINS,
         "Action": ACTIONS,
-        "Setting": {"flags of the process": OPTIONS, "beside `name`": SWITCHES},
+        "Setting": {"flags of the process": OPTIONS, "beside `name`": SWITCHES, "init-params": NPU_PARAMETERS},
     },
     flavours=("upstream", "cce"),
     flavour_of=cce.flavour_of,

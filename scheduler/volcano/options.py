@@ -9,6 +9,7 @@ from scheduler.config.arguments import Argument, Standing, for_release
 from scheduler.config.controls import Control, Setting
 from scheduler.config.entries import PluginEntry
 from scheduler.config.reading import FATAL, Change, Reading, Remark
+from scheduler.errors import InputError
 
 _UNMODELLED = ("feature-gates", "node-selector", "plugins-dir")
 _NAMES = Argument("scheduler-name", "volcano")
@@ -66,6 +67,11 @@ def _number(reading: Reading, flag: Argument) -> int:
     reading.settings.append(Setting(key=f"--{name}", used=value, written=written, origin=origin))
 
     def set_flag(number: int) -> Change:
+        if not 0 <= number <= (flag.high or number):
+            raise InputError(
+                f"it must be from 0 to {flag.high}" if flag.high else "it cannot be negative", place=f"--{name}"
+            )
+
         def others(flags: dict[str, str]) -> dict[str, str]:
             return {key: each for key, each in flags.items() if key.lstrip("-") != name}
 

@@ -28,6 +28,7 @@ from scheduler.scorers.spread import SoftSpread
 from scheduler.scorers.taints import PreferUntainted
 from scheduler.volcano.fields import Duration, Passed, Strategies
 from scheduler.volcano.node_plugins import NODE_PLUGINS
+from scheduler.volcano.node_plugins.usage import check_metrics
 from scheduler.volcano.versions import kubernetes_of
 
 RECORDED, SOURCE, UNMODELLED = Standing.RECORDED, Standing.SOURCE, Standing.UNMODELLED
@@ -239,8 +240,13 @@ PLUGINS: dict[str, PluginEntry] = {
             Strategies(),
         ),
         hooks=("Victim",),
+        check=check_metrics,
     ),
-    f"{NPU_PREFIX}VERSION": PluginEntry(SOURCE, "Ascend MindCluster's placement and fault rescheduling."),
+    f"{NPU_PREFIX}VERSION": PluginEntry(
+        SOURCE,
+        "Ascend MindCluster's placement and fault rescheduling.",
+        hooks=("TaskOrder", "JobReady", "JobPipelined", "JobEnqueued", "Predicate", "NodeOrder"),
+    ),
     **dict.fromkeys(("cdp", "extender", "resourcequota", "task-topology", "tdm"), PluginEntry(UNMODELLED)),
     **dict.fromkeys(
         (
@@ -285,6 +291,16 @@ ACTIONS: dict[str, PluginEntry] = {
     "gangpreempt": PluginEntry(UNMODELLED, span=Span((1, 15))),
     "gangreclaim": PluginEntry(UNMODELLED, span=Span((1, 15))),
 }
+
+# The NPU plugin reads these from `configurations`, by itself.
+_NPU_DEFAULTS = {
+    "grace-over-time": 900,
+    "super-pod-size": 48,
+    "reserve-nodes": 2,
+    "prefer-previous-node": False,
+    "forceEnqueue": True,
+}
+NPU_PARAMETERS = PluginEntry(SOURCE, arguments=tuple(Argument(*each) for each in _NPU_DEFAULTS.items()))
 
 
 def entry_of(name: str) -> PluginEntry | None:

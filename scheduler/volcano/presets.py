@@ -10,6 +10,7 @@ from scheduler.config.paths import Named
 from scheduler.config.reading import Change, Place, Reading, measures_devices, together
 from scheduler.volcano import cce
 from scheduler.volcano.layout import home_of, listed_plugins
+from scheduler.volcano.node_plugins.usage import threshold_keys
 
 _LISTED = "binpack.resources."
 _METRICS = {"type": "prometheus_adaptor"}
@@ -55,12 +56,12 @@ def _with_gpus(reading: Reading) -> Change:
 def _usage(reading: Reading, cpu: int, memory: int) -> Change:
     root = reading.config
     add, usage = _plugin(root, "usage")
-    arguments = usage["arguments"]
+    arguments, (cpu_key, memory_key) = usage["arguments"], threshold_keys(reading.release)
     return together(
         add,
         arguments["usage.weight"].put(5),
-        arguments["thresholds"]["cpu"].put(cpu),
-        arguments["thresholds"]["mem"].put(memory),
+        arguments["thresholds"][cpu_key].put(cpu),
+        arguments["thresholds"][memory_key].put(memory),
         *([usage["enablePredicate"].put(True)] if usage["enablePredicate"].written else []),
         *([] if root["metrics"]["type"].text else [root["metrics"]["type"].put(_METRICS["type"])]),
     )
@@ -143,7 +144,8 @@ RECIPES = (
         Preset(
             id="load-aware-descheduling",
             label="Load-aware, with descheduling",
-            when="Load shifts after pods are placed, so hot nodes must shed some.",
+            when="Load shifts after pods are placed, so hot nodes must shed some; "
+            "outside CCE that is done by shuffle, which heeds no disruption budget.",
         ),
         _without_binpack,
         _descheduling,

@@ -1,7 +1,7 @@
 """Volcano's Queue objects as part of a setup: reading them, and the controls that change them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -22,6 +22,10 @@ from scheduler.volcano.tiers import VolcanoConfig
 _DOCUMENT = "queues.yaml"
 _API_VERSION = "scheduling.volcano.sh/v1beta1"
 _MOST_WITH_CONTROLS = 200
+_SPEC_KEYS = (
+    *("weight", "capability", "deserved", "guarantee", "reclaimable", "priority", "parent", "affinity"),
+    *("type", "extendClusters", "dequeueStrategy"),
+)
 # The field of `Queue`, its label, and where it stands in the spec.
 _AMOUNTS = (
     ("guarantee", "Guaranteed", ("guarantee", "resource")),
@@ -57,7 +61,8 @@ def read_queues(reading: Reading, config: VolcanoConfig) -> tuple[Queue, ...]:
         queue = _read(place, live)
         if queue.name in own:
             place.report("key-repeated", "warning", f"The queue {queue.name} is written twice; only the last counts.")
-        own[queue.name] = queue, place["spec"]
+        own[queue.name] = queue, replace(place["spec"], label=f"queues[{queue.name}]")
+        _record(queue, own[queue.name][1])
     specs = {each["metadata"]["name"]: each.get("spec") or {} for each in reading.cluster.manifests.get("Queue", ())}
     plugins = {plugin.name for tier in config.tiers for plugin in tier}
     queues = live | {name: queue for name, (queue, _) in own.items()}
@@ -78,6 +83,15 @@ def _read(place: Place, live: dict[str, Queue]) -> Queue:
         # Applying a manifest changes the spec alone.
         return structs.replace(queue, created=running.created, open=running.open, allocated=running.allocated)
     return queue
+
+
+def _record(queue: Queue, spec: Place) -> None:
+    spec["weight"].record(queue.weight)
+    for key, place in spec.entries().items():
+        if key not in _SPEC_KEYS:
+            place.unknown_key(_SPEC_KEYS, spec.entries())
+        elif key != "weight":
+            place.record(place.value)
 
 
 def _controls(

@@ -1,7 +1,6 @@
 """Queues that Volcano's webhook refuses, or whose settings its plugins do not read."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 from msgspec import structs
 
@@ -31,7 +30,7 @@ def _deserved(reading: Reading, queues: Mapping[str, Queue], specs: Mapping[str,
     mend = Mend("Use `capacity` in its place.", place.put("capacity")) if reading.release.version >= (1, 9) else None
     place.report("deserved-ignored", "warning" if written else "note", cause, mend)
     for name in written:
-        replace(specs[name]["deserved"], label=f"queues[{name}].deserved").record(None, cause)
+        specs[name]["deserved"].record(None, cause)
 
 
 def _webhook(queue: Queue, spec: Place) -> None:

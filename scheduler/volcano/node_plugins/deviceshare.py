@@ -82,6 +82,7 @@ def _check(arguments: Arguments, config: Any) -> None:
         place.at(_WEIGHT.steps).report(
             "weight-ignored", "warning", cause, Mend("Remove it.", place.at(_WEIGHT.steps).drop())
         )
+        place.at(_WEIGHT.steps).record(None, cause)
     if modes == ["vgpu"] and arguments.release.version < (1, 13):
         arguments.reading.unmodelled.append(
             "deviceshare before 1.13 leaves vgpu-memory and vgpu-cores out of nodes' and queues' totals; we count them"

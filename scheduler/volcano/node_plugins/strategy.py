@@ -70,6 +70,7 @@ class _Resources(Field):
             if name == "*" or "*" in name[:-1]:
                 cause = f"{arguments.reading.who} drops `{name}`: a `*` must stand once, at the end, after a prefix."
                 place.report("value-ignored", "warning", cause, Mend(f"Remove `{name}`.", place.drop()))
+                place.record(None, cause)
             else:
                 strategies[name] = strategy
         prefixes = tuple(name[:-1] for name in strategies if name.endswith("*"))
@@ -129,6 +130,7 @@ class _Policy(Field):
             if key not in wanted:
                 cause = f"`{key}` belongs to no resource in `{self.key}.resources`, so it does not count."
                 written[key].report("weight-ignored", "warning", cause, Mend("Remove it.", written[key].drop()))
+                written[key].record(None, cause)
         return {name: tuple(numbers[name + suffix] for suffix in self.suffixes) for name in names} if on else None
 
 

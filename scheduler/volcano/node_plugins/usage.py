@@ -9,13 +9,14 @@ from scheduler.config.arguments import Argument, Arguments, Documented, Field, S
 from scheduler.config.controls import Slider
 from scheduler.config.entries import Entry, PluginEntry
 from scheduler.config.reading import Mend, Place
-from scheduler.config.versions import Span
+from scheduler.config.versions import Release, Span
 from scheduler.filters.usage import UsageThresholds
 from scheduler.scorers.usage import LeastLoaded
 from scheduler.volcano.node_plugins.context import Derived
 
 _NEW = Span(since=(1, 8, 2), always_in="cce")
 _OLD = Span(before=(1, 8, 2), flavour="upstream")
+_KEYS, _OLD_KEYS = ("cpu", "mem"), ("CPUUsageAvg.5m", "MEMUsageAvg.5m")
 _SOURCES = ("prometheus", "prometheus_adaptor", "elasticsearch")
 
 
@@ -65,19 +66,30 @@ def _has_metrics(arguments: Arguments) -> bool:
     return kind in _SOURCES and bool(address or kind == "prometheus_adaptor")
 
 
+def check_metrics(arguments: Arguments, config: Any) -> None:
+    """For any plugin that goes by nodes' load."""
+    if _has_metrics(arguments):
+        return
+    who, metrics = arguments.reading.who, arguments.reading.config["metrics"]
+    cause = f"{arguments.plugin} does nothing, because {who} collects no metrics: the top-level `metrics` needs "
+    cause += "an `address`." if arguments.release in _OLD else f"a `type` ({', '.join(_SOURCES)})"
+    mend = Mend("Give the address of your Prometheus in `metrics.address`.")
+    if arguments.release in _NEW:
+        cause += " and, for any but prometheus_adaptor, an `address`."
+        if metrics["type"].text not in _SOURCES:
+            kind = "prometheus" if metrics["address"].text else "prometheus_adaptor"
+            mend = Mend(f"Set `metrics.type` to `{kind}`, if the cluster runs it.", metrics["type"].put(kind))
+    metrics.report("plugin-idle", "warning", cause, mend)
+
+
+def threshold_keys(release: Release) -> tuple[str, str]:
+    """For CPU and for memory."""
+    return _KEYS if release in _NEW else _OLD_KEYS
+
+
 def _check(arguments: Arguments, config: Any) -> None:
     who, thresholds = arguments.reading.who, arguments.place["thresholds"]
-    if not _has_metrics(arguments):
-        metrics = arguments.reading.config["metrics"]
-        cause = f"usage does nothing, because {who} collects no metrics: the top-level `metrics` needs "
-        cause += "an `address`." if arguments.release in _OLD else f"a `type` ({', '.join(_SOURCES)})"
-        mend = Mend("Give the address of your Prometheus in `metrics.address`.")
-        if arguments.release in _NEW:
-            cause += " and, for any but prometheus_adaptor, an `address`."
-            if metrics["type"].text not in _SOURCES:
-                kind = "prometheus" if metrics["address"].text else "prometheus_adaptor"
-                mend = Mend(f"Set `metrics.type` to `{kind}`, if the cluster runs it.", metrics["type"].put(kind))
-        metrics.report("plugin-idle", "warning", cause, mend)
+    check_metrics(arguments, config)
     if thresholds.written and not thresholds.holds(dict):
         thresholds.report("value-ignored", "warning", f"`thresholds` must be a mapping, so {who} uses its defaults.")
     if not arguments.read(_CPU) + arguments.read(_MEMORY):
@@ -98,8 +110,8 @@ USAGE = PluginEntry(
         "usage": Entry(
             UsageThresholds,
             when=_FED,
-            cpu=_Threshold("cpu", "CPUUsageAvg.5m"),
-            memory=_Threshold("mem", "MEMUsageAvg.5m"),
+            cpu=_Threshold(_KEYS[0], _OLD_KEYS[0]),
+            memory=_Threshold(_KEYS[1], _OLD_KEYS[1]),
         )
     },
     scorers={
