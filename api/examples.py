@@ -2,14 +2,22 @@ from typing import cast
 
 import msgspec
 from drf_spectacular.utils import extend_schema
-from rest_framework import viewsets
+from rest_framework import serializers, viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from api.advice import TrialSerializer
+from api.base import Input
+from api.runs import RunSerializer
 from api.structs import schema_of
-from console.accounts.models import User
+from console.accounts.models import Role, User
+from console.accounts.roles import require_role
 from console.examples import services
+
+
+class Proof(Input):
+    cure = serializers.IntegerField(default=0, min_value=0, help_text="Which of its `cures`, from 0.")
 
 
 class Examples(viewsets.ViewSet):
@@ -27,3 +35,19 @@ class Examples(viewsets.ViewSet):
         installed = services.install_example(actor=cast(User, request.user), slug=slug)
         rows = {**installed._asdict(), "revision": installed.profile.latest}
         return Response({noun: row.pk for noun, row in rows.items()})
+
+    @extend_schema(request=None, responses={201: RunSerializer})
+    @action(detail=True, methods=["post"])
+    def run(self, request: Request, slug: str) -> Response:
+        """Install it, and start the run that shows its trouble."""
+        return Response(RunSerializer(services.run_example(actor=cast(User, request.user), slug=slug)).data, 201)
+
+    @extend_schema(request=Proof, responses={201: TrialSerializer})
+    @action(detail=True, methods=["post"])
+    def prove(self, request: Request, slug: str) -> Response:
+        """Run one of its cured twins beside it."""
+        actor, body = cast(User, request.user), Proof(data=request.data)
+        require_role(actor, Role.EDITOR)
+        body.is_valid(raise_exception=True)
+        trial = services.prove_cure(actor=actor, slug=slug, index=body.validated_data["cure"])
+        return Response(TrialSerializer(trial).data, 201)

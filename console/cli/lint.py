@@ -1,4 +1,4 @@
-"""`weighbridge lint`: what is wrong with a config."""
+"""`weighbridge lint`: what is wrong with a config, and with workloads under it."""
 
 import argparse
 
@@ -11,11 +11,15 @@ FOUND_AN_ERROR = 1
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     inputs.add_arguments(parser, files_required=False)
+    parser.add_argument("--scenario", metavar="FILE", help="also check the workloads that this scenario submits")
 
 
 def run(args: argparse.Namespace) -> int:
     cluster = inputs.read_cluster(args) if args.files else None
-    findings = scheduler.lint_config(inputs.read_setup(args), cluster)
+    scenario = scheduler.read_scenario(inputs.read_text(args.scenario), args.scenario) if args.scenario else None
+    if scenario and cluster is None:
+        cluster = scheduler.Cluster()
+    findings = scheduler.lint(inputs.read_setup(args), cluster, scenario=scenario, seed=args.seed)
     if args.json:
         print_json({"findings": findings})
     else:

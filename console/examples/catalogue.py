@@ -1,5 +1,6 @@
 """The examples that ship. Each is a folder here, with an example.toml that names its files."""
 
+import difflib
 import tomllib
 from functools import cache
 from pathlib import Path
@@ -9,6 +10,7 @@ import msgspec
 
 from scheduler.config.setup import Document, Setup
 from scheduler.errors import InputError
+from scheduler.model.result import Cure
 
 FOLDER = Path(__file__).parent
 
@@ -56,6 +58,16 @@ class Example(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
         changes = {field: getattr(twin, field) for field in fields if getattr(twin, field) is not None}
         return msgspec.structs.replace(self, **changes)
 
+    def cure_of(self, twin: Twin) -> Cure:
+        """Its title, and a diff of all that the twin has otherwise."""
+        old, new = self._texts(), self.cured(twin)._texts()
+        lines = (
+            line
+            for name in {**old, **new}
+            for line in difflib.unified_diff(old.get(name, []), new.get(name, []), name, name, lineterm="")
+        )
+        return Cure(summary=twin.title, diff="".join(f"{line}\n" for line in lines))
+
     @property
     def files(self) -> list[Path]:
         return [FOLDER / self.slug / name for name in self.manifests]
@@ -71,6 +83,12 @@ class Example(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 
     def text_of(self, name: str) -> str:
         return (FOLDER / self.slug / name).read_text("utf-8")
+
+    def _texts(self) -> dict[str, list[str]]:
+        files = {Path(name).name: self.text_of(name) for name in (*self.manifests, *self.config)}
+        running = [f"version: {self.version}", *(f"--{name}={value}" for name, value in self.flags.items())]
+        texts = {**files, "scenario": self.scenario_text, "the scheduler": "\n".join(running)}
+        return {name: text.splitlines() for name, text in texts.items()}
 
 
 @cache

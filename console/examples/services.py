@@ -1,4 +1,4 @@
-"""Installing an example: its snapshot, its profile and its scenario."""
+"""Installing an example, running its trouble, and proving its cures."""
 
 from contextlib import ExitStack
 from typing import NamedTuple
@@ -7,17 +7,21 @@ from django.db import transaction
 
 from console.accounts.models import Role, User
 from console.accounts.roles import require_role
+from console.advice.models import Trial
+from console.advice.services import USABLE, start_trial
 from console.clusters.models import Snapshot
 from console.clusters.services import upload_snapshot
 from console.clusters.tasks import read_upload
 from console.examples.catalogue import Example, example_named, examples
 from console.profiles.models import Profile
 from console.profiles.services import create_profile
+from console.runs.models import Run
+from console.runs.services import start_run
 from console.scenarios.models import Scenario
 from console.scenarios.services import create_scenario
-from console.work.models import ACTIVE, State
+from scheduler.errors import InputError
 
-__all__ = ["Example", "Installed", "examples", "install_example"]
+__all__ = ["Example", "Installed", "examples", "install_example", "prove_cure", "run_example", "troubled_run"]
 
 
 class Installed(NamedTuple):
@@ -33,18 +37,56 @@ def install_example(*, actor: User, slug: str) -> Installed:
     with transaction.atomic():
         # Examples have no row of their own to lock, and any one row makes the second of two clicks wait.
         User.objects.select_for_update(no_key=True).earliest("created")
-        usable = Snapshot.objects.filter(example=slug, state__in=[*ACTIVE, State.DONE])
         return Installed(
-            usable.first() or _add_snapshot(actor, example),
+            _snapshot(actor, example),
             Profile.objects.filter(example=slug).first() or _add_profile(actor, example),
             Scenario.objects.filter(example=slug).first() or _add_scenario(actor, example),
         )
 
 
-def _add_snapshot(actor: User, example: Example) -> Snapshot:
+def run_example(*, actor: User, slug: str) -> Run:
+    """Install it, and start the run that shows its trouble. Once that exists, a viewer may call this too."""
+    snapshot, profile, scenario = install_example(actor=actor, slug=slug)
+    if not actor.can_edit and (run := troubled_run(slug)):
+        return run
+    return start_run(actor=actor, snapshot=snapshot, revision=profile.revisions.get(number=1), scenario=scenario)
+
+
+def troubled_run(slug: str) -> Run | None:
+    """The latest run of the example as it ships: a later revision of its profile may have cured it."""
+    parts = {"snapshot__example": slug, "revision__profile__example": slug, "scenario__example": slug}
+    return Run.objects.saved().filter(**parts, revision__number=1, seed=0, state__in=USABLE).first()
+
+
+def prove_cure(*, actor: User, slug: str, index: int) -> Trial:
+    """Run the example's cured twin beside it. Its cures count from 0."""
+    require_role(actor, Role.EDITOR)
+    example = example_named(slug)
+    if not 0 <= index < len(example.cures):
+        raise InputError(f"This example has no cure {index}.", place="cure")
+    twin = example.cures[index]
+    run, cured = run_example(actor=actor, slug=slug), example.cured(twin)
+    snapshot = None
+    if cured.manifests != example.manifests:
+        snapshot = _snapshot(actor, cured, f"{slug}-cure-{index}", f"{example.title}: {twin.title}")
+    return start_trial(
+        actor=actor,
+        run=run,
+        cure=example.cure_of(twin),
+        code="" if twin.keeps_finding else example.finding,
+        setup=cured.setup,
+        scenario_text=cured.scenario_text,
+        snapshot=snapshot,
+    )
+
+
+def _snapshot(actor: User, example: Example, mark: str = "", name: str = "") -> Snapshot:
+    mark = mark or example.slug
+    if snapshot := Snapshot.objects.filter(example=mark, state__in=USABLE).first():
+        return snapshot
     with ExitStack() as stack:
         files = [stack.enter_context(path.open("rb")) for path in example.files]
-        snapshot = upload_snapshot(actor=actor, files=files, name=example.title, example=example.slug)
+        snapshot = upload_snapshot(actor=actor, files=files, name=name or example.title, example=mark)
     # An example is small. Read here, it opens at once, however busy the workers are.
     read_upload(str(snapshot.pk))
     snapshot.refresh_from_db()

@@ -22,14 +22,7 @@ _OF_PODS = (
     disruption.stranded_pods,
 )
 _OF_GANGS = (overlap.selector_overlaps, ascend.superpod_mismatches, ascend.superpod_blocks, ascend.rescheduling_labels)
-_OF_VOLCANO = (
-    admission.stale_groups,
-    shares.small_shares,
-    queues.ignored_deserved,
-    queues.missing_queues,
-    queues.queues_without_nodes,
-    queues.topology_faults,
-)
+_OF_VOLCANO = (admission.stale_groups, shares.small_shares, queues.missing_queues, queues.overfull_topologies)
 
 
 def diagnose(engine: Engine, setup: Setup, config: Resolved, result: Result) -> list[Finding]:

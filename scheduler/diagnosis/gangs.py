@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from os.path import commonprefix
 
-from scheduler.diagnosis.survey import Survey
+from scheduler.diagnosis.survey import Survey, stem
 from scheduler.model.pods import GROUP_ANNOTATION, Pod, Template
 from scheduler.model.selectors import Labels
+from scheduler.snapshot.draft import group_key
 from scheduler.snapshot.workloads.plans import ROLE, TASK_GROUP
 
 _ROLE_KEYS = (ROLE, TASK_GROUP, "training.kubeflow.org/replica-type", "replica-type", "ray.io/group", "spark-role")
@@ -28,7 +28,7 @@ class Role:
     def name(self) -> str:
         marks = {**self.template.labels, **self.pods[0].annotations}
         named = next((marks[key] for key in _ROLE_KEYS if marks.get(key)), "")
-        return named or commonprefix([pod.name for pod in self.pods]).rstrip("-") or self.pods[0].name
+        return named or stem(pod.name for pod in self.pods).rstrip("-") or self.pods[0].name
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,12 @@ def _pod_groups(survey: Survey) -> Iterator[Gang]:
     for (namespace, name), pods in members.items():
         if group := survey.state.groups.get(f"{namespace}/{name}"):
             yield Gang(group.key, pods, group.min_member, group.labels, group.annotations)
+    # A job that came and went in a timed run has no group any more, but would be submitted as it was.
+    state, gone = survey.state, defaultdict(list)
+    for pod in state.created.values():
+        if (key := group_key(pod)) and key not in state.groups and survey.engine.serves(pod):
+            gone[key].append(pod)
+    yield from (Gang(key, pods, len(pods)) for key, pods in gone.items())
 
 
 def _applications(survey: Survey) -> Iterator[Gang]:

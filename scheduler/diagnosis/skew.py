@@ -3,14 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
-from os.path import commonprefix
 
 import numpy as np
 
 from scheduler.diagnosis import room
 from scheduler.diagnosis.cures import Rewrite, by_rewriting, shared_labels
 from scheduler.diagnosis.packing import packs
-from scheduler.diagnosis.survey import Survey, counted, finding
+from scheduler.diagnosis.survey import Survey, counted, finding, stem
 from scheduler.filters.spread import default_selector
 from scheduler.model.columns import Columns
 from scheduler.model.nodes import HOSTNAME
@@ -97,7 +96,7 @@ def _uneven(survey: Survey, pods: list[Pod], free: Columns) -> list[tuple[str, i
 
 
 def _described(pods: list[Pod]) -> str:
-    name = pods[0].workload if pods[0].template.owner else commonprefix([pod.key for pod in pods]) + "*"
+    name = pods[0].workload if pods[0].template.owner else stem(pod.key for pod in pods) + "*"
     return f"{counted(len(pods), 'pod')} of {name}"
 
 
@@ -132,7 +131,7 @@ def _unspread(pods: list[Pod], counts: list[tuple[str, int]]) -> Finding:
 def _cure(pods: list[Pod]) -> Cure:
     template, shared = pods[0].template, shared_labels(pods)
     shared.pop("pod-template-hash", None)
-    added = {} if shared else {_LABEL: commonprefix([pod.name for pod in pods])[:63].strip("-.") or "pods"}
+    added = {} if shared else {_LABEL: stem(pod.name for pod in pods)[:63].strip("-.") or "pods"}
     # A tainted node would otherwise count as an empty domain, and stop every other at one pod.
     even = Spread(HOSTNAME, 1, True, Selector.of(shared or added), honour_taints=True)
     kept = tuple(each for each in template.spread if each.topology_key != HOSTNAME)

@@ -1,0 +1,98 @@
+"""Trying a cure on a run, keeping one, and asking what would change a pod's fate."""
+
+from django.db import transaction
+
+import scheduler
+from console.accounts.models import Role, User
+from console.accounts.roles import require_role
+from console.advice.models import Question, Trial
+from console.clusters.models import Snapshot
+from console.errors import ConflictError
+from console.packing import digest
+from console.profiles.models import Revision
+from console.profiles.services import save_revision
+from console.runs import outcomes, results
+from console.runs.models import Run
+from console.runs.services import start_preview
+from console.work import queueing
+from console.work.models import ACTIVE, State
+from scheduler.config.setup import Setup
+from scheduler.errors import InputError
+from scheduler.model.result import Cure
+from scheduler.snapshot.validation import suggest
+
+USABLE = [*ACTIVE, State.DONE]
+
+
+def try_cure(*, actor: User, run: Run, cure: Cure, code: str = "") -> Trial:
+    """Run again with the cure made. `code` is that of the finding which carried it."""
+    require_role(actor, Role.EDITOR)
+    scenario = scheduler.read_scenario(run.scenario_text) if run.scenario_text else None
+    setup, scenario = scheduler.with_cure(run.setup, scenario, cure)
+    text = scheduler.write_scenario(scenario) if scenario and cure.scenario else run.scenario_text
+    described = Cure(summary=cure.summary, diff=cure.diff)
+    return start_trial(actor=actor, run=run, cure=described, code=code, setup=setup, scenario_text=text)
+
+
+@transaction.atomic
+def start_trial(
+    *, actor: User, run: Run, cure: Cure, code: str, setup: Setup, scenario_text: str, snapshot: Snapshot | None = None
+) -> Trial:
+    """Run these inputs beside `run`; `cure` describes them. Asked for again, it gives back the same trial."""
+    require_role(actor, Role.EDITOR)
+    # The lock makes the second of two clicks wait, and then find the first one's trial.
+    Run.objects.select_for_update().filter(pk=run.pk).exists()
+    if trial := trial_of(run, cure):
+        return trial
+    key = digest(cure)
+    after = start_preview(
+        actor=actor,
+        page=f"trial {digest([run.pk, key])}",
+        snapshot=snapshot or run.snapshot,
+        revision=run.revision,
+        setup=setup,
+        scenario=scenario_text,
+        seed=run.seed,
+    )
+    return Trial.objects.create(before=run, after=after, key=key, summary=cure.summary, diff=cure.diff, code=code)
+
+
+def trial_of(run: Run, cure: Cure) -> Trial | None:
+    return run.trials.filter(key=digest(cure), after__state__in=USABLE).select_related("after__outcome").first()
+
+
+def save_cure(*, actor: User, trial: Trial) -> Revision:
+    """Add the cured config to its profile. If the profile has moved on since the run, this raises ConflictError."""
+    require_role(actor, Role.EDITOR)
+    if not trial.changes_config:
+        raise ConflictError("This cure changes workloads or nodes, and leaves the config as it is.")
+    base = trial.before.revision
+    return save_revision(actor=actor, profile=base.profile, setup=trial.after.setup, message=trial.summary, base=base)
+
+
+@transaction.atomic
+def ask(*, actor: User, run: Run, pod: str, node: str = "") -> Question:
+    """Without a node, `pod` may be a job too. Asked again, it gives back the same question."""
+    require_role(actor, Role.EDITOR)
+    placements = outcomes.placements(results.outcome_of(run))
+    if node:
+        if not placements.get(pod):
+            raise InputError(f"This run did not place a pod named {pod!r:.300}.", place="pod")
+        if node not in (nodes := results.nodes(run)):
+            raise InputError(f"This run has no node named {node!r:.300}{suggest(node, nodes) or '.'}", place="node")
+    elif pod not in results.pending(run) and pod not in results.jobs(run):
+        raise InputError(f"This run has no pending pod or job named {pod!r:.300}.", place="pod")
+    Run.objects.select_for_update().filter(pk=run.pk).exists()
+    if question := run.questions.filter(pod=pod, node=node, state__in=USABLE).first():
+        return question
+    question = Question.objects.create(run=run, pod=pod, node=node, created_by=actor)
+    queueing.send(question)
+    return question
+
+
+def cancel_question(*, actor: User, question: Question) -> Question:
+    require_role(actor, Role.EDITOR)
+    if not queueing.cancel(queueing.same_row(question)):
+        raise ConflictError("This question has already been answered or called off.")
+    question.refresh_from_db()
+    return question

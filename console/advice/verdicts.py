@@ -1,0 +1,59 @@
+"""What a trial showed."""
+
+from msgspec import Struct
+
+from console.packing import digest
+from console.runs import outcomes, results
+from console.runs.comparison import MOVES_KEPT, Move, moves_between
+from console.runs.models import Run
+from scheduler.analysis.outlooks import MEASURES, measures
+from scheduler.model.result import Finding
+
+
+class Measure(Struct):
+    name: str
+    before: float
+    after: float
+
+
+class Verdict(Struct, kw_only=True):
+    """One seed's runs side by side. Ties fall by chance, so a small difference may not last."""
+
+    cured: bool | None
+    """Whether the second run has fewer findings of the trial's code; None if it has no code."""
+    measures: list[Measure]
+    new_findings: list[Finding]
+    """Errors and warnings of a code that the first run lacks."""
+    moved: int
+    """Pods with another node than before, with one for the first time, or with none any more."""
+    moves: list[Move]
+    """The first 200."""
+
+
+def finding_id(finding: Finding) -> str:
+    """Names it in a form, in whatever order a page lists findings."""
+    return digest([finding.code, finding.message, finding.objects])[:16]
+
+
+def verdict_of(first: Run, second: Run, code: str) -> Verdict | None:
+    """None until both runs are done."""
+    if not (first.is_done and second.is_done):
+        return None
+    runs = (first, second)
+    placements = [outcomes.placements(results.outcome_of(run)) for run in runs]
+    before, after = map(measures_of, runs)
+    old, new = (results.findings(run) for run in runs)
+    old_codes, new_codes = ([each.code for each in findings] for findings in (old, new))
+    moves = moves_between(*placements)
+    return Verdict(
+        cured=new_codes.count(code) < max(old_codes.count(code), 1) if code else None,
+        measures=[Measure(name, before[name], after[name]) for name in MEASURES if name in before and name in after],
+        new_findings=[each for each in new if each.severity != "note" and each.code not in old_codes],
+        moved=len(moves),
+        moves=moves[:MOVES_KEPT],
+    )
+
+
+def measures_of(run: Run) -> dict[str, float]:
+    outcome = results.outcome_of(run)
+    return measures(outcome.summary.metrics, outcomes.placements(outcome), results.nodes(run), results.events(run))
