@@ -17,6 +17,7 @@ MAIN = (
     Section("Profiles", "profiles"),
     Section("Scenarios", "scenarios"),
     Section("Runs", "runs"),
+    Section("Studies", "studies"),
     Section("Changes", "changes"),
 )
 
