@@ -85,6 +85,12 @@ class Section:
     groups: dict[str, Group] = field(default_factory=dict)
     changed: int = 0
 
+    @property
+    def ordered(self) -> list[Group]:
+        """Weights go by their plugin's name, so that none moves when the tiers are rearranged."""
+        groups = list(self.groups.values())
+        return sorted(groups, key=lambda group: group.name) if self.name == FIRST_SECTION else groups
+
 
 def sections(controls: Iterable[Control], saved: Iterable[Control]) -> list[Section]:
     """In the engine's order, with the weights first."""

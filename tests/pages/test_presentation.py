@@ -1,5 +1,6 @@
 import pytest
 
+from console.pages.templatetags.figures import prose
 from console.runs import node_map, tables, tuning, why
 from scheduler.config.controls import Control
 from scheduler.model.result import Explanation, NodeReport, NodeScore, QueueReport
@@ -77,3 +78,15 @@ def test_weights_come_first_and_a_slider_stretches_to_its_value():
 
     assert (weights.name, weights.changed, plugins.changed) == ("Weights", 1, 0)
     assert weights.groups[""].plain[0].span == (0, 500)
+
+
+@pytest.mark.parametrize(
+    ("text", "html"),
+    [
+        ("Set `a: 1`, not `b`.", "Set <code>a: 1</code>, not <code>b</code>."),
+        ("<b> `<i>`", "&lt;b&gt; <code>&lt;i&gt;</code>"),
+        ("a lone ` stays", "a lone ` stays"),
+    ],
+)
+def test_backticks_become_code_and_all_else_stays_text(text, html):
+    assert prose(text) == html

@@ -1,10 +1,11 @@
 """Numbers, units and the small pictures that go beside them."""
 
+import re
 from datetime import datetime
 
 from django import template
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from django.utils.timesince import timesince
 
@@ -47,6 +48,15 @@ def meter(share: float, kind: str = "after") -> SafeString:
         '<svg class="meter meter-{}" aria-hidden="true"><rect width="{}%" height="100%"/></svg>',
         kind,
         round(min(max(share, 0), 1) * 100, 2),
+    )
+
+
+@register.filter
+def prose(text: object) -> SafeString:
+    """One of our messages, with what it puts in backticks set as code."""
+    pieces = re.findall(r"`([^`]+)`|(`?[^`]*)", str(text))
+    return format_html_join(
+        "", "{}{}", ((code and format_html("<code>{}</code>", code), rest) for code, rest in pieces)
     )
 
 
