@@ -221,3 +221,29 @@ class Explanation(Struct, kw_only=True):
     """The best total less the runner-up's."""
     message: str = ""
     notes: list[str] = []
+    at: float | None = None
+    """Seconds from the start. None if there was no decision."""
+
+
+class Moment(Struct, kw_only=True):
+    """The cluster at one time in a run."""
+
+    at: float
+    nodes: dict[str, NodeReport]
+    pods: dict[str, list[str]]
+    """Those that hold room, by node."""
+    terminating: list[str]
+    troubles: list[NodeSpell]
+    pending: dict[str, str]
+    jobs: dict[str, JobReport]
+    queues: dict[str, QueueReport]
+    allocation: dict[str, float]
+
+
+class Failure(Struct, kw_only=True):
+    """What came of one failure in a drill."""
+
+    target: str
+    nodes: int
+    recoveries: list[Recovery]
+    unmodelled: list[str] = []

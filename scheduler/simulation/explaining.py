@@ -1,44 +1,52 @@
-"""Why a pod went where it did: the run's log is played up to that decision, which is then worked out again."""
+"""Why a pod went where it did: the run is brought back to that decision, which is then worked out again."""
 
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
 
-from scheduler.config.resolved import Resolved
 from scheduler.config.setup import Setup
-from scheduler.engines import start_engine
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster
 from scheduler.model.columns import Mask
 from scheduler.model.log import Log, Op, Step
-from scheduler.model.pods import Pod
 from scheduler.model.result import Explanation, NodeScore
 from scheduler.placement.engine import Engine, Options, Verdict
 from scheduler.placement.ties import TOLERANCE
-from scheduler.simulation.preparing import prepare
-from scheduler.simulation.settling import settle
+from scheduler.simulation.folding import fold
+from scheduler.simulation.performing import Performance
+from scheduler.simulation.preparing import is_timed, prepare
 from scheduler.snapshot.scenario import Scenario
 
 _DECISIONS = (Op.BIND, Op.PIPELINE, Op.FAIL)
+_SEQUELS = (Op.UNBIND, Op.START, Op.DELETE)
+_OUTDATED = "This release works the decision out differently from the one that ran. Run it again."
 
 
 def explain(
-    cluster: Cluster, setup: Setup, log: bytes, pod: str, *, scenario: Scenario | None = None, seed: int = 0
+    cluster: Cluster,
+    setup: Setup,
+    log: bytes,
+    pod: str,
+    *,
+    scenario: Scenario | None = None,
+    seed: int = 0,
+    at: float | None = None,
+    prefer: Mapping[str, str] | None = None,
 ) -> Explanation:
-    """Explain the last decision on a pod, given the inputs and the log of its run."""
+    """Explain the last decision on a pod, or the last by `at` seconds, given the inputs and the log of its run."""
     cluster, config = prepare(cluster, setup, scenario)
-    recorded = Log.decode(log)
-    steps = recorded.steps
-    index = next((i for i in reversed(range(len(steps))) if steps[i][1] == pod and steps[i][0] in _DECISIONS), None)
-    engine = start_engine(cluster, config, Options(seed=seed))
-    made = _made_pods(cluster, config, steps, seed)
-    _play(engine, steps[:index], made, cluster.now)
+    recorded, options = Log.decode(log), Options(seed=seed, prefer=prefer)
+    index = _last_decision(recorded, pod, at)
+    if (scenario and is_timed(config, scenario)) or _made_pods_of_its_own(cluster, recorded):
+        engine = _run_again(Performance(cluster, config, scenario, options), recorded, index, pod, at)
+    else:
+        end = _steps_by(recorded, at) if index is None else index
+        engine = fold(cluster, config, options, recorded.steps[:end], pod)
     state = engine.state
-    if pod not in state.pods and pod in made:
-        state.create(made[pod])
     if pod not in state.unbound or not engine.serves(state.pods[pod]):
-        raise InputError(f"this run had no pod {pod} to place")
+        raise InputError(f"this run had no pod {pod} to place" + ("" if at is None else " by then"))
     if index is None:
         explanation = explained(pod, None, engine.verdict(state.pods[pod]), state.nodes.names)
         explanation.notes.append(
@@ -89,9 +97,11 @@ def _decision(engine: Engine, log: Log, index: int) -> Explanation:
         for each in log.narrowings.get(index, ())
     }
     within = ~np.any(list(passed_over.values()), axis=0) if passed_over else None
-    undone = op is Op.PIPELINE or any(step[:2] == (Op.UNBIND, key) for step in log.steps[index:])
+    later = (step for step in log.steps[index + 1 :] if step[1] == key)
+    undone = op is Op.PIPELINE or next((step[0] for step in later if step[0] in _SEQUELS), None) is Op.UNBIND
     verdict = engine.verdict(state.pods[key], None if op is Op.FAIL else start, within)
     explanation = explained(key, None if op is Op.FAIL or undone else names[row], verdict, names)
+    explanation.at = next((time for first, time in reversed(log.times) if first <= index), 0.0)
     for reason, mask in passed_over.items():
         if mask.any():
             explanation.refused[reason] = sorted(names[each] for each in mask.nonzero()[0].tolist())
@@ -102,33 +112,52 @@ def _decision(engine: Engine, log: Log, index: int) -> Explanation:
         explanation.notes.append(f"It was given {names[row]}, but not bound, as {cause}.")
     found = explanation.nodes.get(names[row])
     if op is Op.BIND and (found is None or (total is not None and abs(found.total - total) > 1e-6)):
-        explanation.notes.append("This release works the decision out differently from the one that ran. Run it again.")
+        explanation.notes.append(_OUTDATED)
     return explanation
 
 
-def _made_pods(cluster: Cluster, config: Resolved, steps: list[Step], seed: int) -> dict[str, Pod]:
-    made = {pod.key: pod for group in cluster.groups for pod in group.unborn}
-    if all(key in made for op, key, *_ in steps if op is Op.CREATE):
-        return made
-    # The scheduler made pods of its own, such as placeholders. The log has only their names, so it makes them again.
-    engine = start_engine(cluster, config, Options(seed=seed))
-    settle(engine, cluster.now)
-    return made | engine.state.created
+def _steps_by(log: Log, at: float | None) -> int:
+    return next((index for index, time in log.times if at is not None and time > at), len(log.steps))
 
 
-def _play(engine: Engine, steps: list[Step], made: Mapping[str, Pod], now: float) -> None:
-    state = engine.state
-    simple = {Op.UNBIND: state.unbind, Op.EVICT: state.evict, Op.RESTORE: state.restore, Op.DELETE: state.delete}
-    for op, key, row, _, _ in steps:
-        if op is Op.BIND:
-            state.bind(state.pods[key], row)
-        elif op is Op.CYCLE:
-            engine.open_cycle(now)
-        elif op is Op.PIPELINE:
-            state.pipeline(state.pods[key], row)
-        elif op is Op.NOMINATE:
-            state.nominate(state.pods[key], row)
-        elif op is Op.CREATE:
-            state.create(made[key])
-        elif op in simple:
-            simple[op](state.pods[key])
+def _last_decision(log: Log, pod: str, at: float | None) -> int | None:
+    steps = log.steps
+    end = _steps_by(log, at)
+    return next((i for i in reversed(range(end)) if steps[i][1] == pod and steps[i][0] in _DECISIONS), None)
+
+
+def _made_pods_of_its_own(cluster: Cluster, log: Log) -> bool:
+    """Such as placeholders, of which the log has only the names."""
+    unborn = {pod.key for group in cluster.groups for pod in group.unborn}
+    return any(step[0] is Op.CREATE and step[1] not in unborn for step in log.steps)
+
+
+class _ReachedError(Exception):
+    """The run has come to the decision."""
+
+
+class _Tripwire(list[Step]):
+    """A log that stops its run at a step. The state logs a step before it takes it, so that is not yet taken."""
+
+    stop: int | None = None
+    reached: Step | None = None
+
+    def append(self, step: Step) -> None:
+        if len(self) == self.stop:
+            self.stop, self.reached = None, step
+            raise _ReachedError
+        super().append(step)
+
+
+def _run_again(performance: Performance, log: Log, index: int | None, pod: str, at: float | None) -> Engine:
+    state = performance.state
+    state.log = tripwire = _Tripwire(state.log)
+    tripwire.stop = index
+    with suppress(_ReachedError):
+        performance.run(at)
+    if index is not None and (tripwire.reached is None or tripwire.reached[:2] != log.steps[index][:2]):
+        raise InputError(_OUTDATED)
+    if index is None and pod not in state.pods:
+        for each in [each for group in state.groups.values() for each in group.unborn if each.key == pod]:
+            state.create(each)
+    return performance.engine

@@ -7,15 +7,13 @@ from time import perf_counter
 
 from scheduler.config.setup import Setup
 from scheduler.diagnosis import diagnose
-from scheduler.engines import start_engine
-from scheduler.model.cluster import Cluster, Unmodelled
+from scheduler.model.cluster import Cluster
 from scheduler.model.log import Log
 from scheduler.model.result import Result
 from scheduler.placement.engine import Options
-from scheduler.simulation import metrics
-from scheduler.simulation.preparing import is_timed, prepare
-from scheduler.simulation.results import ENGINE_VERSION, not_settled, plain_result, timed_result
-from scheduler.simulation.settling import MOST_IDLE_CYCLES, plain_events, settle
+from scheduler.simulation.performing import Performance
+from scheduler.simulation.preparing import prepare
+from scheduler.simulation.results import ENGINE_VERSION
 from scheduler.snapshot.scenario import Scenario
 from scheduler.timeline.loop import Timeline
 
@@ -52,25 +50,13 @@ def simulate(
     cluster, config = prepare(cluster, setup, scenario)
     meter = _Meter(cluster, progress)
     options = Options(seed=seed, prefer=prefer, tick=meter.tick if progress else lambda: None)
-    engine = start_engine(cluster, config, options)
-    state = engine.state
-    before = metrics.by_node(state.requested, metrics.resources_of(state), len(state.nodes))
-    if scenario and is_timed(config, scenario):
-        timeline = meter.timeline = Timeline(engine, config, scenario, options)
-        result = timed_result(timeline, timeline.run(), before)
-        engine, times = timeline.engine, timeline.times
-    else:
-        times, ended = settle(engine, cluster.now, scenario.until if scenario else None)
-        events = plain_events(engine, times) if scenario else []
-        result = plain_result(engine, config, before)
-        result.events = events
-        if ended == "limit":
-            result.unmodelled.append(Unmodelled(f"The run had not settled after {MOST_IDLE_CYCLES:,} idle cycles."))
-        elif ended == "until":
-            result.findings.append(not_settled("The run had not settled when it reached `until`.", at_limit=False))
+    performance = Performance(cluster, config, scenario, options)
+    meter.timeline = performance.timeline
+    performance.run()
+    result = performance.result()
     if diagnosed:
-        result.findings += diagnose(engine, setup, config, result)
-    log = Log(state.log, state.narrowings, times).encode()
+        result.findings += diagnose(performance.engine, setup, config, result)
+    log = Log(performance.state.log, performance.state.narrowings, performance.times).encode()
     result.seconds = {"load": 0.0, "schedule": perf_counter() - started}
     return Run(result, log)
 

@@ -99,8 +99,8 @@ class Timeline:
             each.scheduler_restarted()
         self.wake()
 
-    def run(self) -> Ending:
-        clock, until = self.clock, inf if self.scenario.until is None else self.scenario.until
+    def run(self, until: float | None) -> Ending:
+        clock, until = self.clock, inf if until is None else until
         script.schedule(self)
         self.pods.start()
         for each in self.controllers:

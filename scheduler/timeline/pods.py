@@ -62,7 +62,7 @@ class PodLifecycle:
         )
 
     def create(self, pod: Pod, replaces: Pod | None = None) -> None:
-        pod = self._state.create(pod)
+        pod = self._state.create(self._timeline.submissions.grouped(pod))
         self._created(pod, replaces)
         if node := self.node_of(pod):
             self._placed(pod, node)

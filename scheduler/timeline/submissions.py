@@ -10,7 +10,9 @@ from scheduler.engines import scheduler_names
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster, Manifest, Unmodelled
 from scheduler.model.pods import Pod
-from scheduler.snapshot.draft import Draft, object_key
+from scheduler.snapshot.admission import group_loose_pods
+from scheduler.snapshot.draft import Draft, group_key, object_key
+from scheduler.snapshot.kinds import VOLCANO
 from scheduler.snapshot.patches import patched
 from scheduler.snapshot.submitting import context_for, submit_to
 from scheduler.timeline.controller import Controller
@@ -64,6 +66,17 @@ class Submissions(Controller):
         for pod in timeline.workloads.adopt(pods, unborn):
             timeline.pods.create(pod)
         timeline.wake()
+
+    def grouped(self, pod: Pod) -> Pod:
+        """A new pod of Volcano's that names no PodGroup gets the one that Volcano's controller would give it."""
+        if group_key(pod) or pod.node or self._context.family(pod.template.scheduler) != VOLCANO:
+            return pod
+        draft = self._draft
+        group_loose_pods(draft, [pod], self._context)
+        for key, group in draft.groups.items():
+            self._state.groups.setdefault(key, group)
+        draft.groups = {}
+        return draft.pods.pop(pod.key)
 
     def pod_ready(self, pod: Pod) -> None:
         if self._durations and pod.workload in self._durations and (pod.key, pod.uid) not in self._timed:

@@ -33,7 +33,7 @@ def test_an_owned_pod_comes_back_when_its_toleration_runs_out_and_a_bare_one_is_
     assert name.startswith("web-")
     assert len(name) == len("web-") + 5
     assert result.placements == {f"lab/{name}": "b"}
-    assert outcomes(result) == [("web", "recovered", EXPELLED), ("bare", "lost", EXPELLED)]
+    assert outcomes(result) == [("web", "recovered", EXPELLED), ("bare", "lost", result.history.seconds - 60)]
     assert result.metrics["jobs_not_recovered"] == 1
     assert result.history.ended == "settled"
 

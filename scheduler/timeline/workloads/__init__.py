@@ -89,6 +89,8 @@ class Workloads(Controller):
     def pod_created(self, pod: Pod, replaces: Pod | None) -> None:
         if workload := self.of(pod):
             workload.members[pod.key] = pod
+            if not group_key(workload.model):
+                workload.model = pod
         if workload := self._acting(pod):
             workload.created(pod)
 

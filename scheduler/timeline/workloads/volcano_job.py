@@ -17,6 +17,8 @@ from scheduler.timeline.workloads.training import Training
 
 _RESTARTS = ("RestartJob", "RestartTask", "RestartPod")
 _ENDINGS = ("AbortJob", "TerminateJob", "CompleteJob")
+# `Ignore` is MindCluster's addition.
+_NOTHING = ("SyncJob", "Ignore")
 
 
 class _Policy(Written):
@@ -155,7 +157,7 @@ class VolcanoJob(Training):
             self.end("finished" if action == "CompleteJob" else "failed", f"Its policy: {cause}.")
         elif action in _RESTARTS:
             self._restart(action, pod, cause)
-        elif action != "SyncJob":
+        elif action not in _NOTHING:
             self.timeline.assume(f"The action {action} of a Volcano Job's policy is not modelled.", self.members)
 
     def _restart(self, action: str, pod: Pod | None, cause: str) -> None:

@@ -1,0 +1,57 @@
+"""A drill: what would not come back if a node, or all nodes with some label's value, failed."""
+
+from msgspec import structs
+
+from scheduler.config.setup import Setup
+from scheduler.errors import InputError
+from scheduler.model.cluster import Cluster
+from scheduler.model.nodes import ZONE
+from scheduler.model.result import Failure
+from scheduler.simulation.running import simulate
+from scheduler.snapshot.events import TimedEvent
+from scheduler.snapshot.scenario import Scenario
+from scheduler.snapshot.validation import suggest
+
+_OLD_ZONE = "failure-domain.beta.kubernetes.io/zone"
+# Pending pods get this long to land first. The run then outlasts the slowest pace of taints by an hour.
+_LEAD_SECONDS, _SECONDS_A_NODE, _SECONDS_AFTER = 60.0, 100.0, 3600.0
+
+
+def drill_targets(cluster: Cluster, by: str = "node", *, without: tuple[str, ...] = ()) -> dict[str, int]:
+    """What to fail in turn, with the nodes in each. `by` is `node`, `zone` or a label's key."""
+    nodes = [node for node in cluster.nodes if node.ready and node.name not in without]
+    if by == "node":
+        return dict.fromkeys(sorted(node.name for node in nodes), 1)
+    keys = {key for node in nodes for key in node.labels}
+    key = by if by != "zone" else _OLD_ZONE if ZONE not in keys and _OLD_ZONE in keys else ZONE
+    if key not in keys:
+        raise InputError(f"no node has the label {key:.300}{suggest(key, sorted(keys))}", place="by")
+    targets: dict[str, int] = {}
+    for value in sorted(node.labels[key] for node in nodes if key in node.labels):
+        targets[f"{key}={value}"] = targets.get(f"{key}={value}", 0) + 1
+    return targets
+
+
+def with_failure(scenario: Scenario | None, target: str, nodes: int = 1) -> Scenario:
+    """The scenario, and then the failure of `target`, which has so many nodes."""
+    scenario = scenario or Scenario()
+    if scenario.trace:
+        raise InputError("a drill fails nodes after a scenario's last event, so it cannot follow a trace")
+    at = max((each.at for each in scenario.events), default=0.0) + _LEAD_SECONDS
+    events = (*scenario.events, TimedEvent(at=at, action="fail", target=target))
+    return structs.replace(scenario, events=events, until=at + _SECONDS_A_NODE * (nodes - 1) + _SECONDS_AFTER)
+
+
+def rehearse_failure(
+    cluster: Cluster, setup: Setup, target: str, nodes: int = 1, *, scenario: Scenario | None = None, seed: int = 0
+) -> Failure:
+    failing = with_failure(scenario, target, nodes)
+    result = simulate(cluster, setup, scenario=failing, seed=seed, diagnosed=False).result
+    assert result.history
+    at = failing.events[-1].at
+    hit = {stay.job for stay in result.history.stays if stay.stopped is not None and stay.stopped >= at}
+    # A job that was already short of pods has one record for both troubles.
+    recoveries = [each for each in result.history.recoveries if each.job in hit and each.since + each.seconds >= at]
+    return Failure(
+        target=target, nodes=nodes, recoveries=recoveries, unmodelled=[each.feature for each in result.unmodelled]
+    )
