@@ -8,16 +8,15 @@ from scheduler.config.reading import FATAL, Change, Mend, Reading
 from scheduler.config.setup import Document
 from scheduler.config.wrappers import Found
 from scheduler.errors import InputError
-from scheduler.snapshot.installed import installed
 from scheduler.yunikorn import reloading, spark, traps, tuning
 from scheduler.yunikorn.config import BACKOFF, Partition, QueueConfig, YuniKornConfig
-from scheduler.yunikorn.metadata import SCHEDULER, TRUE
+from scheduler.yunikorn.metadata import TRUE
 from scheduler.yunikorn.parsing import parse
+from scheduler.yunikorn.settings import LAYERS, settings
 from scheduler.yunikorn.standings import FEATURES
 from scheduler.yunikorn.validation import validate
 
 VERSIONS = ((0, 12, 2), *((1, minor, 0) for minor in range(10)))
-_LAYERS = ("yunikorn-defaults", "yunikorn-configs")
 
 _SHIPPED = """\
 partitions:
@@ -57,13 +56,13 @@ def read(reading: Reading) -> YuniKornConfig:
             f"{spark.SPARK_AT_ONCE} is Weighbridge's own what-if. No YuniKorn release skips a Spark application's "
             "asks after its first failure, so a cluster that runs this config will not behave as this run does."
         )
-        summary = "Use its nearest real form, from 1.8: a backoff threshold of 1 on the queue that Spark uses."
+        summary = "Switch it off, and use its nearest real form, from 1.8: a backoff threshold of 1 on Spark's queue."
         reading.config.report("what-if", "warning", cause, Mend(summary, spark.spark_backoff(reading, config)))
     return config
 
 
 def _config(reading: Reading, partitions: Sequence[Partition]) -> YuniKornConfig:
-    on = {key for key, value in _settings(reading).items() if value in TRUE}
+    on = {key for key, value in settings(reading).items() if value in TRUE}
     unreachable = Partition(root=QueueConfig(name="root", parent=True))
     return YuniKornConfig(
         **identity(reading),
@@ -73,20 +72,6 @@ def _config(reading: Reading, partitions: Sequence[Partition]) -> YuniKornConfig
         unique_ids="admissionController.filtering.generateUniqueAppId" in on,
         spark_at_once=spark.SPARK_AT_ONCE in on,
     )
-
-
-def _settings(reading: Reading) -> dict[str, str]:
-    """The keys beside queues.yaml: the cluster's, under those of the documents, under the flags."""
-    settings: dict[str, str] = {}
-    if reading.cluster.manifests.get("ConfigMap"):
-        for each in installed(reading.cluster):
-            settings |= each.settings if each.name == SCHEDULER else {}
-    maps = reading.objects("ConfigMap")
-    layers = [reading.place(reading.found.holder)] if reading.found.holder else []
-    layers += [each["data"] for name in _LAYERS for each in maps if each["metadata"]["name"].text == name]
-    for layer in layers:
-        settings |= {key: place.text for key, place in layer.entries().items()}
-    return settings | dict(reading.flags)
 
 
 def _note_gaps(reading: Reading, config: YuniKornConfig) -> None:
@@ -103,7 +88,7 @@ def _note_gaps(reading: Reading, config: YuniKornConfig) -> None:
 
 def _choose(found: Sequence[Found]) -> Found:
     """`yunikorn-configs` is laid over `yunikorn-defaults` key by key, so its queues.yaml replaces the other whole."""
-    return only_config([each for each in found if each.object_name == _LAYERS[1]] or found)
+    return only_config([each for each in found if each.object_name == LAYERS[1]] or found)
 
 
 def _weigh_gpus(reading: Reading) -> Change:

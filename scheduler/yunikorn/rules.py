@@ -3,6 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import re2
 
 from scheduler.model.pods import Pod
 from scheduler.yunikorn.config import QueueConfig, Rule
@@ -13,7 +17,7 @@ RULE_NAMES = ("provided", "user", "fixed", "tag")
 QUEUE_NAME = re.compile(r"[a-zA-Z0-9_:#/@-]{1,64}")
 USER_NAME = re.compile(r"[_a-zA-Z][a-zA-Z0-9:#/_.@-]*[$]?")
 GROUP_NAME = re.compile(r"[_a-zA-Z][a-zA-Z0-9:_.-]*")
-PATTERN_SIGN = re.compile(r"[\^$*+?()\[{}|]")
+_PATTERN_SIGN = re.compile(r"[\^$*+?()\[{}|]")
 NO_RULE = "application rejected: no placement rule matched"
 INVALID_NAME = (
     "invalid queue name, max 64 characters consisting of alphanumeric characters and '-', '_', '#', '@', '/', ':' "
@@ -79,6 +83,17 @@ def rule_fault(rule: Rule) -> str:
     return ""
 
 
+@lru_cache(64)
+def pattern(text: str) -> Any:
+    """A filter's lone entry as a regexp of Go's kind, which runs in linear time; None if it is not one."""
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(text, options) if _PATTERN_SIGN.search(text) else None
+    except re2.error:
+        return None
+
+
 def _path(root: Queue, rule: Rule, submission: Submission) -> str:
     kind, value = rule.name.lower(), rule.value.lower()
     tags = {"namespace": submission.namespace, "namespace.parentqueue": submission.annotated.parent_queue}
@@ -113,8 +128,9 @@ def _passes(rule: Rule, user: User) -> bool:
 
 
 def _listed(entries: Sequence[str], names: Sequence[str]) -> bool:
-    if len(entries) == 1 and PATTERN_SIGN.search(entries[0]):
-        return any(re.search(entries[0], name) for name in names)
+    if len(entries) == 1 and _PATTERN_SIGN.search(entries[0]):
+        found = pattern(entries[0])
+        return bool(found) and any(map(found.search, names))
     return any(name in entries for name in names)
 
 

@@ -9,6 +9,7 @@ from scheduler.yunikorn import metadata
 from scheduler.yunikorn.config import YuniKornConfig
 from scheduler.yunikorn.properties import BACKOFF_ASKS
 from scheduler.yunikorn.queues import Queue
+from scheduler.yunikorn.settings import layers
 from scheduler.yunikorn.workloads import applications, queues_of
 
 SPARK_AT_ONCE = "weighbridge.sparkAtOnce"
@@ -24,15 +25,20 @@ def offer(reading: Reading, config: YuniKornConfig) -> None:
         default=False,
         note="No release has this. It is exported as a backoff threshold of 1 on the queue that Spark uses.",
     )
-    reading.offer(control, at_once)
+    reading.offer(control, lambda on: at_once(reading, on))
 
 
-def at_once(on: bool) -> Change:
+def at_once(reading: Reading, on: bool) -> Change:
+    """It is kept as a flag, so that the config's text stays one that a real YuniKorn runs."""
+
     def change(setup: Setup) -> Setup:
         flags = {name: value for name, value in setup.flags.items() if name.lstrip("-") != SPARK_AT_ONCE}
         return structs.replace(setup, flags=flags | ({SPARK_AT_ONCE: "true"} if on else {}))
 
-    return change
+    written = {
+        (each.found.layer.document, each.line): each for layer in layers(reading) for each in [layer[SPARK_AT_ONCE]]
+    }
+    return together(change, *(each.drop() for each in written.values() if each.written))
 
 
 def spark_backoff(reading: Reading, config: YuniKornConfig) -> Change | None:
@@ -45,4 +51,4 @@ def spark_backoff(reading: Reading, config: YuniKornConfig) -> Change | None:
     places = {place.path: place for place in map(Queue.settings_at, queues) if place}
     if not places:
         return None
-    return together(at_once(False), *(place["properties"][BACKOFF_ASKS].put("1") for place in places.values()))
+    return together(at_once(reading, False), *(place["properties"][BACKOFF_ASKS].put("1") for place in places.values()))

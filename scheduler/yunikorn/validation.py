@@ -8,10 +8,9 @@ from scheduler.config.reading import Mend, Place
 from scheduler.model.nodes import Resources
 from scheduler.yunikorn.config import Limit, Partition, QueueConfig, Rule
 from scheduler.yunikorn.resources import add, least, printed, within
-from scheduler.yunikorn.rules import GROUP_NAME, INVALID_NAME, PATTERN_SIGN, QUEUE_NAME, USER_NAME
+from scheduler.yunikorn.rules import GROUP_NAME, INVALID_NAME, QUEUE_NAME, USER_NAME, pattern
 
 _RULE_NAME = re.compile(r"[_a-zA-Z][a-zA-Z0-9_]*")
-_NOT_IN_GO = re.compile(r"\(\?<?[=!>]|\\[1-9]")
 
 
 def validate(partitions: Sequence[Partition]) -> None:
@@ -72,9 +71,9 @@ def _check_queue(queue: QueueConfig) -> None:
 def _name_fault(limit: Limit, named: set[tuple[str, str]]) -> str:
     if not limit.users and not limit.groups:
         return f"empty user and group lists defined in limit '{limit.caption}'"
-    for kind, names, pattern in (("user", limit.users, USER_NAME), ("group", limit.groups, GROUP_NAME)):
+    for kind, names, plain in (("user", limit.users, USER_NAME), ("group", limit.groups, GROUP_NAME)):
         for name in names:
-            if name != "*" and not pattern.fullmatch(name):
+            if name != "*" and not plain.fullmatch(name):
                 return f"invalid limit {kind} name '{name:.80}' in limit definition"
             if (kind, name) in named:
                 return f"duplicated {kind} name '{name:.80}'"
@@ -149,17 +148,9 @@ def _check_rule(rule: Rule) -> None:
         rule.place["name"].fatal(f"invalid rule name {rule.name:.80}, a name must be a valid identifier.")
     if rule.filter_type.lower() not in ("", "allow", "deny"):
         rule.place["filter"]["type"].unknown_name("filter type", ("allow", "deny"), fatal=True)
-    for key, names, pattern in (("users", rule.users, USER_NAME), ("groups", rule.groups, GROUP_NAME)):
-        if len(names) == 1 and not pattern.fullmatch(names[0]) and not _is_pattern(names[0]):
+    for key, names, plain in (("users", rule.users, USER_NAME), ("groups", rule.groups, GROUP_NAME)):
+        if len(names) == 1 and not plain.fullmatch(names[0]) and not pattern(names[0]):
             rule.place["filter"][key].fatal(f"invalid rule filter: `{names[0]:.80}` is neither a name nor a regexp.")
-
-
-def _is_pattern(text: str) -> bool:
-    try:
-        re.compile(text)
-    except (re.error, RecursionError, OverflowError):
-        return False
-    return bool(PATTERN_SIGN.search(text)) and not _NOT_IN_GO.search(text)
 
 
 def _check_fixed_path(root: QueueConfig, rule: Rule, number: int) -> None:

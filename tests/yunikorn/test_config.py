@@ -43,6 +43,7 @@ def config_map(name, config=None, **data):
         (config(nodesortpolicy={"resourceweights": {"vcore": -1}}), "negative resource weight"),
         (config(placementrules=[{"name": "fixed", "value": "gone"}]), "does not exist"),
         (config(placementrules=[NAMESPACE | {"filter": {"type": "block"}}]), "filter type"),
+        (config(placementrules=[NAMESPACE | {"filter": {"users": ["^(?!bob)"]}}]), "neither a name nor a regexp"),
         (setup("partitions:\n- name: default\n"), "queue config is not set"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
@@ -118,6 +119,13 @@ def test_configs_lie_over_defaults(own, expected, in_snapshot):
     given = scheduler.Setup() if in_snapshot else setup(yaml.safe_dump_all(maps))
 
     assert len(placed(run(given, node("n"), maps if in_snapshot else [], pods("a", 4)))) == expected
+
+
+def test_the_what_if_can_be_switched_off_where_a_config_map_holds_it():
+    key = "weighbridge.sparkAtOnce"
+    given = setup(yaml.safe_dump(config_map("yunikorn-configs", config(), **{key: "true"})))
+
+    assert scheduler.edit(given, {key: False}) == setup(yaml.safe_dump(config_map("yunikorn-configs", config())))
 
 
 def test_every_control_can_be_set():

@@ -107,6 +107,7 @@ def test_a_limit_under_a_capital_never_applies():
         pytest.param([NAMESPACE | {"filter": {"type": "deny", "groups": ["dev"]}}], None, "root.default", id="deny"),
         pytest.param([NAMESPACE | {"filter": {"type": "Deny", "groups": ["dev"]}}], None, "root.lab", id="Deny-allows"),
         pytest.param([NAMESPACE | {"filter": {"users": ["^an+"]}}], None, "root.lab", id="regexp"),
+        pytest.param([NAMESPACE | {"filter": {"users": ["^[[:lower:].]+$"]}}], None, "root.lab", id="regexp-as-in-go"),
     ],
 )
 def test_placement_rules(rules, asked, expected):
