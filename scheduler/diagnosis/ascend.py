@@ -7,12 +7,13 @@ from scheduler.diagnosis import room
 from scheduler.diagnosis.cures import Rewrite, by_rewriting
 from scheduler.diagnosis.gangs import Gang, Role
 from scheduler.diagnosis.survey import Survey, counted, finding, listed
+from scheduler.model.cluster import PodGroup
 from scheduler.model.pods import Template
 from scheduler.model.quantities import count_devices, is_accelerator
 from scheduler.model.result import Cure, Finding
+from scheduler.volcano.policies.ascend.jobs import NpuJob
 
-SP_BLOCK = "sp-block"
-
+_SP_BLOCK, _POLICY = "sp-block", "huawei.com/schedule_policy"
 _FAULTS, _POD_LEVEL = "fault-scheduling", "pod-rescheduling"
 _SWITCHES = {_FAULTS: ("off", "force", "grace"), _POD_LEVEL: ("on", "off")}
 _SUPER_POD_SIZE = 48
@@ -24,9 +25,14 @@ _PARAMETERS: dict[str, Callable[[Template], Hashable]] = {
 }
 
 
+def in_super_pods(gang: Gang) -> bool:
+    marked = gang.annotation(_SP_BLOCK) or gang.annotation(_POLICY)
+    return bool(marked) and NpuJob(PodGroup(key=gang.key, annotations=gang.annotations), gang.pods).in_super_pods
+
+
 def superpod_mismatches(survey: Survey, gangs: Sequence[Gang]) -> Iterator[Finding]:
     for gang in gangs:
-        roles = _on_npus(gang) if gang.annotation(SP_BLOCK) else []
+        roles = _on_npus(gang) if in_super_pods(gang) else []
         if unlike := [name for name, of in _PARAMETERS.items() if len({of(role.template) for role in roles}) > 1]:
             message = (
                 f"The pods of the logical SuperPoD job {gang.key} differ in {listed(unlike)}: compare "
@@ -39,8 +45,9 @@ def superpod_mismatches(survey: Survey, gangs: Sequence[Gang]) -> Iterator[Findi
 
 def superpod_blocks(survey: Survey, gangs: Sequence[Gang]) -> Iterator[Finding]:
     for gang in gangs:
-        if (block := gang.annotation(SP_BLOCK)) and (fault := _block_fault(survey, gang, block)):
-            message = f"MindCluster refuses the job {gang.key}: its `{SP_BLOCK}` of {block:.40} {fault}."
+        block = gang.annotation(_SP_BLOCK) or "0"
+        if in_super_pods(gang) and (fault := _block_fault(survey, gang, block)):
+            message = f"MindCluster refuses the job {gang.key}: its `{_SP_BLOCK}` of {block:.40} {fault}."
             cure = "Give the NPUs of one logical SuperPoD: whole nodes, in a number that divides the job's."
             yield finding("superpod-block-invalid", "warning", message, [gang.key], cure)
 

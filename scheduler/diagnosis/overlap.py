@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import structs
 
 from scheduler.diagnosis import room
-from scheduler.diagnosis.ascend import SP_BLOCK
+from scheduler.diagnosis.ascend import in_super_pods
 from scheduler.diagnosis.cures import Rewrite, by_rewriting
 from scheduler.diagnosis.gangs import Gang, Role
 from scheduler.diagnosis.survey import Severity, Survey, counted, finding, listed
@@ -153,7 +153,7 @@ def _found(survey: Survey, gang: Gang, pair: _Pair, severity: Severity, free: Co
 
 def _cure(survey: Survey, gang: Gang, pair: _Pair, free: Columns) -> Cure | str:
     narrow, wide, nodes = pair.narrow, pair.wide, pair.nodes
-    if gang.annotation(SP_BLOCK):
+    if in_super_pods(gang):
         return "This is a logical SuperPoD job, so give all its pods the same selectors."
     slots = room.copies(wide.template, free, nodes) * pair.masks[1]
     for rule in _requirements(narrow.template):

@@ -293,7 +293,7 @@ def test_a_healthy_cluster_with_a_stock_config_has_only_notes(name):
         *t.budgeted({"maxUnavailable": 1})[1:],
         node("n"),
         *gang("train", 4, 2, gpu=2, memory="4Gi", **served),
-        *gang("tools", 4, 0, **served),
+        *gang("tools", 2, 0, **served),
     ]
 
     findings = scheduler.lint(scheduler.default_setup(name), cluster(*objects))

@@ -41,7 +41,7 @@ def test_a_spec_that_is_written_out_and_patched_in_changes_nothing(case):
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"patch": [{"spec": TOLERANT}]}, "either `workloads` or `nodes`"),
+        ({"patch": [{"spec": TOLERANT}]}, "either workloads or nodes"),
         ({"patch": [{"nodes": ["n"], "spec": TOLERANT}]}, "nodes take"),
         ({"patch": [{"workloads": ["lab/next"], "spec": {"nodeselector": {}}}]}, "nodeSelector"),
         ({"patch": [{"workloads": ["lab/next"], "spec": {"affinity": []}}]}, "affinity"),

@@ -3,7 +3,9 @@ from django.core.exceptions import PermissionDenied
 
 import scheduler
 from console.clusters.models import Snapshot
-from console.examples.services import examples, install_example
+from console.advice.verdicts import measures_of
+from console.examples.services import examples, install_example, prove_cure, run_example
+from console.runs import results
 from console.runs.services import start_preview
 from tests.support.inprocess import work_off
 
@@ -42,3 +44,33 @@ def test_packing_gpus_places_the_gang_that_the_stock_config_leaves_pending(edito
     assert (preview.comparison.before.pending, preview.comparison.after.pending) == (8, 0)
     placed = {move.pod for move in preview.comparison.moves if move.before is None}
     assert placed == {f"research/llm-finetune-worker-{index}" for index in range(8)}
+
+
+@pytest.mark.parametrize("slug", examples())
+def test_an_example_shows_its_finding_and_proves_each_cure(slug, editor, viewer):
+    example = examples()[slug]
+
+    run = run_example(actor=editor, slug=slug)
+    trials = [prove_cure(actor=editor, slug=slug, index=index) for index in range(len(example.cures))]
+    work_off()
+
+    run.refresh_from_db()
+    assert trials
+    assert not example.finding or example.finding in {each.code for each in results.findings(run)}
+    assert run_example(actor=viewer, slug=slug) == run
+    for twin, trial in zip(example.cures, trials, strict=True):
+        trial.refresh_from_db()
+        assert trial.diff
+        assert measures_of(trial.after)[example.measure] < measures_of(run)[example.measure], twin.title
+        remains = example.finding in {each.code for each in results.findings(trial.after)}
+        assert remains == (twin.keeps_finding and bool(example.finding)), twin.title
+
+
+def test_the_five_situations_are_examples_with_their_findings():
+    assert [(each.order, each.finding) for each in examples().values()][:5] == [
+        (1, "gpu-not-packed"),
+        (2, "gang-selector-overlap"),
+        (3, "no-requests-skew"),
+        (4, "task-group-mismatch"),
+        (5, "repeated-failed-asks"),
+    ]

@@ -48,7 +48,7 @@ status: {phase: Running}
 ---
 apiVersion: v1
 kind: Pod
-metadata: {name: database, namespace: tools}
+metadata: {name: database, namespace: tools, labels: {app: database}}
 spec:
   nodeName: compute-3
   containers:
@@ -57,3 +57,10 @@ spec:
     resources:
       requests: {cpu: "2", memory: 4Gi}
 status: {phase: Running}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: database, namespace: tools}
+spec:
+  selector: {app: database}
+  ports: [{port: 5432}]

@@ -108,6 +108,7 @@ items:
     name: chat-api-0
     namespace: serving
     creationTimestamp: "2026-03-01T18:00:00Z"
+    labels: {app: chat-api}
     annotations: {scheduling.k8s.io/group-name: chat-api}
     ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: chat-api, controller: true}]
   spec:
@@ -129,6 +130,7 @@ items:
     name: chat-api-1
     namespace: serving
     creationTimestamp: "2026-03-01T18:00:00Z"
+    labels: {app: chat-api}
     annotations: {scheduling.k8s.io/group-name: chat-api}
     ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: chat-api, controller: true}]
   spec:
@@ -145,6 +147,7 @@ items:
     name: chat-api-2
     namespace: serving
     creationTimestamp: "2026-03-01T18:00:00Z"
+    labels: {app: chat-api}
     annotations: {scheduling.k8s.io/group-name: chat-api}
     ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: chat-api, controller: true}]
   spec:
@@ -161,6 +164,7 @@ items:
     name: chat-api-3
     namespace: serving
     creationTimestamp: "2026-03-01T18:00:00Z"
+    labels: {app: chat-api}
     annotations: {scheduling.k8s.io/group-name: chat-api}
     ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: chat-api, controller: true}]
   spec:
@@ -177,6 +181,7 @@ items:
     name: chat-api-4
     namespace: serving
     creationTimestamp: "2026-03-01T18:00:00Z"
+    labels: {app: chat-api}
     annotations: {scheduling.k8s.io/group-name: chat-api}
     ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: chat-api, controller: true}]
   spec:
@@ -193,6 +198,7 @@ items:
     name: chat-api-5
     namespace: serving
     creationTimestamp: "2026-03-01T18:00:00Z"
+    labels: {app: chat-api}
     annotations: {scheduling.k8s.io/group-name: chat-api}
     ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: chat-api, controller: true}]
   spec:
@@ -203,3 +209,9 @@ items:
     tolerations: *gpu-nodes
     containers: *chat-api
   status: {phase: Running}
+- apiVersion: v1
+  kind: Service
+  metadata: {name: chat-api, namespace: serving}
+  spec:
+    selector: {app: chat-api}
+    ports: [{port: 443}]

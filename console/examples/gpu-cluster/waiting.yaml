@@ -1,7 +1,7 @@
-# Jobs that have just been submitted: the small ones first, then a gang that needs eight whole nodes.
+# Jobs submitted in one second, which Volcano takes by name: four small ones, then a gang that needs eight whole nodes.
 apiVersion: batch.volcano.sh/v1alpha1
 kind: Job
-metadata: {name: lr-sweep, namespace: research, creationTimestamp: "2026-03-02T09:00:00Z"}
+metadata: {name: grid-sweep, namespace: research}
 spec:
   schedulerName: volcano
   queue: research
@@ -21,7 +21,7 @@ spec:
 ---
 apiVersion: batch.volcano.sh/v1alpha1
 kind: Job
-metadata: {name: embeddings, namespace: research, creationTimestamp: "2026-03-02T09:01:00Z"}
+metadata: {name: embeddings, namespace: research}
 spec:
   schedulerName: volcano
   queue: research
@@ -41,7 +41,7 @@ spec:
 ---
 apiVersion: batch.volcano.sh/v1alpha1
 kind: Job
-metadata: {name: vision-eval, namespace: research, creationTimestamp: "2026-03-02T09:02:00Z"}
+metadata: {name: image-eval, namespace: research}
 spec:
   schedulerName: volcano
   queue: research
@@ -61,7 +61,7 @@ spec:
 ---
 apiVersion: batch.volcano.sh/v1alpha1
 kind: Job
-metadata: {name: speech-distil, namespace: research, creationTimestamp: "2026-03-02T09:03:00Z"}
+metadata: {name: audio-distil, namespace: research}
 spec:
   schedulerName: volcano
   queue: research
@@ -81,7 +81,7 @@ spec:
 ---
 apiVersion: batch.volcano.sh/v1alpha1
 kind: Job
-metadata: {name: llm-finetune, namespace: research, creationTimestamp: "2026-03-02T09:05:00Z"}
+metadata: {name: llm-finetune, namespace: research}
 spec:
   schedulerName: volcano
   queue: research
