@@ -69,6 +69,7 @@ class PlacementFilter(Input):
 
 class Question(Input):
     pod = serializers.CharField(help_text="`namespace/name`")
+    at = serializers.FloatField(required=False, help_text="Seconds into a timeline. By default, its end.")
 
 
 class Runs(Noun[Run]):

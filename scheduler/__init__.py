@@ -17,7 +17,7 @@ from scheduler.config.setup import Document, Setup
 from scheduler.diagnosis.cures import with_cure
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster
-from scheduler.model.result import Cure, Explanation, Finding, Result
+from scheduler.model.result import Cure, Explanation, Failure, Finding, History, Moment, Result
 from scheduler.setups import (
     VERSIONS,
     apply_preset,
@@ -30,8 +30,10 @@ from scheduler.setups import (
     presets,
     resolve,
 )
+from scheduler.simulation.drilling import drill_targets, rehearse_failure
 from scheduler.simulation.explaining import explain
 from scheduler.simulation.metrics import METRICS, Metric
+from scheduler.simulation.moments import cluster_at
 from scheduler.simulation.reality import RealityCheck, reality_check
 from scheduler.simulation.replaying import replay
 from scheduler.simulation.running import ENGINE_VERSION, Run, simulate
@@ -57,11 +59,14 @@ __all__ = [
     "Difference",
     "Document",
     "Explanation",
+    "Failure",
     "Finding",
     "Goal",
+    "History",
     "InputError",
     "Installed",
     "Metric",
+    "Moment",
     "NodesNeeded",
     "Preset",
     "RealityCheck",
@@ -79,9 +84,11 @@ __all__ = [
     "Tuning",
     "apply_preset",
     "capacity",
+    "cluster_at",
     "compare",
     "controls",
     "default_setup",
+    "drill_targets",
     "edit",
     "effective",
     "explain",
@@ -96,6 +103,7 @@ __all__ = [
     "read",
     "read_scenario",
     "reality_check",
+    "rehearse_failure",
     "remedies",
     "replay",
     "resolve",

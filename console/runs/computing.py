@@ -34,7 +34,7 @@ def explain(claim: Claim[Inquiry]) -> None:
     run = claim.row.run
     log = outcomes.log(results.outcome_of(run))
     explanation = scheduler.explain(
-        cluster_of(run.snapshot), run.setup, log, claim.row.pod, scenario=_scenario(run), seed=run.seed
+        cluster_of(run.snapshot), run.setup, log, claim.row.pod, scenario=_scenario(run), seed=run.seed, at=claim.row.at
     )
     claim.finish(packed_explanation=pack(explanation))
 

@@ -45,3 +45,9 @@ class TuningForm(GroundForm):
     revision = forms.IntegerField(required=False, min_value=1)
     draft = forms.UUIDField(required=False)
     """A preview, whose setup the page begins with."""
+
+
+class MomentForm(forms.Form):
+    """The time, in a pod's URL, of the decision to explain."""
+
+    at = forms.FloatField(required=False, min_value=0)

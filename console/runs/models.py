@@ -17,6 +17,8 @@ from console.work.models import Lane, Work
 from scheduler.config.setup import Setup
 from scheduler.model.result import Explanation
 
+_QUICK_SECONDS = 5
+
 
 class Outcome(Record):
     """What the engine answered. Runs with the same key share one. Read its parts through `results`."""
@@ -128,6 +130,8 @@ class Inquiry(Work):
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="inquiries")
     pod = models.TextField()
+    at = models.FloatField(null=True)
+    """Seconds into a timeline: the last decision by then is explained."""
     packed_explanation = models.BinaryField(null=True)
 
     def __str__(self) -> str:
@@ -135,7 +139,10 @@ class Inquiry(Work):
 
     @property
     def lane(self) -> Lane:
-        return Lane.PREVIEWS
+        # A timeline is played again to explain it, and a long one must not hold up the sliders.
+        summary = self.run.summary
+        is_long = summary and summary.has_timeline and summary.seconds.get("schedule", 0) > _QUICK_SECONDS
+        return Lane.LONG if is_long else Lane.PREVIEWS
 
     @property
     def explanation(self) -> Explanation | None:

@@ -1,5 +1,7 @@
 """Asking for runs, previews and explanations. Each gives back a row at once; `queueing.wait` waits for its answer."""
 
+import math
+
 import msgspec
 from django.db import transaction
 from django.db.models import ProtectedError
@@ -114,15 +116,18 @@ def latest_preview(*, actor: User, page: str) -> Run | None:
     return Run.objects.filter(created_by=actor, page=page).exclude(page="").first()
 
 
-def ask_why(*, actor: User, run: Run, pod: str) -> Inquiry:
+def ask_why(*, actor: User, run: Run, pod: str, at: float | None = None) -> Inquiry:
     """Have a worker explain one pod of a finished run or preview. Asked again, it gives back the same inquiry."""
     require_role(actor, Role.VIEWER)
     outcome = results.outcome_of(run)
-    if "\0" not in pod and (inquiry := run.inquiries.filter(pod=pod).first()):
+    if at is not None and not 0 <= at < math.inf:
+        raise InputError("A time is a number of seconds, from 0.", place="at")
+    if "\0" not in pod and (inquiry := run.inquiries.filter(pod=pod, at=at).first()):
         return inquiry
-    if pod not in outcomes.placements(outcome):
+    # A timeline has pods that are gone by its end, such as placeholders.
+    if "\0" in pod or (not outcome.summary.has_timeline and pod not in outcomes.placements(outcome)):
         raise InputError(f"This run did not try to place a pod named {pod!r}.", place="pod")
-    inquiry = Inquiry.objects.create(run=run, pod=pod)
+    inquiry = Inquiry.objects.create(run=run, pod=pod, at=at)
     queueing.send(inquiry)
     return inquiry
 

@@ -33,11 +33,13 @@ class Summary(Struct, kw_only=True):
     idle_scorers: list[str]
     unmodelled: list[Gap]
     seconds: dict[str, float]
+    has_timeline: bool = False
 
 
 def summarise(result: Result) -> Summary:
     return Summary(
         engine=result.engine,
+        has_timeline=result.history is not None,
         scheduler=result.scheduler,
         placed=sum(node is not None for node in result.placements.values()),
         pending=len(result.pending),

@@ -101,7 +101,19 @@
     });
   }
 
-  const CHARTS = { "node-map": nodeMap, "stacked-bars": stackedBars };
+  // {series: [{name, colour, x, y}], xaxis: title, yaxis: title}
+  function stepLines(host, { series, xaxis, yaxis }) {
+    const traces = series.map(({ name, colour, x, y }) => ({
+      mode: "lines", name: plain(name), x, y, line: { shape: "hv", color: colour },
+      hovertemplate: `${plain(name)}: %{y:,.2~f}<extra></extra>`,
+    }));
+    plot(host, traces, {
+      showlegend: true, height: 300, hovermode: "x",
+      xaxis: { title: { text: plain(xaxis) } }, yaxis: { title: { text: plain(yaxis) }, rangemode: "tozero" },
+    });
+  }
+
+  const CHARTS = { "node-map": nodeMap, "stacked-bars": stackedBars, "step-lines": stepLines };
 
   function draw(root) {
     for (const chart of root.querySelectorAll("[data-chart]")) {

@@ -10,9 +10,11 @@ from django.utils.safestring import SafeString
 from django.utils.timesince import timesince
 
 from console.pages import palette, units
+from scheduler.model.durations import format_duration
 
 register = template.Library()
 register.filter(palette.scorer_colour)
+register.filter("duration", format_duration)
 register.filter(units.number)
 register.filter(units.quantity)
 register.filter(units.percent)

@@ -14,6 +14,7 @@ from console.accounts.roles import SignedInRequest
 from console.pages.answers import attachment
 from console.pages.paging import page_of, search_text
 from console.runs import node_map, results, services, tables, why
+from console.runs.forms import MomentForm
 from console.runs.models import Run
 from console.runs.summary import Summary
 from console.runs.tuning import tuning_url
@@ -135,9 +136,12 @@ def node(request: SignedInRequest, run: Run, summary: Summary) -> Context:
 
 @tab("runs/pod.html")
 def pod(request: SignedInRequest, run: Run, summary: Summary) -> Context:
-    name = request.GET.get("name", "")
+    name, form = request.GET.get("name", ""), MomentForm(request.GET)
+    if not form.is_valid():
+        raise Http404
     try:
-        inquiry = queueing.wait(services.ask_why(actor=request.user, run=run, pod=name), EXPLANATION_WAIT_SECONDS)
+        inquiry = services.ask_why(actor=request.user, run=run, pod=name, **form.cleaned_data)
+        inquiry = queueing.wait(inquiry, EXPLANATION_WAIT_SECONDS)
     except InputError as error:
         return {"name": name, "error": error}
     context = {"name": name, "work": inquiry, "error": inquiry.error}
