@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cache
 from itertools import chain
 from typing import Any
@@ -18,11 +17,8 @@ from scheduler.model.cluster import Cluster, Manifest
 from scheduler.model.pods import GROUP_ANNOTATION, Pod
 from scheduler.model.result import Result
 from scheduler.snapshot import cloning, moving
-from scheduler.snapshot.admission import group_loose_pods
 from scheduler.snapshot.draft import Draft, group_key
-from scheduler.snapshot.installed import families
 from scheduler.snapshot.scenario import Clone, Scenario
-from scheduler.snapshot.submitting import context_for
 from scheduler.snapshot.workloads import makes_pods
 
 # Labels and annotations that name a pod's gang or application, of which each copy must have its own.
@@ -145,9 +141,8 @@ def new_pods(ground: Ground, changed: Cluster) -> list[Pod]:
 
 def _cloned(ground: Ground, name: str, count: int) -> Cluster:
     draft = Draft(ground.cluster)
-    context = context_for(ground.served[0], ground.family)
     made = cloning.clone(draft, moving.Workloads(draft).named(name), Clone(name, count))
-    group_loose_pods(draft, made, replace(context, families={**families(draft), **context.families}))
+    ground.give_groups(draft, made)
     return draft.freeze()
 
 

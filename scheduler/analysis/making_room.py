@@ -223,6 +223,7 @@ class _Mover:
             draft.groups[group.key] = structs.replace(group, phase="Pending", created=draft.now)
         for pod in pods:
             draft.pods[pod.key] = structs.replace(moving.pending(pod, pod.template), created=draft.now)
+        self._ground.give_groups(draft, [draft.pods[pod.key] for pod in pods])
         returned = self._ground.run(draft.freeze())
         homeless = [name for name in names if not all(returned.placements.get(pod.key) for pod in self.jobs[name])]
         return _Proof(started, returned, list(names) if returned.evictions else homeless)

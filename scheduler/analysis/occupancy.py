@@ -19,10 +19,12 @@ from scheduler.model.pods import Pod, Template
 from scheduler.model.result import Result
 from scheduler.simulation.preparing import prepare
 from scheduler.simulation.running import simulate
+from scheduler.snapshot.admission import group_loose_pods
 from scheduler.snapshot.draft import Draft, group_key
 from scheduler.snapshot.scenario import Scenario
 from scheduler.snapshot.submitting import submit
 from scheduler.snapshot.validation import within
+from scheduler.snapshot.workloads.plans import Context
 
 Progress = Callable[[int, int], None]
 
@@ -55,6 +57,10 @@ class Ground:
     def with_added(self, manifests: Iterable[Manifest]) -> Cluster:
         with within("", "workload"):
             return submit(self.cluster, manifests, self.served[0], family=self.family)
+
+    def give_groups(self, draft: Draft, pods: Iterable[Pod]) -> None:
+        """What Volcano's controller does for new pods that name no group."""
+        group_loose_pods(draft, pods, Context(families=dict.fromkeys(self.served, self.family)))
 
     @cached_property
     def today(self) -> Result:

@@ -1,0 +1,46 @@
+"""The openb trace at `--inflate 1.3`: the time of a run, and the GPUs that the stock and a tuned config allocate.
+
+`python -m benchmarks.openb FOLDER` takes the folder with the trace's two files.
+"""
+
+import sys
+from pathlib import Path
+from statistics import fmean, median
+from time import process_time
+
+import scheduler
+from scheduler.analysis.search import HELD_OUT
+from scheduler.analysis.space import Changes
+from scheduler.snapshot.traces import inflate
+
+FILES = ("openb_node_list_gpu_node.csv", "openb_pod_list_default.csv")
+RATIO = 1.3
+SEEDS = range(HELD_OUT, HELD_OUT + 8)
+
+SHARING: Changes = {"plugins.deviceshare": True, "deviceshare.VGPUEnable": True}
+"""Without it Volcano cannot hand out a share of a card, so the stock config has it too."""
+TUNED: Changes = {}
+"""What the search in docs/studies.md proposes."""
+
+
+def measure(folder: Path) -> dict[str, float]:
+    with (folder / FILES[0]).open("rb") as nodes, (folder / FILES[1]).open("rb") as pods:
+        trace = scheduler.load(scheduler.read(map(scheduler.Source, FILES, (nodes, pods))))
+    figures = {}
+    for name, changes in (("stock", SHARING), ("tuned", SHARING | TUNED)):
+        setup = scheduler.edit(scheduler.default_setup("volcano"), changes, trace)
+        seconds, shares = zip(*(_run(trace, setup, seed) for seed in SEEDS), strict=True)
+        figures[f"openb, {name} config: processor seconds a run"] = median(seconds)
+        figures[f"openb, {name} config: % of GPUs allocated"] = 100 * fmean(shares)
+    return figures
+
+
+def _run(trace: scheduler.Cluster, setup: scheduler.Setup, seed: int) -> tuple[float, float]:
+    began = process_time()
+    result = scheduler.simulate(inflate(trace, RATIO, seed, "volcano"), setup, seed=seed).result
+    return process_time() - began, result.metrics["gpu_allocated"]
+
+
+if __name__ == "__main__":
+    for label, figure in measure(Path(sys.argv[1])).items():
+        print(f"{label}: {figure:.2f}")

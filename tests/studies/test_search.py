@@ -1,0 +1,149 @@
+import subprocess
+import sys
+
+import pytest
+
+import scheduler
+from scheduler import Goal, InputError, simulate, tune
+from scheduler.analysis.goals import read_limit
+from scheduler.analysis.sampling import Subject
+from scheduler.analysis.space import Space
+from scheduler.snapshot.traces import inflate
+from tests.engine.clusters import cluster, gang, node, pod, queue
+from tests.snapshot.manifests import objects_in
+from tests.studies.cases import PACKING, STOCK, scatter
+
+
+def goal(*objectives, trials=4, **fields):
+    return Goal(objectives=objectives or ("pods_pending",), trials=trials, check_seeds=5, **fields)
+
+
+def test_from_the_stock_config_every_pod_of_the_scattered_cluster_is_placed():
+    ground = scatter()
+
+    found = tune(ground, STOCK, goal(trials=12))
+
+    assert (found.before, found.after, found.improved) == (3, 0, True)
+    assert len(found.changes) == 1
+    assert not any(simulate(ground, found.setup, seed=seed).result.pending for seed in range(50, 60))
+    assert [each for each in scheduler.lint_config(found.setup, ground) if each.severity != "note"] == []
+
+
+def test_the_gain_is_measured_on_seeds_that_no_choice_saw():
+    subject, rounds = Subject(scatter()), []
+
+    def runner(probes):
+        rounds.append({each.seed for each in probes})
+        return [subject.sample(each) for each in probes]
+
+    found = tune(subject.cluster, STOCK, goal(), runner=runner)
+
+    assert rounds[-1] == set(found.held_out_seeds)
+    assert rounds[-1].isdisjoint(set().union(*rounds[:-1]))
+
+
+def test_a_gain_on_the_searchs_own_seeds_alone_is_not_proposed():
+    subject = Subject(scatter())
+
+    def lucky_only(probes):
+        return [subject.sample(each if each.seed < 100 else type(each)(STOCK, each.seed)) for each in probes]
+
+    found = tune(subject.cluster, STOCK, goal(), runner=lucky_only)
+
+    assert (found.improved, found.after, found.setup) == (False, 3, STOCK)
+    assert "within the noise" in found.message
+
+
+def test_it_says_so_when_nothing_is_better():
+    found = tune(scatter(), PACKING, goal())
+
+    assert (found.improved, found.before, found.after, found.diff, found.setup) == (False, 0, 0, "", PACKING)
+    assert found.message.startswith("Nothing better was found")
+
+
+def test_a_limit_bars_the_change_that_breaks_it():
+    found = tune(scatter(), STOCK, goal(limits={"busiest_node_share": None}))
+
+    assert not found.improved
+    assert not any(each.within_limits for each in found.trials if each.metrics["pods_pending"] == 0)
+
+
+def test_nodes_are_not_emptied_by_leaving_pods_pending():
+    assert goal("nodes_used").all_limits == {"pods_pending": None}
+    assert goal("gpu_allocated").all_limits == {}
+
+
+def test_two_objectives_give_their_front():
+    found = tune(scatter(), STOCK, goal("pods_pending", "busiest_node_share"))
+
+    front = {
+        tuple(each.metrics[name] for name in ("pods_pending", "busiest_node_share"))
+        for each in found.trials
+        if each.on_front
+    }
+    # Either 2 of 8 small pods are on the busiest node, or all 8, with 1 of the gang's 3.
+    assert sorted(front) == [(0, pytest.approx((8 + 1) / 11)), (3, 2 / 8)]
+    assert all(each.held_out for each in found.trials[1:] if each.on_front)
+    assert "at the other's cost" in found.message
+
+
+def test_a_scoring_plugin_is_switched_on_where_that_is_what_it_takes():
+    without = scheduler.edit(STOCK, {"plugins.binpack": False})
+
+    found = tune(scatter(), without, goal(only=("binpack.weight",)))
+
+    assert (found.after, found.changes.keys()) == (0, {"plugins.binpack", "binpack.weight"})
+
+
+@pytest.mark.parametrize(("name", "served"), [("kube-scheduler", "default-scheduler"), ("yunikorn", "yunikorn")])
+def test_the_other_schedulers_are_tuned_too(name, served):
+    pods = [pod(f"p{n}", 1, memory="4Gi", at=n, schedulerName=served) for n in range(4)]
+
+    found = tune(cluster([node(each) for each in "abcd"], pods), scheduler.default_setup(name), goal("nodes_used"))
+
+    assert (found.before, found.after, len(found.changes)) == (4, 1, 1)
+
+
+def test_a_value_that_the_scheduler_would_ignore_is_no_point():
+    sharing = scheduler.edit(STOCK, {"plugins.deviceshare": True, "deviceshare.VGPUEnable": True})
+    space = Space(sharing, cluster(node("a"), queue("default"), gang("g", 1)))
+
+    assert space.setup_with({"deviceshare.ScheduleWeight": 10}) is None
+    assert space.setup_with({"deviceshare.ScheduleWeight": 10, "deviceshare.SchedulePolicy": "binpack"})
+
+
+@pytest.mark.parametrize(
+    ("text", "limit"),
+    [
+        ("evictions", ("evictions", None)),
+        (" nodes_used <= 4", ("nodes_used", 4)),
+        ("gpu_allocated>=90%", ("gpu_allocated", 0.9)),
+    ],
+)
+def test_limits_as_written(text, limit):
+    assert read_limit(text) == limit
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("nodes_used>=4", "written with <="), ("gpu_allocated>=90", "from 0 to 1"), ("evictions=nan", "a number from 0")],
+)
+def test_limits_that_make_no_sense(text, message):
+    with pytest.raises(InputError, match=message):
+        goal(limits=dict([read_limit(text)])).check()
+
+
+def test_inflating_takes_every_pod_once_before_any_twice():
+    rows = "".join(f"p{n},1,1,1,1000\n" for n in range(10))
+    trace = objects_in("sn,cpu_milli,memory_mib,gpu\nn,1000,1000,10\n")
+    trace += objects_in(f"name,cpu_milli,memory_mib,num_gpu,gpu_milli\n{rows}")
+
+    names = [each.name.partition("-")[2] for each in inflate(scheduler.load(trace), 1.3, 0, "volcano").pods]
+
+    assert (len(names), len(set(names[:10]))) == (13, 10)
+
+
+def test_only_a_search_imports_optuna():
+    code = "import sys, scheduler, console.cli.tune; sys.exit('optuna' in sys.modules)"
+
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
