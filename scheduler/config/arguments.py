@@ -184,7 +184,7 @@ class Argument(Field):
         fault = f"must be {KINDS[kind]}" if value is None else self._out_of_bounds(value)
         if not fault:
             return value, ""
-        meant = meant_as(place.value, kind)
+        meant = meant_as(place.value, kind) if value is None else value
         mend = None
         if meant is not None and (meant := self._nearest(meant)) is not None:
             mend = Mend(f"Write `{name}: {inline(meant, in_flow=False)}`.", place.put(meant))

@@ -38,7 +38,7 @@ class Span:
         parts = (
             self.since and f"from {format_version(self.since)}",
             self.before and f"before {format_version(self.before)}",
-            self.flavour and f"in {self.flavour.upper()} only",
+            self.flavour and ("upstream only" if self.flavour == "upstream" else f"in {self.flavour.upper()} only"),
             self.always_in and f"and in {self.always_in.upper()}",
         )
         return " ".join(part for part in parts if part)

@@ -36,6 +36,7 @@ class Points:
         self.foreign = {name for names in self._enabled.values() for name in names if name not in self.known}
         """Enabled plugins that only another build can have."""
         self._check_whole()
+        self._check_total()
 
     def is_default(self, name: str) -> bool:
         default = self.known[name].default
@@ -138,6 +139,22 @@ class Points:
             if item["name"].text != "*" and item["name"].text not in PLUGINS:
                 item["name"].unknown_name("plugin", self.known, otherwise=Mend("Remove it.", item.drop()))
         return {item["name"].text for item in items}
+
+    def _check_total(self) -> None:
+        """The scheduler's test for an overflow of the weights' sum itself overflows once that sum is negative."""
+        total, negative = 0, None
+        for name in dict.fromkeys([*self._enabled["score"], *self.everywhere]):
+            if name not in self.known or not (self.known[name].scorers or name == "VolumeBinding"):
+                continue
+            if total < 0 and negative:
+                cause = (
+                    f"A negative weight takes the weights' running sum below 0, which {negative.reading.who} refuses."
+                )
+                negative.fatal(cause, Mend(f"Write {-negative.value}.", negative.put(-negative.value)))
+                return
+            entry = self.scoring_entry(name)
+            weight = (whole(entry["weight"], 1) or 1) if entry else self.known[name].weight
+            total, negative = total + weight, entry["weight"] if entry and weight < 0 else negative
 
     def _check_whole(self) -> None:
         who = self.place.reading.who

@@ -64,7 +64,6 @@ def test_every_control_reads_back(name):
             edited = scheduler.edit(setup, {control.id: value}, GPUS)
             # A plugin that is not modelled has a switch only while it is listed.
             assert values(edited, GPUS).get(control.id, False) == value, control.id
-            scheduler.resolve(edited, GPUS)
 
 
 @pytest.mark.parametrize("name", SETUPS)

@@ -162,7 +162,13 @@ KUBE_BROKEN = {
 KUBE = {
     "zero-weight": pair("weight-ignored", points, WEIGHT, 0, 1),
     "omitted-weight": pair("weight-ignored", points, "score: {enabled: [{name: %s}]}", "NodeAffinity", "ImageLocality"),
-    "negative-weight": pair("weight-negative", points, WEIGHT, -2, 2),
+    "negative-weight": pair("weight-negative", points, WEIGHT.replace("score", "multiPoint"), -2, 2),
+    # TaintToleration's 3 comes before it, unless it is under `score`.
+    "negative-sum": pair(FATAL, points, WEIGHT.replace("score", "multiPoint"), -4, -3),
+    "negative-first": pair(FATAL, points, WEIGHT, -1, 1),
+    "negative-last": pair(
+        FATAL, points, "multiPoint: {enabled: [{name: %s, weight: -99}]}", "InterPodAffinity", "ImageLocality"
+    ),
     "quoted-weight": pair(FATAL, points, WEIGHT, '"5"', 5),
     "fractional-weight": pair(FATAL, points, WEIGHT, 1.5, 2.0),
     "huge-weight": pair(FATAL, points, WEIGHT, 2**31, 2**31 - 1),
