@@ -2,7 +2,7 @@ import pytest
 
 import scheduler
 from tests.rescheduling.rehearsing import NPU, codes, host, inputs, rehearse, times, volcano
-from tests.snapshot.manifests import spec, thing
+from tests.snapshot.manifests import VOLCANO, live, owned_by, pod, spec, thing
 
 PLUGIN = "volcano-npu_v26.0.0_linux-x86_64"
 MASTER, WORKER = "default/job-master-0", "default/job-worker-0"
@@ -48,6 +48,25 @@ def test_the_older_worker_takes_the_masters_only_node(kind, seed):
     assert levels(result) == [(SEEN, "pod-level"), (SEEN + 12, "job-level")]
     assert result.placements == {MASTER: None, WORKER: None}
     assert "can possibly be assigned to m" in result.pending[WORKER]
+
+
+def test_a_running_job_from_a_dump_has_the_same_trouble():
+    meta = {"labels": BY_POD}
+    group = thing(VOLCANO, "PodGroup", "g", meta, spec={"minMember": 2}, status={"phase": "Running"})
+    pods = [
+        pod(
+            f"job-{name}-0",
+            spec({NPU: 8}, nodeName=on, nodeSelector=selector, schedulerName="volcano"),
+            owned_by("AscendJob", "job")
+            | {"namespace": "default", "annotations": {"scheduling.k8s.io/group-name": "g", "hccl/rankIndex": rank}},
+            status={"phase": "Running"},
+        )
+        for name, on, selector, rank in (("master", "m", {"pool": "m"}, "0"), ("worker", "w", {}, "1"))
+    ]
+
+    result = rehearse([*hosts(), *map(live, [job(), group, *pods])], mindcluster(), until="15m", events=OUTAGE)
+
+    assert result.placements == {MASTER: None, WORKER: None}
 
 
 def test_why_this_node_shows_the_faulted_nodes_lower_score():
@@ -139,6 +158,24 @@ def test_a_device_fault(level, labels, home):
     result = rehearse([*hosts("spare"), pinned(BY_POD | labels)], mindcluster(), until="5m", events=events)
 
     assert result.placements == {MASTER: "m", WORKER: home}
+
+
+@pytest.mark.parametrize(("retries", "state"), [("2", "running"), ("1", "failed")])
+def test_a_crashed_pod_is_restarted_only_so_many_times(retries, state):
+    events = [{"at": at, "crash": WORKER} for at in ("1m", "2m")]
+
+    result = rehearse([*hosts(), pinned(BY_POD | {"fault-retry-times": retries})], mindcluster(), events=events)
+
+    assert len(levels(result)) == int(retries)
+    assert [each.state for each in result.jobs.values()] == [state]
+
+
+def test_a_pod_that_outstays_grace_over_time_is_forced_out():
+    manifests = [*hosts(), job(labels={"fault-scheduling": "grace"})]
+
+    result = rehearse(manifests, mindcluster(**{"grace-over-time": "10"}), until="3m", events=OUTAGE[:1])
+
+    assert times(result, "gone", MASTER) == [SEEN + 11]
 
 
 def test_a_job_is_admitted_only_if_its_npus_are_idle():

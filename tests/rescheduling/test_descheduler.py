@@ -2,7 +2,19 @@ from collections import Counter
 
 import pytest
 
-from tests.rescheduling.rehearsing import KUBE, codes, host, load, pod_load, rehearse, replica, replicas, volcano
+import scheduler
+from tests.rescheduling.rehearsing import (
+    KUBE,
+    codes,
+    host,
+    inputs,
+    load,
+    pod_load,
+    rehearse,
+    replica,
+    replicas,
+    volcano,
+)
 from tests.snapshot.manifests import owned_by, thing
 
 LIMITS = {"thresholds": {"cpu": 20}, "targetThresholds": {"cpu": 50}}
@@ -207,3 +219,27 @@ def test_pdb_offers_shuffle_every_pod_that_no_budget_protects():
     result = rehearse(busy_node(), shuffling("5m", "pdb"), until="0s")
 
     assert len(result.evictions) == 9
+
+
+@pytest.mark.parametrize("wrapped", [False, True], ids=["upstream", "cce"])
+def test_the_preset_cools_what_load_aware_scheduling_leaves_hot(wrapped):
+    config = {"default_scheduler_conf": volcano("nodeorder")} if wrapped else volcano("nodeorder")
+    cluster, setup, scenario = inputs(busy_node(), config, until="30m")
+
+    def load_of_a(preset):
+        result = scheduler.simulate(cluster, scheduler.apply_preset(setup, preset), scenario=scenario).result
+        assert not result.pending
+        return result.nodes["a"].usage["cpu"]
+
+    assert load_of_a("load-aware") == pytest.approx(0.9)
+    assert load_of_a("load-aware-descheduling") == pytest.approx(0.7)
+
+
+def test_a_plain_run_says_that_it_does_not_deschedule():
+    def says(result):
+        return any("give the scenario an `until`" in each.feature for each in result.unmodelled)
+
+    plain = rehearse(busy_node(), add_on("true"))
+
+    assert (plain.evictions, says(plain)) == ([], True)
+    assert not says(rehearse(busy_node(), add_on("true"), until="1m"))

@@ -3,6 +3,8 @@
 from typing import TYPE_CHECKING
 
 from scheduler.config.resolved import Resolved
+from scheduler.model.cluster import Cluster
+from scheduler.snapshot.programs import config_for
 from scheduler.snapshot.scenario import Scenario
 from scheduler.snapshot.validation import within
 from scheduler.timeline.controller import Controller
@@ -29,6 +31,8 @@ def controllers(timeline: "Timeline") -> list[Controller]:
     found: list[Controller] = []
     if policy := _policy(config, timeline.scenario):
         found.append(Descheduler(timeline, policy, moves))
+    elif name := _in_snapshot(timeline.state.cluster):
+        timeline.assume(f"The descheduler of the ConfigMap {name} does not run here, unless it is given as the policy")
     if isinstance(config, VolcanoConfig) and offering(config):
         found.append(Shuffle(timeline, config, moves))
     return [moves, *found] if found else []
@@ -42,3 +46,11 @@ def _policy(config: Resolved, scenario: Scenario) -> Policy | None:
         with within("", "CCE's add-on"):
             return add_on_policy(config.descheduling, scenario.descheduler_interval)
     return None
+
+
+def _in_snapshot(cluster: Cluster) -> str:
+    for each in cluster.manifests.get("ConfigMap", ()):
+        name: str = each["metadata"]["name"]
+        if any(config_for(name, key, str(text)) == "descheduler" for key, text in each.get("data", {}).items()):
+            return name
+    return ""

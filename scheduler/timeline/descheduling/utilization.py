@@ -58,7 +58,9 @@ class Balance:
     def run(self) -> Outcome:
         strategy, nodes, covered, outcome = self._strategy, self._nodes, self._scene.covered, self._outcome
         if strategy.by_load:
-            outcome.unmeasured = [nodes.names[row] for row in covered.nonzero()[0] if not nodes.list[row].usage]
+            outcome.unmeasured = [
+                nodes.names[row] for row in covered.nonzero()[0].tolist() if not nodes.list[row].usage
+            ]
             if outcome.unmeasured and strategy.name != LOAD_AWARE:
                 return outcome
         empties = strategy.name == HIGH
@@ -82,7 +84,8 @@ class Balance:
             return self._scene.state.used[resource].copy()
         shares = [getattr(node.usage, resource, 0.0) for node in self._nodes.list]
         sizes = [node.capacity.get(resource) or node.allocatable.get(resource, 0) for node in self._nodes.list]
-        return np.round(np.array(shares) * np.array(sizes, float))
+        use: Vector = np.round(np.array(shares) * np.array(sizes, float))
+        return use
 
     def _percent(self, resource: str) -> Vector:
         return self._use[resource] / self._nodes.divisor[resource] * 100
@@ -157,7 +160,7 @@ class Balance:
             # Soft taints count too, and a pod must list as many tolerations as the node has taints.
             self._tolerant[template] = any(
                 len(taints) <= len(template.tolerations) and all(map(template.tolerates, taints))
-                for taints in (self._nodes.list[row].taints for row in receivers.nonzero()[0])
+                for taints in (self._nodes.list[row].taints for row in receivers.nonzero()[0].tolist())
             )
         return self._evictor.spares(pod) or ("" if self._tolerant[template] else "barred by the receivers' taints")
 
