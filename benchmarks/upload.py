@@ -1,32 +1,27 @@
-"""A fat dump, plain and gzipped, through a real console: its time, its memory, and how pages answer meanwhile.
+"""A fat dump, plain and gzipped, through a real console: its time, its memory, and how the console answers meanwhile.
 
 It reads peak memory from /proc, so it runs on Linux only.
 """
 
 import gzip
 import json
-import os
 import random
 import re
 import secrets
-import subprocess
-import sys
 import tempfile
 import time
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from statistics import median
 from typing import Any
 
-import urllib3
-
 from benchmarks.fleets import fleet
 from scheduler.model.cluster import Manifest
+from tests.support.served import Console
 
 NODES, PODS = 1_000, 30_000
 MB = 10**6
@@ -35,79 +30,56 @@ MB = 10**6
 def measure(nodes: int = NODES, pods: int = PODS) -> dict[str, float]:
     """Memory is the whole process's peak. Its ratio is to the plain file's size, for the gzipped one too."""
     with tempfile.TemporaryDirectory(prefix="weighbridge-upload-") as name:
-        plain, packed = Path(name, "dump.json"), Path(name, "dump.json.gz")
-        with plain.open("wb") as first, gzip.open(packed, "wb", 1) as second:
+        files = {"plain": Path(name, "plain", "dump.json"), "gzipped": Path(name, "gzipped", "dump.json.gz")}
+        for path in files.values():
+            path.parent.mkdir()
+        with files["plain"].open("wb") as first, gzip.open(files["gzipped"], "wb", 1) as second:
             for piece in _dump(nodes, pods):
                 first.write(piece)
                 second.write(piece)
-        figures = {"file_mb": plain.stat().st_size / MB, "gzip_file_mb": packed.stat().st_size / MB}
-        for prefix, path in (("", plain), ("gzip_", packed)):
-            found = _upload(path, Path(name, f"{prefix}data"), pods)
-            found["worker_memory_ratio"] = found["worker_peak_mb"] / figures["file_mb"]
-            figures |= {prefix + key: value for key, value in found.items()}
-    return figures
+        size = files["plain"].stat().st_size / MB
+        return {
+            f"{form}: {figure}": amount
+            for form, path in files.items()
+            for figure, amount in _upload(path, size, pods).items()
+        }
 
 
-def _upload(path: Path, data: Path, pods: int) -> dict[str, float]:
-    with _console(data) as (server, url, token), ThreadPoolExecutor(1) as background:
-        http = urllib3.PoolManager(headers={"Authorization": f"Bearer {token}"}, maxsize=2, timeout=600)
-        http.request("GET", f"{url}api/v1/snapshots/")
-        began = time.monotonic()
-        sending = background.submit(_send, http, url, path)
-        waits = []
+def _upload(path: Path, plain_mb: float, pods: int) -> dict[str, float]:
+    with Console(path.parent) as console, ThreadPoolExecutor(1) as background:
+        uploader, reader = (console.add_user(role, role) for role in ("editor", "viewer"))
+        began, waits = time.monotonic(), []
+        sending = background.submit(_send, uploader, path)
         while True:
             asked = time.monotonic()
-            rows = http.request("GET", f"{url}api/v1/snapshots/").json()["results"]
+            rows = reader.get("snapshots/").json()["results"]
             waits.append(time.monotonic() - asked)
             if sending.done() and (sent := sending.result()) and rows and rows[0]["finished"]:
                 break
             time.sleep(0.2)
         if rows[0]["pod_count"] != pods:
             raise RuntimeError(f"The dump was not read: {rows[0]}")
-        workers = Path(f"/proc/{server}/task/{server}/children").read_text().split()
+        worker_mb = _peak_mb(console.workers()["long"])
         return {
-            "upload_seconds": sent - began,
-            "load_seconds": time.monotonic() - sent,
-            "worker_peak_mb": max(_peak_mb(int(each)) for each in workers),
-            "web_peak_mb": _peak_mb(server),
-            "median_answer_seconds": median(waits),
-            "slowest_answer_seconds": max(waits),
+            "file, MB": path.stat().st_size / MB,
+            "upload, s": sent - began,
+            "load, s": time.monotonic() - sent,
+            "worker's peak, MB": worker_mb,
+            "worker's peak, times the plain file": worker_mb / plain_mb,
+            "web server's peak, MB": _peak_mb(console.process.pid),
+            "median answer meanwhile, s": median(waits),
+            "slowest answer meanwhile, s": max(waits),
         }
 
 
-def _send(http: urllib3.PoolManager, url: str, path: Path) -> float:
-    """When the upload was accepted."""
+def _send(api: Any, path: Path) -> float:
+    """When the upload was accepted. The form is streamed, where requests would build it in memory."""
     boundary = secrets.token_hex(16)
-    head = f'--{boundary}\r\nContent-Disposition: form-data; name="files"; filename="{path.name}"\r\n\r\n'.encode()
-    tail = f"\r\n--{boundary}--\r\n".encode()
-    headers = {
-        **http.headers,
-        "Content-Type": f"multipart/form-data; boundary={boundary}",
-        "Content-Length": str(len(head) + path.stat().st_size + len(tail)),
-    }
+    head = f'--{boundary}\r\nContent-Disposition: form-data; name="files"; filename="{path.name}"\r\n\r\n'
     with path.open("rb") as file:
-        body = chain([head], iter(partial(file.read, 2**20), b""), [tail])
-        answer = http.request("POST", f"{url}api/v1/snapshots/", body=body, headers=headers)
-    if answer.status != 201:
-        raise RuntimeError(f"The upload was refused: {answer.data[:500]!r}")
+        body = chain([head.encode()], iter(partial(file.read, 2**20), b""), [f"\r\n--{boundary}--\r\n".encode()])
+        api.create("snapshots/", data=body, headers={"Content-Type": f"multipart/form-data; boundary={boundary}"})
     return time.monotonic()
-
-
-@contextmanager
-def _console(data: Path) -> Iterator[tuple[int, str, str]]:
-    """Its process id, its address and an editor's token. None of this machine's own settings reach it."""
-    env = {"PATH": os.environ["PATH"], "WEIGHBRIDGE_DATA": str(data)}
-    command = [str(Path(sys.executable).with_name("weighbridge")), "serve", "--port", "0"]
-    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            url = re.findall(r"http\S+", next(iter(server.stdout or ())))[0]
-            create = [sys.executable, "-m", "console.manage", "create_user", "editor", "--role=editor", "--token=t"]
-            token = subprocess.check_output(create, env=env, input=secrets.token_hex(16), text=True).strip()
-            while urllib3.request("GET", f"{url}healthz").status != 200:
-                time.sleep(0.2)
-            yield server.pid, url, token
-        finally:
-            server.terminate()
 
 
 def _peak_mb(process: int) -> float:
@@ -168,8 +140,3 @@ def _fields(value: Any) -> dict[str, Any]:
     if isinstance(value, list):
         return {f'k:{{"index":{index}}}': {".": {}} | _fields(each) for index, each in enumerate(value)}
     return {f"f:{key}": _fields(each) for key, each in value.items()} if isinstance(value, dict) else {}
-
-
-if __name__ == "__main__":
-    for figure, amount in measure().items():
-        print(f"{figure:32}{amount:10.2f}")

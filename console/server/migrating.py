@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django.core.management import call_command
-from django.db import OperationalError, connection
+from django.db import DatabaseError, connection
 
 from scheduler.errors import InputError
 
@@ -15,7 +15,7 @@ ADVISORY_LOCK = 0x77656967
 def migrate() -> None:
     try:
         connection.ensure_connection()
-    except OperationalError as error:
+    except DatabaseError as error:
         raise InputError(f"Cannot open the database: {error}") from error
     with _alone():
         call_command("migrate", verbosity=0, interactive=False, skip_checks=True)

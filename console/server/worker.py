@@ -3,8 +3,10 @@
 import os
 import sys
 import threading
+import warnings
 
 import django
+from celery.exceptions import SecurityWarning
 from celery.signals import setup_logging, worker_ready
 
 from console.celery import app
@@ -14,6 +16,8 @@ def main(lane: str) -> None:
     threading.Thread(target=_end_with_supervisor, daemon=True).start()
     # Celery would run Django's checks, and so load every page and the API, for a process that serves none.
     os.environ["CELERY_SKIP_CHECKS"] = "1"
+    # Its warning about root advises an option that `serve` lacks, against pickles, which no worker accepts.
+    warnings.simplefilter("ignore", SecurityWarning)
     django.setup()
     from console.work.presence import keep_announcing  # Models load only after Django's set-up.
 

@@ -1,6 +1,7 @@
 """The apps, and the way of a request through them."""
 
 from importlib.metadata import version
+from logging import LogRecord
 from pathlib import Path
 
 import django_stubs_ext
@@ -111,11 +112,18 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
 }
 
+
+def _is_news(record: LogRecord) -> bool:
+    """A probe's 503 is its answer, not an error."""
+    return getattr(getattr(record, "request", None), "path", "") not in ("/healthz", "/readyz")
+
+
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain", "filters": ["no_probes"]}},
+    "filters": {"no_probes": {"()": "django.utils.log.CallbackFilter", "callback": _is_news}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {"django": {"handlers": [], "level": "ERROR"}, "waitress.queue": {"level": "ERROR"}},
 }

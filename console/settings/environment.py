@@ -1,11 +1,52 @@
-"""What several groups of settings read from the environment."""
+"""Reading the environment. A bad value is named, but never quoted, since it may hold a password."""
 
-import environ
+import math
+import os
+from urllib.parse import urlsplit
 
 from console.folder import data_folder
+from scheduler.errors import InputError
 
-env = environ.Env()
+_SWITCH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+
+
+def text(name: str, default: str | None = "") -> str:
+    """With a default of None, it is required."""
+    value = os.environ.get(name) or default
+    if value is None:
+        raise InputError("It must be set.", place=name)
+    return value
+
+
+def words(name: str) -> list[str]:
+    return [word.strip() for word in text(name).split(",") if word.strip()]
+
+
+def switch(name: str) -> bool:
+    if (value := _SWITCH.get(text(name, "false").strip().lower())) is None:
+        raise InputError("It must be true or false.", place=name)
+    return value
+
+
+def number(name: str, default: float) -> float:
+    try:
+        value = float(text(name, str(default)))
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < math.inf:
+        raise InputError("It must be a number, with no sign or unit.", place=name)
+    return value
+
+
+def url(name: str, *schemes: str) -> str:
+    value = text(name).strip()
+    if value and not value.startswith(tuple(f"{scheme}://" for scheme in schemes)):
+        raise InputError(f"It must start with {' or '.join(f'{scheme}://' for scheme in schemes)}", place=name)
+    return value
+
 
 DATA_FOLDER = data_folder()
-PUBLIC_URL: str = env.str("WEIGHBRIDGE_URL", "").rstrip("/")
-OIDC_ISSUER: str = env.str("OIDC_ISSUER", "")
+PUBLIC_URL = url("WEIGHBRIDGE_URL", "https", "http").rstrip("/")
+if PUBLIC_URL and (urlsplit(PUBLIC_URL).path or not urlsplit(PUBLIC_URL).hostname):
+    raise InputError("It must be a host with no path: the console needs a name of its own.", place="WEIGHBRIDGE_URL")
+OIDC_ISSUER = url("OIDC_ISSUER", "https", "http")

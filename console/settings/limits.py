@@ -1,15 +1,15 @@
 """How much the console takes, and how long it waits. docs/deployment.md states each."""
 
-from console.settings.environment import env
+from console.settings.environment import number
 
-MAX_UPLOAD_BYTES: int = env.int("WEIGHBRIDGE_MAX_UPLOAD_MIB", 2048) * 2**20
+MAX_UPLOAD_BYTES: int = int(number("WEIGHBRIDGE_MAX_UPLOAD_MIB", 2048) * 2**20)
 MAX_TEXT_BYTES = 4 * 2**20
 """Of a config's document or a scenario."""
 DATA_UPLOAD_MAX_MEMORY_SIZE = 4 * MAX_TEXT_BYTES
 DATA_UPLOAD_MAX_NUMBER_FILES = 100
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000
-REQUESTS_PER_MINUTE: int = env.int("WEIGHBRIDGE_REQUESTS_PER_MINUTE", 3000)
+REQUESTS_PER_MINUTE: int = int(number("WEIGHBRIDGE_REQUESTS_PER_MINUTE", 3000))
 
-LEASE_SECONDS: float = env.float("WEIGHBRIDGE_LEASE_SECONDS", 60)
+LEASE_SECONDS: float = number("WEIGHBRIDGE_LEASE_SECONDS", 60)
 MAX_ATTEMPTS = 3
 PREVIEW_SECONDS = 3600

@@ -6,13 +6,13 @@ from urllib.parse import urlsplit
 from csp.constants import NONE, SELF, UNSAFE_INLINE
 
 from console.folder import secret_key
-from console.settings.environment import DATA_FOLDER, OIDC_ISSUER, PUBLIC_URL, env
+from console.settings.environment import DATA_FOLDER, OIDC_ISSUER, PUBLIC_URL, switch, text, words
 
-SECRET_KEY: str = env.str("SECRET_KEY", "") or secret_key(DATA_FOLDER)
-DEBUG: bool = env.bool("WEIGHBRIDGE_DEBUG", False)
+SECRET_KEY: str = text("SECRET_KEY") or secret_key(DATA_FOLDER)
+DEBUG: bool = switch("WEIGHBRIDGE_DEBUG")
 
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("WEIGHBRIDGE_HOSTS", default=[])]
-TRUSTED_PROXY: str = env.str("WEIGHBRIDGE_PROXY", "")
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *words("WEIGHBRIDGE_HOSTS")]
+TRUSTED_PROXY: str = text("WEIGHBRIDGE_PROXY")
 if PUBLIC_URL:
     ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname)
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
@@ -40,7 +40,7 @@ AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_RESET_ON_SUCCESS = True
 AXES_ENABLE_ADMIN = AXES_VERBOSE = False
 
-OIDC_NAME: str = env.str("OIDC_NAME", "single sign-on") if OIDC_ISSUER else ""
+OIDC_NAME: str = text("OIDC_NAME", "single sign-on") if OIDC_ISSUER else ""
 """What the sign-in page calls the provider; empty if there is none."""
 SOCIALACCOUNT_ONLY = True
 ACCOUNT_EMAIL_VERIFICATION = "none"
@@ -49,8 +49,8 @@ if OIDC_ISSUER:
     _provider = {
         "provider_id": "sso",
         "name": OIDC_NAME,
-        "client_id": env.str("OIDC_CLIENT_ID"),
-        "secret": env.str("OIDC_CLIENT_SECRET"),
+        "client_id": text("OIDC_CLIENT_ID", None),
+        "secret": text("OIDC_CLIENT_SECRET", None),
         "settings": {"server_url": OIDC_ISSUER},
     }
     SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [_provider], "OAUTH_PKCE_ENABLED": True}}

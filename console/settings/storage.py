@@ -1,12 +1,14 @@
 """The database, the broker and the cache."""
 
+import environ
+
 from console.folder import prepare
-from console.settings.environment import DATA_FOLDER, env
+from console.settings.environment import DATA_FOLDER, url
 
-REDIS_URL: str = env.str("REDIS_URL", "")
+REDIS_URL: str = url("REDIS_URL", "redis", "rediss")
 
-if env.str("DATABASE_URL", ""):
-    _database = env.db_url("DATABASE_URL")
+if _url := url("DATABASE_URL", "postgresql", "postgres", "sqlite"):
+    _database = environ.Env.db_url_config(_url)
 else:
     _database = {"ENGINE": "django.db.backends.sqlite3", "NAME": prepare(DATA_FOLDER) / "weighbridge.sqlite3"}
 if _database["ENGINE"] == "django.db.backends.sqlite3":
@@ -19,7 +21,8 @@ if _database["ENGINE"] == "django.db.backends.sqlite3":
 DATABASES = {"default": {**_database, "CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-CELERY_BROKER_URL = REDIS_URL or None
+# The embedded broker has no host, but kombu warns unless it is given some name.
+CELERY_BROKER_URL = REDIS_URL or "database"
 CELERY_BROKER_TRANSPORT = None if REDIS_URL else "console.work.broker:Transport"
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None

@@ -16,7 +16,8 @@ class Provider(BaseHTTPRequestHandler):
         if url.path == "/authorize":
             query = dict(parse_qsl(url.query))
             self.send_response(302)
-            self.send_header("Location", f"{query['redirect_uri']}?{urlencode({'code': '1', 'state': query['state']})}")
+            answer = urlencode({**self.server.verdict, "state": query["state"]})
+            self.send_header("Location", f"{query['redirect_uri']}?{answer}")
             self.end_headers()
         elif url.path == "/userinfo":
             self.answer({"sub": "17", "preferred_username": "admin", "email": "newcomer@example.com"})
@@ -36,23 +37,39 @@ class Provider(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def issuer():
+def provider():
     with ThreadingHTTPServer(("127.0.0.1", 0), Provider) as server:
         server.url = f"http://127.0.0.1:{server.server_port}"
+        server.verdict = {"code": "1"}
         threading.Thread(target=server.serve_forever).start()
-        yield server.url
+        yield server
         server.shutdown()
 
 
-def test_a_newcomer_is_a_viewer_even_under_an_admins_name(start_console, issuer):
-    console = start_console(env={"OIDC_ISSUER": issuer, "OIDC_CLIENT_ID": "id", "OIDC_CLIENT_SECRET": "secret"})
-    admin = console.add_user("admin", "admin")
-    start = f"{console.url}/sso/oidc/sso/login/"
-
+def sign_in(console):
+    """The page that it ends on, and who is then signed in."""
     with requests.Session() as visitor:
-        form = visitor.get(console.url).text
-        visitor.post(start, {"csrfmiddlewaretoken": re.search(r'csrfmiddlewaretoken" value="(\w+)', form)[1]})
-        me = visitor.get(f"{console.url}/api/v1/users/me/").json()
+        token = re.search(r'csrfmiddlewaretoken" value="(\w+)', visitor.get(console.url).text)[1]
+        page = visitor.post(f"{console.url}/sso/oidc/sso/login/", {"csrfmiddlewaretoken": token})
+        return page.text, visitor.get(f"{console.url}/api/v1/users/me/").json()
+
+
+def test_a_newcomer_is_a_viewer_even_under_an_admins_name_until_turned_away(start_console, provider):
+    env = {"OIDC_ISSUER": provider.url, "OIDC_CLIENT_ID": "id", "OIDC_CLIENT_SECRET": "secret"}
+    console = start_console(env=env)
+    admin = console.add_user("admin", "admin")
+
+    _, me = sign_in(console)
 
     assert (me["role"], me["email"]) == ("viewer", "newcomer@example.com")
     assert admin.get("audit/").json()["results"][0]["subject_id"] == me["id"]
+
+    admin.patch(f"users/{me['id']}/", json={"is_active": False}).raise_for_status()
+    for verdict, heading in (
+        ({"code": "1"}, "This user is deactivated"),
+        ({"error": "access_denied"}, "Sign-in was cancelled"),
+        ({"error": "server_error"}, "Single sign-on failed"),
+    ):
+        provider.verdict = verdict
+        page, me = sign_in(console)
+        assert (heading in page, "id" in me) == (True, False), verdict

@@ -2,9 +2,12 @@
 
 import os
 import re
+import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -55,7 +58,7 @@ def test_stopping_leaves_no_process(start_console, number):
     else:
         assert status == 0
     assert not any(map(alive, workers.values()))
-    assert "Traceback" not in console.log
+    assert not re.search("Traceback|warning|error", console.log, re.IGNORECASE)
 
 
 def test_a_run_outlives_its_worker_and_its_server(start_console):
@@ -171,8 +174,9 @@ def test_behind_a_proxy_only_https_is_served(start_console):
     assert (get("https").status_code, get("https", "other.example.com").status_code) == (401, 400)
 
 
-def refusal(*arguments):
-    done = subprocess.run([PROGRAMS / "weighbridge", "serve", *arguments], capture_output=True, text=True, timeout=120)
+def refusal(*arguments, **variables):
+    command, env = [PROGRAMS / "weighbridge", "serve", *arguments], {"PATH": os.environ["PATH"], **variables}
+    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
     assert done.returncode == 2
     assert "Traceback" not in done.stderr
     return done.stderr
@@ -188,3 +192,40 @@ def test_an_unwritable_data_folder_is_named(tmp_path):
     (tmp_path / "file").touch()
 
     assert f"{tmp_path}/file/data: The data folder cannot" in refusal("--port", "0", "--data", tmp_path / "file/data")
+
+
+def test_a_damaged_database_is_named(tmp_path):
+    (tmp_path / "weighbridge.sqlite3").write_text("This is no database. " * 20)
+
+    assert "Cannot open the database" in refusal("--port", "0", "--data", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("variables", "said"),
+    [
+        ({"DATABASE_URL": "me:hunter2@db/weighbridge"}, "DATABASE_URL: It must start with postgresql://"),
+        ({"WEIGHBRIDGE_CAPTURE_DAYS": "7d"}, "WEIGHBRIDGE_CAPTURE_DAYS: It must be a number"),
+        ({"WEIGHBRIDGE_SELF_APPROVAL": "maybe"}, "WEIGHBRIDGE_SELF_APPROVAL: It must be true or false"),
+        ({"OIDC_ISSUER": "https://sso.example.com"}, "OIDC_CLIENT_ID: It must be set"),
+    ],
+)
+def test_a_bad_setting_is_named_but_not_quoted(tmp_path, variables, said):
+    message = refusal("--port", "0", "--data", tmp_path, **variables)
+
+    assert said in message
+    assert "hunter2" not in message
+
+
+def test_a_backup_of_a_running_console_opens_elsewhere(tmp_path_factory):
+    first, second = (Console(tmp_path_factory.mktemp("console")) for _ in range(2))
+    second.data.mkdir()
+    with first:
+        api = first.add_user("editor", "editor")
+        asked = prepare_run(api)
+        with closing(sqlite3.connect(first.data / "weighbridge.sqlite3")) as database:
+            database.execute("VACUUM INTO ?", [str(second.data / "weighbridge.sqlite3")])
+        shutil.copy(first.data / "secret-key", second.data)
+
+    with second:
+        api.base = api.base.replace(first.url, second.url)
+        assert api.ended("runs", api.create("runs/", json=asked))["summary"]["pending"] == 1

@@ -37,3 +37,9 @@ def test_requests_past_the_rate_are_refused_for_that_user_alone(client, viewer, 
     assert "2 a minute" in refused[0].json()["detail"]
     client.force_login(editor)
     assert client.get("/api/v1/runs/").status_code == 200
+
+
+def test_a_secret_key_is_taken_as_it_is_even_after_a_dollar_sign(tmp_path):
+    console = Console(tmp_path, env={"SECRET_KEY": "$PATH"})
+
+    assert "SECRET_KEY = '$PATH'" in console.manage("diffsettings")
