@@ -27,6 +27,7 @@ class Behaviour:
     keeps_unready: bool = _since(1, 11, 0)
     preemption_policy: bool = _since(1, 11, 0)
     reclaims_only_starving: bool = _since(1, 11, 0)
+    reclaims_past_quota: bool = _since(1, 11, 0)
     replaces_empty_victims: bool = _since(1, 11, 0)
     nominated_first: bool = _since(1, 12, 0)
     needs_open_queue: bool = _since(1, 12, 0)

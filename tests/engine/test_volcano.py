@@ -228,3 +228,15 @@ def test_an_undone_pod_is_explained_as_undone():
 
     assert (explanation.node, list(explanation.nodes)) == (None, ["n"])
     assert explanation.notes == ["It was given n, but not bound, as its job could not start whole."]
+
+
+@pytest.mark.parametrize(("version", "victims"), [("1.10.0", 0), ("1.11.0", 1)])
+def test_reclaim_asks_whether_the_queue_has_room_only_before_1_11(version, victims):
+    plugins = ["predicates", {"name": "proportion", "enablePreemptive": False}]
+    setup = volcano(["priority"], plugins, actions="allocate, reclaim", version=version)
+    # Each queue deserves 2 of the 4 cores, so the pod of 3 is over its queue's share.
+    hog = gang("hog", 1, 4, queue="a", on=["n"])
+
+    result = run(setup, node("n", 4), queue("a"), queue("b"), hog, gang("late", 1, 3, queue="b"))
+
+    assert len(result.evictions) == victims

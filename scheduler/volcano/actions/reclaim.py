@@ -61,7 +61,8 @@ def _pod_by_pod(session: Session, starving: dict[str, list[Job]]) -> None:
         task = tasks[job].popleft()
         again = never_preempts(session, task)
         if not again:
-            if council.hold("over_quota", task) or not council.all_agree("may_reclaim", task):
+            over_quota = not session.behaviour.reclaims_past_quota and council.hold("over_quota", task)
+            if over_quota or not council.all_agree("may_reclaim", task):
                 continue
             statement = session.statement()
             again = _make_room(session, statement, task)
