@@ -25,6 +25,7 @@ from console.rollouts.dossier import Concern
 from console.rollouts.models import Approval, ChangeRequest, Check, Comment, Rollout, Stage
 from console.runs.comparison import Comparison
 from console.scenarios.models import Scenario
+from console.studies.models import Study
 
 
 class CommentSerializer(serializers.ModelSerializer[Comment]):
@@ -78,7 +79,7 @@ class ChangeSerializer(ChangeRowSerializer):
     review = serializers.SerializerMethodField()
 
     class Meta(ChangeRowSerializer.Meta):
-        fields = [*ChangeRowSerializer.Meta.fields, "cluster", "seal", "approval", "comments", "review"]
+        fields = [*ChangeRowSerializer.Meta.fields, "cluster", "seal", "studies", "approval", "comments", "review"]
 
     @extend_schema_field(schema_of(Review | None))
     def get_review(self, change: ChangeRequest) -> Any:
@@ -150,6 +151,10 @@ class Approving(Remark):
     acknowledged = serializers.ListField(child=serializers.CharField(), default=list, help_text="Each concern's id.")
 
 
+class Citing(Input):
+    study = reference(Study)
+
+
 class ChangeFilter(Input):
     revision = serializers.UUIDField(required=False)
     identity = serializers.CharField(required=False, help_text="A cluster's.")
@@ -193,6 +198,12 @@ class Changes(Noun[ChangeRequest]):
     def comments(self, request: Request, pk: UUID) -> Response:
         comment = reviews.add_comment(actor=self.actor, change=self.get_object(), **self.body(Remark))
         return Response(CommentSerializer(comment).data, 201)
+
+    @extend_schema(request=Citing)
+    @action(detail=True, methods=["post"])
+    def cite(self, request: Request, pk: UUID) -> Response:
+        """Add a finished suite run or comparison of the revision to the evidence. Its regressions become concerns."""
+        return self.show(reviews.cite(actor=self.actor, change=self.get_object(), **self.body(Citing)))
 
     @extend_schema(request=Approving)
     @action(detail=True, methods=["post"])

@@ -10,7 +10,7 @@ from console.packing import digest
 from console.runs.comparison import Comparison
 from scheduler.model.result import Finding
 
-Kind = Literal["error", "not modelled", "assumed", "not written", "suite"]
+Kind = Literal["error", "not modelled", "assumed", "not written", "regression"]
 ERRORS_OF_A_CODE = 5
 
 

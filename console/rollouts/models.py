@@ -18,6 +18,7 @@ from console.records import Record
 from console.rollouts.dossier import Dossier
 from console.runs.models import Run
 from console.scenarios.models import Scenario
+from console.studies.models import Study
 from console.work.models import ACTIVE, Lane, State, Work
 
 CHECKS_SHOWN = 50
@@ -69,6 +70,7 @@ class ChangeRequest(Work):
     live_run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+")
     forecast = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+")
     """The revision's run without the scenario, which is what the cluster itself should do."""
+    studies = models.ManyToManyField(Study, through="Citation", related_name="+")
     stored_plan = models.JSONField(null=True)
     stored_dossier = models.JSONField(null=True)
 
@@ -127,6 +129,19 @@ class ChangeRequest(Work):
         if self.stage == Stage.OPEN:
             return "cannot be approved" if self.stored_dossier["obstacles"] else "awaits approval"
         return self.stage.replace("-", " ")
+
+
+class Citation(Record):
+    """A regression suite's run, or a comparison over many seeds, as further evidence. It is never taken back."""
+
+    change = models.ForeignKey(ChangeRequest, models.PROTECT, related_name="+")
+    study = models.ForeignKey(Study, models.PROTECT, related_name="+")
+
+    class Meta(Record.Meta):
+        constraints = [models.UniqueConstraint(fields=["change", "study"], name="one_citation_a_study")]
+
+    def __str__(self) -> str:
+        return str(self.study)
 
 
 class Comment(Record):

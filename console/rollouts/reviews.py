@@ -16,9 +16,10 @@ from console.live.errors import ClusterError, OtherClusterError
 from console.live.targets import writing
 from console.profiles.models import Revision
 from console.rollouts.dossier import Concern
-from console.rollouts.models import Approval, ChangeRequest, Comment, Stage
+from console.rollouts.models import Approval, ChangeRequest, Citation, Comment, Stage
 from console.runs.services import MAX_SEED
 from console.scenarios.models import Scenario
+from console.studies.models import Study
 from console.work import queueing
 from console.work.models import ACTIVE, State
 from scheduler.errors import InputError
@@ -71,17 +72,35 @@ def add_comment(*, actor: User, change: ChangeRequest, text: str) -> Comment:
     return comment
 
 
+@transaction.atomic
+def cite(*, actor: User, change: ChangeRequest, study: Study) -> ChangeRequest:
+    """Add to the evidence, until the change is decided."""
+    require_role(actor, Role.EDITOR)
+    change = locked(change)
+    if change.stage not in (Stage.PREPARING, Stage.OPEN):
+        raise _not_now(change, "given more evidence")
+    if not Study.objects.evidence_for(change.revision).filter(pk=study.pk).exists():
+        raise InputError(f"This is not a finished suite run or comparison of {change.revision}.", place="study")
+    if Citation.objects.get_or_create(change=change, study=study)[1]:
+        audit.record(actor, "change.cited", change, study=str(study))
+    return change
+
+
 def is_own_work(actor: User, change: ChangeRequest) -> bool:
     return actor.pk in (change.requested_by_id, change.revision.author_id)
 
 
 def concerns(change: ChangeRequest) -> list[Concern]:
     """What its approver must acknowledge."""
-    return change.dossier.concerns
+    worse = (study for study in change.studies.order_by("created") if study.regressions)
+    regressions = (
+        Concern.of("regression", f"{study}. Worse: {'; '.join(study.regressions):.2000}.") for study in worse
+    )
+    return [*change.dossier.concerns, *regressions]
 
 
 def approve(*, actor: User, change: ChangeRequest, acknowledged: Collection[str] = (), text: str = "") -> Approval:
-    """`acknowledged` must hold the id of each of the dossier's concerns."""
+    """`acknowledged` must hold the id of each of its `concerns`."""
     require_role(actor, Role.APPROVER)
     own_work, text = is_own_work(actor, change), _checked_text(text, "text")
     if own_work and not settings.SELF_APPROVAL:
@@ -89,24 +108,25 @@ def approve(*, actor: User, change: ChangeRequest, acknowledged: Collection[str]
     change.refresh_from_db()
     if change.stage != Stage.OPEN:
         raise _not_now(change, "approved")
-    dossier = change.dossier
-    if dossier.obstacles:
-        raise ConflictError(f"This change cannot be approved. {' '.join(dossier.obstacles)}")
-    if missed := [each for each in dossier.concerns if each.id not in acknowledged]:
-        raise InputError(f"Acknowledge each point first. This one is left: {missed[0].text}", place="acknowledged")
+    if obstacles := change.dossier.obstacles:
+        raise ConflictError(f"This change cannot be approved. {' '.join(obstacles)}")
     if cause := _drift(change):
         void(actor, change, cause)
         raise ConflictError(f"This change is void. {cause}")
     with transaction.atomic():
-        if not queueing.same_row(change).filter(stage=Stage.OPEN).update(stage=Stage.APPROVED):
+        if locked(change).stage != Stage.OPEN:
             raise _not_now(change, "approved")
-        ids = [each.id for each in dossier.concerns]
+        points = concerns(change)
+        if missed := [each for each in points if each.id not in acknowledged]:
+            raise InputError(f"Acknowledge each point first. This one is left: {missed[0].text}", place="acknowledged")
+        queueing.same_row(change).update(stage=Stage.APPROVED)
+        ids = [each.id for each in points]
         approval = Approval.objects.create(
             change=change, approver=actor, seal=change.seal, acknowledged=ids, own_work=own_work
         )
         if text:
             Comment.objects.create(change=change, author=actor, text=text)
-        detail = {"seal": change.seal, "identity": change.identity, "acknowledged": [c.text for c in dossier.concerns]}
+        detail = {"seal": change.seal, "identity": change.identity, "acknowledged": [c.text for c in points]}
         if own_work:
             detail["allowed_by"] = "WEIGHBRIDGE_SELF_APPROVAL"
         audit.record(actor, "change.self-approved" if own_work else "change.approved", change, **detail)

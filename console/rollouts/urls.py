@@ -7,6 +7,7 @@ urlpatterns = [
     path("changes/new/", changes.new, name="change-new"),
     path("changes/<uuid:pk>/", changes.change, name="change"),
     path("changes/<uuid:pk>/review/", changes.review, name="change-review"),
+    path("changes/<uuid:pk>/cite/<uuid:study>/", changes.cite, name="change-cite"),
     path("changes/<uuid:pk>/withdraw/", changes.withdraw, name="change-withdraw"),
     path("changes/<uuid:pk>/export/<slug:form>/", changes.export, name="change-export"),
     path("changes/<uuid:pk>/roll-out/", rollouts.start, {"back": False}, name="change-roll-out"),

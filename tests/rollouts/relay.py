@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
+import requests
+
 
 class HangUpError(Exception):
     """Raised in a hook, it leaves the console without an answer."""
@@ -23,6 +25,8 @@ class Relay(ThreadingHTTPServer):
         tls.load_cert_chain(plane.ca_file, plane.key_file)
         self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.plane, self.url = plane, f"https://127.0.0.1:{self.server_port}"
+        self.upstream = requests.Session()
+        self.upstream.trust_env, self.upstream.verify = False, str(plane.ca_file)
         self.reset()
 
     def reset(self):
@@ -51,7 +55,7 @@ class Handler(BaseHTTPRequestHandler):
         if writes:
             relay.before_write(path)
         headers = {name: self.headers[name] for name in ("Authorization", "Content-Type") if name in self.headers}
-        response = relay.plane.request(self.command, self.path, headers=headers, data=body)
+        response = relay.upstream.request(self.command, relay.plane.url + self.path, headers=headers, data=body)
         if writes and response.ok:
             relay.stored.append(path)
             relay.after_write(path)
@@ -71,7 +75,7 @@ class Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def running_relay(plane):
-    with Relay(plane) as relay:
+    with Relay(plane) as relay, relay.upstream:
         threading.Thread(target=relay.serve_forever, args=(0.05,), daemon=True).start()
         try:
             yield relay

@@ -12,10 +12,19 @@ TRIGGERS = {
         f"CREATE TRIGGER audit_no_{verb} BEFORE {verb} ON audit_entry "
         "BEGIN SELECT RAISE(ABORT, 'The audit log is append-only.'); END"
         for verb in ("update", "delete")
+    ]
+    + [
+        # INSERT OR REPLACE deletes a row without firing the trigger on deletion.
+        "CREATE TRIGGER audit_no_replace BEFORE INSERT ON audit_entry "
+        "WHEN EXISTS (SELECT 1 FROM audit_entry WHERE id = NEW.id) "
+        "BEGIN SELECT RAISE(ABORT, 'The audit log is append-only.'); END"
     ],
     "postgresql": [
         "CREATE FUNCTION audit_refuse() RETURNS trigger LANGUAGE plpgsql AS "
-        "$$ BEGIN RAISE integrity_constraint_violation USING MESSAGE = 'The audit log is append-only.'; END $$",
+        "$$ BEGIN IF EXISTS (SELECT 1 FROM audit_entry) THEN "
+        "RAISE integrity_constraint_violation USING MESSAGE = 'The audit log is append-only.'; "
+        "END IF; RETURN NULL; END $$",
+        "CREATE TRIGGER audit_no_truncate BEFORE TRUNCATE ON audit_entry EXECUTE FUNCTION audit_refuse()",
         "CREATE TRIGGER audit_append_only BEFORE UPDATE OR DELETE ON audit_entry "
         "FOR EACH ROW EXECUTE FUNCTION audit_refuse()",
     ],

@@ -11,11 +11,12 @@ from msgspec import structs
 
 from console.live.targets.edits import QUEUE
 from console.live.targets.plan import Plan
+from scheduler.config.rendering import inline
 from scheduler.config.setup import Document, Setup
 from scheduler.config.wrappers import Found, find_objects
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster
-from scheduler.setups import _reading, effective, resolve
+from scheduler.setups import effective, read_setup, resolve
 from scheduler.snapshot.installed import Installed
 from scheduler.snapshot.kinds import YUNIKORN
 
@@ -41,7 +42,9 @@ def baseline(setup: Setup, running: Installed, live: Setup) -> Setup:
 
 def check(cluster: Cluster, setup: Setup, running: Installed, live: Setup, plan: Plan) -> Fidelity:
     document = Document(running.key.removesuffix(".gz"), plan.config.text("after"))
-    written = structs.replace(baseline(setup, running, live), documents=(document,))
+    queues = Document("queues", "\n---\n".join(inline(each.node.plain()) for each in find_objects(setup, QUEUE)))
+    documents = (document, queues) if queues.text else (document,)
+    written = structs.replace(baseline(setup, running, live), documents=documents)
     what_ifs = [each.message for each in resolve(setup, cluster).findings if each.code == WHAT_IF]
     try:
         obstacles = what_ifs or list(_of_process(cluster, setup, written)) or list(_of_values(cluster, setup, written))
@@ -94,7 +97,7 @@ def _assumed(cluster: Cluster, setup: Setup, running: Installed) -> Iterator[str
 def _unwritten(cluster: Cluster, setup: Setup, written: Setup, running: Installed) -> Iterator[str]:
     really = _values(cluster, written)
     keys = [key for key in _values(cluster, setup) if key not in really]
-    found = _reading(setup, cluster).found
+    found = read_setup(setup, cluster).found
     if running.name == YUNIKORN and found.holder:
         beside = {key: node.text for key, node in found.holder.node.value.items() if key != found.key}
         keys += [key for key, text in beside.items() if running.settings.get(key) != text]

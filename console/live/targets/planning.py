@@ -16,7 +16,7 @@ from scheduler.config.wrappers import find_objects
 from scheduler.engines import scheduler_names
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster, Manifest
-from scheduler.setups import _reading, live_setups, resolve
+from scheduler.setups import live_setups, read_setup, resolve
 from scheduler.snapshot.installed import SCHEDULER_PODS, Installed, installed
 from scheduler.snapshot.kinds import VOLCANO, YUNIKORN
 
@@ -44,7 +44,7 @@ def find_target(cluster: Cluster, setup: Setup, config_map: str = "") -> tuple[I
 
 
 def make_plan(cluster: Cluster, setup: Setup, running: Installed, live: Setup) -> Plan:
-    text = bare_config(_reading(setup, cluster).found)
+    text = bare_config(read_setup(setup, cluster).found)
     config, others = (
         _yunikorn(cluster, running, text) if running.name == YUNIKORN else (_file(cluster, running, text), ())
     )

@@ -22,9 +22,10 @@ from console.rollouts.forms import ChangeForm
 from console.rollouts.models import ChangeRequest, Stage
 from console.runs import results
 from console.runs.tables import gravest_first, shares
+from console.studies.models import Study
 from scheduler.errors import InputError
 
-MOVES_SHOWN = FINDINGS_SHOWN = 10
+MOVES_SHOWN = FINDINGS_SHOWN = STUDIES_SHOWN = 10
 
 
 def changes(request: SignedInRequest) -> HttpResponse:
@@ -75,6 +76,14 @@ def review(request: SignedInRequest, pk: UUID) -> HttpResponse:
 
 
 @require_POST
+def cite(request: SignedInRequest, pk: UUID, study: UUID) -> HttpResponse:
+    shown = get_object_or_404(ChangeRequest, pk=pk)
+    with shown_as_message(request):
+        reviews.cite(actor=request.user, change=shown, study=get_object_or_404(Study, pk=study))
+    return redirect(shown)
+
+
+@require_POST
 def withdraw(request: SignedInRequest, pk: UUID) -> HttpResponse:
     shown = get_object_or_404(ChangeRequest, pk=pk)
     with shown_as_message(request):
@@ -116,6 +125,8 @@ def _page(request: SignedInRequest, change: ChangeRequest) -> HttpResponse:
             "forms": exports.forms(plan) if change.stage in (Stage.APPROVED, Stage.ROLLED_OUT) else {},
             "summary": change.run.summary,
             "findings": findings[:FINDINGS_SHOWN],
+            "cited": change.studies.all(),
+            "uncited": Study.objects.evidence_for(change.revision).exclude(pk__in=change.studies.all())[:STUDIES_SHOWN],
             "finding_count": len(findings),
         }
         if comparison := dossier.comparison:

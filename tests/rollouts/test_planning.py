@@ -1,0 +1,228 @@
+"""From a revision to the writes, with no server."""
+
+import json
+import textwrap
+
+import pytest
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import scheduler
+from console.live.targets import diffs, exports, fidelity, planning
+from console.live.targets.managers import manager_of
+from console.profiles.services import checked_setup
+from scheduler import InputError
+from tests.rollouts import objects
+from tests.rollouts.objects import BINPACKING, KEY, PACKING, VOLCANO, VOLCANO_MAP, YUNIKORN, config_map, queue
+from tests.support import samples
+
+DEFAULTS_MAP = "/api/v1/namespaces/yunikorn/configmaps/yunikorn-defaults"
+CCE_MAP = "/api/v1/namespaces/kube-system/configmaps/volcano-scheduler-configmap"
+
+
+def prepared(*texts, live=None, choice="", **fields):
+    manifests = live or [*objects.configs(), *objects.workloads()]
+    cluster = scheduler.load(json.loads(json.dumps(manifests)))
+    setup = checked_setup(objects.setup(*texts, **fields))
+    running, live_setup = planning.find_target(cluster, setup, choice)
+    plan = planning.make_plan(cluster, setup, running, live_setup)
+    return plan, fidelity.check(cluster, setup, running, live_setup, plan)
+
+
+def plan_of(*texts, **fields):
+    return prepared(*texts, **fields)[0]
+
+
+def indented(text, spaces):
+    return textwrap.indent(text, " " * spaces)
+
+
+QUEUE_TEXT = yaml.safe_dump(queue("default", weight=1))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        pytest.param(PACKING, id="bare"),
+        pytest.param(f"kind: ConfigMap\ndata:\n  other: x\n  {KEY}: |\n{indented(PACKING, 4)}", id="config-map"),
+        pytest.param(json.dumps(config_map(VOLCANO_MAP, {KEY: PACKING})), id="json"),
+        pytest.param(f"custom:\n  replicas: 2\n  scheduler_config_override: |\n{indented(PACKING, 4)}", id="helm"),
+        pytest.param(f"{QUEUE_TEXT}---\n{PACKING}---\n{QUEUE_TEXT}", id="between-queues"),
+        pytest.param(f"{PACKING}---\n{QUEUE_TEXT}", id="before-a-queue"),
+    ],
+)
+def test_what_is_written_is_the_config_itself(text):
+    plan, checked = prepared(text)
+
+    assert [(edit.name, edit.after) for edit in plan.written] == [
+        ("volcano-scheduler-configmap", {f"data/{KEY}": PACKING})
+    ]
+    assert checked == ([], [], [])
+
+
+def test_cce_json_becomes_a_file_that_volcano_reads():
+    add_on = """{"default_scheduler_conf": {  // from the console
+        "actions": "allocate", "tiers": [{"plugins": [{"name": "gang", "enablePreemptable": "false"},]}]},
+        "descheduler_enable": "true"}"""
+
+    plan, checked = prepared(add_on, live=[config_map(CCE_MAP, {"default-scheduler.conf": VOLCANO})])
+
+    written = {"actions": "allocate", "tiers": [{"plugins": [{"name": "gang", "enablePreemptable": False}]}]}
+    assert yaml.safe_load(plan.config.after["data/default-scheduler.conf"]) == written
+    assert json.loads(exports.FORMS["cce"].render(plan)) == {"default_scheduler_conf": written}
+    assert (checked.obstacles, "descheduler_enable" in checked.unwritten[0]) == ([], True)
+
+
+@pytest.mark.parametrize(
+    ("texts", "fields", "cause"),
+    [
+        ([PACKING], {"version": "1.10.0"}, "runs as volcano 1.10.0"),
+        ([PACKING], {"flavour": "cce"}, "(cce)"),
+        ([PACKING], {"flags": {"percentage-nodes-to-find": "50"}}, "--percentage-nodes-to-find=50"),
+        ([PACKING], {"flags": {"scheduler-name": "batch"}}, "--scheduler-name=batch"),
+        ([BINPACKING], {"flags": {"weighbridge.sparkAtOnce": "true"}}, "what-if"),
+        ([{"data": {"queues.yaml": BINPACKING, "weighbridge.sparkAtOnce": "true"}}], {}, "what-if"),
+        ([{"data": {"queues.yaml": BINPACKING, "service.disableGangScheduling": "true"}}], {}, "is False in the run"),
+    ],
+)
+def test_what_a_rollout_cannot_set_is_an_obstacle(texts, fields, cause):
+    assert cause in " ".join(prepared(*texts, **fields)[1].obstacles)
+
+
+def test_a_flag_at_the_value_that_the_cluster_uses_is_none():
+    flags = {"minimum-feasible-nodes": "100", "scheduler-conf": "/elsewhere/volcano.conf"}
+
+    assert prepared(PACKING, flags=flags, version="1.15.1")[1].obstacles == []
+
+
+def test_what_the_cluster_does_not_show_is_assumed_aloud():
+    checked = prepared(PACKING, live=objects.configs(), version="1.12.0", flags={"minimum-feasible-nodes": "7"})[1]
+
+    assert checked.obstacles == []
+    assert ["1.12" in checked.assumed[0], "--minimum-feasible-nodes=7" in checked.assumed[1]] == [True, True]
+
+
+def test_what_is_left_out_is_said():
+    labelled = queue("default", weight=2) | {"metadata": {"name": "default", "labels": {"team": "a"}}}
+
+    assert "labels and annotations: team" in prepared(PACKING, labelled)[1].unwritten[0]
+    assert "log.level" in prepared({"data": {"queues.yaml": BINPACKING, "log.level": "DEBUG"}})[1].unwritten[0]
+    assert prepared({"data": {"queues.yaml": BINPACKING, "log.level": "INFO"}})[1].unwritten == []
+
+
+def test_a_queue_gets_what_the_run_took_it_to_have():
+    live = [*objects.configs()[:1], queue("q", weight=4, parent="root", capability={"cpu": "1"}, type="kube")]
+
+    (edit,) = plan_of(VOLCANO, queue("q", priority=2), live=live).written
+
+    assert edit.patch(edit.before, "after") == {"spec": {"weight": 1, "priority": 2, "capability": None}}
+
+
+def test_a_queue_that_only_spells_out_its_defaults_is_not_written():
+    assert plan_of(VOLCANO, queue("default", reclaimable=True, guarantee={})).written == []
+
+
+def test_parents_are_written_first_and_the_config_last():
+    plan = plan_of(PACKING, queue("leaf", parent="team"), queue("team", parent="root"))
+
+    assert [edit.name for edit in plan.written] == ["team", "leaf", "volcano-scheduler-configmap"]
+
+
+def test_yunikorn_is_written_where_its_config_is_and_an_override_would_be_drift():
+    plan = plan_of(BINPACKING, live=[config_map(DEFAULTS_MAP, {"queues.yaml": YUNIKORN})])
+
+    (overrides,) = plan.others
+    assert [edit.name for edit in plan.written] == ["yunikorn-defaults"]
+    assert overrides.holds(None, "before")
+    assert not overrides.holds({"data": {"queues.yaml": YUNIKORN}}, "before")
+
+
+def test_a_target_that_is_absent_or_unclear_is_named():
+    second = config_map("/api/v1/namespaces/batch/configmaps/second", {"config.yaml": samples.SPREAD})
+    static = objects.kube_pod()
+
+    with pytest.raises(InputError, match="shows no volcano"):
+        plan_of(PACKING, live=[second])
+    with pytest.raises(InputError, match="no config in a ConfigMap"):
+        plan_of(samples.PACK, live=[static])
+    with pytest.raises(InputError, match="batch/second, kube-system/kube-scheduler-config"):
+        plan_of(samples.PACK, live=[*objects.configs(), second])
+    assert plan_of(samples.PACK, live=[*objects.configs(), second], choice="batch/second").config.name == "second"
+
+
+ARGUMENT = "configurations:\n- name: allocate\n  arguments: {predicateErrorCacheEnable: false}\n"
+PROPERTY = "        properties: {application.sort.policy: fair}\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "live", "forth", "back"),
+    [
+        (PACKING, [], "", ""),
+        (PACKING + ARGUMENT, [], "", "predicateErrorCacheEnable"),
+        (PACKING + "  - {name: deviceshare, arguments: {deviceshare.VGPUEnable: true}}\n", [], "", "VGPUEnable"),
+        (PACKING, [objects.volcano_pod(subPath=KEY)], "subPath", "subPath"),
+        (samples.PACK, [], "only when it starts", "only when it starts"),
+        (BINPACKING, [], "", ""),
+        (YUNIKORN + PROPERTY, [], "", "application.sort.policy of default.root"),
+        (
+            BINPACKING,
+            [config_map(DEFAULTS_MAP, {"service.enableConfigHotRefresh": "false"})],
+            "HotRefresh",
+            "HotRefresh",
+        ),
+    ],
+)
+def test_what_needs_a_restart(text, live, forth, back):
+    restart = plan_of(text, live=[*objects.configs(), *live]).restart
+
+    for reasons, word in ((restart["after"], forth), (restart["before"], back)):
+        assert [word in reason for reason in reasons] == ([True] if word else [])
+
+
+@pytest.mark.parametrize(
+    ("metadata", "manager"),
+    [
+        ({"labels": {"app": "volcano"}}, ""),
+        ({"annotations": {"meta.helm.sh/release-name": "vc"}}, "Helm (release vc)"),
+        ({"labels": {"app.kubernetes.io/managed-by": "Helm"}}, "Helm"),
+        ({"annotations": {"argocd.argoproj.io/tracking-id": "infra:/ConfigMap:a/b"}}, "Argo CD (application infra)"),
+        ({"labels": {"kustomize.toolkit.fluxcd.io/name": "apps"}}, "Flux (Kustomization apps)"),
+        (
+            {"labels": {"helm.toolkit.fluxcd.io/name": "vc"}, "annotations": {"meta.helm.sh/release-name": "vc"}},
+            "Flux (HelmRelease vc)",
+        ),
+    ],
+)
+def test_who_owns_an_object(metadata, manager):
+    assert manager_of({"metadata": metadata}) == manager
+
+
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(st.text(" \té\"'#:-\\{", max_size=12), st.sampled_from(["\n", "\r\n", " \n\n", ""]))
+def test_every_export_holds_the_approved_bytes(comment, end):
+    text = f"{PACKING}# {comment}{end}"
+    plan = plan_of(text)
+
+    manifest, values, patches = (yaml.safe_load(exports.FORMS[f].render(plan)) for f in ("manifests", "helm", "patch"))
+
+    assert manifest == config_map(VOLCANO_MAP, {KEY: text})
+    assert values == {"custom": {"scheduler_config_override": text}}
+    assert [yaml.safe_load(each["patch"]) for each in patches["patches"]] == [manifest]
+
+
+def test_only_forms_that_can_hold_the_change_are_offered():
+    assert list(exports.forms(plan_of(samples.PACK))) == ["manifests", "patch"]
+    assert list(exports.forms(plan_of(VOLCANO, queue("new")))) == ["manifests"]
+    assert yaml.safe_load(exports.FORMS["helm"].render(plan_of(BINPACKING))) == {
+        "yunikornDefaults": {"queues.yaml": BINPACKING}
+    }
+
+
+def test_the_diff_shows_what_prints_as_nothing():
+    text = VOLCANO.replace("edit.\n", "edit.\u2028metrics: {}\r\n").rstrip()
+
+    added = [line for line in diffs.diff(plan_of(text)).splitlines()[2:] if line.startswith("+")]
+
+    assert added[0].endswith("edit.⟨U+2028⟩metrics: {}⟨U+000D⟩")
+    assert added[1] == "+      binpack.weight: 1⟨no newline⟩"
