@@ -160,9 +160,6 @@ def read_setup(setup: Setup, cluster: Cluster | None = None) -> Reading:
     return _read(setup, cluster)[0]
 
 
-_reading = read_setup
-
-
 def _read(setup: Setup, cluster: Cluster | None) -> tuple[Reading, Resolved]:
     cluster = cluster or Cluster()
     running = live_setups(cluster)

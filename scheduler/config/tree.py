@@ -1,8 +1,10 @@
 """YAML or JSON as a tree that knows where each value stands, typed as the schedulers' YAML 1.1 library types it."""
 
+import json
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
@@ -19,10 +21,13 @@ _WORDS: dict[str, bool | float | None] = {
     for words, value in (("y yes on true", True), ("n no off false", False), ("~ null", None))
     for word in words.split()
     for spelling in (word, word.title(), word.upper())
-} | {"": None, ".inf": math.inf, "-.inf": -math.inf, ".nan": math.nan}
+}
+_WORDS |= {"": None, ".inf": math.inf, "-.inf": -math.inf, ".nan": math.nan}
 _INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO][0-7]+|(0[0-7]*)|[1-9][0-9]*)")
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
 _JSON_START = re.compile(r"\s*(?:\{|//|/\*)")
+_ESCAPE = re.compile(r"(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\.", re.IGNORECASE)
+_MASK = "\\ufffd" * 2
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|#.*|((?<!:)//[^\r\n]*|(?<![\w.])/\*(?s:.*?)(?:\*/|\Z))')
 
 
@@ -91,6 +96,9 @@ def parse(text: str) -> tuple[Node, ...]:
     """The root of each document. The nodes are shared between callers, who must not change them."""
     limits.DOCUMENT_BYTES.check(len(text))
     body = blank_comments(text).removeprefix("\ufeff")
+    if _JSON_START.match(body):
+        # YAML has no surrogate pairs. They are masked, at the same length, and their strings are read as JSON.
+        body = _ESCAPE.sub(lambda found: _MASK if found[1] else found[0], body)
     try:
         # libyaml is the parser that the schedulers' Go library was ported from, so both refuse the same texts.
         return _Composer(text, len(text) - len(body), yaml.parse(body, yaml.CSafeLoader)).documents()
@@ -112,8 +120,8 @@ class _Composer:
         return tuple(self._node(event, 0) for event in self._events if isinstance(event, yaml.NodeEvent))
 
     def _node(self, event: Any, depth: int) -> Node:
-        mark = event.start_mark
-        node = Node(None, mark.index + self._offset, event.end_mark.index + self._offset, mark.line + 1, mark.column)
+        mark, end = event.start_mark, event.end_mark
+        node = Node(None, mark.index + self._offset, end.index + self._offset, mark.line + 1, mark.column)
         before = self._values
         self._values += 1
         if isinstance(event, yaml.AliasEvent):
@@ -137,6 +145,9 @@ class _Composer:
 
     def _scalar(self, node: Node, event: Any) -> None:
         node.text, node.style = event.value, event.style or ""
+        if node.style == '"' and "\ufffd\ufffd" in node.text:
+            with suppress(ValueError):
+                node.text = json.loads(self._text[node.start : node.end])
         tag = (event.tag or "").rpartition(":")[2]
         node.value = typed(node.text) if tag in ("int", "float", "bool") or not (node.style or tag) else node.text
         if node.style in ("|", ">"):
@@ -146,8 +157,9 @@ class _Composer:
         children = []
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             children.append(self._node(event, depth + 1))
+        closing: Any = event
         node.style = "flow" if opening.flow_style else ""
-        node.end = event.end_mark.index + self._offset if opening.flow_style else children[-1].end
+        node.end = closing.end_mark.index + self._offset if opening.flow_style else children[-1].end
         node.depth = 1 + max((child.depth for child in children), default=0)
         node.value = children if isinstance(opening, yaml.SequenceStartEvent) else {}
         if isinstance(node.value, list):

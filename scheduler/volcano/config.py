@@ -15,7 +15,7 @@ from scheduler.volcano.queue_settings import read_queues
 from scheduler.volcano.switches import read_flags
 from scheduler.volcano.tiers import Plugin, VolcanoConfig
 
-_TOP = {"actions": str, "tiers": list, "configurations": list, "metrics": dict}
+_TOP: dict[str, type] = {"actions": str, "tiers": list, "configurations": list, "metrics": dict}
 
 
 def read(reading: Reading) -> VolcanoConfig:

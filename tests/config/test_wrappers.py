@@ -72,6 +72,15 @@ def test_a_config_map_as_kubectl_prints_it_in_json_stays_json():
     assert json.loads(text_of(edited)) == manifest
 
 
+def test_json_may_escape_any_character():
+    config = FULL_VOLCANO.replace("# Ours", "# 😀 \\ud83d\\ude00")
+    setup = setup_of(json.dumps({"note": "😀", "data": {"volcano-scheduler.conf": config}}))
+
+    edited = json.loads(text_of(scheduler.edit(setup, {"binpack.weight": 9})))
+
+    assert edited == {"note": "😀", "data": {"volcano-scheduler.conf": config.replace("weight: 7", "weight: 9")}}
+
+
 ADD_ON = """\
 {"spec": {"values": {"custom": {
   "colocation_enable": "",  // not ours
