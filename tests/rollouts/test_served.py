@@ -1,0 +1,182 @@
+"""A real console with real workers, against a real API server."""
+
+import os
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.rollouts.objects import KEY, PACKING, VOLCANO, VOLCANO_MAP
+from tests.rollouts.relay import hang_up, once
+from tests.support.browser import sign_in, watched_page
+from tests.support.programs import wait_until
+
+SHOTS = os.environ.get("RO_SHOTS")
+
+
+@pytest.fixture
+def served(start_console, plane):
+    """With two workers for rollouts, an admin `ada` and an approver `ben`."""
+    console = start_console("--preview-workers", "2", env={"WEIGHBRIDGE_WATCH_SECONDS": "10"})
+    console.ada, console.ben = console.add_user("ada", "admin"), console.add_user("ben", "approver")
+    return console
+
+
+def config(plane):
+    data = plane.get(VOLCANO_MAP)["data"]
+    assert data["notes"] == "not ours"
+    return data[KEY]
+
+
+def shot(page, name):
+    if SHOTS:
+        page.screenshot(path=f"{SHOTS}/{name}.png", full_page=True)
+
+
+def test_from_connecting_to_rolling_back_with_two_users(served, browser, plane, relay):
+    with ExitStack() as stack:
+        ada, ben = (sign_in(stack.enter_context(watched_page(browser, served.url)), served, n) for n in ("ada", "ben"))
+        ben.on("dialog", lambda dialog: dialog.accept())
+
+        ada.goto("/clusters/new/")
+        for field, value in {"name": "Lab", "address": relay.url, "ca": plane.ca, "token": plane.granted}.items():
+            ada.locator(f"[name={field}]").fill(value)
+        ada.get_by_role("button", name="Add cluster").click()
+        volcano = ada.locator(".panel", has_text="volcano-scheduler-configmap")
+        volcano.get_by_role("button", name="Import as a profile").click()
+        assert config(plane) == VOLCANO
+
+        ada.locator("#picture[aria-busy=false] .totals").wait_for()
+        ada.locator('[data-control="binpack.weight"] [type=range]').fill("10")
+        expect(ada.get_by_label(KEY)).to_have_value(PACKING)
+        ada.get_by_role("button", name="Save as a revision").click()
+        ada.get_by_role("button", name="Save revision").click()
+        expect(ada.get_by_text("Saved as revision 2.")).to_be_visible()
+        assert config(plane) == VOLCANO
+
+        ada.get_by_role("link", name="Config", exact=True).click()
+        ada.get_by_role("link", name="Request a change").click()
+        ada.get_by_label("Why").fill("Keep whole nodes free")
+        shot(ada, "new")
+        ada.get_by_role("button", name="Request the change").click()
+        expect(ada.locator("#diff .diff-added")).to_have_text(["+      binpack.weight: 10"])
+        expect(ada.get_by_text("someone else must approve it")).to_be_visible()
+        expect(ada.get_by_role("button", name="Approve")).to_have_count(0)
+        assert config(plane) == VOLCANO
+
+        ben.get_by_role("link", name="Changes", exact=True).click()
+        shot(ben, "list")
+        ben.get_by_role("link", name="r2 to Lab").click()
+        expect(ben.locator("#diff .diff-removed")).to_have_text(["-      binpack.weight: 1"])
+        for box in ben.get_by_role("checkbox").all():
+            box.check()
+        ben.get_by_label("Comment").fill("Agreed")
+        shot(ben, "open")
+        ben.get_by_role("button", name="Approve").click()
+        expect(ben.locator(".masthead .status")).to_have_text("approved")
+        assert (config(plane), relay.sent) == (VOLCANO, [])
+
+        shot(ben, "approved")
+        ben.get_by_role("button", name="Roll out").click()
+        expect(ben.locator("#status .status")).to_have_text("written")
+        assert config(plane) == PACKING
+        relay.log = (
+            "Finished loading scheduler config. Final state: actions=[enqueue allocate backfill], "
+            "plugins=[priority gang predicates proportion binpack]"
+        )
+        ben.get_by_role("button", name="Check now").click()
+        expect(ben.locator("#status .status")).to_have_text("reloaded, weights unconfirmed")
+        expect(ben.locator('[data-total="Pods pending"]')).to_contain_text("predicted")
+        shot(ben, "rollout")
+
+        relay.log = ""
+        ben.get_by_role("button", name="Roll back").click()
+        expect(ben.get_by_role("heading", name="Rollback of")).to_be_visible()
+        expect(ben.locator("#status .status")).to_have_text("written")
+        assert (config(plane), relay.stored) == (VOLCANO, [VOLCANO_MAP] * 2)
+        expect(ben.locator("#status")).to_contain_text("Ended.")
+
+        ada.reload()
+        expect(ada.locator("#review")).to_contain_text("ben rolled it back")
+        shot(ada, "back")
+        ada.goto("/audit/?q=change.approved")
+        expect(ada.get_by_role("cell", name="ben", exact=True)).to_be_visible()
+
+
+class Api:
+    def __init__(self, console, plane, relay):
+        self.ada, self.ben = console.ada, console.ben
+        connection = {"name": "Lab", "address": relay.url, "ca": plane.ca, "token": plane.granted}
+        self.cluster = self.ada.create("clusters/", json=connection)["id"]
+
+    def approved(self, text):
+        profile = self.ada.create("profiles/", json={"name": "Ours", "documents": [{"name": KEY, "text": text}]})
+        revision = self.ada.get(f"profiles/{profile['id']}/revisions/").json()["results"][0]["id"]
+        change = self.ada.ended(
+            "changes", self.ada.create("changes/", json={"revision": revision, "cluster": self.cluster})
+        )
+        ids = [each["id"] for each in change["review"]["concerns"]]
+        return self.ben.create(f"changes/{change['id']}/approve/", json={"acknowledged": ids})["id"]
+
+
+def test_killed_workers_and_rollouts_at_once(served, plane, relay):
+    api = Api(served, plane, relay)
+
+    def kill_the_worker():
+        (pid,) = served.manage("shell", "-v0", "-c", WORKER).split()
+        assert int(pid) in children(served)
+        os.kill(int(pid), signal.SIGKILL)
+        hang_up()
+
+    for moment, weight in (("before_write", 2), ("after_write", 3)):
+        before, text = config(plane), VOLCANO.replace("weight: 1", f"weight: {weight}")
+        change = api.approved(text)
+        for action, expected in (("roll-out", text), ("roll-back", before)):
+            relay.reset()
+            setattr(relay, moment, once(kill_the_worker))
+
+            rollout = api.ben.ended("rollouts", api.ben.create(f"changes/{change}/{action}/"))
+
+            assert (rollout["state"], rollout["attempt"]) == ("done", 2), rollout
+            assert (config(plane), relay.stored) == (expected, [VOLCANO_MAP])
+
+    texts = {api.approved(text): text for text in (PACKING, VOLCANO.replace("weight: 1", "weight: 7"))}
+    relay.reset()
+    asked = threading.Event()
+    relay.before_write = lambda path: asked.wait(60)
+
+    def roll_out(change):
+        return type(api.ben)(served.url, api.ben.headers["Authorization"].split()[1]).post(
+            f"changes/{change}/roll-out/"
+        )
+
+    with ThreadPoolExecutor(4) as pool:
+        answers = list(pool.map(roll_out, [*texts, *texts]))
+    asked.set()
+
+    assert sorted(answer.status_code for answer in answers) == [201, 409, 409, 409]
+    winner = api.ben.ended("rollouts", next(answer.json() for answer in answers if answer.ok))
+    assert (config(plane), relay.stored) == (texts.pop(winner["change"]), [VOLCANO_MAP])
+    assert api.ben.get(f"changes/{next(iter(texts))}/").json()["stage"] == "void"
+
+    def all_have_ended():
+        rollouts = api.ben.get("rollouts/").json()["results"]
+        return all(each["state"] == "done" and not each["watched_until"] for each in rollouts)
+
+    wait_until(all_have_ended, "every rollout and its watch to end")
+    entries = api.ada.get("audit/", params={"page_size": 200}).json()["results"]
+    assert sum(each["action"] in ("rollout.wrote", "rollback.restored") for each in entries) == 5
+
+
+WORKER = """
+from console.rollouts.models import Rollout
+print(*(each.worker.rpartition(":")[2] for each in Rollout.objects.filter(state="running")))
+"""
+
+
+def children(console):
+    with open(f"/proc/{console.process.pid}/task/{console.process.pid}/children") as listed:
+        return list(map(int, listed.read().split()))
