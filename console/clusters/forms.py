@@ -36,7 +36,7 @@ class ClusterForm(NameForm):
         label="Prometheus URL (optional)",
         help_text="For a ten-minute mean of node load. Without it, load comes from the metrics API.",
     )
-    prometheus_token = _token("Prometheus bearer credential (optional)")
+    prometheus_token = _token("Prometheus bearer token (optional)")
 
 
 class EditClusterForm(ClusterForm):

@@ -143,6 +143,15 @@ def test_writes_are_conditional_and_dry_runs_change_nothing(plane):
     assert plane.get(path)["data"] == {"a": "3"}
 
 
+def test_a_list_so_large_that_the_server_compresses_it_is_read_whole(plane):
+    text = "many words " * 50_000
+    plane.apply(named("ConfigMap", "large", "lab", data={"text": text}))
+
+    (found,) = plane.connection(plane.reader).items("/api/v1/configmaps", fieldSelector="metadata.name=large")
+
+    assert found["data"]["text"] == text
+
+
 def test_a_server_that_never_answers_times_out_and_only_reads_are_tried_again():
     with socket.create_server(("127.0.0.1", 0)) as silent:
         connection = Connection.from_token(f"https://127.0.0.1:{silent.getsockname()[1]}", "", "word")

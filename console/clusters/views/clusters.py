@@ -93,7 +93,7 @@ def edit(request: SignedInRequest, pk: UUID) -> HttpResponse:
     if form.is_valid():
         with shown_in(form):
             return redirect(registry.update_cluster(actor=request.user, cluster=cluster, **form.cleaned_data))
-    context = {"title": "Change the connection", "form": form, "back": (cluster, cluster.get_absolute_url())}
+    context = {"title": "Edit the connection", "form": form, "back": (cluster, cluster.get_absolute_url())}
     return render(request, "form_page.html", context)
 
 
