@@ -11,11 +11,13 @@ import scheduler
 from console.cli import inputs
 from console.cli.output import counted, finding_line, print_json, print_lines, section
 from scheduler.errors import InputError
-from scheduler.model.result import Result
+from scheduler.model.durations import format_duration
+from scheduler.model.result import History, Result, Waits
 from scheduler.snapshot.job_traces import read_jobs
 from scheduler.snapshot.kinds import KUBE
 from scheduler.snapshot.scenario import Scenario
 from scheduler.snapshot.traces import inflate
+from scheduler.timeline.descheduling import read_policy
 
 _SHARES = {"cpu_allocated": "CPU", "memory_allocated": "memory", "gpu_allocated": "GPU"}
 
@@ -59,6 +61,7 @@ def _scenario(args: argparse.Namespace) -> Scenario | None:
     scenario = scheduler.read_scenario(inputs.read_text(args.scenario), args.scenario) if args.scenario else None
     if args.descheduler:
         policy = inputs.read_text(args.descheduler)
+        read_policy(policy, args.descheduler)
         scenario = structs.replace(scenario or Scenario(), descheduler=policy)
     if args.trace:
         jobs = inputs.read_text(args.trace)
@@ -72,12 +75,14 @@ def report(result: Result) -> Iterator[str]:
     who, metrics = result.scheduler, result.metrics
     yield (
         f"{who.name} {who.version}{' (CCE)' if who.flavour == 'cce' else ''}: {counted(placed, 'pod')} placed, "
-        f"{len(result.placements) - placed:,} pending, {len(result.evictions):,} evicted"
+        f"{len(result.pending):,} pending, {len(result.evictions):,} evicted"
     )
     shown = [key for key in _SHARES if key in metrics and (metrics[key] or key != "gpu_allocated")]
     shares = ", ".join(f"{_SHARES[key]} {metrics[key]:.1%}" for key in shown)
     yield f"{metrics.get('nodes_used', 0):,.0f} of {counted(len(result.nodes), 'node')} used. Allocated: {shares}"
-    if not result.placements and not result.jobs:
+    if result.history:
+        yield from _over_time(result.history)
+    elif not result.placements and not result.jobs:
         yield "No pod waits for this scheduler. A --scenario can add workloads, or place running ones afresh."
 
     yield from section("Placed", [line for item in result.workloads.items() for line in _landed(result, *item)])
@@ -94,6 +99,24 @@ def report(result: Result) -> Iterator[str]:
     yield from section("Findings", [finding_line(each) for each in result.findings])
     gaps = [each.feature + (f" ({counted(len(each.pods), 'pod')})" if each.pods else "") for each in result.unmodelled]
     yield from section("Not modelled, or assumed", gaps)
+
+
+def _over_time(past: History) -> Iterator[str]:
+    yield past.ending
+    lines = [
+        f"{each.job}: {each.outcome}"
+        + (f" after {format_duration(each.seconds)}" if each.outcome == "recovered" else "")
+        + f" (at {format_duration(each.since)}, {each.cause}). {each.why}".rstrip()
+        for each in sorted(past.recoveries, key=lambda each: each.outcome == "recovered")
+    ]
+    yield from section("Jobs that lost pods", lines)
+    yield from section("Waiting times", [_waited(queue, each) for queue, each in past.waits.items()])
+
+
+def _waited(queue: str, waits: Waits) -> str:
+    times = {"median": waits.median, "95th percentile": waits.p95, "makespan": waits.makespan}
+    known = "".join(f", {name} {format_duration(each)}" for name, each in times.items() if each is not None)
+    return f"{queue or 'all queues'}: {waits.started:,} of {counted(waits.jobs, 'job')} started{known}"
 
 
 def _landed(result: Result, workload: str, pods: list[str]) -> Iterator[str]:

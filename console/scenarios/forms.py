@@ -1,4 +1,4 @@
-"""A scenario's forms. A new kind of step is one form and one line in STEPS."""
+"""A scenario's own form, and those of the steps that change a snapshot. Some of them may wait until a time."""
 
 from typing import Any, ClassVar
 
@@ -11,10 +11,30 @@ from console.clusters.models import Snapshot
 from console.pages.fields import CodeField, DescribedForm
 from console.texts import check_text, read_text
 from scheduler.errors import InputError
+from scheduler.model.cluster import Manifest
+from scheduler.model.durations import parse_duration
 from scheduler.model.nodes import Usage
+from scheduler.snapshot.events import TimedEvent
 from scheduler.snapshot.scenario import Clone, NodeCopies, Scenario
 
 CHOICES_SHOWN = 500
+
+
+class DurationField(forms.CharField):
+    """It gives seconds, or None if it is left empty."""
+
+    def __init__(self, placeholder: str = "", **options: Any) -> None:
+        super().__init__(widget=forms.TextInput({"placeholder": placeholder}), **options)
+
+    def clean(self, value: Any) -> float | None:
+        text = super().clean(value).lower().replace(" ", "")
+        try:
+            seconds = parse_duration(text) if text else None
+        except InputError:
+            raise forms.ValidationError("Write it with a unit, as 30s, 5m or 1h30m.") from None
+        if seconds is not None and seconds < 0:
+            raise forms.ValidationError("It cannot be negative.")
+        return seconds
 
 
 class ScenarioForm(DescribedForm):
@@ -36,6 +56,8 @@ class StepForm(forms.Form):
     picks: ClassVar[str] = ""
     """The field whose choices are names in a snapshot, if there is one."""
 
+    in_columns: ClassVar[bool] = False
+
     def offer(self, snapshot: Snapshot, search: str) -> int:
         """Fill in the choices, and count those that are left out."""
         found = [choice for choice in self.choices(snapshot) if search.lower() in choice[1].lower()]
@@ -51,6 +73,26 @@ class StepForm(forms.Form):
         raise NotImplementedError
 
 
+def with_events(plan: Scenario, *events: TimedEvent) -> Scenario:
+    """In order of time, and after those that it already has for the same time."""
+    return structs.replace(plan, events=tuple(sorted((*plan.events, *events), key=lambda each: each.at)))
+
+
+class SubmittingForm(StepForm):
+    at = DurationField("5m", required=False, label="Submit at", help_text="If not at the start.")
+    duration = DurationField("1h", required=False, label="Each pod runs for", help_text="If not for ever.")
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.order_fields([name for name in self.fields if name not in SubmittingForm.base_fields])
+
+    def submitted(self, plan: Scenario, manifests: tuple[Manifest, ...]) -> Scenario:
+        at, duration = self.cleaned_data["at"], self.cleaned_data["duration"]
+        if at is None and duration is None:
+            return structs.replace(plan, add=plan.add + manifests)
+        return with_events(plan, TimedEvent(at=at or 0.0, action="submit", manifests=manifests, duration=duration))
+
+
 def _optional(label: str, placeholder: str = "", **options: Any) -> forms.CharField:
     return forms.CharField(required=False, label=label, widget=forms.TextInput({"placeholder": placeholder}), **options)
 
@@ -59,13 +101,14 @@ def _several(label: str, **options: Any) -> forms.MultipleChoiceField:
     return forms.MultipleChoiceField(label=label, widget=forms.CheckboxSelectMultiple, **options)
 
 
-def _workload_choice(workload: dict[str, Any]) -> tuple[str, str]:
+def workload_choice(workload: dict[str, Any]) -> tuple[str, str]:
     return workload["name"], "{name} ({kind}, {running} running)".format(**workload)
 
 
-class WorkloadForm(StepForm):
+class WorkloadForm(SubmittingForm):
     title = "Add a workload"
     purpose = "Say how many pods, and what each asks for."
+    in_columns = True
 
     name = forms.CharField()
     namespace = forms.CharField(initial="default")
@@ -93,11 +136,11 @@ class WorkloadForm(StepForm):
         return tuple(self.cleaned_data["tolerate"].replace(",", " ").split())
 
     def added_to(self, plan: Scenario) -> Scenario:
-        manifest = scheduler.short_workload(scheduler.ShortWorkload(**self.cleaned_data))
-        return structs.replace(plan, add=(*plan.add, manifest))
+        short = {name: value for name, value in self.cleaned_data.items() if name not in SubmittingForm.base_fields}
+        return self.submitted(plan, (scheduler.short_workload(scheduler.ShortWorkload(**short)),))
 
 
-class ManifestForm(StepForm):
+class ManifestForm(SubmittingForm):
     title = "Paste manifests"
     purpose = "Pods, Deployments, Jobs, or Volcano, PyTorch, MPI, Ray and Spark jobs."
 
@@ -108,7 +151,7 @@ class ManifestForm(StepForm):
         pasted = scheduler.read_scenario(self.cleaned_data["text"], "pasted text")
         if not pasted.add or pasted != Scenario(add=pasted.add):
             raise InputError("Paste Kubernetes objects here. A whole scenario goes in the YAML tab.", place="text")
-        return structs.replace(plan, add=plan.add + pasted.add)
+        return self.submitted(plan, pasted.add)
 
 
 class CloneForm(StepForm):
@@ -123,7 +166,7 @@ class CloneForm(StepForm):
     )
 
     def choices(self, snapshot: Snapshot) -> list[tuple[str, str]]:
-        return [_workload_choice(workload) for workload in snapshot.summary["workloads"]]
+        return [workload_choice(workload) for workload in snapshot.summary["workloads"]]
 
     def added_to(self, plan: Scenario) -> Scenario:
         return structs.replace(plan, clone=(*plan.clone, Clone(**self.cleaned_data)))
@@ -131,14 +174,14 @@ class CloneForm(StepForm):
 
 class AfreshForm(StepForm):
     title = "Place afresh"
-    purpose = "Take running workloads off their nodes, and place them again."
+    purpose = "A full reshuffle: each of these pods restarts. A change of weights alone moves no running pod."
     picks = "workloads"
 
     everything = forms.BooleanField(required=False, label="All that can move")
     workloads = _several("Or only these", required=False)
 
     def choices(self, snapshot: Snapshot) -> list[tuple[str, str]]:
-        return [_workload_choice(workload) for workload in snapshot.summary["workloads"] if workload["movable"]]
+        return [workload_choice(workload) for workload in snapshot.summary["workloads"] if workload["movable"]]
 
     def added_to(self, plan: Scenario) -> Scenario:
         if self.cleaned_data["everything"]:
@@ -183,19 +226,12 @@ class UsageForm(StepForm):
     nodes = _several("Nodes")
     cpu = forms.FloatField(min_value=0, max_value=100, label="CPU used (%)")
     memory = forms.FloatField(min_value=0, max_value=100, label="Memory used (%)")
+    at = DurationField("5m", required=False, label="From", help_text="If not from the start.")
 
     def added_to(self, plan: Scenario) -> Scenario:
         data = self.cleaned_data
         used = Usage(cpu=round(data["cpu"] / 100, 6), memory=round(data["memory"] / 100, 6))
-        return structs.replace(plan, usage={**plan.usage, **dict.fromkeys(data["nodes"], used)})
-
-
-STEPS: dict[str, type[StepForm]] = {
-    "workload": WorkloadForm,
-    "manifests": ManifestForm,
-    "clone": CloneForm,
-    "afresh": AfreshForm,
-    "add-nodes": AddNodesForm,
-    "remove-nodes": RemoveNodesForm,
-    "usage": UsageForm,
-}
+        usage = dict.fromkeys(data["nodes"], used)
+        if data["at"] is not None:
+            return with_events(plan, TimedEvent(at=data["at"], action="usage", usage=usage))
+        return structs.replace(plan, usage={**plan.usage, **usage})

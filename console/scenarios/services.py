@@ -8,6 +8,7 @@ from console.packing import digest
 from console.records import checked_name
 from console.scenarios.models import Scenario
 from console.texts import check_text
+from scheduler.timeline.descheduling import read_policy
 
 
 def create_scenario(*, actor: User, name: str, text: str, description: str = "", example: str = "") -> Scenario:
@@ -43,4 +44,7 @@ def delete_scenario(*, actor: User, scenario: Scenario) -> None:
 def checked_scenario(text: str, name: str) -> str:
     """The text to store. It is written afresh, and so loses its comments, since pasted manifests may hold secrets."""
     check_text(text, name)
-    return scheduler.write_scenario(scheduler.read_scenario(text, name))
+    plan = scheduler.read_scenario(text, name)
+    if plan.descheduler:
+        read_policy(plan.descheduler)
+    return scheduler.write_scenario(plan)

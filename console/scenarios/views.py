@@ -18,12 +18,17 @@ from console.pages.refusals import shown_as_message, shown_in
 from console.records import NAME_LENGTH
 from console.runs.models import Run
 from console.scenarios import services, steps
-from console.scenarios.forms import STEPS, ScenarioForm
+from console.scenarios.forms import ScenarioForm
+from console.scenarios.menu import MENUS, STEPS
 from console.scenarios.models import Scenario
 from console.work.models import State
+from scheduler.errors import InputError
 
 RUNS_SHOWN = 10
-MENU = [{"slug": slug, "title": form.title, "purpose": form.purpose} for slug, form in STEPS.items()]
+MENU = {
+    heading: [{"slug": slug, "title": form.title, "purpose": form.purpose} for slug, form in forms.items()]
+    for heading, forms in MENUS.items()
+}
 
 
 def scenarios(request: SignedInRequest) -> HttpResponse:
@@ -61,7 +66,7 @@ def add_step(request: SignedInRequest, step: str, pk: UUID | None = None) -> Htt
     if step not in STEPS:
         raise Http404
     edited = get_object_or_404(Scenario, pk=pk) if pk else None
-    form = STEPS[step](posted(request))
+    form = STEPS[step](posted(request), request.FILES or None)
     snapshots = {
         str(row.pk): row for row in Snapshot.objects.filter(state=State.DONE).defer("summary", "reality", "live")
     }
@@ -118,7 +123,9 @@ def _store(actor: User, stored: Scenario | None, plan: "scheduler.Scenario") -> 
         return services.update_scenario(
             actor=actor, scenario=stored, name=stored.name, text=yaml, description=stored.description
         )
-    first = next(steps.steps(plan))
+    first = next(steps.steps(plan), None)
+    if first is None:
+        raise InputError("This changes nothing, so there is no scenario to save.")
     return services.create_scenario(actor=actor, name=f"{first.verb}: {first.subject}"[:NAME_LENGTH], text=yaml)
 
 

@@ -10,6 +10,7 @@ Amounts = dict[str, float]
 JobState = Literal["waiting", "admitted", "running", "finished", "failed"]
 Ending = Literal["settled", "until", "limit"]
 RecoveryOutcome = Literal["recovered", "stuck", "lost", "failed", "underway", "unknown", "ended"]
+NOT_BACK = ("stuck", "lost", "failed")
 
 
 class SchedulerId(Struct, frozen=True):
@@ -110,6 +111,7 @@ class Stay(Struct, kw_only=True):
     """When it gave up its room."""
     cause: str = ""
     replaces: str = ""
+    placeholder: bool = False
 
 
 class NodeSpell(Struct, kw_only=True):

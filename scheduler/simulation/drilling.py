@@ -1,5 +1,7 @@
 """A drill: what would not come back if a node, or all nodes with some label's value, failed."""
 
+from collections import Counter
+
 from msgspec import structs
 
 from scheduler.config.setup import Setup
@@ -7,6 +9,7 @@ from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster
 from scheduler.model.nodes import ZONE
 from scheduler.model.result import Failure
+from scheduler.simulation.preparing import prepare
 from scheduler.simulation.running import simulate
 from scheduler.snapshot.events import TimedEvent
 from scheduler.snapshot.scenario import Scenario
@@ -17,19 +20,18 @@ _OLD_ZONE = "failure-domain.beta.kubernetes.io/zone"
 _LEAD_SECONDS, _SECONDS_A_NODE, _SECONDS_AFTER = 60.0, 100.0, 3600.0
 
 
-def drill_targets(cluster: Cluster, by: str = "node", *, without: tuple[str, ...] = ()) -> dict[str, int]:
+def drill_targets(
+    cluster: Cluster, setup: Setup, by: str = "node", *, scenario: Scenario | None = None
+) -> dict[str, int]:
     """What to fail in turn, with the nodes in each. `by` is `node`, `zone` or a label's key."""
-    nodes = [node for node in cluster.nodes if node.ready and node.name not in without]
+    nodes = [node for node in prepare(cluster, setup, scenario)[0].nodes if node.ready]
     if by == "node":
         return dict.fromkeys(sorted(node.name for node in nodes), 1)
     keys = {key for node in nodes for key in node.labels}
     key = by if by != "zone" else _OLD_ZONE if ZONE not in keys and _OLD_ZONE in keys else ZONE
     if key not in keys:
         raise InputError(f"no node has the label {key:.300}{suggest(key, sorted(keys))}", place="by")
-    targets: dict[str, int] = {}
-    for value in sorted(node.labels[key] for node in nodes if key in node.labels):
-        targets[f"{key}={value}"] = targets.get(f"{key}={value}", 0) + 1
-    return targets
+    return dict(Counter(sorted(f"{key}={node.labels[key]}" for node in nodes if key in node.labels)))
 
 
 def with_failure(scenario: Scenario | None, target: str, nodes: int = 1) -> Scenario:

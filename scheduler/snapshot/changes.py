@@ -66,7 +66,9 @@ def apply_scenario(
             for name, usage in scenario.usage.items():
                 draft.nodes[name] = structs.replace(node_changes.node_named(draft, name), usage=usage)
         _check_events(draft, scenario)
-    return patched(draft.freeze(), scenario.patch, scenario.remove_groups)
+    # A patch may be meant for a workload that is submitted later.
+    strict = not scenario.trace and not any(event.manifests for event in scenario.events)
+    return patched(draft.freeze(), scenario.patch, scenario.remove_groups, strict=strict)
 
 
 def _note_strangers(draft: Draft, pods: list[Pod], served: Collection[str]) -> None:

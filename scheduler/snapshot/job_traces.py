@@ -19,7 +19,6 @@ from scheduler.snapshot.validation import within
 from scheduler.snapshot.workloads.plans import TASK_GROUP, TASK_GROUPS
 
 QUEUE_LABEL = "queue"
-JOBS = limits.Limit(50_000, "jobs in a trace")
 
 _SPELLINGS = {
     "name": ("job", "job_name", "job_id", "id"),
@@ -101,7 +100,7 @@ def _trace(text: str) -> Trace:
     jobs: dict[tuple[str, str], TraceJob] = {}
     dated = set()
     for line, cells in _rows(lines, above + 1, delimiter):
-        JOBS.check(len(jobs) + 1)
+        limits.TRACE_JOBS.check(len(jobs) + 1)
         with within(f"line {line}"):
             if len(cells) < len("\n".join(written).rstrip().split("\n")) or any(cells[len(columns) :]):
                 raise InputError(f"it has {len(cells)} cells, and the header {len(columns)}")

@@ -9,7 +9,7 @@ from statistics import median
 from scheduler.model.durations import format_duration
 from scheduler.model.pods import Pod, Template
 from scheduler.model.quantities import to_amounts
-from scheduler.model.result import Ending, History, JobReport, Series, Waits
+from scheduler.model.result import NOT_BACK, Ending, History, JobReport, Series, Waits
 from scheduler.snapshot.draft import group_key
 from scheduler.snapshot.job_traces import QUEUE_LABEL
 from scheduler.snapshot.kinds import KUBE, VOLCANO
@@ -42,11 +42,10 @@ def history(timeline: Timeline, ended: Ending, pending: Mapping[str, str], jobs:
 
 
 def history_metrics(past: History) -> dict[str, float]:
-    outcomes = Counter(each.outcome for each in past.recoveries)
     took = [each.seconds for each in past.recoveries if each.outcome == "recovered"]
     waits = past.waits.get("")
     found = {
-        "jobs_not_recovered": outcomes["stuck"] + outcomes["lost"] + outcomes["failed"],
+        "jobs_not_recovered": sum(each.outcome in NOT_BACK for each in past.recoveries),
         "longest_recovery": max(took, default=None),
         "wait_median": waits and waits.median,
         "wait_p95": waits and waits.p95,

@@ -169,7 +169,8 @@ class Recorder(Controller):
 
     def _stay(self, pod: Pod) -> Stay:
         if pod.key not in self._stays:
-            self.stays.append(Stay(pod=pod.key, job=self.job_of(pod), node=self._holding.get(pod.key)))
+            node = self._holding.get(pod.key)
+            self.stays.append(Stay(pod=pod.key, job=self.job_of(pod), node=node, placeholder=is_placeholder(pod)))
             self._stays[pod.key] = self.stays[-1]
         return self._stays[pod.key]
 

@@ -1,0 +1,1 @@
+"""The pages of a run over time, and of drills."""
