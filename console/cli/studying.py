@@ -83,7 +83,7 @@ def table(differences: Mapping[str, Difference], a: str, b: str) -> Iterator[str
         if each.a or each.b or name == "pods_pending":
             show = METRICS[name].format
             interval = f"{show(each.low, signed=True)} to {show(each.high, signed=True)}" * (each.low != each.high)
-            verdict = "same, as far as these seeds tell" if each.is_undecided else each.verdict
+            verdict: str = "same, as far as these seeds tell" if each.is_undecided else each.verdict
             rows.append((name, show(each.a), show(each.b), show(each.change, signed=True), interval, verdict))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for name, *figures, verdict in rows:

@@ -119,7 +119,7 @@ def _row(metric: Metric, each: Difference) -> MetricRow:
 def _axis(values: list[float], metric: Metric | None) -> tuple[list[float], list[tuple[float, str]]]:
     """The values' places, and round ticks that span them."""
     span = max(max(values) - min(values), 4 * metric.margin_at(max(values)) if metric else 4)
-    power = 10 ** math.floor(math.log10(span / 4))
+    power: float = 10 ** math.floor(math.log10(span / 4))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= span / 5)
     first = math.floor(min(values) / step)
     last = max(math.ceil(max(values) / step), first + 1)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cache
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 from scheduler import limits
-from scheduler.analysis.occupancy import Ground, Progress, Room, boundary, pods_of, why_pending
+from scheduler.analysis.occupancy import Ground, Progress, Room, pods_of, why_pending
 from scheduler.config.setup import Setup
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster, Manifest
@@ -24,7 +24,7 @@ from scheduler.snapshot.workloads import makes_pods
 # Labels and annotations that name a pod's gang or application, of which each copy must have its own.
 APPLICATION = ("yunikorn.apache.org/app-id", "applicationId", "spark-app-selector")
 _MEMBERSHIP = (GROUP_ANNOTATION, *APPLICATION)
-_GROWTH = 8
+_GROWTH, _OTHER_SEEDS = 8, 3
 
 Workload = str | Sequence[Manifest]
 """`namespace/name` of one in the cluster, or the manifests of a new one."""
@@ -38,6 +38,8 @@ class Capacity(Struct, kw_only=True):
     runs_out: str
     """A resource, `queue NAME`, `nodes` if none could ever hold a pod, or empty where another rule stops it."""
     pods_per_copy: int
+    depends_on_ties: bool
+    """Whether, on one of a few other seeds, so many did not fit."""
     unmodelled: list[str]
 
 
@@ -70,45 +72,58 @@ def capacity(
 ) -> Capacity:
     """A run with `fits` copies placed all their pods at no other pod's cost, and a run with one more did not."""
     ground = Ground.of(cluster, setup, scenario, seed, progress)
-    add = with_copies(ground, workload)
-    had = pods_of(ground.cluster)
+    add = _with_copies(ground, workload)
     one = new_pods(ground, add(1))
+    fitting, failing = _search(ground, add, one)
+    fits = len(fitting.copies)
+    if failing is None:
+        message, runs_out = f"At least so many fit: more would pass the limit of {limits.REPLICAS.most:,} pods.", ""
+    else:
+        message, runs_out = _why(failing, Room(ground.cluster, fitting.result), one)
+    others = [replace(ground, seed=seed + step) for step in range(1, _OTHER_SEEDS + 1)] if fits and failing else []
+    unlucky = sum(not _attempt(each, add(fits), len(one)).fits for each in others)
+    if unlucky:
+        message += f" It depends on how ties fall: on {unlucky} of {_OTHER_SEEDS} other seeds, {fits:,} did not fit."
+    return Capacity(
+        fits=fits,
+        message=message,
+        runs_out=runs_out,
+        pods_per_copy=len(one),
+        depends_on_ties=bool(unlucky),
+        unmodelled=[each.feature for each in (failing or fitting).result.unmodelled],
+    )
 
-    @cache
-    def verdict(count: int) -> tuple[bool, int]:
-        found = attempt(count)
-        return found.fits, found.whole
 
-    latest: dict[bool, _Attempt] = {}
-
-    def attempt(count: int) -> _Attempt:
-        changed = add(count)
-        made = [pod for key, pod in pods_of(changed).items() if key not in had]
-        result = ground.run(changed)
-        copies = [made[start : start + len(one)] for start in range(0, len(made), len(one))]
-        found = _Attempt(result, copies, ground.harm(result, {pod.key for pod in made}))
-        latest[found.fits] = found
-        return found
-
+def _search(ground: Ground, add: Callable[[int], Cluster], one: list[Pod]) -> tuple[_Attempt, _Attempt | None]:
+    """An attempt that fits, and that with one copy more, which does not. None if the limit on pods came first."""
     most = limits.REPLICAS.most // len(one)
-    ceiling = _ceiling(Room(ground.cluster, ground.today), one) + 1
-    low, high = 0, 1
-    while verdict(high)[0]:
-        if high == most:
-            message = f"At least so many fit: more would pass the limit of {limits.REPLICAS.most:,} pods."
-            return _answer(high, message, "", latest[True])
-        low, high = high, min(high * _GROWTH, max(ceiling, high + 1) if high <= ceiling else most, most)
-    # As many as came out whole is nearly always the answer, which two more runs then prove.
-    guess = verdict(high)[1]
-    for count in (guess, guess + 1):
-        if low < count < high:
-            low, high = (count, high) if verdict(count)[0] else (low, count)
-    low = boundary(lambda count: verdict(count)[0], low, high)
-    room = Room(ground.cluster, latest[True].result if low else ground.today)
-    return _answer(low, *_why(latest[False], room, one), latest[False])
+    ceiling = _ceiling(Room(ground.cluster, ground.today), one)
+    fitting, failing, count = _Attempt(ground.today, [], ""), None, 1
+    guesses: list[int] | None = None
+    while True:
+        attempt = _attempt(ground, add(count), len(one))
+        fitting, failing = (attempt, failing) if attempt.fits else (fitting, attempt)
+        low = len(fitting.copies)
+        if failing is None:
+            if low == most:
+                return fitting, None
+            count = min(low * _GROWTH, ceiling + 1 if low <= ceiling else most, most)
+            continue
+        high = len(failing.copies)
+        if high == low + 1:
+            return fitting, failing
+        # As many as first came out whole is nearly always the answer, which two more runs then prove.
+        guesses = guesses or [failing.whole, failing.whole + 1]
+        count = next((each for each in guesses if low < each < high), (low + high) // 2)
 
 
-def with_copies(ground: Ground, workload: Workload) -> Callable[[int], Cluster]:
+def _attempt(ground: Ground, changed: Cluster, size: int) -> _Attempt:
+    made, result = new_pods(ground, changed), ground.run(changed)
+    copies = [made[start : start + size] for start in range(0, len(made), size)]
+    return _Attempt(result, copies, ground.harm(result, {pod.key for pod in made}))
+
+
+def _with_copies(ground: Ground, workload: Workload) -> Callable[[int], Cluster]:
     """A function from a number to the cluster with so many more copies, which arrive after all else."""
     if isinstance(workload, str):
         return lambda count: _cloned(ground, workload, count)
@@ -182,7 +197,11 @@ def _why(failed: _Attempt, room: Room, one: list[Pod]) -> tuple[str, str]:
     result, unplaced = failed.result, failed.unplaced
     # A gang's other pods only point at the one that failed.
     pod = min(unplaced, key=lambda each: len(result.pending.get(each.key, "")), default=None)
-    words = f"With one more, {failed.harm}" if pod is None else why_pending(result, pod)
+    words = (
+        f"With one more, {failed.harm}"
+        if pod is None
+        else f"Of the next copy, the scheduler says: {why_pending(result, pod)}"
+    )
     kinds = Counter(each.template for each in one)
     for each in _one_of_each(one):
         slots, names = _slots(room, each), list(each.template.demand)
@@ -195,13 +214,3 @@ def _why(failed: _Attempt, room: Room, one: list[Pod]) -> tuple[str, str]:
     if job and job.limit:
         return f"The quota of queue {job.limit} runs out first. {words}", f"queue {job.limit}"
     return words, ""
-
-
-def _answer(fits: int, message: str, runs_out: str, last: _Attempt) -> Capacity:
-    return Capacity(
-        fits=fits,
-        message=message,
-        runs_out=runs_out,
-        pods_per_copy=len(last.copies[0]),
-        unmodelled=[each.feature for each in last.result.unmodelled],
-    )

@@ -23,6 +23,7 @@ from scheduler.snapshot.validation import suggest
 
 _MOST_PLANS, _MOST_PRUNED, _NODES_WEIGHED = 16, 24, 64
 _SYSTEM_PRIORITY = 2_000_000_000
+_NOT_YET_RUNNING = "Some of the pods to move are still pending. They are taken to start where this seed puts them."
 _CARDS = "Shared GPUs of pods that an earlier step placed count in their nodes' totals, and not card by card."
 
 
@@ -101,6 +102,8 @@ def make_room(
         )
         for name in sorted(names)
     ]
+    if any(pod.key in today.placements for name in names for pod in mover.jobs[name]):
+        unmodelled.append(_NOT_YET_RUNNING)
     count, moved = len(moves), sum(each.pods for each in moves)
     return Rearrangement(
         fits=True,
@@ -167,7 +170,7 @@ class _Mover:
         for pod in sorted(wanted, key=lambda each: -max(n / nodes.divisor[r].min() for r, n in each.demand.items())):
             lack = sum((amount - room.free[name]).clip(0) / nodes.divisor[name] for name, amount in pod.demand.items())
             rows = (room.open_to(pod) & ~(taken & bool(pod.anti_affinity))).nonzero()[0]
-            options = []
+            options: list[tuple[int, int, int, list[str]]] = []
             for row in rows[np.argsort(np.asarray(lack)[rows], kind="stable")]:
                 if (names := self._clearing(room, row, pod, {*stuck, *chosen})) is not None:
                     options.append((sum(map(self._cost, names)), len(options), row, names))

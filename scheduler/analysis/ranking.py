@@ -26,7 +26,7 @@ class Ranking:
     """Points by their means over the first `seeds` seeds. They go by number, and number 0 is the setup as it is."""
 
     def __init__(self, goal: Goal, points: Sequence[Point], seeds: int) -> None:
-        self._goal = goal
+        self._goal, self._points = goal, points
         self.means = {
             number: {name: fmean(each[name] for each in point.figures[:seeds]) for name in point.figures[0]}
             for number, point in enumerate(points)
@@ -49,13 +49,19 @@ class Ranking:
         overrun = self.overrun(number)
         return [-_BEYOND_LIMITS - overrun if overrun else gain for gain in self.gains(number)]
 
-    def leaders(self) -> list[int]:
-        """Those as good as the best. Where there is a choice, none gives up one objective for the other."""
+    def leaders(self, *, allow_for_ties: bool = False) -> list[int]:
+        """Those as good as the best. Where there is a choice, none gives up one objective for the other.
+
+        With `allow_for_ties`, a lead of under a margin is put down to luck, if the best itself varies by seed.
+        """
         allowed = [number for number in self.means if not self.overrun(number)]
         left = [number for number in allowed if min(self.gains(number)) >= -_NEGLIGIBLE] or allowed
-        for column in range(len(self._goal.objectives)):
-            best = max((self.gains(number)[column] for number in left), default=0)
-            left = [number for number in left if self.gains(number)[column] >= best - _NEGLIGIBLE]
+        for column, name in enumerate(self._goal.objectives if left else ()):
+            gains = {number: self.gains(number)[column] for number in left}
+            best = max(left, key=gains.__getitem__)
+            varies = len({round(each[name], 9) for each in self._points[best].figures}) > 1
+            slack = 1 if allow_for_ties and varies else _NEGLIGIBLE
+            left = [number for number in left if gains[best] - gains[number] < slack]
         return left
 
     def best_first(self) -> list[int]:

@@ -230,7 +230,7 @@ class Searcher:
         """Settle on a point and a front, and return those to check."""
         search = self.search
         if len(search.points[0].figures) >= search.confirming_seeds:
-            leaders = Ranking(search.goal, search.points, search.confirming_seeds).leaders()
+            leaders = Ranking(search.goal, search.points, search.confirming_seeds).leaders(allow_for_ties=True)
             search.chosen = min(leaders, key=self.size, default=0)
         front = search.front = self.ranking().front(self.size) if len(search.goal.objectives) > 1 else []
         steps = min(len(front), _FRONT_CHECKED)

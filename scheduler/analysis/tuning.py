@@ -157,4 +157,5 @@ def _objection(searcher: Searcher, trials: list[Trial]) -> str:
 
 def _gain(name: str, difference: Difference) -> str:
     metric = METRICS[name]
-    return f"{metric.label}: {metric.format(difference.a)} before, {metric.format(difference.b)} after"
+    aside = " (no real difference)" * (difference.verdict == "same" and difference.a != difference.b)
+    return f"{metric.label}: {metric.format(difference.a)} before, {metric.format(difference.b)} after{aside}"

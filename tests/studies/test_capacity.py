@@ -179,3 +179,13 @@ def test_a_gang_that_fits_needs_no_moves():
     found = make_room(fragmented(), STOCK, [workload("VolcanoJob", gpus=2)])
 
     assert (found.fits, found.moves) == (True, [])
+
+
+def test_an_answer_that_hangs_on_a_tie_says_so():
+    """The waiting pod scores both nodes alike, and leaves room for a copy only if it draws the one without a GPU."""
+    ground = cluster(node("plain"), node("special", gpu=1), pod("waiting", 4))
+
+    found = [capacity(ground, kube(), [workload(cpu="1", gpus=1)], seed=seed) for seed in range(0, 40, 4)]
+
+    assert {each.fits for each in found} == {0, 1}
+    assert any(each.depends_on_ties and "how ties fall" in each.message for each in found)

@@ -56,8 +56,8 @@ def test_a_config_is_the_same_as_itself_on_other_seeds_in_90_of_100_trials():
     """Pods of a few sizes on equal nodes, with no score to tell those apart, so that ties decide most metrics."""
     chance = random.Random(1)
     nodes = [node(f"n{n}", cpu=8, gpu=4, labels={ZONE: f"z{n % 2}"}) for n in range(6)]
-    sizes = [(chance.choice([1, 2, 3]), chance.choice([0, 1, 1, 2, 4])) for _ in range(6)]
-    pods = [pod(f"p{n:02}", sizes[n % 6][0], gpu=sizes[n % 6][1], at=n, labels={"app": f"a{n % 6}"}) for n in range(18)]
+    sizes = [(1, 1), (3, 0), (2, 2), (1, 1), (4, 0), (2, 4)]
+    pods = [pod(f"p{n:02}", sizes[n % 6][0], gpu=sizes[n % 6][1], at=n, labels={"app": f"a{n % 6}"}) for n in range(15)]
     subject, setup = (
         Subject(cluster(nodes, pods)),
         kube(plugins={"score": {"disabled": [{"name": "*"}], "enabled": [{"name": "ImageLocality"}]}}),
