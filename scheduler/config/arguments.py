@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from enum import Enum
 from typing import Any, Literal, NamedTuple
 
+from scheduler import limits
 from scheduler.config.controls import Control, Slider
 from scheduler.config.reading import Change, Mend, Place, Reading, closest, together
 from scheduler.config.rendering import inline
@@ -15,6 +16,7 @@ from scheduler.config.versions import ALWAYS, Release, Span
 
 Key = tuple[str, ...]
 
+NAMES = limits.Limit(200, "names in a comma-separated list")
 _GO_BOOLEANS = dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True)
 _GO_BOOLEANS |= dict.fromkeys(("0", "f", "F", "false", "False", "FALSE"), False)
 KINDS = {int: "a whole number without quotes", float: "a number without quotes", bool: "true or false", str: "text"}
@@ -272,6 +274,7 @@ def resource_label(resource: str) -> str:
 
 
 def split_names(text: str) -> list[str]:
+    NAMES.check(text.count(",") + 1)
     return list(dict.fromkeys(name.strip() for name in text.split(",") if name.strip()))
 
 

@@ -27,6 +27,11 @@ _INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO][0-7]+|(0[0-7]
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
 _JSON_START = re.compile(r"\s*(?:\{|//|/\*)")
 _ESCAPE = re.compile(r"(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\.", re.IGNORECASE)
+_HINTS = {
+    r"(?m)^```": "remove the Markdown fence (```)",
+    r"(?m)^ *\t": "YAML is indented with spaces, not tabs",
+    "\u00a0": "it has no-break spaces, as text copied from a web page can",
+}
 _MASK = "\\ufffd" * 2
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|#.*|((?<!:)//[^\r\n]*|(?<![\w.])/\*(?s:.*?)(?:\*/|\Z))')
 
@@ -104,7 +109,7 @@ def parse(text: str) -> tuple[Node, ...]:
         return _Composer(text, len(text) - len(body), yaml.parse(body, yaml.CSafeLoader)).documents()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        hint = "; YAML is indented with spaces, not tabs" if re.search(r"(?m)^ *\t", body) else ""
+        hint = next((f"; {each}" for pattern, each in _HINTS.items() if re.search(pattern, body)), "")
         raise YamlError(f"this is not valid YAML or JSON: {error.problem}{hint}", line) from None
     except (yaml.YAMLError, UnicodeError):
         raise YamlError("this is not valid YAML or JSON: it holds characters that are not text", 1) from None

@@ -150,6 +150,8 @@ def _search_string(at: Found, signatures: Sequence[Signature]) -> Iterator[Found
 
 
 def _rewrite(text: str, strings: Sequence[Path], change: Callable[[str], str]) -> str:
+    if "\r" in text and "\n" not in text:
+        return _rewrite(text.replace("\r", "\n"), strings, change).replace("\n", "\r")
     if not strings:
         return _with_its_anchors(text, change(text))
     string = follow(Node(list(parse(text)), 0, 0, 1, 0), strings[0])

@@ -87,9 +87,10 @@ def _read(place: Place, live: dict[str, Queue]) -> Queue:
 
 def _record(queue: Queue, spec: Place) -> None:
     spec["weight"].record(queue.weight)
-    for key, place in spec.entries().items():
+    entries = spec.entries()
+    for key, place in entries.items():
         if key not in _SPEC_KEYS:
-            place.unknown_key(_SPEC_KEYS, spec.entries())
+            place.unknown_key(_SPEC_KEYS, entries)
         elif key != "weight":
             place.record(place.value)
 

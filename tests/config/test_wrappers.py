@@ -17,6 +17,7 @@ def config_map(config, key="config.yaml"):
 WRAPPERS = {
     "bare": lambda config: config,
     "windows": lambda config: "\ufeff" + config.replace("\n", "\r\n"),
+    "carriage-returns": lambda config: config_map(config).replace("\n", "\r"),
     "config-map": config_map,
     "windows-config-map": lambda config: config_map(config).replace("\n", "\r\n"),
     "among-documents": lambda config: f"---\nkind: Namespace\n---\n{config_map(config)}---\n# the end\n",
@@ -123,6 +124,9 @@ def test_a_change_that_would_orphan_an_alias_is_refused():
         pytest.param(["kind: Pod\n"], "holds no config", id="another-object"),
         pytest.param(["actions: allocate\ntiers:\n\t- x\n"], "line 3.*not tabs", id="tabs"),
         pytest.param([config_map("actions: allocate\ntiers: [\n")], "line [89].*not valid", id="inner-syntax"),
+        pytest.param([f"```yaml\n{FULL_KUBE}```"], "Markdown fence", id="fence"),
+        pytest.param([FULL_KUBE.replace(": ", ":\u00a0", 1)], "no-break spaces", id="no-break-space"),
+        pytest.param(["actions: " + "allocate," * 200], "200 names", id="names"),
         pytest.param([FULL_VOLCANO, FULL_KUBE], "volcano and kube-scheduler", id="two-schedulers"),
         pytest.param([FULL_VOLCANO, "actions: allocate\n"], "second config", id="two-configs"),
         pytest.param(["actions: allocate\ntiers: {{ .Values.tiers }}\n"], "Helm template", id="template"),
