@@ -66,17 +66,19 @@ def _finish(claim: Claim[Rollout]) -> None:
     rollout = claim.row
     change = reviews.locked(rollout.change)
     sign = confirming.first_sign(change.plan, rollout.side)
+    # First, or this could deadlock with the start of a rollout that holds its change and waits for our target.
+    _void_overtaken(rollout)
     claim.finish(load=sign.load, evidence=sign.evidence)
     queueing.same_row(change).update(stage=Stage.ROLLED_BACK if rollout.is_rollback else Stage.ROLLED_OUT)
     audit.record(rollout.started_by, f"{rollout.noun}.finished", rollout)
-    _void_overtaken(rollout)
     watching.begin(rollout)
 
 
 def _void_overtaken(rollout: Rollout) -> None:
     """Other requests were reviewed against bytes that are gone now."""
     ours = {edit.title: edit for edit in rollout.change.plan.written}
-    for other in ChangeRequest.objects.filter(identity=rollout.change.identity, stage__in=(Stage.OPEN, Stage.APPROVED)):
+    undecided = ChangeRequest.objects.filter(identity=rollout.change.identity, stage__in=(Stage.OPEN, Stage.APPROVED))
+    for other in undecided.exclude(pk=rollout.change_id):
         for theirs in other.plan.edits:
             if edit := ours.get(theirs.title):
                 now = None if edit.side(rollout.side) is None else edit.manifest(rollout.side)

@@ -39,7 +39,9 @@ def relay(site, plane):
 
 
 @pytest.fixture
-def cluster(plane, relay, admin, settings):
+def cluster(plane, relay, admin, settings, monkeypatch):
+    # Celery would run Django's system checks each time that work is worked off.
+    monkeypatch.setenv("CELERY_SKIP_CHECKS", "1")
     settings.WATCH_SECONDS = 0
     return add_cluster(actor=admin, name="Lab", address=relay.url, ca=plane.ca, token=plane.granted)
 

@@ -103,7 +103,8 @@ def configs():
 def workloads():
     """Under SPREAD, kube-scheduler sends the small pod to b, and the large one fits nowhere. PACK places both."""
     namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "lab"}}
-    pods = [pod("old", 2, "a"), pod("p1-small", 2), pod("p2-large", 8)]
+    pods = [pod("old", 2, "a"), pod("p1-small", 2), pod("p2-large", 8), pod("batch", 1)]
+    pods[-1]["spec"]["schedulerName"] = "volcano"
     return [namespace, samples.node("a"), samples.node("b"), *pods, volcano_pod(), yunikorn_pod(), kube_pod()]
 
 

@@ -1,6 +1,7 @@
 """From a revision to the writes, with no server."""
 
 import json
+import subprocess
 import textwrap
 
 import pytest
@@ -16,6 +17,7 @@ from scheduler import InputError
 from tests.rollouts import objects
 from tests.rollouts.objects import BINPACKING, KEY, PACKING, VOLCANO, VOLCANO_MAP, YUNIKORN, config_map, queue
 from tests.support import samples
+from tests.support.plane import program
 
 DEFAULTS_MAP = "/api/v1/namespaces/yunikorn/configmaps/yunikorn-defaults"
 CCE_MAP = "/api/v1/namespaces/kube-system/configmaps/volcano-scheduler-configmap"
@@ -72,6 +74,7 @@ def test_cce_json_becomes_a_file_that_volcano_reads():
     assert yaml.safe_load(plan.config.after["data/default-scheduler.conf"]) == written
     assert json.loads(exports.FORMS["cce"].render(plan)) == {"default_scheduler_conf": written}
     assert (checked.obstacles, "descheduler_enable" in checked.unwritten[0]) == ([], True)
+    assert (plan.config.manager, list(exports.forms(plan))) == ("CCE's Volcano add-on", ["manifests", "patch", "cce"])
 
 
 @pytest.mark.parametrize(
@@ -107,6 +110,7 @@ def test_what_is_left_out_is_said():
     labelled = queue("default", weight=2) | {"metadata": {"name": "default", "labels": {"team": "a"}}}
 
     assert "labels and annotations: team" in prepared(PACKING, labelled)[1].unwritten[0]
+    assert "the DeschedulerPolicy at 0.yaml:14" in prepared(f"{PACKING}---\nkind: DeschedulerPolicy\n")[1].unwritten[0]
     assert "log.level" in prepared({"data": {"queues.yaml": BINPACKING, "log.level": "DEBUG"}})[1].unwritten[0]
     assert prepared({"data": {"queues.yaml": BINPACKING, "log.level": "INFO"}})[1].unwritten == []
 
@@ -209,6 +213,18 @@ def test_every_export_holds_the_approved_bytes(comment, end):
     assert manifest == config_map(VOLCANO_MAP, {KEY: text})
     assert values == {"custom": {"scheduler_config_override": text}}
     assert [yaml.safe_load(each["patch"]) for each in patches["patches"]] == [manifest]
+
+
+def test_kustomize_makes_the_approved_objects_from_the_patches(tmp_path):
+    plan = plan_of(PACKING, queue("research", weight=5, capability={"cpu": "16"}))
+    (tmp_path / "live.yaml").write_text(yaml.safe_dump_all(objects.configs()))
+    (tmp_path / "kustomization.yaml").write_text(f"resources: [live.yaml]\n{exports.FORMS['patch'].render(plan)}")
+
+    printed = subprocess.check_output([program("kubectl"), "kustomize", tmp_path])
+
+    built = {each["metadata"]["name"]: each for each in yaml.safe_load_all(printed)}
+    assert built["volcano-scheduler-configmap"]["data"] == {KEY: PACKING, "notes": "not ours"}
+    assert built["research"]["spec"] == {"weight": 5, "capability": {"cpu": "16"}, "dequeueStrategy": "fifo"}
 
 
 def test_only_forms_that_can_hold_the_change_are_offered():

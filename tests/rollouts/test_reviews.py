@@ -4,6 +4,7 @@ import html
 from functools import partial
 
 import pytest
+import yaml
 from django.core.exceptions import PermissionDenied
 from django.urls import reverse
 
@@ -11,7 +12,9 @@ from console.audit.models import Entry
 from console.clusters.models import Snapshot
 from console.clusters.services import delete_snapshot
 from console.errors import ConflictError
-from console.profiles.services import delete_profile
+from console.profiles.exports import download
+from console.profiles.models import Revision
+from console.profiles.services import create_profile, delete_profile
 from console.rollouts import reviews
 from console.rollouts.models import Approval
 from console.runs import results
@@ -77,7 +80,7 @@ def test_each_concern_must_be_acknowledged(team, client, text, kind, word):
 
     with pytest.raises(InputError, match=word):
         reviews.approve(actor=team.approver, change=change, acknowledged=others)
-    assert (concern.kind, concern.text in page(client, team.approver, change)) == (kind, True)
+    assert (concern.kind, f'value="{concern.id}"' in page(client, team.approver, change)) == (kind, True)
 
     team.approve(change)
     assert concern.text in Entry.objects.get(action="change.approved").detail["acknowledged"]
@@ -106,12 +109,34 @@ def test_a_suites_result_is_evidence_and_its_regressions_are_concerns(team, plan
     assert study.get_absolute_url() in page(client, team.approver, team.approve(change))
 
 
-def test_a_config_that_this_version_refuses_cannot_be_approved(team):
+def test_a_revision_for_another_version_cannot_be_approved(team):
     # Volcano 1.13 skips an unknown action. The cluster runs 1.15, which refuses the whole config.
     change = team.request(PACKING.replace("backfill", "backfil"), version="1.13.0")
 
     with pytest.raises(ConflictError, match="cannot be approved"):
         team.approve(change)
+
+
+def test_a_config_that_the_scheduler_would_crash_on_cannot_be_approved(team):
+    # The services refuse to save one, but a release that did not know of the fault may have.
+    revision = samples.first_revision(team.editor, PACKING)
+    Revision.objects.update(documents=[{"name": KEY, "text": PACKING.replace("backfill", "backfil")}])
+
+    change = team.done(reviews.request_change(actor=team.editor, revision=revision, cluster=team.cluster))
+
+    assert "would refuse the config" in change.error_cause
+    with pytest.raises(ConflictError, match="cannot be approved"):
+        reviews.approve(actor=team.approver, change=change)
+
+
+def test_a_what_if_is_downloaded_in_its_nearest_real_form(editor):
+    text = f"{BINPACKING}        queues: [{{name: spark}}]\n"
+    setup = objects.setup(text, flags={"weighbridge.sparkAtOnce": "true"})
+
+    file = download(create_profile(actor=editor, name="What if", setup=setup).latest)
+
+    spark = yaml.safe_load(file.content)["partitions"][0]["queues"][0]["queues"][0]
+    assert spark["properties"] == {"application.unschedasks.backoff": "1"}
 
 
 def test_a_what_if_cannot_be_approved(team, client):
@@ -213,7 +238,7 @@ def test_all_of_it_through_the_api(team, plane, client_of):
     assert approver.post(f"{url}roll-out/").status_code == 409
     assert approver.post(f"{url}approve/").json()["place"] == "acknowledged"
     assert approver.post(f"{url}approve/", {"acknowledged": ids}).json()["approval"]["approver"] == "approver"
-    assert editor.get(f"{url}export/?form=cce").status_code == 200
+    assert editor.get(f"{url}export/?form=helm").status_code == 200
     assert editor.post(f"{url}roll-out/").status_code == 403
 
     started = approver.post(f"{url}roll-out/").json()

@@ -210,7 +210,12 @@ def test_nothing_is_written_if_one_dry_run_is_refused(team, plane, relay):
 
 def test_a_queue_waits_for_the_write_that_admission_wants_first(team, plane, relay):
     policy = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": "under-research"}}
-    rule = {"apiGroups": ["scheduling.volcano.sh"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["queues"]}
+    rule = {
+        "apiGroups": ["scheduling.volcano.sh"],
+        "apiVersions": ["*"],
+        "operations": ["UPDATE"],
+        "resources": ["queues"],
+    }
     check = "object.metadata.name != 'default' || object.spec.weight <= params.spec.weight"
     spec = {
         "paramKind": {"apiVersion": HEAVIER["apiVersion"], "kind": "Queue"},

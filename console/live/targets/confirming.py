@@ -156,7 +156,9 @@ def _compare_names(actions: list[str], plugins: list[str], config: str) -> Sign:
     names = f"the actions [{' '.join(actions)}] and plugins [{' '.join(plugins)}]"
     if (actions, plugins) != (listed, [str(each.get("name")) for each in restarts.volcano_plugins(values)]):
         return Sign(Load.WRITTEN, f"logged a load with {names}, which are not this config's.")
-    return Sign(Load.RELOADED, f"logged a load after the write, with no error, and {names}. It never reports weights.")
+    return Sign(
+        Load.RELOADED, f"logged a load after the write, with no error, listing {names}. It never reports weights."
+    )
 
 
 def _volcano(connection: Connection, namespace: str, config: str, written: datetime, running: list[Process]) -> Sign:
@@ -165,7 +167,9 @@ def _volcano(connection: Connection, namespace: str, config: str, written: datet
     for each in running:
         since = written.strftime("%Y-%m-%dT%H:%M:%SZ")
         log = connection.pod_log(namespace, each.pod, container=each.container, sinceTime=since, limitBytes=LOG_BYTES)
-        silent = Sign(Load.WRITTEN, "has logged no load since the write. That takes up to two minutes, and -v=2.")
+        where = f"in the first {LOG_BYTES >> 20} MiB " if len(log.encode()) >= LOG_BYTES else ""
+        hint = "A load takes up to two minutes, and is logged only at verbosity 2 or more."
+        silent = Sign(Load.WRITTEN, f"has logged no load {where}since the write. {hint}")
         sign = read_volcano_log(log, config) or silent
         signs.append(Sign(sign.load, f"Pod {each.pod} {sign.evidence}"))
     order = (Load.REFUSED, Load.WRITTEN, Load.RELOADED)

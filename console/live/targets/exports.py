@@ -68,7 +68,7 @@ def _add_on(plan: Plan) -> str:
 
 
 FORMS = {
-    "manifests": Form("ConfigMap and Queue manifests", "manifests.yaml", _manifests, lambda plan: True),
+    "manifests": Form("Manifests", "manifests.yaml", _manifests, lambda plan: True),
     "helm": Form(
         "Helm values",
         "values.yaml",
@@ -82,7 +82,5 @@ FORMS = {
         _patches,
         lambda plan: all(edit.before is not None for edit in plan.written),
     ),
-    "cce": Form(
-        "CCE add-on JSON", "add-on.json", _add_on, lambda plan: plan.config.writes and plan.scheduler == VOLCANO
-    ),
+    "cce": Form("CCE add-on JSON", "add-on.json", _add_on, lambda plan: plan.config.writes and plan.flavour == "cce"),
 }

@@ -13,7 +13,7 @@ from console.live.targets.edits import QUEUE
 from console.live.targets.plan import Plan
 from scheduler.config.rendering import inline
 from scheduler.config.setup import Document, Setup
-from scheduler.config.wrappers import Found, find_objects
+from scheduler.config.wrappers import Found, find_objects, layers
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster
 from scheduler.setups import effective, read_setup, resolve
@@ -31,7 +31,7 @@ class Fidelity(NamedTuple):
     assumed: list[str]
     """What the setup says of the scheduler, and the cluster does not show."""
     unwritten: list[str]
-    """What the setup holds and a rollout leaves out, with no effect on where a run places pods."""
+    """What the setup holds and a rollout leaves out."""
 
 
 def baseline(setup: Setup, running: Installed, live: Setup) -> Setup:
@@ -101,8 +101,17 @@ def _unwritten(cluster: Cluster, setup: Setup, written: Setup, running: Installe
     if running.name == YUNIKORN and found.holder:
         beside = {key: node.text for key, node in found.holder.node.value.items() if key != found.key}
         keys += [key for key, text in beside.items() if running.settings.get(key) != text]
-    if keys:
+    if keys := [*keys, *_other_documents(setup, found)]:
         yield f"These stand beside the config, and are not written: {', '.join(keys):.500}."
+
+
+def _other_documents(setup: Setup, config: Found) -> Iterator[str]:
+    used = {(each.layer.document, each.path[0]) for each in find_objects(setup, QUEUE)}
+    used.add((config.layer.document, (*config.layer.strings, config.path)[0][0]))
+    for layer in layers(setup):
+        for number, root in enumerate(layer.roots()):
+            if root.value and (layer.document, number) not in used:
+                yield f"the {root.text_of('kind') or 'document'} at {layer.file}:{root.line}"
 
 
 def _queue_metadata(cluster: Cluster, setup: Setup) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from console.live.targets.edits import Edit, Side
+from scheduler.snapshot.kinds import KUBE
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -33,5 +34,5 @@ class Plan(Struct, frozen=True, kw_only=True):
 
     @property
     def target(self) -> str:
-        """What one rollout at a time may work on, in one cluster. All of a cluster's Volcanos share its Queues."""
-        return self.scheduler if self.scheduler == "volcano" else self.config.title
+        """What one rollout at a time may work on, in one cluster. Only kube-scheduler rests on a single object."""
+        return self.config.title if self.scheduler == KUBE else self.scheduler

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
+from msgspec import structs
+
 from console.live.targets import restarts
 from console.live.targets.edits import CONFIG_MAP, QUEUE, QUEUE_DEFAULTS, Edit, Fields, is_blank, owned
 from console.live.targets.managers import manager_of
@@ -87,7 +89,8 @@ def _edit(cluster: Cluster, namespace: str, name: str, keys: tuple[str, ...], ch
 def _file(cluster: Cluster, running: Installed, text: str) -> Edit:
     namespace, _, name = running.config_map.partition("/")
     key = f"data/{running.key}"
-    return _edit(cluster, namespace, name, (key,), {key: text})
+    edit = _edit(cluster, namespace, name, (key,), {key: text})
+    return structs.replace(edit, manager="CCE's Volcano add-on") if running.flavour == "cce" else edit
 
 
 def _yunikorn(cluster: Cluster, running: Installed, text: str) -> tuple[Edit, tuple[Edit, ...]]:

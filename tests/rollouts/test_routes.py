@@ -1,0 +1,151 @@
+"""Every route of the URLconf, by every method, with every role and with none."""
+
+import re
+from contextlib import contextmanager
+from itertools import product
+
+import pytest
+from django.apps import apps
+from django.db import connection, transaction
+from django.test import Client
+from django.urls import URLResolver, get_resolver
+
+from console.accounts.models import User
+from console.examples.services import examples
+from console.records import Record
+from console.rollouts import reviews
+from console.rollouts.models import ChangeRequest, Rollout
+from console.scenarios.services import create_scenario
+from console.work import queueing
+from tests.rollouts.objects import BINPACKING, KEY, PACKING, VOLCANO, VOLCANO_MAP
+from tests.support.inprocess import work_off
+
+METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+PARAMETER = re.compile(r"<(?:(\w+):)?\w+>")
+PUBLIC = ("/login/", "/setup/<str:token>/", "/api/v1/schema/", "/api/v1/docs/")
+OWN_ACCOUNT = ("/login/", "/logout/", "/password/", "/tokens/", "/tokens/<uuid:pk>/revoke/")
+SCRATCH = ("django_session", "runs_inquiry", "advice_question")
+"""What a viewer's reading may leave behind: questions about a run are rows, which a worker answers."""
+
+
+def routes(patterns=None, prefix="/"):
+    for each in get_resolver().url_patterns if patterns is None else patterns:
+        if isinstance(each, URLResolver):
+            yield from routes(each.url_patterns, prefix + str(each.pattern))
+        else:
+            yield prefix + str(each.pattern)
+
+
+def one_of_each():
+    rows = (model.objects.order_by("created").first() for model in apps.get_models() if issubclass(model, Record))
+    return {row._meta.model_name: str(row.pk) for row in rows if row}
+
+
+@contextmanager
+def undone():
+    """It yields the tables that were written to."""
+    tables = set()
+
+    def note(execute, sql, *arguments):
+        tables.update(re.findall(r'^(?:INSERT(?: OR IGNORE)? INTO|UPDATE|DELETE FROM) "(\w+)"', sql))
+        return execute(sql, *arguments)
+
+    with transaction.atomic(), connection.execute_wrapper(note):
+        yield tables
+        transaction.set_rollback(True)
+
+
+class Visitor:
+    def __init__(self, user, body):
+        self.body, self.client = body, Client(raise_request_exception=False)
+        if user:
+            self.client.force_login(user, "django.contrib.auth.backends.ModelBackend")
+        self.cookies = {name: cookie.value for name, cookie in self.client.cookies.items()}
+
+    def send(self, method, url):
+        self.client.cookies.clear()
+        self.client.cookies.load(self.cookies)
+        if method == "GET":
+            return self.client.get(url, {"pod": self.body["pod"], "name": self.body["pod"]})
+        if method == "POST" and not url.startswith("/api/"):
+            return self.client.post(url, self.body)
+        return getattr(self.client, method.lower())(url, self.body, content_type="application/json")
+
+
+def urls_of(route, ids, admin):
+    """The route, filled in with whichever rows it finds. If it finds none, with any."""
+    values = {"uuid": ids, "int": ["1", "0"]}
+    words = [next(iter(examples())), "workload", "manifests"]
+    choices = product(*(values.get(kind, words) for kind in PARAMETER.findall(route)))
+    urls = [PARAMETER.sub("{}", route).format(*choice) for choice in choices]
+
+    def is_found(url):
+        with undone():
+            status = admin.send("GET", url).status_code
+            return (admin.send("POST", url).status_code if status == 405 else status) != 404
+
+    return (list(filter(is_found, urls)) if len(urls) > 1 else []) or urls[:1]
+
+
+@pytest.fixture
+def unapproved(team, plane):
+    """A change at every stage but `approved`. Two of them were approved once."""
+    done = team.approved(BINPACKING)
+    team.roll_out(done)
+    team.roll_back(done)
+    void = team.approved()
+    plane.patch(VOLCANO_MAP, {"data": {KEY: f"{VOLCANO}\n"}})
+    team.roll_out(void)
+    plane.patch(VOLCANO_MAP, {"data": {KEY: VOLCANO}})
+    reviews.reject(actor=team.approver, change=team.approved(), text="No")
+    reviews.withdraw(actor=team.editor, change=team.approved())
+    waiting = team.request(f"{PACKING}  - name: tdm\n")
+    team.request(VOLCANO)
+    stages = {"rolled-back", "void", "rejected", "withdrawn", "open", "preparing"}
+    assert set(ChangeRequest.objects.values_list("stage", flat=True)) == stages
+    return waiting
+
+
+def test_every_route_with_every_role(team, unapproved, relay, viewer, admin, settings, monkeypatch):
+    settings.REQUESTS_PER_MINUTE = 10**6
+    monkeypatch.setattr(queueing, "wait", lambda row, seconds: row)
+    create_scenario(actor=team.editor, name="Nothing", text="events: []")
+    relay.reset()
+    rollouts = Rollout.objects.count()
+    # Whatever a route takes, this gives it a fair chance of being accepted, and claims all that it can.
+    body = one_of_each() | {
+        **{"revision": str(unapproved.revision_id), "candidate": str(unapproved.live_run.revision_id)},
+        **{"change": str(unapproved.pk), "stage": "approved", "state": "done", "verdict": "approve"},
+        **{"name": "Walked", "text": "events: []", "scheduler": "volcano", "pod": "lab/p1-small", "role": "admin"},
+        **{"username": "walked", "password": "a walked password", "seeds": 2, "trials": 2, "index": 0},
+    }
+    ids = list({*one_of_each().values(), *map(str, ChangeRequest.objects.values_list("pk", flat=True))})
+    users = {"nobody": None, **{user.role: user for user in User.objects.all()}}
+    visitors = {role: Visitor(user, body) for role, user in users.items()}
+    faults, answers = [], set()
+
+    for route in routes():
+        for url, method, role in product(urls_of(route, ids, visitors["admin"]), METHODS, visitors):
+            with undone() as tables:
+                response = visitors[role].send(method, url)
+                status, written = response.status_code, tables - set(SCRATCH)
+                if role == "admin" and tables:
+                    work_off()
+                turned_away = status == 401 or response.get("Location", "").startswith("/login/")
+                found = {
+                    "fails": status >= 500,
+                    "answers": role == "nobody" and route not in PUBLIC and not turned_away,
+                    f"writes to {written}": written and role in ("nobody", "viewer") and route not in OWN_ACCOUNT,
+                    "starts a rollout": Rollout.objects.count() > rollouts,
+                    "writes to the cluster": relay.sent,
+                }
+            faults += [f"{method} {route} as {role} {fault}" for fault, is_so in found.items() if is_so]
+            answers.add((route, method, role, status))
+            relay.reset()
+
+    assert sorted(set(faults)) == []
+    assert set(visitors) == {"nobody", "viewer", "editor", "approver", "admin"}
+    # The walk got as far as the services, and was not merely turned away for a bad address or body.
+    roll_out = "/api/v1/changes/<uuid:pk>/roll-out/"
+    assert {(roll_out, "POST", "editor", 403), (roll_out, "POST", "admin", 409)} <= answers
+    assert {("/api/v1/changes/", "POST", "editor", 201), ("/changes/new/", "POST", "editor", 302)} <= answers
