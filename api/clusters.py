@@ -1,3 +1,4 @@
+from typing import Any
 from uuid import UUID
 
 from drf_spectacular.utils import extend_schema
@@ -108,7 +109,7 @@ class Clusters(Noun[Cluster]):
     @action(detail=True)
     def captures(self, request: Request, pk: UUID) -> Response:
         """The newest first."""
-        rows = self.get_object().snapshots.select_related("created_by").defer(*Snapshot.BULKY)
+        rows: Any = self.get_object().snapshots.select_related("created_by").defer(*Snapshot.BULKY)
         return self.get_paginated_response(SnapshotBriefSerializer(self.paginate_queryset(rows), many=True).data)
 
 

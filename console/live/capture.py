@@ -35,7 +35,8 @@ def capture(
     connection: Connection, prometheus: Prometheus | None = None, progress: Callable[[int, int], None] | None = None
 ) -> Capture:
     """Each kind is of one moment. Pods come first, so that the nodes, groups and claims that they name are there."""
-    taken, refusals = Capture(), []
+    taken = Capture()
+    refusals: list[str] = []
     for number, resource in enumerate(sorted(RESOURCES, key=lambda each: each.kind != "Pod")):
 
         def keep(page: Manifest, number: int = number) -> list[bytes]:

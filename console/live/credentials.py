@@ -17,7 +17,7 @@ def of_service_account() -> Any:
 
     configuration = client.Configuration()
     try:
-        config.load_incluster_config(configuration)
+        config.load_incluster_config(configuration)  # type: ignore[no-untyped-call]
     except config.ConfigException as error:
         raise ClusterError(f"Weighbridge does not run in a pod with a service account. {error}") from None
     return configuration
@@ -32,10 +32,11 @@ def of_context(context: str | None, kubeconfig: str | None) -> Any:
     # The client's own default is localhost, which a context without a server would keep.
     configuration.host = ""
     try:
-        names = [each["name"] for each in config.kube_config.KubeConfigMerger(files).config["contexts"]]
+        merged = config.kube_config.KubeConfigMerger(files).config  # type: ignore[no-untyped-call]
+        names = [each["name"] for each in merged["contexts"]]
         if context is not None and context not in names:
             raise ClusterError(f"There is no context {context!r}. It has: {', '.join(map(str, names))}.", files)
-        config.load_kube_config(files, context, configuration, persist_config=False)
+        config.load_kube_config(files, context, configuration, persist_config=False)  # type: ignore[no-untyped-call]
     except ClusterError:
         raise
     except config.ConfigException as error:
