@@ -1,6 +1,7 @@
 """More room for a pending pod or gang: larger nodes, or more of them."""
 
 import heapq
+import math
 from collections import Counter, defaultdict
 
 import numpy as np
@@ -11,7 +12,7 @@ from scheduler.diagnosis.cures import by_scenario, diff_of
 from scheduler.diagnosis.survey import counted, listed
 from scheduler.model.columns import Columns, Nodes, Vector
 from scheduler.model.pods import Template
-from scheduler.model.quantities import format_quantity
+from scheduler.model.quantities import format_quantity, is_bytes
 from scheduler.model.result import Cure
 from scheduler.snapshot.patches import Patch
 from scheduler.snapshot.scenario import NodeCopies
@@ -30,7 +31,7 @@ def larger_nodes(plight: Plight, spare: int) -> Cure | None:
             return None
         free = room.after(free, pod, counts)
         for row in counts.nonzero()[0].tolist():
-            lacking[row] |= Counter({name: int(-free[name][row]) for name in pod.demand})
+            lacking[row] |= Counter({name: _rounded_up(name, -free[name][row]) for name in pod.demand})
     more = {nodes.names[row]: short for row, short in lacking.items() if short}
     if not more:
         return None
@@ -46,6 +47,7 @@ def larger_nodes(plight: Plight, spare: int) -> Cure | None:
         f"{format_quantity(name, each)} more {name}" for name, each in sum(more.values(), Counter[str]()).items()
     ]
     summary = f"Free or add {listed(amounts)}{' in all,' * (len(more) > 1)} on {listed(list(more))}."
+    summary += " Other pods take part of it first." if spare else ""
     return by_scenario(summary, "".join(diffs[:_IN_THE_DIFF]), patch=patches)
 
 
@@ -60,6 +62,11 @@ def more_nodes(plight: Plight, rung: int) -> Cure | None:
     return by_scenario(f"Add {counted(rung + 1, 'node')} like {like}.", "", add_nodes=[NodeCopies(like, rung + 1)])
 
 
+def _rounded_up(resource: str, amount: float) -> int:
+    step = 2**20 if is_bytes(resource) else 1
+    return math.ceil(amount / step) * step
+
+
 def _held_when_empty(pod: Template, nodes: Nodes) -> Vector:
     return room.copies(pod, nodes.allocatable, nodes) * room.allowed_when_healthy(pod, nodes)
 
@@ -72,7 +79,7 @@ def _cheapest(pod: Template, count: int, free: Columns, plight: Plight) -> Vecto
     homes = {plight.result.placements.get(each.key, each.node) for each in plight.relatives} if apart else set()
 
     def short(row: int, held: float) -> float:
-        return sum(max(held * amount - free[name][row], 0) / amount for name, amount in pod.demand.items())
+        return sum(max(held * amount - float(free[name][row]), 0) / amount for name, amount in pod.demand.items())
 
     heap = sorted((short(row, 1), row) for row in allowed.nonzero()[0].tolist() if nodes.names[row] not in homes)
     counts = np.zeros(len(nodes))

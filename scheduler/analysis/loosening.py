@@ -9,6 +9,7 @@ from typing import Literal
 
 from msgspec import structs
 
+from scheduler import limits
 from scheduler.analysis import growing
 from scheduler.analysis.plight import Plight
 from scheduler.config.controls import Control, Value
@@ -32,6 +33,7 @@ Kind = Literal["toleration", "selector", "affinity", "spread", "finding", "queue
 Change = Callable[[Template], Template]
 
 _OF_A_KIND = 4
+_MOST_DRAWN = 256
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,10 @@ def ladders(plight: Plight) -> Iterator[Ladder]:
     yield from _queues(plight, rivals)
     if cordoned := _cordoned(plight):
         yield Ladder("cordon", partial(_uncordoned, cordoned), len(cordoned) - 1)
-    yield Ladder("resource", partial(growing.larger_nodes, plight), rivals)
-    yield Ladder("nodes", partial(growing.more_nodes, plight), len(plight.result.pending) - 1)
+    # New room also draws pods that had a node elsewhere.
+    top = max(len(plight.result.pending), min(len(plight.result.placements), _MOST_DRAWN))
+    yield Ladder("resource", partial(growing.larger_nodes, plight), top)
+    yield Ladder("nodes", partial(growing.more_nodes, plight), min(top, limits.ADDED_NODES.most) - 1)
 
 
 def _rewritten(plight: Plight, summary: str, change: Change, rung: int) -> Cure:
@@ -154,19 +158,19 @@ def _queues(plight: Plight, rivals: int) -> Iterator[Ladder]:
         if name not in result.queues:
             return
         own = [each for each in settings if each.group == name and each.value]
-        if limits := [each for each in own if _limits_in(each)]:
-            yield Ladder("queue", partial(_raised, plight, name, limits), max(rivals, 1) + len(result.jobs))
+        if caps := [each for each in own if _limits_in(each)]:
+            yield Ladder("queue", partial(_raised, plight, name, caps), max(rivals, 1) + len(result.jobs))
         for each in own:
             if each.id.endswith(".maxapplications"):
                 yield Ladder("queue", partial(_more_applications, plight, each), len(result.jobs))
         name = result.queues[name].parent
 
 
-def _raised(plight: Plight, queue: str, limits: list[Control], rung: int) -> Cure | None:
+def _raised(plight: Plight, queue: str, caps: list[Control], rung: int) -> Cure | None:
     """To what the queue holds, what the pods ask for, and `rung` more pods like the first."""
     need = total([*((pod.template.demand, 1) for pod in plight.pods), (plight.pods[0].template.demand, rung)])
     held = plight.result.queues[queue].allocated
-    written = {name: text for control in limits for name, text in _limits_in(control).items()}
+    written = {name: text for control in caps for name, text in _limits_in(control).items()}
     raised = {}
     for key, text in written.items():
         name = "cpu" if key == "vcore" else key
@@ -175,7 +179,7 @@ def _raised(plight: Plight, queue: str, limits: list[Control], rung: int) -> Cur
             raised[key] = format_quantity(name, wanted)
     if not raised:
         return None
-    changes: dict[str, Value] = {control.id: _with_limits(control, raised) for control in limits}
+    changes: dict[str, Value] = {control.id: _with_limits(control, raised) for control in caps}
     words = " and ".join(f"from {written[key]} to {text} {key}" for key, text in raised.items())
     return by_controls(f"Raise the limit of the queue {queue} {words}.", plight.setup, plight.cluster, changes)
 

@@ -12,6 +12,7 @@ from msgspec import Struct
 from scheduler.config.controls import Control
 from scheduler.config.setup import Setup
 from scheduler.diagnosis.cures import by_controls
+from scheduler.diagnosis.survey import listed
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster
 from scheduler.model.columns import Vector
@@ -39,7 +40,9 @@ class Nudge(Struct, kw_only=True):
     before: int
     value: int
     lead: float
-    """The other node's total at that value, less the runner-up's."""
+    """The other node's total at that value, less that of the best node that does not tie with it."""
+    ties: list[str]
+    """Nodes that this weight cannot tell from it. They share its total, so chance picks among them."""
     lands_on: str | None
     """Where a whole run then puts the pod. Earlier pods see the new weight too, so it may be elsewhere."""
     others_moved: int
@@ -78,7 +81,7 @@ def steer(
     decision = decide(setup=setup)
     if obstacle := _obstacle(decision, home, node):
         return Steering(pod=pod, node=node, placed_on=home, message=obstacle)
-    names = [node, *(name for name in decision.nodes if name != node)]
+    names = [node, home, *(name for name in decision.nodes if name not in (node, home))]
 
     def totals(control: Control, value: int) -> Vector:
         changed = decision if value == control.value else decide(setup=edit(setup, {control.id: value}, cluster))
@@ -88,8 +91,12 @@ def steer(
     nudges = []
     for done, control in enumerate(weights):
         report(done, len(weights))
-        at = cache(partial(totals, control))
-        if not isinstance(control.value, int) or (value := _nearest(at, control, control.value)) is None:
+        everyone = cache(partial(totals, control))
+        if not isinstance(control.value, int):
+            continue
+        twins = _twins(everyone, control.value)
+        at = partial(_without, everyone, twins)
+        if (value := _nearest(at, control, control.value)) is None:
             continue
         after = simulate(
             cluster, edit(setup, {control.id: value}, cluster), scenario=scenario, seed=seed, diagnosed=False
@@ -102,12 +109,20 @@ def steer(
                 before=control.value,
                 value=value,
                 lead=_lead(at(value)),
+                ties=[names[index] for index in twins],
                 lands_on=after.placements.get(pod),
                 others_moved=len(moved - {pod}),
                 cure=by_controls(f"Set `{control.id}` to {value}.", setup, cluster, {control.id: value}),
             )
         )
-    nudges.sort(key=lambda each: (each.lands_on != node, each.others_moved, abs(each.value - each.before)))
+    nudges.sort(
+        key=lambda each: (
+            each.lands_on not in (node, *each.ties),
+            bool(each.ties),
+            each.others_moved,
+            abs(each.value - each.before),
+        )
+    )
     return Steering(pod=pod, node=node, placed_on=home, message=_message(decision, home, node, nudges), nudges=nudges)
 
 
@@ -129,12 +144,32 @@ def _message(decision: Explanation, home: str, node: str, nudges: list[Nudge]) -
         why = f" It leads {home} in {', '.join(ahead)}, but no value puts it ahead of every node." if ahead else ""
         return f"{tie}No single weight makes {node} win this decision.{why}"
     best = nudges[0]
+    if best.ties and best.lands_on in (node, *best.ties):
+        return (
+            f"{tie}With `{best.control}` at {best.value}, in place of {best.before}, the pod goes to {node} or to one "
+            f"that scores the same, by chance: {listed(best.ties)}."
+        )
     if best.lands_on == node:
         return f"{tie}With `{best.control}` at {best.value}, in place of {best.before}, the pod goes to {node}."
     return (
         f"{tie}With `{best.control}` at {best.value}, {node} would win this decision. But that weight changes earlier "
         f"decisions too, and in a whole run the pod {f'goes to {best.lands_on}' if best.lands_on else 'is not placed'}."
     )
+
+
+def _twins(at: Totals, current: int) -> list[int]:
+    """The nodes, the pod's own aside, whose total moves exactly as the wanted node's does."""
+    with suppress(InputError):
+        alike = np.all([abs(each - each[0]) < _LEAD for each in (at(current), at(current + 1))], axis=0)
+        return [index for index in alike.nonzero()[0].tolist() if index > 1]
+    return []
+
+
+def _without(at: Totals, twins: list[int], value: int) -> Vector:
+    """A twin that draws ahead at this value is a rival after all."""
+    totals = at(value).copy()
+    totals[twins] = np.where(abs(totals[twins] - totals[0]) < _LEAD, totals[1], totals[twins])
+    return totals
 
 
 def _lead(totals: Vector) -> float:

@@ -35,11 +35,11 @@ def superpod_mismatches(survey: Survey, gangs: Sequence[Gang]) -> Iterator[Findi
         roles = _on_npus(gang) if in_super_pods(gang) else []
         if unlike := [name for name, of in _PARAMETERS.items() if len({of(role.template) for role in roles}) > 1]:
             message = (
-                f"The pods of the logical SuperPoD job {gang.key} differ in {listed(unlike)}: compare "
+                f"The pods of the logical SuperPoD job {gang.name} differ in {listed(unlike)}: compare "
                 f"{listed([role.pods[0].name for role in roles])}. MindCluster plans the nodes of all from the first "
                 "pod's filters, so another pod may be unable to use its node, and a narrow first pod fails the job."
             )
-            objects = [gang.key, *(role.pods[0].key for role in roles)]
+            objects = [gang.name, gang.key, *(role.pods[0].key for role in roles)]
             yield finding("superpod-spec-mismatch", "warning", message, objects, _alike(survey, gang, roles, unlike))
 
 
@@ -47,9 +47,9 @@ def superpod_blocks(survey: Survey, gangs: Sequence[Gang]) -> Iterator[Finding]:
     for gang in gangs:
         block = gang.annotation(_SP_BLOCK) or "0"
         if in_super_pods(gang) and (fault := _block_fault(survey, gang, block)):
-            message = f"MindCluster refuses the job {gang.key}: its `{_SP_BLOCK}` of {block:.40} {fault}."
+            message = f"MindCluster refuses the job {gang.name}: its `{_SP_BLOCK}` of {block:.40} {fault}."
             cure = "Give the NPUs of one logical SuperPoD: whole nodes, in a number that divides the job's."
-            yield finding("superpod-block-invalid", "warning", message, [gang.key], cure)
+            yield finding("superpod-block-invalid", "warning", message, [gang.name, gang.key], cure)
 
 
 def rescheduling_labels(survey: Survey, gangs: Sequence[Gang]) -> Iterator[Finding]:
@@ -57,7 +57,9 @@ def rescheduling_labels(survey: Survey, gangs: Sequence[Gang]) -> Iterator[Findi
         labels = [gang.labels, *(each.labels for each in dict.fromkeys(pod.template for pod in gang.pods))]
         values = {key: sorted({each[key] for each in labels if key in each}) for key in _SWITCHES}
         for cause, cure in _label_faults(values):
-            yield finding("rescheduling-label", "warning", f"In the job {gang.key}, {cause}.", [gang.key], cure)
+            yield finding(
+                "rescheduling-label", "warning", f"In the job {gang.name}, {cause}.", [gang.name, gang.key], cure
+            )
 
 
 def _label_faults(values: dict[str, list[str]]) -> Iterator[tuple[str, str]]:
@@ -80,7 +82,12 @@ def _alike(survey: Survey, gang: Gang, roles: list[Role], unlike: list[str]) -> 
     if "requests" in unlike:
         return f"Give all its pods the same {listed(unlike)}."
     nodes = survey.state.nodes
-    model = max(roles, key=lambda role: (room.allowed_when_healthy(role.template, nodes).sum(), len(role.pods)))
+
+    def breadth(role: Role) -> tuple[int, ...]:
+        pod = role.template
+        return int(room.allowed_when_healthy(pod, nodes).sum()), len(role.pods), -len(pod.node_selector.requirements)
+
+    model = max(roles, key=breadth)
     fields = ("node_selector", "node_affinity", "affinity", "anti_affinity", "tolerations")
     same = {field: getattr(model.template, field) for field in fields}
     rewrites = [Rewrite(role.pods, replace(role.template, **same)) for role in roles]

@@ -43,13 +43,20 @@ class Gang:
     def roles(self) -> list[Role]:
         return roles_of(self.pods)
 
+    @cached_property
+    def name(self) -> str:
+        """Its job's, where that is known. A controller names the PodGroup after the job's uid."""
+        workload = self.pods[0].workload
+        return workload if self.key.startswith(f"{workload}-") else self.key
+
     def annotation(self, key: str) -> str:
         """On the job or its pods."""
         return self.annotations.get(key) or self.pods[0].annotations.get(key) or self.pods[-1].annotations.get(key, "")
 
 
 def roles_of(pods: Iterable[Pod]) -> list[Role]:
-    by_template, by_needs = defaultdict(list), defaultdict(list)
+    by_template = defaultdict(list)
+    by_needs: dict[Hashable, list[Pod]] = defaultdict(list)
     for pod in pods:
         by_template[pod.template].append(pod)
     for template, alike in by_template.items():

@@ -11,7 +11,7 @@ from scheduler.diagnosis import room
 from scheduler.diagnosis.ascend import in_super_pods
 from scheduler.diagnosis.cures import Rewrite, by_rewriting
 from scheduler.diagnosis.gangs import Gang, Role
-from scheduler.diagnosis.survey import Severity, Survey, counted, finding, listed
+from scheduler.diagnosis.survey import Severity, Survey, finding, listed
 from scheduler.model.columns import Columns, Mask, Nodes, Vector
 from scheduler.model.pods import Template
 from scheduler.model.result import Cure, Finding
@@ -131,10 +131,10 @@ def _is_within(narrow: Template, wide: Template) -> bool:
 def _unchecked(gang: Gang, pair: _Pair) -> Finding:
     narrow, wide = pair.narrow.name, pair.wide.name
     message = (
-        f"In the gang {gang.key}, the selector of {wide} also matches every node of {narrow}. If those are few, {wide} "
+        f"In the gang {gang.name}, the selector of {wide} also matches every node of {narrow}. If those are few, {wide} "
         f"can take them, and the gang then cannot start. Add the cluster's nodes to know whether they are."
     )
-    return finding(_CODE, "note", message, [gang.key], "Give the roles selectors that exclude each other.")
+    return finding(_CODE, "note", message, [gang.name, gang.key], "Give the roles selectors that exclude each other.")
 
 
 def _found(survey: Survey, gang: Gang, pair: _Pair, severity: Severity, free: Columns) -> Finding:
@@ -142,12 +142,12 @@ def _found(survey: Survey, gang: Gang, pair: _Pair, severity: Severity, free: Co
     usable = pair.masks[0] & (room.copies(narrow.template, free, nodes) > 0)
     names = sorted(nodes.names[row] for row in usable.nonzero()[0].tolist())
     message = (
-        f"In the gang {gang.key}, {narrow.name} can run only on {listed(names)}, and {wide.name} may go there as well "
-        f"as elsewhere. If {wide.name} is placed there first, too little is left for the "
-        f"{counted(len(narrow.pods), 'pod')} of {narrow.name}. A gang starts whole or not at all, and never "
+        f"In the gang {gang.name}, {narrow.name} can run only on {listed(names)}, and {wide.name} may go there as well "
+        f"as elsewhere. If {wide.name} is placed there first, too little is left for "
+        f"{narrow.name}. A gang starts whole or not at all, and never "
         "backtracks, so it can wait although there is room for it."
     )
-    objects = [gang.key, narrow.pods[0].key, wide.pods[0].key, *names]
+    objects = [gang.name, gang.key, narrow.pods[0].key, wide.pods[0].key, *names]
     return finding(_CODE, severity, message, objects, _cure(survey, gang, pair, free))
 
 

@@ -31,10 +31,14 @@ def packs(config: Resolved, resource: str, pod: Template) -> bool:
 def unpacked_accelerators(survey: Survey) -> Iterator[Finding]:
     """YuniKorn's dialect reports this itself."""
     askers: dict[str, list[Template]] = defaultdict(list)
+    unpacked: dict[tuple[str, str], bool] = {}
     for template in survey.served:
-        for name in filter(is_accelerator, template.requests):
-            scorers = _scorers(survey.config, template).values()
-            if any(map(_is_packer, scorers)) and not any(_pull(each, name) > 0 for each in scorers):
+        for name in template.requests:
+            if (key := (template.scheduler, name)) not in unpacked:
+                scorers = _scorers(survey.config, template).values()
+                packed = any(_pull(each, name) > 0 for each in scorers)
+                unpacked[key] = is_accelerator(name) and any(map(_is_packer, scorers)) and not packed
+            if unpacked[key]:
                 askers[name].append(template)
     if not askers:
         return
@@ -58,10 +62,10 @@ def unpacked_accelerators(survey: Survey) -> Iterator[Finding]:
 def crowded_accelerators(survey: Survey) -> Iterator[Finding]:
     """A pod waits for a node whose devices are free, but whose CPU or memory went to pods that ask for none."""
     state = survey.state
-    plain = [each for each in survey.served if not _wants_devices(each) and not room.is_tied_to_node(each)]
-    waiting = [each for each in survey.served if _wants_devices(each) and survey.waits(survey.served[each])]
-    if not waiting:
+    stalled = (each for each, pods in survey.served.items() if survey.result.pending and survey.waits(pods))
+    if not (waiting := list(filter(_wants_devices, stalled))):
         return
+    plain = [each for each in survey.served if not _wants_devices(each) and not room.is_tied_to_node(each)]
     intruders = [pod for each in plain for pod in survey.served[each] if survey.result.placements.get(pod.key)]
     free, freed = room.free_now(state), room.free_now(state, without=intruders)
     for template in waiting[:MOST_OF_A_CODE]:

@@ -10,7 +10,7 @@ from msgspec import structs
 from scheduler.diagnosis import room
 from scheduler.diagnosis.cures import by_controls
 from scheduler.diagnosis.gangs import roles_of
-from scheduler.diagnosis.survey import MOST_OF_A_CODE, Survey, finding, listed
+from scheduler.diagnosis.survey import MOST_OF_A_CODE, Severity, Survey, finding, listed
 from scheduler.model.cluster import PodGroup
 from scheduler.model.result import Cure, Finding
 from scheduler.volcano.amounts import Amount, overflowing, summed, written
@@ -62,7 +62,7 @@ def small_shares(survey: Survey, session: Session) -> Iterator[Finding]:
         f"among all queues with waiting jobs, and a share is a hard cap. {' '.join(map(_sum, cases[:_EXPLAINED]))}"
     )
     objects = [*names, *(case.account.queue.name for case in cases)]
-    severity = "warning" if cases[0].is_lasting else "note"
+    severity: Severity = "warning" if cases[0].is_lasting else "note"
     yield finding("share-too-small", severity, message, objects, _cure(survey, proportion, cases[0]))
 
 

@@ -23,15 +23,16 @@ _LABEL = "spread-group"
 
 
 def uneven_pods(survey: Survey) -> Iterator[Finding]:
-    kin = defaultdict(list)
+    kin: dict[Hashable, list[Pod]] = defaultdict(list)
     for template, pods in survey.served.items():
-        if _could_be_even(template) and (_is_unsized(template) or _lacks_spreading(survey, template, pods)):
+        if (_is_unsized(template) or survey.is_new(pods)) and _could_be_even(template):
             kin[_kind(template)] += pods
     families = (each for pods in kin.values() if len(pods) >= _FEWEST for each in _by_labels(pods))
     free = room.free_now(survey.state)
     large = (pods for pods in families if len(pods) >= _FEWEST)
     for pods in sorted(large, key=lambda pods: (not survey.is_new(pods), -len(pods))):
-        if not (counts := _uneven(survey, pods, free)):
+        suspect = _is_unsized(pods[0].template) or _lacks_spreading(survey, pods[0].template)
+        if not suspect or not (counts := _uneven(survey, pods, free)):
             continue
         if _is_unsized(pods[0].template):
             yield _unsized(survey, pods, counts)
@@ -43,13 +44,12 @@ def _is_unsized(pod: Template) -> bool:
     return pod.requests.keys() <= {"ephemeral-storage"}
 
 
-def _lacks_spreading(survey: Survey, template: Template, pods: list[Pod]) -> bool:
-    """New pods that kube-scheduler would spread by default, if they had a Service or another kind of owner."""
+def _lacks_spreading(survey: Survey, template: Template) -> bool:
+    """Pods that kube-scheduler would spread by default, if they had a Service or another kind of owner."""
     return (
         survey.config.id.name == "kube-scheduler"
         and (not template.owner or template.owner.kind == "Job")
         and not template.spread
-        and survey.is_new(pods)
         and not packs(survey.config, "cpu", template)
         and not default_selector(template, survey.state.cluster).requirements
     )

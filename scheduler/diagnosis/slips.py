@@ -6,6 +6,7 @@ from difflib import get_close_matches
 
 from scheduler.diagnosis.survey import Survey, counted, finding, listed
 from scheduler.engines import scheduler_names
+from scheduler.model.pods import Pod
 from scheduler.model.result import Finding
 
 _WELL_KNOWN = ("default-scheduler", "volcano", "yunikorn")
@@ -30,7 +31,8 @@ def tiny_memory(survey: Survey) -> Iterator[Finding]:
 def unserved_pods(survey: Survey) -> Iterator[Finding]:
     """Pods that wait for a scheduler which, as far as the snapshot shows, has never placed one."""
     ours = scheduler_names(survey.config)
-    waiting, working = defaultdict(list), {*ours, "default-scheduler"}
+    waiting: dict[str, list[Pod]] = defaultdict(list)
+    working = {*ours, "default-scheduler"}
     for template, pods in survey.everyone.items():
         if template.scheduler not in working:
             waiting[template.scheduler] += pods

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import scheduler
 from tests.advice import troubles
 from tests.support.samples import dump
 
@@ -31,3 +32,35 @@ def test_a_config_that_is_refused_is_a_finding_and_no_run(tmp_path):
     status, findings = command("lint", tmp_path, troubles.training(), STOCK.replace("backfill", "backfil"))
 
     assert (status, findings[0]["code"]) == (1, "config-fatal")
+
+
+def add_on(**args):
+    limits = {"thresholds": {"cpu": 30}, "targetThresholds": {"cpu": 75}} | args.pop("limits", {})
+    profile = {
+        "name": "cool",
+        "pluginConfig": [{"name": "DefaultEvictor", "args": {"nodeFit": True}}, {"name": "LoadAware", "args": limits}],
+        "plugins": {"balance": {"enabled": ["LoadAware"]}},
+    }
+    config = {"actions": "allocate, backfill", "tiers": [{"plugins": [{"name": "gang"}, {"name": "predicates"}]}]}
+    values = {"default_scheduler_conf": config, "descheduler_enable": "true"}
+    text = json.dumps(values | {"deschedulerPolicy": {"profiles": [profile | args]}})
+    return scheduler.Setup(documents=(scheduler.Document("add-on.json", text),))
+
+
+@pytest.mark.parametrize(
+    ("setup", "codes"),
+    [
+        (add_on(), []),
+        (add_on(limits={"thresholds": {"cpu": 80}}), ["config-fatal"]),
+        (add_on(plugins={}), ["descheduler-ignores"]),
+    ],
+)
+def test_the_descheduler_policy_in_cces_add_on_is_checked_without_a_timed_run(setup, codes):
+    assert sorted({each.code for each in scheduler.lint(setup) if each.severity != "note"}) == codes
+
+
+@pytest.mark.parametrize(("version", "raised"), [("1.15.1", False), ("1.99.0", True)])
+def test_a_version_that_is_not_modelled_is_said(version, raised):
+    findings = scheduler.lint(scheduler.Setup(documents=troubles.STOCK.documents, version=version))
+
+    assert ("version-unmodelled" in {each.code for each in findings}) == raised

@@ -52,7 +52,7 @@ def test_pods_that_are_served_first_are_allowed_for():
 
     # p0 has the node, and p1 to p5 each need as much again.
     assert summaries(STOCK_KUBE, objects, "lab/p5") == {
-        "resource": "Free or add 10 more cpu on a.",
+        "resource": "Free or add 10 more cpu on a. Other pods take part of it first.",
         "nodes": "Add 5 nodes like a.",
     }
 
@@ -129,3 +129,10 @@ def test_two_obstacles_have_no_single_remedy():
 def test_only_what_is_pending_can_be_asked_about(subject, cause):
     with pytest.raises(scheduler.InputError, match=cause):
         scheduler.remedies(cluster(node("n"), pod("p")), STOCK_KUBE, subject)
+
+
+def test_new_nodes_allow_for_the_small_pods_that_scatter_onto_them():
+    # Each of the four small pods takes an empty node, and the two large ones need two more: six, of which three exist.
+    spreading = scheduler.edit(STOCK, {"binpack.weight": 0})
+
+    assert summaries(spreading, t.scattered_gpus(), "lab/b-large")["nodes"] == "Add 3 nodes like n0."

@@ -18,11 +18,6 @@ def half_full(*more):
     return [*nodes, pod("old", 2, memory="2Gi", on="full"), *more]
 
 
-def runner_up_excels(decision):
-    first, second, *rest = (each.scores for each in decision.nodes.values())
-    return any(score > first[name] and all(score >= each[name] for each in rest) for name, score in second.items())
-
-
 def test_each_weight_is_solved_for_the_nearest_value_that_wins():
     setup = scheduler.edit(STOCK, {"nodeorder.leastrequested.weight": 4})
 
@@ -94,12 +89,15 @@ def test_the_answer_agrees_with_trying_every_small_value(case):
     objects, setup = inputs(case)
     run = scheduler.simulate(objects, setup)
     decisions = (scheduler.explain(objects, setup, run.log, key) for key, home in run.result.placements.items() if home)
-    decision = next(each for each in decisions if len(each.nodes) > 2 and each.margin and runner_up_excels(each))
-    target = list(decision.nodes)[1]
+    decision = next(each for each in decisions if len(each.nodes) > 2 and each.margin)
+    # A node that leads in some scorer if there is one, and else the runner-up.
+    first = decision.nodes[decision.node].scores
+    leaders = (max(decision.nodes, key=lambda node, name=name: decision.nodes[node].scores[name]) for name in first)
+    target = next((each for each in leaders if each != decision.node), list(decision.nodes)[1])
 
     def wins(control, value):
         again = scheduler.explain(objects, scheduler.edit(setup, {control: value}, objects), run.log, decision.pod)
-        return next(iter(again.nodes)) == target and not again.ties
+        return target in (again.ties or list(again.nodes)[:1]) and decision.node not in again.ties
 
     found = {each.control: each.value for each in scheduler.steer(objects, setup, decision.pod, target).nudges}
 
@@ -109,3 +107,13 @@ def test_the_answer_agrees_with_trying_every_small_value(case):
         nearer = [value for value in (0, 3) if abs(value - control.value) < distance and value >= control.low]
         assert not any(wins(control.id, value) for value in nearer), control.id
         assert control.id not in found or wins(control.id, found[control.id])
+
+
+def test_a_node_with_a_twin_can_win_only_as_one_of_the_two():
+    objects = half_full(node("twin", 4, "4Gi"), pod("same", 2, memory="2Gi", on="twin"), *gang("j", 1, memory="1Gi"))
+    setup = scheduler.edit(STOCK, {"nodeorder.leastrequested.weight": 4})
+
+    answer = scheduler.steer(cluster(*objects), setup, "lab/j-w-0", "full")
+
+    assert [(each.value, each.ties) for each in answer.nudges if each.control == "binpack.weight"] == [(5, ["twin"])]
+    assert "by chance: twin" in answer.message

@@ -2,8 +2,8 @@ import pytest
 from django.core.exceptions import PermissionDenied
 
 import scheduler
-from console.clusters.models import Snapshot
 from console.advice.verdicts import measures_of
+from console.clusters.models import Snapshot
 from console.examples.services import examples, install_example, prove_cure, run_example
 from console.runs import results
 from console.runs.services import start_preview

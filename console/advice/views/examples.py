@@ -29,7 +29,7 @@ def example(request: SignedInRequest, slug: str) -> HttpResponse:
     work = next((each for each in runs if each.is_active), None)
     if request.headers.get("HX-Request") and work is None:
         return HttpResponseClientRefresh()
-    context = {"example": found, "run": run, "cures": cures, "work": work}
+    context: dict[str, object] = {"example": found, "run": run, "cures": cures, "work": work}
     if run and run.is_done:
         named = [each for each in results.findings(run) if each.code == found.finding]
         context |= {**obstacles(run), "summary": run.summary, "named": named}

@@ -62,7 +62,7 @@ def trial(request: SignedInRequest, pk: UUID) -> HttpResponse:
     work = next((run for run in (found.before, found.after) if run.is_active), None)
     if request.headers.get("HX-Request") and work is None:
         return HttpResponseClientRefresh()
-    context = {"trial": found, "work": work, "error": found.before.error or found.after.error}
+    context: dict[str, object] = {"trial": found, "work": work, "error": found.before.error or found.after.error}
     if verdict := found.verdict:
         shown = [each for each in verdict.measures if each.before != each.after or each.name in ALWAYS_SHOWN]
         context |= {"verdict": verdict, "measures": shown, "moves": verdict.moves[:MOVES_SHOWN]}
