@@ -18,6 +18,7 @@ lint: install
 
 install: $(UV)
 	$(UV) sync --frozen --quiet
+	@.venv/bin/python -m compileall -q scheduler console api
 
 # Debian's python3 comes without venv's own pip, so fall back on the system's.
 .tools/uv/bin/uv:

@@ -11,12 +11,12 @@ class Section:
 
 
 MAIN = (
-    Section("Home", "home"),
     Section("Clusters", "clusters"),
     Section("Snapshots", "snapshots"),
     Section("Profiles", "profiles"),
     Section("Scenarios", "scenarios"),
     Section("Runs", "runs"),
+    Section("Drills", "drills"),
     Section("Studies", "studies"),
     Section("Changes", "changes"),
 )

@@ -1,6 +1,7 @@
 import pytest
 
 from console.pages.templatetags.figures import prose
+from console.pages.templatetags.frame import diff
 from console.runs import node_map, tables, tuning, why
 from scheduler.config.controls import Control
 from scheduler.model.result import Explanation, NodeReport, NodeScore, QueueReport
@@ -90,3 +91,10 @@ def test_weights_come_first_and_a_slider_stretches_to_its_value():
 )
 def test_backticks_become_code_and_all_else_stays_text(text, html):
     assert prose(text) == html
+
+
+@pytest.mark.parametrize("header", ["--- a/x.yaml\n+++ b/x.yaml", "--- x.yaml\n+++ x.yaml"])
+def test_a_diff_names_its_file_and_hides_no_changed_line(header):
+    lines = diff(f"{header}\n@@ -1 +1 @@\n--- a/old\n+++ b/new\n")["lines"]
+
+    assert lines == [("file", "x.yaml"), ("place", "@@ -1 +1 @@"), ("removed", "--- a/old"), ("added", "+++ b/new")]

@@ -1,5 +1,6 @@
 """The parts of the frame: navigation, breadcrumbs, tabs, panels and form fields."""
 
+import re
 from typing import Any
 
 from django import forms, template
@@ -12,6 +13,9 @@ from django.utils.safestring import SafeString
 from console.pages import navigation
 
 register = template.Library()
+
+# A file's two header lines, or any other line.
+_DIFF_LINE = re.compile(r"^--- .*\n\+\+\+ (?:b/)?(.+)(?=\n@@)|^(.+)", re.MULTILINE)
 
 
 @register.simple_tag(takes_context=True)
@@ -65,10 +69,7 @@ def field(bound: forms.BoundField) -> dict[str, Any]:
 @register.inclusion_tag("parts/diff.html")
 def diff(unified: str) -> dict[str, Any]:
     kinds = {"+": "added", "-": "removed", "@": "place"}
-    lines = [line for line in unified.splitlines() if not line.startswith("--- a/")]
-    return {
-        "lines": [
-            ("file", line.removeprefix("+++ b/")) if line.startswith("+++ b/") else (kinds.get(line[:1], "same"), line)
-            for line in lines
-        ]
-    }
+    lines = []
+    for name, line in _DIFF_LINE.findall(unified):
+        lines.append(("file", name) if name else (kinds.get(line[:1], "same"), line))
+    return {"lines": lines}
