@@ -131,8 +131,8 @@ def _is_within(narrow: Template, wide: Template) -> bool:
 def _unchecked(gang: Gang, pair: _Pair) -> Finding:
     narrow, wide = pair.narrow.name, pair.wide.name
     message = (
-        f"In the gang {gang.name}, the selector of {wide} also matches every node of {narrow}. If those are few, {wide} "
-        f"can take them, and the gang then cannot start. Add the cluster's nodes to know whether they are."
+        f"In the gang {gang.name}, the selector of {wide} also matches every node of {narrow}. If those are few, "
+        f"{wide} can take them, and the gang then cannot start. Add the cluster's nodes to check."
     )
     return finding(_CODE, "note", message, [gang.name, gang.key], "Give the roles selectors that exclude each other.")
 

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+from msgspec import structs
+
 from scheduler.config.controls import Value
 from scheduler.config.resolved import Resolved
 from scheduler.diagnosis import room
@@ -16,9 +18,10 @@ from scheduler.scorers.allocation import Allocation
 from scheduler.scorers.base import Scorer
 from scheduler.scorers.binpack import Binpack
 from scheduler.scorers.strategy import MOST, ResourceStrategyFit
-from scheduler.setups import controls
+from scheduler.setups import controls, lint_config
 from scheduler.volcano.tiers import VolcanoConfig
 
+_UNPACKED = "gpu-not-packed"
 _CURED_WEIGHT = 10
 _FIT = "NodeResourcesFit"
 
@@ -29,7 +32,9 @@ def packs(config: Resolved, resource: str, pod: Template) -> bool:
 
 
 def unpacked_accelerators(survey: Survey) -> Iterator[Finding]:
-    """YuniKorn's dialect reports this itself."""
+    if survey.config.id.name == "yunikorn":
+        yield from _under_yunikorn(survey)
+        return
     askers: dict[str, list[Template]] = defaultdict(list)
     unpacked: dict[tuple[str, str], bool] = {}
     for template in survey.served:
@@ -56,7 +61,7 @@ def unpacked_accelerators(survey: Survey) -> Iterator[Finding]:
     meant = meant and any(_shares_nodes(survey, name, each) for name in names for each in askers[name])
     objects = [*names, *(pod.key for pod in stuck or survey.served[templates[0]])]
     cure = _cure(survey, names, templates)
-    yield finding("gpu-not-packed", "warning" if stuck or meant else "note", message, objects, cure)
+    yield finding(_UNPACKED, "warning" if stuck or meant else "note", message, objects, cure)
 
 
 def crowded_accelerators(survey: Survey) -> Iterator[Finding]:
@@ -81,6 +86,15 @@ def crowded_accelerators(survey: Survey) -> Iterator[Finding]:
             cure = "Taint the nodes that have accelerators, and let only the pods that use them tolerate it."
             yield finding("gpu-nodes-crowded", "note", message, [stuck[0].key, *pods], cure)
             return
+
+
+def _under_yunikorn(survey: Survey) -> Iterator[Finding]:
+    """Its dialect reports this itself, but sees only the snapshot's pods, and not a scenario's."""
+    sorts_by = getattr(getattr(survey.config, "partition", None), "node_sort", "")
+    if sorts_by == "binpacking" and all(each.code != _UNPACKED for each in survey.config.findings):
+        askers = [pods[0] for template, pods in survey.served.items() if _wants_devices(template)]
+        findings = lint_config(survey.setup, structs.replace(survey.state.cluster, pods=askers)) if askers else []
+        yield from (each for each in findings if each.code == _UNPACKED)
 
 
 def _shares_nodes(survey: Survey, resource: str, pod: Template) -> bool:

@@ -310,3 +310,11 @@ def test_diagnosis_leaves_the_run_as_it_was():
     assert structs.replace(with_it.result, findings=[], seconds={}) == structs.replace(
         without.result, findings=[], seconds={}
     )
+
+
+@pytest.mark.parametrize(("gpus", "raised"), [(1, 1), (0, 0)])
+def test_yunikorns_packing_is_checked_against_a_scenarios_pods(gpus, raised):
+    setup = scheduler.edit(scheduler.default_setup("yunikorn"), {"nodesortpolicy.type": "binpacking"})
+    scenario = scheduler.read_scenario(json.dumps({"add": [pod("p", gpu=gpus, schedulerName="yunikorn")]}))
+
+    assert len(found(setup, [node("n", gpu=4)], "gpu-not-packed", scenario=scenario)) == raised

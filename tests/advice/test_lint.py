@@ -64,3 +64,13 @@ def test_a_version_that_is_not_modelled_is_said(version, raised):
     findings = scheduler.lint(scheduler.Setup(documents=troubles.STOCK.documents, version=version))
 
     assert ("version-unmodelled" in {each.code for each in findings}) == raised
+
+
+@pytest.mark.parametrize(("measured", "raised"), [("ab", False), ("a", True)])
+def test_a_node_without_metrics_is_named_to_a_descheduler_that_needs_them(measured, raised):
+    usage = {name: {"cpu": 0.5, "memory": 0.5} for name in measured}
+    scenario = scheduler.read_scenario(json.dumps({"until": "11m", "usage": usage}))
+
+    findings = troubles.found(add_on(), [troubles.node("a"), troubles.node("b")], "metrics-missing", scenario=scenario)
+
+    assert [each.objects for each in findings] == [["b"]] * raised

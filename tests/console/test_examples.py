@@ -2,6 +2,7 @@ import pytest
 from django.core.exceptions import PermissionDenied
 
 import scheduler
+from console.advice.services import try_cure
 from console.advice.verdicts import measures_of
 from console.clusters.models import Snapshot
 from console.examples.services import examples, install_example, prove_cure, run_example
@@ -74,3 +75,18 @@ def test_the_five_situations_are_examples_with_their_findings():
         (4, "task-group-mismatch"),
         (5, "repeated-failed-asks"),
     ]
+
+
+@pytest.mark.parametrize("slug", [slug for slug, each in examples().items() if each.finding])
+def test_the_cure_that_the_finding_itself_carries_works_too(slug, editor):
+    example, run = examples()[slug], run_example(actor=editor, slug=slug)
+    work_off()
+    run.refresh_from_db()
+    finding = next(each for each in results.findings(run) if each.code == example.finding)
+
+    trial = try_cure(actor=editor, run=run, cure=finding.cure, code=finding.code)
+    work_off()
+
+    trial.refresh_from_db()
+    assert trial.verdict.cured
+    assert measures_of(trial.after)[example.measure] < measures_of(run)[example.measure]
