@@ -14,7 +14,7 @@ from tests.config.test_splicing import collections_in
 from tests.config.test_wrappers import config_map
 from tests.engine.clusters import cluster, gang, node, pod, queue
 
-SEEDS = range(25)
+SEEDS = range(60)
 TEXTS = {
     "volcano": FULL_VOLCANO,
     "kube": FULL_KUBE,
