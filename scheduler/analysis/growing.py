@@ -35,20 +35,21 @@ def larger_nodes(plight: Plight, spare: int) -> Cure | None:
     more = {nodes.names[row]: short for row, short in lacking.items() if short}
     if not more:
         return None
-    patches, diffs = [], []
+    patches, before, after = [], {}, {}
     for name, short in more.items():
         has = nodes.list[nodes.row[name]].allocatable
         old, new = (
             {key: format_quantity(key, has[key] + each * sign) for key, each in short.items()} for sign in (0, 1)
         )
         patches.append(Patch(nodes=(name,), allocatable=new))
-        diffs.append(diff_of(name, {"allocatable": old}, {"allocatable": new}))
+        if len(patches) <= _IN_THE_DIFF:
+            before[name], after[name] = old, new
     amounts = [
         f"{format_quantity(name, each)} more {name}" for name, each in sum(more.values(), Counter[str]()).items()
     ]
-    summary = f"Free or add {listed(amounts)}{' in all,' * (len(more) > 1)} on {listed(list(more))}."
+    summary = f"Add {listed(amounts)}{' in all,' * (len(more) > 1)} on {listed(list(more))}."
     summary += " Other pods take part of it first." if spare else ""
-    return by_scenario(summary, "".join(diffs[:_IN_THE_DIFF]), patch=patches)
+    return by_scenario(summary, diff_of("allocatable", before, after), patch=patches)
 
 
 def more_nodes(plight: Plight, rung: int) -> Cure | None:

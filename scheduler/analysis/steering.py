@@ -152,7 +152,7 @@ def _message(decision: Explanation, home: str, node: str, nudges: list[Nudge]) -
     if best.lands_on == node:
         return f"{tie}With `{best.control}` at {best.value}, in place of {best.before}, the pod goes to {node}."
     return (
-        f"{tie}With `{best.control}` at {best.value}, {node} would win this decision. But that weight changes earlier "
+        f"{tie}With `{best.control}` at {best.value}, {node} would score best here. But that weight changes earlier "
         f"decisions too, and in a whole run the pod {f'goes to {best.lands_on}' if best.lands_on else 'is not placed'}."
     )
 

@@ -42,7 +42,7 @@ def test_the_shortfall_is_that_of_the_nearest_node():
     objects = [node("a"), node("b"), pod("x", 3, on="a"), pod("y", 1.5, on="b"), pod("p", 3)]
 
     assert summaries(STOCK_KUBE, objects, "lab/p") == {
-        "resource": "Free or add 500m more cpu on b.",
+        "resource": "Add 500m more cpu on b.",
         "nodes": "Add 1 node like a.",
     }
 
@@ -52,7 +52,7 @@ def test_pods_that_are_served_first_are_allowed_for():
 
     # p0 has the node, and p1 to p5 each need as much again.
     assert summaries(STOCK_KUBE, objects, "lab/p5") == {
-        "resource": "Free or add 10 more cpu on a. Other pods take part of it first.",
+        "resource": "Add 10 more cpu on a. Other pods take part of it first.",
         "nodes": "Add 5 nodes like a.",
     }
 
@@ -84,7 +84,7 @@ def test_a_gang_needs_room_for_all_its_pods():
     found = summaries(STOCK, objects, "lab/j")
 
     assert found["nodes"] == "Add 2 nodes like a."
-    assert found["resource"].startswith("Free or add 8 more nvidia.com/gpu")
+    assert found["resource"].startswith("Add 8 more nvidia.com/gpu")
 
 
 def test_hard_rules_are_softened_and_a_cordon_lifted():
