@@ -44,7 +44,7 @@ def steps(plan: Scenario) -> Iterator[Step]:
         "remove_groups": [("Remove PodGroup", name) for name in plan.remove_groups],
         "startup": [("Start-up", f"pods take {format_duration(plan.startup)} to be ready")] if plan.startup else [],
         "descheduler": [("Deschedule", _descheduling(plan))] if plan.descheduler else [],
-        "trace": [("Replay", f"a trace of {len(read_jobs(plan.trace).jobs):,} jobs")] if plan.trace else [],
+        "trace": [("Replay", _trace(plan.trace))] if plan.trace else [],
         "events": [(f"At {format_duration(event.at)}", _happening(event)) for event in plan.events],
         "until": [] if plan.until is None else [("Stop", f"after {format_duration(plan.until)}")],
     }
@@ -96,3 +96,8 @@ def _happening(event: TimedEvent) -> str:
     if fault := event.fault:
         return f"{fault.resource or 'device'} {', '.join(map(str, fault.devices))} of {event.target} is {fault.level}"
     return f"{event.action.replace('_', ' ')} {event.target}"
+
+
+def _trace(text: str) -> str:
+    jobs = len(read_jobs(text).jobs)
+    return f"a trace of {jobs:,} job{'s' * (jobs > 1)}"

@@ -98,35 +98,6 @@ class State:
         self.created[pod.key] = pod
         return self._admit(pod)
 
-    def fill(self, pods: Sequence[Pod], rows: Sequence[int]) -> None:
-        """Put many new pods on these rows at once. Neither the log nor any ledger hears of them."""
-        if not pods:
-            return
-        numbers = {each: number for number, each in enumerate(dict.fromkeys(pod.template for pod in pods))}
-        seen = [self._as_seen(each) for each in numbers]
-        kinds = [numbers[pod.template] for pod in pods]
-        homes = [self.homes[each] for each in seen]
-        for pod, row, kind in zip(pods, rows, kinds, strict=True):
-            template, key = seen[kind], pod.key
-            self.pods[key] = self.residents[row][key] = (
-                pod if template is pod.template else replace(pod, template=template)
-            )
-            self.where[key] = row
-            homes[kind][row] = homes[kind].get(row, 0) + 1
-        at, of = np.array(rows, np.intp), np.array(kinds, np.intp)
-        staying = np.array([not each.terminating for each in seen])[of]
-        self._terminating += int((~staying).sum())
-        for name in dict.fromkeys(name for each in seen for name in each.demand):
-            amounts = np.array([each.demand.get(name, 0) for each in seen], float)[of]
-            total = np.bincount(at, amounts, len(self.nodes))
-            self.requested[name] += total
-            self.used[name] += total
-            self.lasting[name] += np.bincount(at, amounts * staying, len(self.nodes))
-        for name in ("cpu", "memory"):
-            amounts = np.array([each.non_zero.get(name, 0) for each in seen], float)[of]
-            self.non_zero[name] += np.bincount(at, amounts, len(self.nodes))
-        self.invalidate()
-
     def start(self, pod: Pod, now: float) -> Pod:
         """A bound pod's containers run. Return it as it now is."""
         row = self.where[pod.key]
@@ -262,6 +233,33 @@ class State:
         self.journal.append((row, template, sign))
         for ledger in self._ledgers.values():
             ledger.shift(pod, row, sign)
+
+    def suppose_all(self, templates: Sequence[Template], rows: Sequence[int]) -> None:
+        """Count a pod of each template onto its row, all at once and for the rules alone. No ledger hears of them."""
+        if not templates:
+            return
+        numbers = {each: number for number, each in enumerate(dict.fromkeys(templates))}
+        seen, size = [self._as_seen(each) for each in numbers], len(self.nodes)
+        at, of = np.array(rows, np.intp), np.fromiter(map(numbers.__getitem__, templates), np.intp, len(templates))
+        pairs, counts = np.unique(of * size + at, return_counts=True)
+        ends = np.searchsorted(pairs, np.arange(len(seen) + 1) * size).tolist()
+        places, pods = (pairs % size).tolist(), counts.tolist()
+        for template, first, last in zip(seen, ends, ends[1:], strict=False):
+            added, homes = dict(zip(places[first:last], pods[first:last], strict=True)), self.homes[template]
+            homes |= added | {row: added[row] + had for row, had in homes.items() if row in added}
+        staying = np.array([not each.terminating for each in seen])[of]
+        self._terminating += int((~staying).sum())
+        for name in dict.fromkeys(name for each in seen for name in each.demand):
+            amounts = np.array([each.demand.get(name, 0) for each in seen], float)[of]
+            total = np.bincount(at, amounts, size)
+            self.requested[name] += total
+            self.used[name] += total
+            self.lasting[name] += np.bincount(at, amounts * staying, size)
+        for name in ("cpu", "memory"):
+            self.non_zero[name] += np.bincount(
+                at, np.array([each.non_zero.get(name, 0) for each in seen], float)[of], size
+            )
+        self.invalidate()
 
     def _admit(self, pod: Pod) -> Pod:
         template = self._seen.get(pod.template) or self._as_seen(pod.template)

@@ -129,7 +129,8 @@ def _last_decision(log: Log, pod: str, at: float | None) -> int | None:
 def _made_pods_of_its_own(cluster: Cluster, log: Log) -> bool:
     """Such as placeholders, of which the log has only the names."""
     unborn = {pod.key for group in cluster.groups for pod in group.unborn}
-    return any(step[0] is Op.CREATE and step[1] not in unborn for step in log.steps)
+    create = Op.CREATE
+    return any(step[0] is create and step[1] not in unborn for step in log.steps)
 
 
 class _ReachedError(Exception):

@@ -21,51 +21,58 @@ def fold(cluster: Cluster, config: Resolved, options: Options, steps: Sequence[S
     """A scheduler that gives the pod the verdict that it would after these steps. It is good for nothing else.
 
     It knows only the *cast*: the pod's own job, and pods whose history leaves more than their requests on a node.
-    Every other pod is put straight where it ended up.
+    Every other pod is only counted where it ended up.
     """
     unborn = {pod.key: pod for group in cluster.groups for pod in group.unborn}
-    pods = {pod.key: pod for pod in cluster.pods} | unborn
-    cast = _cast(cluster, pods, steps, key)
-    own = group_key(pods[key]) if key in pods else ""
+    pods = [*cluster.pods, *unborn.values()]
+    own = next((pod for pod in reversed(pods) if pod.key == key), None)
+    cast = _cast(cluster, pods, steps, own)
     staged = replace(
         cluster,
-        pods=[pod for pod in cluster.pods if pod.key in cast],
-        groups=[group for group in cluster.groups if group.key == own],
+        pods=[pod for pod in cast.values() if pod.key not in unborn],
+        groups=[group for group in cluster.groups if own and group.key == group_key(own)],
     )
     engine = start_engine(staged, config, options)
     state, rows = engine.state, engine.state.nodes.row
+    templates = {pod.key: pod.template for pod in pods}
     running = (pod for pod in cluster.pods if pod.node and pod.node in rows and not pod.finished)
     homes = {pod.key: rows[pod.node] for pod in running if pod.key not in cast}
-    last_cycle = next((index for index in reversed(range(len(steps))) if steps[index][0] is Op.CYCLE), -1)
-    for index, (op, name, row, _, _) in enumerate(steps):
-        if name in cast or op is Op.CYCLE:
-            if index == last_cycle:
-                state.fill([pods[each] for each in homes], list(homes.values()))
-                homes = {}
-            _play(engine, op, name, row, unborn)
-        elif op is Op.BIND:
-            homes[name] = row
-        elif op is Op.UNBIND:
-            del homes[name]
-        elif op is Op.CREATE and unborn[name].node in rows:
-            homes[name] = rows[unborn[name].node]
-    state.fill([pods[each] for each in homes], list(homes.values()))
+    # Looking up an enum's member is slow enough to matter here.
+    bind, unbind, create, cycle = Op.BIND, Op.UNBIND, Op.CREATE, Op.CYCLE
+    last_cycle = next((index for index in reversed(range(len(steps))) if steps[index][0] is cycle), 0)
+    # What a cycle finds as it opens counts too, so the others are put in place before it, and again after.
+    for stretch in (steps[:last_cycle], steps[last_cycle:]):
+        for op, name, row, _, _ in stretch:
+            if name in cast or op is cycle:
+                _play(engine, op, name, row, unborn)
+            elif op is bind:
+                homes[name] = row
+            elif op is unbind:
+                del homes[name]
+            elif op is create and unborn[name].node in rows:
+                homes[name] = rows[unborn[name].node]
+        state.suppose_all(list(map(templates.__getitem__, homes)), list(homes.values()))
+        homes = {}
     if key in unborn and key not in state.pods:
         state.create(unborn[key])
     return engine
 
 
-def _cast(cluster: Cluster, pods: Mapping[str, Pod], steps: Sequence[Step], key: str) -> set[str]:
+def _cast(cluster: Cluster, pods: Sequence[Pod], steps: Sequence[Step], own: Pod | None) -> dict[str, Pod]:
     if cluster.manifests.get("Numatopology"):
-        return set(pods)
-    cast = {key, *(step[1] for step in steps if step[0] not in _SIMPLE)}
-    cast.update(pod.key for pod in cluster.pods if pod.nominated)
-    if key in pods and (group := pods[key].annotations.get(GROUP_ANNOTATION)):
-        cast.update(name for name, pod in pods.items() if pod.annotations.get(GROUP_ANNOTATION) == group)
-    if any(name.startswith("volcano.sh/") for node in cluster.nodes for name in node.allocatable):
-        shares_cards = cache(_shares_cards)
-        cast.update(name for name, pod in pods.items() if shares_cards(pod.template))
-    return cast
+        return {pod.key: pod for pod in pods}
+    named = {step[1] for step in steps if step[0] not in _SIMPLE} | ({own.key} if own else set())
+    group = own.annotations.get(GROUP_ANNOTATION) if own else None
+    has_cards = any(name.startswith("volcano.sh/") for node in cluster.nodes for name in node.allocatable)
+    shares_cards = cache(_shares_cards)
+    return {
+        pod.key: pod
+        for pod in pods
+        if pod.key in named
+        or pod.nominated
+        or (group and pod.annotations.get(GROUP_ANNOTATION) == group)
+        or (has_cards and shares_cards(pod.template))
+    }
 
 
 def _shares_cards(template: Template) -> bool:

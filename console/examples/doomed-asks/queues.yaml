@@ -1,0 +1,10 @@
+partitions:
+  - name: default
+    placementrules:
+      - name: provided
+    queues:
+      - name: root
+        submitacl: "*"
+        queues:
+          - name: services
+          - name: spark

@@ -1,0 +1,9 @@
+partitions:
+  - name: default
+    placementrules:
+      - name: provided
+    queues:
+      - name: root
+        submitacl: "*"
+        queues:
+          - name: sandbox

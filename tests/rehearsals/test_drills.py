@@ -1,0 +1,124 @@
+import pytest
+from django.core.exceptions import PermissionDenied
+from django.urls import reverse
+from rest_framework.test import APIClient
+
+from console.accounts.services import create_token
+from console.celery import app
+from console.rehearsals import computing, services, tasks
+from console.rehearsals.models import Drill
+from console.runs.models import Run
+from console.work.models import State
+from scheduler import InputError
+from tests.support.inprocess import work_off
+from tests.timeline.support import EXPELLED, ZONE
+
+
+def ranking(drill):
+    return [(each.target, each.jobs_hit, each.jobs_not_back) for each in drill.verdicts.all()]
+
+
+def finished(drill):
+    work_off()
+    drill.refresh_from_db()
+    return drill
+
+
+def test_nodes_are_ranked_by_the_jobs_that_do_not_come_back(editor, ground):
+    drill = finished(services.start_drill(actor=editor, **ground))
+
+    assert ranking(drill) == [("a", 3, 2), ("c", 2, 1), ("b", 1, 0), ("d", 0, 0)]
+    assert (drill.state, drill.failures, drill.harmful, drill.batches.count()) == (State.DONE, 4, 2, 4)
+    assert drill.verdicts.get(target="b").longest_recovery == EXPELLED
+
+
+def test_zones_fail_whole(editor, ground):
+    drill = finished(services.start_drill(actor=editor, by="zone", **ground))
+
+    assert ranking(drill) == [(f"{ZONE}=west", 3, 2), (f"{ZONE}=east", 2, 1)]
+
+
+def test_it_ends_only_with_its_last_batch_whatever_is_delivered_twice(
+    editor, ground, monkeypatch, django_capture_on_commit_callbacks
+):
+    drill, sent = services.start_drill(actor=editor, **ground), []
+    monkeypatch.setattr(app, "send_task", lambda name, *_, **__: sent.append(name))
+    assert services.start_drill(actor=editor, **ground) == drill
+    tasks.drill(str(drill.pk))
+    *others, last = drill.batches.all()
+
+    with django_capture_on_commit_callbacks(execute=True):
+        for batch in others * 2:
+            tasks.batch(str(batch.pk))
+        tasks.drill(str(drill.pk))
+    drill.refresh_from_db()
+    assert (drill.state, drill.percent, sent) == (State.QUEUED, 75, [])
+
+    with django_capture_on_commit_callbacks(execute=True):
+        tasks.batch(str(last.pk))
+    assert sent == [Drill.task]
+    assert finished(drill).verdicts.count() == 4
+
+
+def test_cancelling_stops_its_batches(editor, viewer, ground):
+    drill = services.start_drill(actor=editor, **ground)
+    tasks.drill(str(drill.pk))
+
+    with pytest.raises(PermissionDenied):
+        services.cancel_drill(actor=viewer, drill=drill)
+    services.cancel_drill(actor=editor, drill=drill)
+
+    assert (finished(drill).state, ranking(drill)) == (State.CANCELLED, [])
+
+
+def test_a_batch_that_fails_fails_the_drill(editor, ground, monkeypatch):
+    def refuse(*_, **__):
+        raise InputError("no such pod")
+
+    monkeypatch.setattr(computing, "rehearse_failure", refuse)
+
+    drill = finished(services.start_drill(actor=editor, **ground))
+
+    assert (drill.state, drill.error_cause) == (State.FAILED, "no such pod")
+    assert drill.batches.filter(state=State.CANCELLED).count() == 3
+
+
+def test_a_label_that_no_node_has_is_named(editor, ground):
+    assert "no node has the label rack" in finished(services.start_drill(actor=editor, by="rack", **ground)).error_cause
+
+
+def test_its_pages_lead_to_a_failures_timeline(site, ground):
+    form = {name: row.pk for name, row in ground.items()} | {"by": "node"}
+    assert "only for that" in site.post(reverse("drill-new"), form | {"label": "rack"}).text
+    assert 'id="progress"' in site.post(reverse("drill-new"), form, follow=True).text
+    drill = finished(Drill.objects.get())
+    worst = reverse("drill-failure", args=[drill.pk, drill.verdicts.first().pk])
+
+    assert "lab/db" in site.get(drill.get_absolute_url()).text
+    assert "2 of 4" in site.get(reverse("drills")).text
+    assert "stays Terminating" in site.get(worst).text
+    url = site.post(worst).url
+    work_off()
+    assert site.get(url).context["not_back"] == 2
+    assert (site.post(worst).url, Run.objects.count()) == (url, 1)
+
+
+def test_the_api(editor, ground, run_of):
+    api = APIClient(HTTP_AUTHORIZATION=f"Bearer {create_token(actor=editor, name='tests')[1]}")
+    drill = api.post("/api/v1/drills/", {name: str(row.pk) for name, row in ground.items()}, format="json").json()
+    timeline = f"/api/v1/timelines/{run_of({'at': '1m', 'fail': 'a'}).pk}/"
+    assert api.get(timeline + "moment/?at=500").status_code == 202
+    work_off()
+
+    assert api.get(f"/api/v1/drills/{drill['id']}/").json()["harmful"] == 2
+    assert api.get(f"/api/v1/drills/{drill['id']}/failures/").json()["results"][0]["failure"]["target"] == "a"
+    assert api.get(timeline).json()["ended"] == "settled"
+    assert [each["outcome"] for each in api.get(timeline + "recoveries/").json()["results"]] == [
+        "stuck",
+        "lost",
+        "recovered",
+    ]
+    assert api.get(timeline + "events/").json()["results"][0]["kind"] == "node-failed"
+    assert len(api.get(timeline + "moment/?at=500").json()["terminating"]) == 4
+    assert api.get(timeline + "moment/?at=nan").status_code == 400
+    assert api.get(f"/api/v1/timelines/{run_of().pk}/").status_code == 409
