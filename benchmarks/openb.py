@@ -19,7 +19,12 @@ SEEDS = range(HELD_OUT, HELD_OUT + 8)
 
 SHARING: Changes = {"plugins.deviceshare": True, "deviceshare.VGPUEnable": True}
 """Without it Volcano cannot hand out a share of a card, so the stock config has it too."""
-TUNED: Changes = {}
+TUNED: Changes = {
+    "nodeorder.leastrequested.weight": 20,
+    "nodeorder.mostrequested.weight": 3,
+    "nodeorder.balancedresource.weight": 2,
+    "binpack.weight": 0,
+}
 """What the search in docs/studies.md proposes."""
 
 

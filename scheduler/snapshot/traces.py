@@ -31,6 +31,8 @@ _START = datetime(2023, 1, 1, tzinfo=UTC).timestamp()
 
 _HEADER = re.compile(r"""^[\w "',;\t|]*?\bcpu[_ ]milli\b[ "']*([,;\t|])[\w "',;\t|]*$""", re.MULTILINE | re.IGNORECASE)
 
+_SUMS = re.compile(r"(?:grand |sub)?totals?:?|sum:?", re.IGNORECASE)
+
 Row = dict[str, str]
 
 
@@ -64,6 +66,8 @@ def read_trace(text: str) -> Iterator[Manifest]:
             row = dict(zip(columns, map(str.strip, cells), strict=False))
             if not row[key]:
                 raise InputError("it is empty", place=key)
+            if _SUMS.fullmatch(row[key]):
+                raise InputError(f"{row[key]!r} looks like a row of sums; remove it", place=key)
             objects.append(_node(row) if key == "sn" else _pod(row))
     if key == "sn":
         yield from objects

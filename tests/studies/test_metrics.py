@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from scheduler import METRICS
@@ -64,3 +66,9 @@ def test_fairness_is_jains_index_of_how_far_queues_got():
 
     # The first wants no more. The second has 1 of the 2 cores that it deserves.
     assert metrics["queue_fairness"] == pytest.approx((1 + 0.5) ** 2 / (2 * (1 + 0.5**2)))
+
+
+def test_the_manual_names_every_metric():
+    manual = (Path(__file__).parents[2] / "docs" / "studies.md").read_text()
+
+    assert [name for name in METRICS if f"`{name}`" not in manual] == []

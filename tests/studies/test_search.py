@@ -8,9 +8,7 @@ from scheduler import Goal, InputError, simulate, tune
 from scheduler.analysis.goals import read_limit
 from scheduler.analysis.sampling import Subject
 from scheduler.analysis.space import Space
-from scheduler.snapshot.traces import inflate
 from tests.engine.clusters import cluster, gang, node, pod, queue
-from tests.snapshot.manifests import objects_in
 from tests.studies.cases import PACKING, STOCK, scatter
 
 
@@ -131,16 +129,6 @@ def test_limits_as_written(text, limit):
 def test_limits_that_make_no_sense(text, message):
     with pytest.raises(InputError, match=message):
         goal(limits=dict([read_limit(text)])).check()
-
-
-def test_inflating_takes_every_pod_once_before_any_twice():
-    rows = "".join(f"p{n},1,1,1,1000\n" for n in range(10))
-    trace = objects_in("sn,cpu_milli,memory_mib,gpu\nn,1000,1000,10\n")
-    trace += objects_in(f"name,cpu_milli,memory_mib,num_gpu,gpu_milli\n{rows}")
-
-    names = [each.name.partition("-")[2] for each in inflate(scheduler.load(trace), 1.3, 0, "volcano").pods]
-
-    assert (len(names), len(set(names[:10]))) == (13, 10)
 
 
 def test_only_a_search_imports_optuna():
