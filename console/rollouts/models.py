@@ -1,5 +1,4 @@
 from datetime import datetime
-from functools import cached_property
 
 import msgspec
 from django.conf import settings
@@ -127,7 +126,7 @@ class ChangeRequest(Work):
         if latest and latest.state == State.FAILED and self.stage in (Stage.APPROVED, Stage.ROLLED_OUT):
             return "rollback failed" if latest.is_rollback else "rollout failed"
         if self.stage == Stage.OPEN:
-            return "cannot be approved" if self.stored_dossier["obstacles"] else "awaits approval"
+            return "cannot be approved" if self.dossier.obstacles else "awaits approval"
         return self.stage.replace("-", " ")
 
 
@@ -218,10 +217,10 @@ class Rollout(Work):
     def status(self) -> str:
         return self.load if self.is_done else self.state
 
-    @cached_property
+    @property
     def watched_until(self) -> datetime | None:
         """None once the watch has ended."""
-        return self.checks.filter(state__in=ACTIVE).aggregate(last=models.Max("due"))["last"]
+        return self.checks.filter(state__in=ACTIVE).order_by("-due").values_list("due", flat=True).first()
 
     @property
     def ended_checks(self) -> list["Check"]:

@@ -235,6 +235,14 @@ def test_only_forms_that_can_hold_the_change_are_offered():
     }
 
 
+def test_a_queues_diff_does_not_depend_on_the_order_of_its_keys():
+    text = "kind: Queue\nmetadata: {name: research}\nspec: {weight: 3, capability: {memory: 8Gi, cpu: '8'}}\n"
+
+    lines = diffs.diff(plan_of(VOLCANO, text)).splitlines()[2:]
+
+    assert [line for line in lines if line[0] in "+-"] == ["-  weight: 2", "+  weight: 3"]
+
+
 def test_the_diff_shows_what_prints_as_nothing():
     text = VOLCANO.replace("edit.\n", "edit.\u2028metrics: {}\r\n").rstrip()
 

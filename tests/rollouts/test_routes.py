@@ -1,4 +1,4 @@
-"""Every route of the URLconf, by every method, with every role and with none."""
+"""Every route of the URLconf, by each of its methods, with every role and with none."""
 
 import re
 from contextlib import contextmanager
@@ -20,11 +20,10 @@ from console.work import queueing
 from tests.rollouts.objects import BINPACKING, KEY, PACKING, VOLCANO, VOLCANO_MAP
 from tests.support.inprocess import work_off
 
-METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 PARAMETER = re.compile(r"<(?:(\w+):)?\w+>")
 PUBLIC = ("/login/", "/setup/<str:token>/", "/api/v1/schema/", "/api/v1/docs/")
 OWN_ACCOUNT = ("/login/", "/logout/", "/password/", "/tokens/", "/tokens/<uuid:pk>/revoke/")
-SCRATCH = ("django_session", "runs_inquiry", "advice_question")
+SCRATCH = ("django_session", "runs_inquiry", "advice_question", "rehearsals_glimpse")
 """What a viewer's reading may leave behind: questions about a run are rows, which a worker answers."""
 
 
@@ -33,7 +32,7 @@ def routes(patterns=None, prefix="/"):
         if isinstance(each, URLResolver):
             yield from routes(each.url_patterns, prefix + str(each.pattern))
         else:
-            yield prefix + str(each.pattern)
+            yield prefix + str(each.pattern), each.callback
 
 
 def one_of_each():
@@ -72,19 +71,46 @@ class Visitor:
         return getattr(self.client, method.lower())(url, self.body, content_type="application/json")
 
 
-def urls_of(route, ids, admin):
-    """The route, filled in with whichever rows it finds. If it finds none, with any."""
-    values = {"uuid": ids, "int": ["1", "0"]}
-    words = [next(iter(examples())), "workload", "manifests"]
-    choices = product(*(values.get(kind, words) for kind in PARAMETER.findall(route)))
-    urls = [PARAMETER.sub("{}", route).format(*choice) for choice in choices]
+class Finder:
+    """Fills a route in with whichever rows it finds. If it finds none, with any."""
 
-    def is_found(url):
+    def __init__(self, ids, admin):
+        self.ids, self.admin, self.known = ids, admin, {}
+
+    def urls(self, route):
+        kinds, noun, form = PARAMETER.findall(route), route.partition("<")[0], PARAMETER.sub("{}", route)
+        words = {"uuid": self.ids, "int": ["1", "0"], "slug": [next(iter(examples())), "workload", "manifests"]}
+        choices = list(product(*(words.get(kind, ["word"]) for kind in kinds)))
+        # Routes that begin alike take the same kind of row, which spares trying every other.
+        choices = [each for each in choices if noun not in self.known or each[0] in self.known[noun]]
+        found = {}
+        for choice in choices if len(choices) > 1 else ():
+            if choice[0] not in found and self.exists(form.format(*choice)):
+                found[choice[0]] = choice
+        if found:
+            self.known.setdefault(noun, set(found))
+        return [form.format(*choice) for choice in found.values() or choices[:1]]
+
+    def exists(self, url):
         with undone():
-            status = admin.send("GET", url).status_code
-            return (admin.send("POST", url).status_code if status == 405 else status) != 404
+            status = self.admin.send("GET", url).status_code
+            return (self.admin.send("POST", url).status_code if status == 405 else status) != 404
 
-    return (list(filter(is_found, urls)) if len(urls) > 1 else []) or urls[:1]
+
+def populate(admin):
+    """Make a row of every further kind that some route creates, so that the routes that show one are reached."""
+    for route, _ in routes():
+        if "<" not in route:
+            with transaction.atomic():
+                kinds = len(one_of_each())
+                admin.send("POST", route)
+                transaction.set_rollback(len(one_of_each()) == kinds)
+    work_off()
+
+
+def methods_of(view):
+    """A page is a function that reads or takes a form. The API says which methods it has."""
+    return [method.upper() for method in getattr(view, "actions", ("get", "post")) if method != "head"]
 
 
 @pytest.fixture
@@ -99,7 +125,8 @@ def unapproved(team, plane):
     plane.patch(VOLCANO_MAP, {"data": {KEY: VOLCANO}})
     reviews.reject(actor=team.approver, change=team.approved(), text="No")
     reviews.withdraw(actor=team.editor, change=team.approved())
-    waiting = team.request(f"{PACKING}  - name: tdm\n")
+    scenario = create_scenario(actor=team.editor, name="A fault", text="until: 2m\nevents: [{at: 1m, fail: a}]")
+    waiting = team.request(f"{PACKING}  - name: tdm\n", asked={"scenario": scenario})
     team.request(VOLCANO)
     stages = {"rolled-back", "void", "rejected", "withdrawn", "open", "preparing"}
     assert set(ChangeRequest.objects.values_list("stage", flat=True)) == stages
@@ -109,23 +136,25 @@ def unapproved(team, plane):
 def test_every_route_with_every_role(team, unapproved, relay, viewer, admin, settings, monkeypatch):
     settings.REQUESTS_PER_MINUTE = 10**6
     monkeypatch.setattr(queueing, "wait", lambda row, seconds: row)
-    create_scenario(actor=team.editor, name="Nothing", text="events: []")
     relay.reset()
     rollouts = Rollout.objects.count()
     # Whatever a route takes, this gives it a fair chance of being accepted, and claims all that it can.
     body = one_of_each() | {
         **{"revision": str(unapproved.revision_id), "candidate": str(unapproved.live_run.revision_id)},
+        **{"run": str(unapproved.run_id), "scenarios": [str(unapproved.scenario_id)]},
         **{"change": str(unapproved.pk), "stage": "approved", "state": "done", "verdict": "approve"},
-        **{"name": "Walked", "text": "events: []", "scheduler": "volcano", "pod": "lab/p1-small", "role": "admin"},
+        **{"name": "Walked", "text": "events: []", "scheduler": "volcano", "pod": "lab/batch", "role": "admin"},
         **{"username": "walked", "password": "a walked password", "seeds": 2, "trials": 2, "index": 0},
     }
-    ids = list({*one_of_each().values(), *map(str, ChangeRequest.objects.values_list("pk", flat=True))})
     users = {"nobody": None, **{user.role: user for user in User.objects.all()}}
     visitors = {role: Visitor(user, body) for role, user in users.items()}
-    faults, answers = [], set()
+    populate(visitors["admin"])
+    changes = map(str, ChangeRequest.objects.values_list("pk", flat=True))
+    ids = list({*(one_of_each() | {"run": body["run"]}).values(), *changes})
+    finder, faults, answers = Finder(ids, visitors["admin"]), [], set()
 
-    for route in routes():
-        for url, method, role in product(urls_of(route, ids, visitors["admin"]), METHODS, visitors):
+    for route, view in routes():
+        for url, method, role in product(finder.urls(route), methods_of(view), visitors):
             with undone() as tables:
                 response = visitors[role].send(method, url)
                 status, written = response.status_code, tables - set(SCRATCH)
@@ -143,6 +172,15 @@ def test_every_route_with_every_role(team, unapproved, relay, viewer, admin, set
             answers.add((route, method, role, status))
             relay.reset()
 
+    print(
+        "UNREACHED",
+        sorted(
+            {r for r, m, role, s in answers}
+            - {r for r, m, role, s in answers if role == "admin" and s not in (404, 405)}
+        ),
+        len({a[0] for a in answers}),
+        sorted({(r, s) for r, m, role, s in answers if role == "nobody" and r in PUBLIC}),
+    )
     assert sorted(set(faults)) == []
     assert set(visitors) == {"nobody", "viewer", "editor", "approver", "admin"}
     # The walk got as far as the services, and was not merely turned away for a bad address or body.

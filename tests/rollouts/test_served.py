@@ -13,8 +13,12 @@ from tests.rollouts.objects import KEY, PACKING, VOLCANO, VOLCANO_MAP
 from tests.rollouts.relay import hang_up, once
 from tests.support.browser import sign_in, watched_page
 from tests.support.programs import wait_until
+from tests.support.served import Api
 
-SHOTS = os.environ.get("RO_SHOTS")
+WORKER = """
+from console.rollouts.models import Rollout
+print(*(each.worker.rpartition(":")[2] for each in Rollout.objects.filter(state="running")))
+"""
 
 
 @pytest.fixture
@@ -29,11 +33,6 @@ def config(plane):
     data = plane.get(VOLCANO_MAP)["data"]
     assert data["notes"] == "not ours"
     return data[KEY]
-
-
-def shot(page, name):
-    if SHOTS:
-        page.screenshot(path=f"{SHOTS}/{name}.png", full_page=True)
 
 
 def test_from_connecting_to_rolling_back_with_two_users(served, browser, plane, relay):
@@ -60,7 +59,6 @@ def test_from_connecting_to_rolling_back_with_two_users(served, browser, plane, 
         ada.get_by_role("link", name="Config", exact=True).click()
         ada.get_by_role("link", name="Request a change").click()
         ada.get_by_label("Why").fill("Keep whole nodes free")
-        shot(ada, "new")
         ada.get_by_role("button", name="Request the change").click()
         expect(ada.locator("#diff .diff-added")).to_have_text(["+      binpack.weight: 10"])
         expect(ada.get_by_text("someone else must approve it")).to_be_visible()
@@ -68,18 +66,15 @@ def test_from_connecting_to_rolling_back_with_two_users(served, browser, plane, 
         assert config(plane) == VOLCANO
 
         ben.get_by_role("link", name="Changes", exact=True).click()
-        shot(ben, "list")
         ben.get_by_role("link", name="r2 to Lab").click()
         expect(ben.locator("#diff .diff-removed")).to_have_text(["-      binpack.weight: 1"])
         for box in ben.get_by_role("checkbox").all():
             box.check()
         ben.get_by_label("Comment").fill("Agreed")
-        shot(ben, "open")
         ben.get_by_role("button", name="Approve").click()
         expect(ben.locator(".masthead .status")).to_have_text("approved")
         assert (config(plane), relay.sent) == (VOLCANO, [])
 
-        shot(ben, "approved")
         ben.get_by_role("button", name="Roll out").click()
         expect(ben.locator("#status .status")).to_have_text("written")
         assert config(plane) == PACKING
@@ -90,7 +85,6 @@ def test_from_connecting_to_rolling_back_with_two_users(served, browser, plane, 
         ben.get_by_role("button", name="Check now").click()
         expect(ben.locator("#status .status")).to_have_text("reloaded, weights unconfirmed")
         expect(ben.locator('[data-total="Pods pending"]')).to_contain_text("predicted")
-        shot(ben, "rollout")
 
         relay.log = ""
         ben.get_by_role("button", name="Roll back").click()
@@ -101,12 +95,11 @@ def test_from_connecting_to_rolling_back_with_two_users(served, browser, plane, 
 
         ada.reload()
         expect(ada.locator("#review")).to_contain_text("ben rolled it back")
-        shot(ada, "back")
         ada.goto("/audit/?q=change.approved")
         expect(ada.get_by_role("cell", name="ben", exact=True)).to_be_visible()
 
 
-class Api:
+class Crew:
     def __init__(self, console, plane, relay):
         self.ada, self.ben = console.ada, console.ben
         connection = {"name": "Lab", "address": relay.url, "ca": plane.ca, "token": plane.granted}
@@ -123,7 +116,7 @@ class Api:
 
 
 def test_killed_workers_and_rollouts_at_once(served, plane, relay):
-    api = Api(served, plane, relay)
+    api = Crew(served, plane, relay)
 
     def kill_the_worker():
         (pid,) = served.manage("shell", "-v0", "-c", WORKER).split()
@@ -149,9 +142,7 @@ def test_killed_workers_and_rollouts_at_once(served, plane, relay):
     relay.before_write = lambda path: asked.wait(60)
 
     def roll_out(change):
-        return type(api.ben)(served.url, api.ben.headers["Authorization"].split()[1]).post(
-            f"changes/{change}/roll-out/"
-        )
+        return Api(served.url, api.ben.headers["Authorization"].split()[1]).post(f"changes/{change}/roll-out/")
 
     with ThreadPoolExecutor(4) as pool:
         answers = list(pool.map(roll_out, [*texts, *texts]))
@@ -169,12 +160,6 @@ def test_killed_workers_and_rollouts_at_once(served, plane, relay):
     wait_until(all_have_ended, "every rollout and its watch to end")
     entries = api.ada.get("audit/", params={"page_size": 200}).json()["results"]
     assert sum(each["action"] in ("rollout.wrote", "rollback.restored") for each in entries) == 5
-
-
-WORKER = """
-from console.rollouts.models import Rollout
-print(*(each.worker.rpartition(":")[2] for each in Rollout.objects.filter(state="running")))
-"""
 
 
 def children(console):

@@ -4,7 +4,7 @@ import base64
 import gzip
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 from console.live.connection import path_of
 from scheduler.config.rendering import block
@@ -74,7 +74,7 @@ class Edit(Struct, frozen=True, kw_only=True):
         """A side as a person reads it."""
         fields = self.side(side) or {}
         if self.kind == QUEUE:
-            spec = dict(sorted(_nested(fields).get("spec", {}).items()))
+            spec = to_builtins(_nested(fields).get("spec", {}), order="sorted")
             return "" if self.side(side) is None else "".join(f"{line}\n" for line in block({"spec": spec}))
         # YuniKorn lays binaryData over data.
         for key, value in fields.items():

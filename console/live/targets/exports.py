@@ -47,7 +47,8 @@ def _patches(plan: Plan) -> str:
 
 def _patch(edit: Edit) -> dict[str, Any]:
     head = {key: value for key, value in edit.manifest("after").items() if key in ("apiVersion", "kind", "metadata")}
-    return {"patch": _yaml(head | edit.patch(edit.before or {}, "after"))}
+    # Kustomize trims a patch's text, which would cost a config at its end its last newline.
+    return {"patch": _yaml(edit.patch(edit.before or {}, "after") | head)}
 
 
 def _helm_values(plan: Plan) -> str:

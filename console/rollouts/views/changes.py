@@ -103,7 +103,7 @@ def export(request: SignedInRequest, pk: UUID, form: str) -> HttpResponse:
 def _page(request: SignedInRequest, change: ChangeRequest) -> HttpResponse:
     user, own_work = request.user, reviews.is_own_work(request.user, change)
     undecided = change.stage in (Stage.PREPARING, Stage.OPEN, Stage.APPROVED) and not change.stands
-    context = {
+    context: dict[str, object] = {
         "change": change,
         "cluster": change.cluster,
         "events": history.events(change),
