@@ -14,6 +14,8 @@ from tests.support.services import TEAM, Redis, running_postgres
 
 # Playwright keeps an event loop on the main thread, which Django takes for asynchronous code.
 os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "true"
+# Or Celery runs Django's system checks again for each task that a test works off.
+os.environ["CELERY_SKIP_CHECKS"] = "1"
 
 
 @pytest.fixture(scope="session")

@@ -25,5 +25,5 @@ ACCOUNT = (
     Section("API tokens", "tokens"),
     Section("Password", "password"),
     Section("Users", "users", admins_only=True),
-    Section("Audit log", "audit"),
+    Section("Audit log", "audit", admins_only=True),
 )

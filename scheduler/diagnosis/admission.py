@@ -22,6 +22,11 @@ def stale_groups(survey: Survey, session: Session) -> Iterator[Finding]:
     stale = [job for job in podless if job.group.key in admitted]
     if stale and (freed := _admitted_without(session, stale, waiting)):
         yield _found(session, stale, freed)
+    elif stale:
+        queues = {"", *(job.group.queue for job in stale)}
+        sharing = [job for job in waiting if job.hold and job.hold.queue in queues]
+        if freed := _admitted_without(session, podless, sharing):
+            yield _found(session, stale, freed, alone=False)
 
 
 def _has_no_pods(job: Job) -> bool:
@@ -42,7 +47,8 @@ def _admitted_without(session: Session, gone: list[Job], waiting: list[Job]) -> 
     return freed
 
 
-def _found(session: Session, stale: list[Job], freed: list[Job]) -> Finding:
+def _found(session: Session, stale: list[Job], freed: list[Job], *, alone: bool = True) -> Finding:
+    """Not `alone`: the waiting jobs also need what is set aside for groups that were admitted in this run."""
     queues = {job.group.queue for job in freed}
     near = [job for job in stale if job.group.queue in queues]
     if 0 < len(near) < len(stale) and len(_admitted_without(session, near, freed)) == len(freed):
@@ -51,14 +57,14 @@ def _found(session: Session, stale: list[Job], freed: list[Job]) -> Finding:
     amounts = listed([f"{written(name, each)} {name}" for name, each in held.items() if each and name != "pods"])
     others = [job.group.key for job in freed]
     subject = f"The PodGroup {names[0]} is" if len(names) == 1 else f"The PodGroups {listed(names)} are"
-    message = (
-        f"{subject} admitted, with no pods. Volcano still sets {amounts or 'room'} aside, and without that it would "
-        f"admit {listed(others)}."
-    )
+    effect = f"and without that it would admit {listed(others)}"
+    if not alone:
+        effect = f"which counts against {listed(others)}, though freeing it alone would not be enough"
+    message = f"{subject} admitted, with no pods. Volcano still sets {amounts or 'room'} aside, {effect}."
     diff = "".join(diff_of(job.group.key, _manifest(job), {}) for job in stale[:10])
     summary = f"Delete {listed(names)}, if no controller is about to make pods there."
     cure = by_scenario(summary, diff, remove_groups=names)
-    return finding("stale-podgroup", "warning", message, [*names, *others], cure)
+    return finding("stale-podgroup", "warning" if alone else "note", message, [*names, *others], cure)
 
 
 def _manifest(job: Job) -> dict[str, object]:

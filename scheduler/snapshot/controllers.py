@@ -114,7 +114,7 @@ class Controllers:
 
     def _await_admission(self, manifest: Manifest, meta: Metadata, context: Context, waiting: set[str]) -> None:
         """Give a live job whose group waits with no pods the pods that its controller will make."""
-        key = next((each for each in (f"{meta.key}-{meta.uid}", meta.key) if each in waiting), None)
+        key = next((each for each in (meta.group_key, meta.key) if each in waiting), None)
         if key is None:
             return
         group = self.draft.groups[key]

@@ -9,7 +9,7 @@ from msgspec import structs
 import scheduler
 from tests.advice import troubles as t
 from tests.advice.troubles import STOCK, STOCK_KUBE, cured, found
-from tests.engine.clusters import GPU, cluster, gang, kube, node, pod, queue, spread, thing, volcano
+from tests.engine.clusters import GPU, cluster, gang, group, kube, node, pod, queue, spread, thing, volcano
 
 HANDS = {"nodeSelector": {"pool": "hand"}}
 BASICS = ["priority", "gang", "conformance"]
@@ -318,3 +318,12 @@ def test_yunikorns_packing_is_checked_against_a_scenarios_pods(gpus, raised):
     scenario = scheduler.read_scenario(json.dumps({"add": [pod("p", gpu=gpus, schedulerName="yunikorn")]}))
 
     assert len(found(setup, [node("n", gpu=4)], "gpu-not-packed", scenario=scenario)) == raised
+
+
+def test_a_stale_group_that_is_only_part_of_the_cause_is_a_note():
+    # Of the queue's 8 cores, 6 are promised to ghost and then 2 to fresh. Next needs 7.
+    fresh = group("fresh", 1, "team", at=1, minResources={"cpu": "2"})
+
+    (finding,) = found(STOCK, [*t.stale(wanted=7), fresh], "stale-podgroup")
+
+    assert (finding.severity, finding.objects) == ("note", ["lab/ghost", "lab/next"])

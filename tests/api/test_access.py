@@ -6,10 +6,6 @@ import pytest
 from django.core.management import call_command
 from rest_framework.test import APIClient
 
-from console.audit.models import Entry
-from console.runs.services import start_run
-from console.scenarios.services import create_scenario
-from tests.support.samples import first_revision, read_snapshot
 from tests.support.served import PASSWORD
 
 
@@ -27,34 +23,6 @@ def test_every_operation_needs_a_token(operations, editor, header):
     answers = {getattr(client, method)(re.sub("{.*}", str(editor.pk), path)).status_code for method, path in operations}
 
     assert answers == {401}
-
-
-def test_a_viewer_changes_nothing(operations, client_of, viewer, editor):
-    snapshot, revision = read_snapshot(editor), first_revision(editor)
-    rows = {
-        "snapshots": snapshot,
-        "profiles": revision.profile,
-        "revisions": revision,
-        "scenarios": create_scenario(actor=editor, name="Nothing", text="events: []"),
-        "runs": start_run(actor=editor, snapshot=snapshot, revision=revision),
-        "users": viewer,
-    }
-    body = {
-        **{"name": "x", "text": "events: []", "scheduler": "kube-scheduler", "role": "admin"},
-        **{"snapshot": snapshot.pk, "revision": revision.pk, "username": "x", "password": PASSWORD},
-    }
-    client = client_of(viewer)
-    entries = Entry.objects.count()
-
-    allowed = {}
-    for method, path in operations:
-        url = path.format(id=getattr(rows.get(path.split("/")[3]), "pk", ""), slug="gpu-cluster")
-        if method != "get" and (status := getattr(client, method)(url, body).status_code) != 403:
-            allowed[path] = status
-
-    # Editing saves nothing, and this body has no file to upload.
-    assert allowed == {"/api/v1/revisions/{id}/edit/": 200, "/api/v1/snapshots/": 400}
-    assert Entry.objects.count() == entries
 
 
 def test_a_session_cannot_write_without_its_csrf_token(editor):

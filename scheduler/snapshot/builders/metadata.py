@@ -61,6 +61,11 @@ class Metadata(Written):
     def created(self, default: float) -> float:
         return self.creation_timestamp.timestamp() if self.creation_timestamp else default
 
+    @property
+    def group_key(self) -> str:
+        """A job's PodGroup is `NAME-UID`. A job that no API server has seen has no uid yet, so it goes by its name."""
+        return f"{self.key}-{self.uid}" if self.uid else self.key
+
     def uid_as(self, kind: str) -> str:
         return self.uid or made_uid(kind, self.key)
 

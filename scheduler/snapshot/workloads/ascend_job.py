@@ -50,7 +50,7 @@ def plan(manifest: Manifest, context: Context) -> Plan:
         return Plan(roles=roles)
     gang = structs.replace(
         kubeflow.gang(meta, policy, roles, context),
-        key=f"{meta.key}-{owner.uid}",
+        key=meta.group_key,
         min_task_member={name: role.count for name, role in zip(replicas, roles, strict=True)},
         labels=meta.labels,
         annotations=meta.annotations,

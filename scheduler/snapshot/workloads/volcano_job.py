@@ -90,7 +90,7 @@ def plan(manifest: Manifest, context: Context) -> Plan:
         for task in tasks
     ]
     gang = PodGroup(
-        key=f"{meta.key}-{owner.uid}",
+        key=meta.group_key,
         queue=queue,
         priority_class=spec.priority_class_name,
         min_member=minimum,
