@@ -32,6 +32,7 @@ class Shortfall:
     pods: dict[str, Pod] = field(default_factory=dict)
     """Those that stopped."""
     until: float | None = None
+    recovered: bool = False
     ended_by: Workload | None = None
 
 
@@ -58,6 +59,8 @@ class Recorder(Controller):
         """The pods that held room at the start."""
         self._stays: dict[str, Stay] = {}
         self._open: dict[str, Shortfall] = {}
+        self._stirred: set[str] = set()
+        """Jobs to review once their controllers have had their say."""
         self._spells: dict[tuple[str, str], NodeSpell] = {}
         self._jobs: dict[Template, str] = {}
         self._working: set[str] = set()
@@ -85,6 +88,20 @@ class Recorder(Controller):
             self.careers[job].finished = self._clock.now
         if shortfall := self._open.pop(job, None):
             shortfall.until, shortfall.ended_by = self._clock.now, workload
+
+    def review(self, job: str, *, by_return: bool = False) -> None:
+        """End its shortfall if it now runs as many pods as it had, or as it still wants."""
+        if shortfall := self._open.get(job):
+            if workloads := self._timeline.workloads.named(job):
+                shortfall.wanted = min(shortfall.wanted, sum(each.wanted for each in workloads))
+            if self._counts[job] >= shortfall.wanted:
+                shortfall.until, shortfall.recovered = self._clock.now, by_return
+                del self._open[job]
+
+    def cycled(self) -> None:
+        for job in self._stirred:
+            self.review(job)
+        self._stirred.clear()
 
     def begin_spell(self, node: str, kind: Literal["down", "cordoned", "faulty"]) -> None:
         if (node, kind) not in self._spells:
@@ -131,7 +148,7 @@ class Recorder(Controller):
         stay.stopped, stay.cause = None, ""
         self._working.add(pod.key)
         self._counts[stay.job] += 1
-        self._review(stay.job)
+        self.review(stay.job, by_return=True)
 
     def pod_finished(self, pod: Pod, cause: str) -> None:
         succeeded = pod.phase == "Succeeded"
@@ -194,16 +211,11 @@ class Recorder(Controller):
             self._counts[job] -= 1
         if shortfall and missed and working:
             shortfall.pods[pod.key] = pod
-        elif shortfall and not missed:
-            shortfall.wanted -= working or cause == SCALED_DOWN
-        self._review(job)
-
-    def _review(self, job: str) -> None:
-        if shortfall := self._open.get(job):
+        elif shortfall and working and cause != SCALED_DOWN:
+            shortfall.wanted -= 1
+        if shortfall:
+            self._stirred.add(job)
             shortfall.most = max(shortfall.most, shortfall.wanted - self._counts[job])
-            if self._counts[job] >= shortfall.wanted:
-                shortfall.until = self._clock.now
-                del self._open[job]
 
 
 def _counts(pod: Pod) -> bool:

@@ -42,7 +42,7 @@ class Recoveries:
         if ended := shortfall.ended_by:
             return ("failed", ended.reason) if ended.outcome == "failed" else ("ended", f"It was {ended.outcome}.")
         if shortfall.until is not None:
-            return "recovered", ""
+            return ("recovered", "") if shortfall.recovered else ("ended", "Its controller no longer wants those pods.")
         workloads = {found: None for pod in shortfall.pods.values() if (found := timeline.workloads.of(pod))}
         pods = [pod for each in workloads for pod in each.members.values()] or list(shortfall.pods.values())
         verdicts = [found for pod in pods if (found := self._of_pod(pod, owned=bool(workloads)))]

@@ -90,12 +90,16 @@ class _Script:
             timeline.note("scaled", detail=f"{key} to {event.replicas}")
             # Of a Deployment's ReplicaSets, the one that it is rolling out.
             workloads[-1].scale(max(event.replicas - sum(each.replicas for each in workloads[:-1]), 0))
+            timeline.recorder.review(key)
         elif event.action != "scale" and key in state.pods:
             self._on_pods(event, [state.pods[key]])
         elif workloads and event.action == "delete":
             timeline.workloads.delete(key)
         elif workloads:
-            self._on_pods(event, [pod for each in workloads for pod in each.live()])
+            if running := [pod for each in workloads for pod in each.live() if timeline.pods.node_of(pod)]:
+                self._on_pods(event, running)
+            else:
+                self._skip(event, key, "was not running")
         elif key in state.groups and event.action != "scale":
             self._on_pods(event, [pod for pod in state.pods.values() if group_key(pod) == key])
             if event.action == "delete":
@@ -112,6 +116,8 @@ class _Script:
             node = timeline.pods.node_of(pod)
             if event.action == "delete":
                 timeline.pods.delete(pod, "the scenario deleted it" if timeline.workloads.of(pod) else WITHDRAWN)
+            elif not timeline.pods.current(pod):
+                continue
             elif node is None:
                 self._skip(event, pod.key, "was not running")
             elif event.action == "finish":

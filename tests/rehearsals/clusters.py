@@ -13,4 +13,4 @@ SHOP = json.dumps(
         *replicas("StatefulSet", "db", "ac"),
         pod("notebook", "a"),
     ]
-)
+).encode()

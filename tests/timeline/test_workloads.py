@@ -205,3 +205,11 @@ def test_an_event_for_a_pod_that_has_gone_is_skipped_and_said():
 
     assert times(result, "skipped") == [100]
     assert any(each.pods == ("lab/bare",) for each in result.unmodelled)
+
+
+def test_a_job_that_is_scaled_down_to_what_it_has_is_not_stuck():
+    objects = [*PAIR, *replicas("ReplicaSet", "web", "ab", cpu=3)]
+
+    result = play(objects, at(0, drain="a"), at(100, scale={"lab/web": 1}))
+
+    assert outcomes(result) == [("web", "ended", 100)]

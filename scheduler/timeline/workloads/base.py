@@ -70,6 +70,11 @@ class Workload:
         except InputError as error:
             raise InputError(error.cause, place=f"{self.owner.kind} {self.key}: {part}.{error.place}") from None
 
+    @property
+    def wanted(self) -> int:
+        """The most pods that it would now run."""
+        return self.replicas
+
     def live(self) -> list[Pod]:
         """Its pods that exist, as they now are."""
         return [found for key in self.members if (found := self.state.pods.get(key))]

@@ -61,6 +61,13 @@ class BatchJob(Workload):
         if self._active and self._spec.backoff_limit_per_index is not None:
             self.timeline.assume("A Job's backoffLimitPerIndex: its failures are counted together.", self._active)
 
+    @property
+    def wanted(self) -> int:
+        """Without completions it is a work queue, which starts no more pods once one has succeeded."""
+        if self._spec.completions is None:
+            return len(self._active) if self._succeeded else self.replicas
+        return min(self.replicas, self._spec.completions - self._succeeded)
+
     def created(self, pod: Pod) -> None:
         self._active.add(pod.key)
 
@@ -126,12 +133,9 @@ class BatchJob(Workload):
         self._sync()
 
     def _sync(self) -> None:
-        completions = self._spec.completions
-        # Without completions it is a work queue, which is done once any pod has succeeded and the rest have ended.
-        left = (0 if self._succeeded else self.replicas) if completions is None else completions - self._succeeded
-        if left <= 0 and self._succeeded and not self._active:
+        if self._succeeded >= (self._spec.completions or 1) and not self._active:
             self.end("finished")
         elif not self._backoff or not self._in_a_row:
-            for _ in range(min(self.replicas, left) - len(self._active) - len(self._leaving)):
+            for _ in range(self.wanted - len(self._active) - len(self._leaving)):
                 lost = self._lost.pop(0) if self._lost else None
                 self.timeline.pods.create(self.generated(lost or self.model), lost)
