@@ -73,7 +73,7 @@ class Ground:
         if lost := _pending(result, apart) - _pending(self.today, ()):
             workload = next(iter(lost))
             pod = next(key for key in result.workloads[workload] if key in result.pending and key not in apart)
-            return f"{pod} would be left pending: {result.pending[pod]}"
+            return f"{pod} would be left pending: {result.pending[pod].rstrip('.')}."
         return ""
 
 

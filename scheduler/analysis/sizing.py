@@ -87,10 +87,11 @@ def nodes_needed(
     elif not result.pending:
         message = f"{more} would place every pending pod ({before:,})."
     else:
-        first, pods = next(iter(result.pending)), pods_of(ground.cluster)
-        why = why_pending(result, pods[first]) if first in pods else result.pending[first]
+        ample, pods = run(enough), pods_of(ground.cluster)
+        first = next(iter(ample.pending))
+        why = why_pending(ample, pods[first]) if first in pods else ample.pending[first]
         message = f"{more} would place {before - len(result.pending):,} of {before:,} pending pods. " if count else ""
-        message += f"More nodes like {shape.name} would not place {first}: {why}"
+        message += f"More nodes like {shape.name} would not place {first}. With {enough:,} more: {why}"
     return NodesNeeded(
         nodes=count,
         pending_before=before,
