@@ -154,3 +154,23 @@ def test_manifests_are_stored_redacted(editor, snapshot, stock):
     study.refresh_from_db()
     assert study.answer.copies.fits == 4
     assert "hunter2" not in str(study.asked)
+
+
+def test_a_viewer_starts_and_changes_nothing(begun, editor, viewer):
+    scenario = create_scenario(actor=editor, name="Plain", text="{}")
+    named = {"name": "Nightly", "scenarios": [scenario]}
+    suite = services.create_suite(actor=editor, profile=begun.revision.profile, **named)
+    ground = {"snapshot": begun.snapshot, "revision": begun.revision}
+
+    for service, arguments in {
+        services.start_comparison: {**ground, "candidate": begun.candidate},
+        services.start_search: {**ground, "goal": GOAL},
+        services.start_capacity: {**ground, "asked": "spare"},
+        services.save_trial: {"study": begun, "trial": 1},
+        services.delete_study: {"study": begun},
+        services.create_suite: {"profile": suite.profile, **named},
+        services.update_suite: {"suite": suite, **named},
+        services.delete_suite: {"suite": suite},
+    }.items():
+        with pytest.raises(PermissionDenied):
+            service(actor=viewer, **arguments)
