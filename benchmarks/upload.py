@@ -34,7 +34,7 @@ def measure(nodes: int = NODES, pods: int = PODS) -> dict[str, float]:
         for path in files.values():
             path.parent.mkdir()
         with files["plain"].open("wb") as first, gzip.open(files["gzipped"], "wb", 1) as second:
-            for piece in _dump(nodes, pods):
+            for piece in fat_dump(nodes, pods):
                 first.write(piece)
                 second.write(piece)
         size = files["plain"].stat().st_size / MB
@@ -86,7 +86,7 @@ def _peak_mb(process: int) -> float:
     return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[0]) * 1024 / MB
 
 
-def _dump(nodes: int, pods: int) -> Iterator[bytes]:
+def fat_dump(nodes: int, pods: int) -> Iterator[bytes]:
     """As `kubectl get -o json --show-managed-fields` prints it. One pod in twenty is pending."""
     rng, names = random.Random(1), []
     yield b'{"apiVersion": "v1", "kind": "List", "items": ['
