@@ -53,7 +53,7 @@ class NodeEventForm(StepForm):
         },
     )
     at = _time()
-    lasts = DurationField("20m", required=False, label="Back after", help_text="Leave it empty if it stays so.")
+    lasts = DurationField("never", required=False, label="Back after", help_text="How long it lasts, such as 20m.")
 
     def choices(self, snapshot: Snapshot) -> list[tuple[str, str]]:
         nodes = cluster_of(snapshot).nodes
@@ -82,7 +82,7 @@ class DeviceFaultForm(StepForm):
     device = forms.IntegerField(initial=0, min_value=0, label="Device number")
     level = forms.ChoiceField(label="State", choices={"unhealthy": "Unhealthy", "subhealthy": "Sub-healthy (Ascend)"})
     at = _time()
-    lasts = DurationField("20m", required=False, label="Back after", help_text="Leave it empty if it stays so.")
+    lasts = DurationField("never", required=False, label="Back after", help_text="How long it lasts, such as 20m.")
 
     def choices(self, snapshot: Snapshot) -> list[tuple[str, str]]:
         self._nodes = {node.name: node for node in cluster_of(snapshot).nodes}

@@ -77,6 +77,7 @@ class State:
         self.memory: dict[str, Any] = {}
         """What a scheduler's plugins remember from cycle to cycle. A restart clears it."""
         self._terminating = 0
+        self._with_terms: list[Template] = []
         self._dying: dict[Template, Template] = {}
         self._see = see
         self._seen: dict[Template, Template] = {}
@@ -121,9 +122,7 @@ class State:
         self._linger(pod, row, -1)
         if template not in self._dying:
             dying = self._dying[template] = dataclasses.replace(template, terminating=True)
-            self._seen[dying] = dying
-            self.templates.add(dying)
-            self.invalidate()
+            self._learn(dying)
         self.pods[pod.key] = pod = replace(pod, template=self._dying[template], node=self.nodes.names[row])
         self._join(pod, row)
         return pod
@@ -196,7 +195,7 @@ class State:
         """List the nodes that hold pods with affinity terms. Volcano does so only as a cycle begins."""
         self.log.append((Op.CYCLE, "", -1, 0, None))
         self.listed_anti_affinity = self._holding(lambda each: bool(each.anti_affinity))
-        self.listed_affinity = self._holding(lambda each: bool(each.affinity or each.anti_affinity or each.preferred))
+        self.listed_affinity = self._holding(lambda _: True)
         self.invalidate()
 
     def update_nodes(self, changed: Iterable[Node]) -> None:
@@ -279,10 +278,15 @@ class State:
     def _as_seen(self, template: Template) -> Template:
         if template not in self._seen:
             seen = self._seen[template] = self._see(template)
-            self._seen[seen] = seen
-            if self.templates.add(seen):
-                self.invalidate()
+            self._learn(seen)
         return self._seen[template]
+
+    def _learn(self, seen: Template) -> None:
+        self._seen[seen] = seen
+        if self.templates.add(seen):
+            if seen.affinity or seen.anti_affinity or seen.preferred:
+                self._with_terms.append(seen)
+            self.invalidate()
 
     def _join(self, pod: Pod, row: int) -> None:
         self.where[pod.key] = row
@@ -314,7 +318,7 @@ class State:
 
     def _holding(self, test: Callable[[Template], bool]) -> Mask:
         mask = ~self.nodes.everywhere
-        mask[[row for template, rows in self.homes.items() if test(template) for row in rows]] = True
+        mask[[row for each in self._with_terms if test(each) for row in self.homes.get(each, ())]] = True
         return mask
 
     def _zeros(self) -> Columns:

@@ -23,7 +23,7 @@ from scheduler.errors import InputError
 from scheduler.model.durations import format_duration, parse_duration
 from scheduler.model.result import NOT_BACK, History, Moment
 
-JOBS_SHOWN, NODES_SHOWN, WAITING_SHOWN = 8, 20, 10
+JOBS_SHOWN, NODES_SHOWN, WAITING_SHOWN = 5, 20, 10
 MOMENT_WAIT_SECONDS = 2
 
 TimedTab = Callable[[SignedInRequest, Run, History], Context]
@@ -118,10 +118,11 @@ def _shown(request: SignedInRequest, run: Run, found: Moment, placed: set[str | 
     )
     link = reverse("run-moment", args=[run.pk], query={"at": format_duration(found.at), "q": ""})
     picture = node_map.of_run(found.nodes, measure, link)
-    for side, label in zip(
-        reversed(picture["sides"]), (f"At {format_duration(found.at)}", "At the start"), strict=False
-    ):
-        side["label"] = label
+    picture |= {"sides": [picture["sides"][-1] | {"label": f"At {format_duration(found.at)}"}], "changed": []}
+    waiting: dict[str, list[str]] = {}
+    for key, reason in found.pending.items():
+        if text in key.lower():
+            waiting.setdefault(reason, []).append(key)
     troubles: dict[str, list[str]] = {}
     for spell in found.troubles:
         troubles.setdefault(spell.node, []).append(spell.kind)
@@ -134,7 +135,8 @@ def _shown(request: SignedInRequest, run: Run, found: Moment, placed: set[str | 
         "measure": measure,
         "measures": node_map.measures(found.allocation),
         "running": sum(map(len, found.pods.values())) - len(leaving),
-        "pending": [each for each in found.pending.items() if text in each[0].lower()][:WAITING_SHOWN],
+        "pending": sorted(waiting.items(), key=lambda each: -len(each[1]))[:WAITING_SHOWN],
+        "more_reasons": len(waiting) > WAITING_SHOWN,
         "page": page,
         "nodes": [
             (name, troubles.get(name, []), [(key, key in placed, key in leaving) for key in found.pods[name]])
