@@ -55,6 +55,8 @@ def superpod_blocks(survey: Survey, gangs: Sequence[Gang]) -> Iterator[Finding]:
 def rescheduling_labels(survey: Survey, gangs: Sequence[Gang]) -> Iterator[Finding]:
     for gang in gangs:
         labels = [gang.labels, *(each.labels for each in dict.fromkeys(pod.template for pod in gang.pods))]
+        if all(map(_SWITCHES.keys().isdisjoint, labels)):
+            continue
         values = {key: sorted({each[key] for each in labels if key in each}) for key in _SWITCHES}
         for cause, cure in _label_faults(values):
             yield finding(

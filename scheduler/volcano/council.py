@@ -35,6 +35,8 @@ class Council:
 
     def in_order(self, tasks: Iterable[Task]) -> list[Task]:
         tasks = list(tasks)
+        if len(tasks) < 2:
+            return tasks
         numbered = sum(task.index is not None for task in tasks)
         if 0 < numbered < len(tasks):
             return sorted(tasks, key=cmp_to_key(self._task_order))

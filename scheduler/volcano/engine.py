@@ -1,7 +1,7 @@
 """Volcano's cycle: the configured actions, once each, on a fresh view of the cluster."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 
 from msgspec.structs import replace
 
@@ -48,8 +48,12 @@ class VolcanoEngine:
         self._roster = Roster(state, self.serves, counts_pods=self._behaviour.counts_pods)
         self._search = Search(state, config, self._behaviour, options)
         self._ascend = Settings.of(config)
-        self.session = self._open(cluster.now)
-        self._before = reporting.queue_totals(self.session)
+        self._before = reporting.queue_totals(self._roster.jobs(), {each.name: each for each in state.cluster.queues})
+
+    @cached_property
+    def session(self) -> Session:
+        """That of the latest cycle."""
+        return self._open(self.state.cluster.now)
 
     def serves(self, pod: Pod) -> bool:
         return pod.template.scheduler in self._config.scheduler_names
@@ -57,7 +61,7 @@ class VolcanoEngine:
     def cycle(self, now: float) -> bool:
         state = self.state
         self._create_admitted_pods(now)
-        phases, evictions = [group.phase for group in state.groups.values()], len(state.evictions)
+        before, evictions = [group.phase for group in state.groups.values()], len(state.evictions)
         self.open_cycle(now)
         session = self.session
         for name in self._config.actions:
@@ -65,8 +69,10 @@ class VolcanoEngine:
                 ACTIONS[name](session)
         session.close()
         self._roster.skip_own_steps()
-        unchanged = phases == [group.phase for group in state.groups.values()] and evictions == len(state.evictions)
-        return session.progressed or not unchanged
+        after = [group.phase for group in state.groups.values()]
+        # Only admission goes by the phases of admitted groups, so they matter only while some group awaits it.
+        rephased = before != after and ("Pending" in before or "Pending" in after)
+        return session.progressed or rephased or evictions != len(state.evictions)
 
     def wakes_at(self, now: float) -> float | None:
         return min(filter(None, (ask() for _, ask in self.session.council.voters["wakes_at"])), default=None)
@@ -77,7 +83,7 @@ class VolcanoEngine:
 
     def verdict(self, pod: Pod, start: int | None = None, within: Mask | None = None) -> Verdict:
         self._roster.sync()
-        task = self._roster.tasks.get(pod.key) or Task(pod, Job(PodGroup(key=pod.key), 0), {}, Status.Pending)
+        task = self.session.tasks.get(pod.key) or Task(pod, Job(PodGroup(key=pod.key), 0), {}, Status.Pending)
         return self._search.verdict(task, start, within)
 
     def report(self) -> Report:

@@ -1,11 +1,13 @@
 """A PodGroup with its pods, as Volcano keeps them. Volcano's word for such a pod is a task."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import partial
 
 from scheduler.model.cluster import PodGroup
+from scheduler.model.nodes import Resources
 from scheduler.model.pods import Pod
 from scheduler.volcano.amounts import Amount, add, amount_of, excess, summed
 
@@ -82,9 +84,9 @@ class Job:
     """Placed or succeeded pods."""
     excused: int = 0
     """Pending best-effort pods, which a gang counts as ready."""
-    ready_roles: Counter[str] = field(default_factory=Counter)
+    ready_roles: dict[str, int] = field(default_factory=partial(defaultdict, int))
     """Ready and excused pods."""
-    pipelined_roles: Counter[str] = field(default_factory=Counter)
+    pipelined_roles: dict[str, int] = field(default_factory=partial(defaultdict, int))
     span: str = ""
     """The HyperNode that it was given."""
     redraws: int = 0
@@ -95,6 +97,8 @@ class Job:
     failed_roles: set[str] = field(default_factory=set)
     attempts: dict[str, Attempt] = field(default_factory=dict)
     hold: Hold | None = None
+
+    _minimum: tuple[Resources | None, Amount] = (None, {})
 
     def join(self, task: Task) -> None:
         self.tasks[task.pod.key] = task
@@ -142,11 +146,14 @@ class Job:
 
     @property
     def minimum(self) -> Amount:
-        return amount_of(self.group.min_resources or {})
+        if self._minimum[0] is not self.group.min_resources:
+            self._minimum = self.group.min_resources, amount_of(self.group.min_resources or {})
+        return self._minimum[1]
 
     def less_gated(self, amount: Amount) -> Amount:
         """Pods behind a scheduling gate reserve no quota."""
-        return excess(amount, summed(task.amount for task in self.pending.values() if task.pod.template.gates))
+        gated = [task.amount for task in self.pending.values() if task.pod.template.gates]
+        return excess(amount, summed(gated)) if gated else amount
 
     def promised(self, *, less_held: bool) -> Amount:
         """What admission has set aside for it."""

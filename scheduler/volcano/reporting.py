@@ -1,8 +1,9 @@
 """Volcano's part of a result: its jobs, its queues, and why each pod waits."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
+from scheduler.model.cluster import Queue
 from scheduler.model.pods import GROUP_ANNOTATION, Pod
 from scheduler.model.result import JobReport, JobState, QueueReport
 from scheduler.volcano import messages
@@ -49,11 +50,11 @@ def pending_reasons(session: Session, jobs: Iterable[Job], served: Iterable[Pod]
     return reasons
 
 
-def queue_totals(session: Session) -> Totals:
+def queue_totals(jobs: Iterable[Job], queues: Mapping[str, Queue]) -> Totals:
     """A queue's totals include those of the queues below it."""
     held: dict[str, Amount] = defaultdict(dict)
     pending: dict[str, Amount] = defaultdict(dict)
-    for job in session.jobs:
+    for job in (each for each in jobs if each.group.queue in queues):
         add(held[job.group.queue], job.held)
         for task in job.pending.values():
             add(pending[job.group.queue], task.amount)
@@ -61,13 +62,13 @@ def queue_totals(session: Session) -> Totals:
             add(pending[job.group.queue], amount_of(pod.template.demand))
     for table in (held, pending):
         for name, own in [(name, dict(amount)) for name, amount in table.items()]:
-            for ancestor in _ancestors(session, name):
+            for ancestor in _ancestors(queues, name):
                 add(table[ancestor], own)
     return held, pending
 
 
 def queue_reports(session: Session, before: Totals) -> dict[str, QueueReport]:
-    held, pending = queue_totals(session)
+    held, pending = queue_totals(session.jobs, session.queues)
     quota, capacity = session.council.find(Quota), session.council.find(Capacity)
     is_tree = capacity is not None and capacity.is_tree
     reports = {}
@@ -88,9 +89,9 @@ def queue_reports(session: Session, before: Totals) -> dict[str, QueueReport]:
     return reports
 
 
-def _ancestors(session: Session, name: str) -> list[str]:
+def _ancestors(queues: Mapping[str, Queue], name: str) -> list[str]:
     found = [name]
-    while name in session.queues and name != "root" and (name := session.queues[name].parent or "root") not in found:
+    while name in queues and name != "root" and (name := queues[name].parent or "root") not in found:
         found.append(name)
     return found[1:]
 

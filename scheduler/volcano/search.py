@@ -54,7 +54,8 @@ class Search:
         self.checkers: list[Voter] = []
         self.scorers: list[Voter] = []
         self.active_policies: set[str] = set()
-        self._last_failure: tuple[object, Hold] | None = None
+        self._failures: dict[object, tuple[tuple[int, int], Hold]] = {}
+        """Why like pods last found no node, with the moment at which that held."""
 
     def find(self, task: Task, within: Mask | None = None, memory: RefusedBefore | None = None) -> Choice | Hold:
         """The best node `within` for allocate or backfill, or why there is none."""
@@ -181,10 +182,10 @@ class Search:
 
     def _why_not(self, task: Task, fit: Fit, scope: Mask | None, memory: RefusedBefore | None) -> Hold:
         state, template = self._state, task.pod.template
-        moment = (template, task.job.group.queue, state.epoch, len(state.journal))
+        like, moment = (template, task.job if self.checkers else None), (state.epoch, len(state.journal))
         repeatable = scope is None and memory is None
-        if repeatable and self._last_failure and self._last_failure[0] == moment:
-            return self._last_failure[1]
+        if repeatable and (known := self._failures.get(like)) and known[0] == moment:
+            return known[1]
         seen = state.nodes.everywhere if scope is None else scope
         checks = self._checks(task, fit)
         refused = refusals(checks, seen if memory is None else seen & ~memory.nodes) + (
@@ -196,7 +197,7 @@ class Search:
                 allowed = allowed & check.admits(ALL)
         why = Hold(self._sentence(refused, int(seen.sum())), shortfall(template, state, allowed))
         if repeatable:
-            self._last_failure = moment, why
+            self._failures[like] = moment, why
         return why
 
     def _sentence(self, refused: list[Refusal], nodes: int) -> str:

@@ -217,7 +217,10 @@ def books(engine, session):
             [{name: column.tolist() for name, column in table.items() if column.any()} for table in tables],
             (state.where, state.evicted, state.pipelined, set(state.unbound), [set(each) for each in state.residents]),
             {id(template): rows for template, rows in state.homes.items() if rows},
-            [(job.counts, job.ready, +job.ready_roles, +Counter(job.held), set(job.pending)) for job in session.jobs],
+            [
+                (job.counts, job.ready, +Counter(job.ready_roles), +Counter(job.held), set(job.pending))
+                for job in session.jobs
+            ],
             [bool(session.council.hold("over_quota", task)) for task in session.tasks.values()],
         ]
     )

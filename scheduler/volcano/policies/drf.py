@@ -9,7 +9,7 @@ class DominantResourceFairness(Policy):
     """The job with the smallest share of the cluster, in the resource that it has most of, goes first."""
 
     def job_key(self, job: Job) -> float:
-        return dominant_share(job.held, self.opening.total)
+        return dominant_share(job.held, self.opening.total) if job.held else 0.0
 
     def preempt_victims(self, task: Task, candidates: list[Task]) -> list[Task]:
         total = self.opening.total

@@ -70,9 +70,15 @@ class Quota(Policy):
         for job in self.opening.jobs:
             account = self.accounts[job.group.queue]
             account.jobs.append(job)
-            promised, elastic = job.promised(less_held=True), excess(job.held, job.minimum)
-            for each in account.lineage:
-                add(each.allocated, job.held)
+            if job.group.min_resources is not None:
+                add(account.promised, job.promised(less_held=True))
+            if job.held:
+                add(account.allocated, job.held)
+                add(account.elastic, excess(job.held, job.minimum))
+        own = [(each, dict(each.allocated), dict(each.promised), dict(each.elastic)) for each in self.accounts.values()]
+        for account, allocated, promised, elastic in own:
+            for each in account.ancestors:
+                add(each.allocated, allocated)
                 add(each.promised, promised)
                 add(each.elastic, elastic)
 
