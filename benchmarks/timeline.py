@@ -52,7 +52,8 @@ def trace(name: str) -> None:
     """A day's jobs, which ask for about nine tenths of the GPUs."""
     chance = random.Random(1)
     rows = (
-        f"{chance.randrange(DAY)},{chance.randint(600, 6000)},{chance.choice((1, 1, 2, 4))},2,{chance.choice((2, 4, 8))}"
+        f"{chance.randrange(DAY)},{chance.randint(600, 6000)},"
+        f"{chance.choice((1, 1, 2, 4))},2,{chance.choice((2, 4, 8))}"
         for _ in range(TRACE_JOBS)
     )
     scenario = scheduler.Scenario(trace="\n".join(("arrival,duration,pods,cpu,gpu", *rows)))

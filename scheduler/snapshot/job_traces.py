@@ -36,7 +36,7 @@ _SPELLINGS = {
 _COLUMNS = {spelling: column for column, others in _SPELLINGS.items() for spelling in (column, *others)}
 _HEADER_WITHIN = 20
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
-_NUMBER = re.compile(r"[0-9]{1,12}(\.[0-9]{1,9})?")
+_NUMBER = re.compile(r"[0-9]{1,12}(\.[0-9]{1,18})?|[0-9](\.[0-9]{1,18})?[eE][+-]?0?[0-9]")
 _CLOCK = re.compile(r"(?:([0-9]{1,4})-)?([0-9]{1,5}):([0-5][0-9]):([0-5][0-9])")
 # A number of seconds as large as this is a date, counted from 1970.
 _DATES_FROM = 10**9

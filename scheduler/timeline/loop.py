@@ -7,10 +7,12 @@ from math import ceil, floor, inf
 from scheduler.config.resolved import Resolved
 from scheduler.engines import start_engine
 from scheduler.model.cluster import Unmodelled
+from scheduler.model.durations import parse_duration
 from scheduler.model.result import Ending, Event, QueueReport
 from scheduler.placement.engine import Engine, Options
 from scheduler.snapshot.kinds import VOLCANO
 from scheduler.snapshot.scenario import Scenario
+from scheduler.snapshot.validation import within
 from scheduler.timeline import plugged, script
 from scheduler.timeline.budgets import Disruptions
 from scheduler.timeline.clock import Clock
@@ -27,6 +29,7 @@ from scheduler.timeline.workloads import Workloads
 # A step is a cycle, or a moment at which timers run. The count begins again with each event of the scenario's own.
 MOST_STEPS = 10_000
 MOST_EVENTS = 1_000_000
+_SHORTEST_PERIOD = 0.001
 
 
 class Timeline:
@@ -43,7 +46,7 @@ class Timeline:
         self.first_queues: dict[str, QueueReport] = {}
         """As the scheduler reported them before its first restart, which makes it forget how they began."""
         self._origin = self.state.cluster.now
-        self._period = 1.0 if config.id.name == VOLCANO else 0.0
+        self._period = _period(config) if config.id.name == VOLCANO else 0.0
         self._cycle_at, self._cycled_at = 0.0, -inf
         self._steps = 0
         self._assumed: dict[str, list[str]] = defaultdict(list)
@@ -142,3 +145,8 @@ class Timeline:
         if self._period:
             time = max(ceil(round(time / self._period, 6)) * self._period, self._cycled_at + self._period)
         self._cycle_at = min(self._cycle_at, max(time, self.clock.now))
+
+
+def _period(config: Resolved) -> float:
+    with within("--schedule-period"):
+        return max(parse_duration(config.flags.get("schedule-period", "1s")), _SHORTEST_PERIOD)

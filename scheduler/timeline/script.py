@@ -91,6 +91,8 @@ class _Script:
             # Of a Deployment's ReplicaSets, the one that it is rolling out.
             workloads[-1].scale(max(event.replicas - sum(each.replicas for each in workloads[:-1]), 0))
             timeline.recorder.review(key)
+        elif event.action == "scale" and timeline.submissions.scale_from_zero(key, event.replicas):
+            timeline.note("scaled", detail=f"{key} to {event.replicas}")
         elif event.action != "scale" and key in state.pods:
             self._on_pods(event, [state.pods[key]])
         elif workloads and event.action == "delete":

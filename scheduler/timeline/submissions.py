@@ -67,6 +67,16 @@ class Submissions(Controller):
             timeline.pods.create(pod)
         timeline.wake()
 
+    def scale_from_zero(self, key: str, replicas: int) -> bool:
+        """A workload with no pods is known only by its manifest. Return whether there is one."""
+        namespace, _, name = key.partition("/")
+        for kind in ("Deployment", "StatefulSet", "ReplicaSet"):
+            if (found := self.manifest(kind, "apps", namespace, name)) and "template" in found.get("spec", {}):
+                self.forget(kind, "apps", namespace, name)
+                self.submit([found | {"spec": found["spec"] | {"replicas": replicas}}])
+                return True
+        return False
+
     def grouped(self, pod: Pod) -> Pod:
         """A new pod of Volcano's that names no PodGroup gets the one that Volcano's controller would give it."""
         if group_key(pod) or pod.node or self._context.family(pod.template.scheduler) != VOLCANO:

@@ -56,7 +56,7 @@ def test_a_column_that_is_not_read_is_said():
         CLEAN.replace(",", ", "),
         "Jobs of May\n\n" + CLEAN.replace("\n", "\n\n") + ",,,\n",
         CLEAN.replace("name,arrival,duration", "Job Name,Submit Time,RUNTIME"),
-        CLEAN.replace(",0,100,", ",0s,1m40s,").replace(",400,20,", ",00:06:40,20.0,"),
+        CLEAN.replace(",0,100,", ",0s,1m40s,").replace(",400,20,", ",00:06:40,2.0E+01,"),
         CLEAN.replace("first,0", "first,2026-01-31T09:00:00Z")
         .replace("second,10", "second,2026-01-31 10:00:10+01:00")
         .replace("third,400", "third,2026/01/31 09:06:40"),

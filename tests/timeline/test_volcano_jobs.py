@@ -1,7 +1,9 @@
 from functools import partial
 
 import pytest
+from msgspec import structs
 
+import scheduler
 from scheduler import InputError
 from tests.timeline import support
 from tests.timeline.support import VOLCANO, at, node, outcomes, times, volcano_job
@@ -132,3 +134,28 @@ def test_its_last_task_is_scaled():
     assert sorted(key for key, where in result.placements.items() if where) == ["lab/train-ps-0", "lab/train-worker-0"]
     with pytest.raises(InputError, match="minAvailable"):
         play(submit(), at(50, scale={"lab/train": 1}))
+
+
+@pytest.mark.parametrize("action", ["preempt", "reclaim"])
+def test_no_more_are_evicted_while_victims_terminate_and_they_return(action):
+    config = f"actions: enqueue, allocate, {action}\ntiers:\n- plugins: [{{name: priority}}, {{name: gang}}]\n"
+    config += "- plugins: [{name: predicates}, {name: proportion}]\n" if action == "reclaim" else ""
+    queue = {"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "Queue", "metadata": {"name": "other"}}
+    claim = {"queue": "other"} if action == "reclaim" else {"priorityClassName": "high"}
+    low = volcano_job("low", {"worker": {"replicas": 4, "minAvailable": 1}})
+    events = [at(0, submit=[low]), at(100, submit=[volcano_job("high", {"worker": 2}, claim)], duration="60s")]
+    cluster, _, scenario = support.inputs([node("a"), support.priority("high", 9), queue], events, VOLCANO)
+
+    setup = scheduler.Setup(documents=(scheduler.Document("volcano.yaml", config),))
+    result = scheduler.simulate(cluster, setup, scenario=scenario).result
+
+    assert (times(result, "evicted"), {each.reason for each in result.evictions}) == ([101, 101], {action})
+    assert times(result, "placed", "high") == [101 + GRACE] * 2
+    assert outcomes(result) == [("low", "recovered", GRACE + 60)]
+
+
+def test_cycles_keep_to_the_schedule_period():
+    cluster, setup, scenario = support.inputs([node("a")], [at(12, submit=[volcano_job("train", ROLES)])], VOLCANO)
+    slow = structs.replace(setup, flags={"schedule-period": "5s"})
+
+    assert times(scheduler.simulate(cluster, slow, scenario=scenario).result, "placed") == [20] * 3

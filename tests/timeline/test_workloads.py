@@ -213,3 +213,9 @@ def test_a_job_that_is_scaled_down_to_what_it_has_is_not_stuck():
     result = play(objects, at(0, drain="a"), at(100, scale={"lab/web": 1}))
 
     assert outcomes(result) == [("web", "ended", 100)]
+
+
+def test_a_deployment_without_pods_is_scaled_from_its_manifest():
+    events = at(10, scale={"lab/web": 2}), at(20, scale={"lab/web": 3})
+
+    assert times(play([*PAIR, workload("Deployment", "web", 0)], *events), "placed") == [10, 10, 20]

@@ -25,6 +25,7 @@ from scheduler.model.result import NOT_BACK, History, Moment
 
 JOBS_SHOWN, NODES_SHOWN, WAITING_SHOWN = 5, 20, 10
 MOMENT_WAIT_SECONDS = 2
+RESTLESS = ("evicted-pod-returns", "eviction-loop")
 
 TimedTab = Callable[[SignedInRequest, Run, History], Context]
 
@@ -51,13 +52,15 @@ def timeline(request: SignedInRequest, run: Run, past: History) -> Context:
     page = page_of(request, lanes.rows(past, text), NODES_SHOWN)
     offered = usage.resources(past.usage)
     resource = request.GET["resource"] if request.GET.get("resource") in offered else next(iter(offered), "")
+    findings = tables.gravest_first(results.findings(run))
     outcomes = Counter(each.outcome for each in past.recoveries)
     return {
         "recovered": outcomes["recovered"],
         "not_back": sum(outcomes[each] for each in NOT_BACK),
         "undecided": outcomes["underway"] + outcomes["unknown"],
         "recoveries": reading.gravest_first(past.recoveries)[:JOBS_SHOWN],
-        "findings": tables.gravest_first(each for each in results.findings(run) if each.code != "not-settled"),
+        "findings": [each for each in findings if each.code not in ("not-settled", *RESTLESS)],
+        "restless": [each for each in findings if each.code in RESTLESS],
         "page": page,
         "drawn": [lanes.draw(row, span) for row in page],
         "ticks": span.ticks(),
