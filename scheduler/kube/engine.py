@@ -95,7 +95,8 @@ class KubeEngine:
             if self.serves(pod) and not pod.template.terminating
         }
         unmodelled = [*self._sampler.unmodelled()]
-        if self._preemptions > 1 and self.state.budgets:
+        # A timeline keeps budgets of its own, which follow the evictions.
+        if self._preemptions > 1 and self.state.budgets and self.state.budgets is self.state.cluster.budgets:
             feature = "Each preemption saw the disruption budgets as the snapshot has them, whatever earlier ones took."
             unmodelled.append(Unmodelled(feature, tuple(dict.fromkeys(each.by for each in self.state.evictions))))
         listed = {name for profile in self._config.profiles.values() for name in profile.scorers}
