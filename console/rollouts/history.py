@@ -25,7 +25,7 @@ _DEEDS = {
     "rollback.failed": "had a rollback fail",
 }
 _HOLDS = {
-    "before": "holds what it held before the change",
+    "before": "carries no write of this change",
     "after": "holds the change",
     "other": "holds something else, from another writer",
     "unknown": "may or may not have been written: the write got no answer",
@@ -42,7 +42,7 @@ class Event(NamedTuple):
 class ObjectState(Struct):
     object: str
     holds: str
-    """`before`, `after`, `other` or `unknown`, when the rollout last read it."""
+    """`before`, `after`, `other` or `unknown`. `before` means that no write of this change stands."""
 
     @property
     def words(self) -> str:

@@ -51,7 +51,8 @@ def prepare(claim: Claim[ChangeRequest]) -> None:
         raise InputError(" ".join(["The cluster already holds this revision's config.", *checked.obstacles]))
 
     run = _run(claim, "run", snapshot, change.revision, change.scenario)
-    concerns = [Concern.of("not modelled", each.feature) for each in resolved.unmodelled]
+    gaps = [*resolved.unmodelled, *(each for each in results.unmodelled(run) if not each.pods)]
+    concerns = [Concern.of("not modelled", each.feature) for each in gaps]
     try:
         baseline = fidelity.baseline(setup, running, live)
         scheduler.resolve(baseline, cluster)

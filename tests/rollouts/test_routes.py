@@ -144,7 +144,7 @@ def test_every_route_with_every_role(team, unapproved, relay, viewer, admin, set
         **{"run": str(unapproved.run_id), "scenarios": [str(unapproved.scenario_id)]},
         **{"change": str(unapproved.pk), "stage": "approved", "state": "done", "verdict": "approve"},
         **{"name": "Walked", "text": "events: []", "scheduler": "volcano", "pod": "lab/batch", "role": "admin"},
-        **{"username": "walked", "password": "a walked password", "seeds": 2, "trials": 2, "index": 0},
+        **{"username": "walked", "password": "a walked password", "seeds": 2, "trials": 2, "index": 0, "node": "a"},
     }
     users = {"nobody": None, **{user.role: user for user in User.objects.all()}}
     visitors = {role: Visitor(user, body) for role, user in users.items()}
@@ -172,15 +172,6 @@ def test_every_route_with_every_role(team, unapproved, relay, viewer, admin, set
             answers.add((route, method, role, status))
             relay.reset()
 
-    print(
-        "UNREACHED",
-        sorted(
-            {r for r, m, role, s in answers}
-            - {r for r, m, role, s in answers if role == "admin" and s not in (404, 405)}
-        ),
-        len({a[0] for a in answers}),
-        sorted({(r, s) for r, m, role, s in answers if role == "nobody" and r in PUBLIC}),
-    )
     assert sorted(set(faults)) == []
     assert set(visitors) == {"nobody", "viewer", "editor", "approver", "admin"}
     # The walk got as far as the services, and was not merely turned away for a bad address or body.

@@ -2,12 +2,17 @@
 
 import base64
 import gzip
+from contextlib import nullcontext, suppress
+from copy import deepcopy
 
 import pytest
 
 from console.audit.models import Entry
+from console.clusters.connections import connection_to
 from console.clusters.registry import add_cluster, remove_cluster, update_cluster
 from console.errors import ConflictError
+from console.live.errors import ClusterError
+from console.live.targets.writing import Journal, Writer
 from console.rollouts import history, reviews, services
 from console.rollouts.models import ChangeRequest, Rollout
 from console.work import sweep
@@ -255,6 +260,32 @@ def test_a_write_with_no_answer_is_read_back(team, plane, relay, moment):
     assert team.roll_out(team.approved()).is_done
 
     assert (config(plane), relay.stored) == (PACKING, [VOLCANO_MAP])
+
+
+@pytest.mark.parametrize("fails", [False, True], ids=["writing", "undoing"])
+def test_a_crash_at_any_point_repeats_nothing(team, plane, relay, fails):
+    """A worker dies just before each new entry of the journal is stored, and the next begins from the last one."""
+    before, plan = specs(plane), team.approved(PACKING, HEAVIER, queue("new", weight=3)).plan
+    if fails:
+        relay.before_write = once(lambda: plane.patch(VOLCANO_MAP, {"data": {KEY: THEIRS}}), "configmap")
+    stored, crashed = [Journal()], []
+
+    def record(journal, written):
+        entry = (journal.undoing, [(each.holds, each.intent) for each in journal.objects.values()])
+        if entry not in crashed:
+            crashed.append(entry)
+            raise SystemExit
+        stored.append(deepcopy(journal))
+
+    with connection_to(team.cluster) as connection, pytest.raises(ClusterError) if fails else nullcontext():
+        for _ in range(30):
+            with suppress(SystemExit):
+                Writer(connection, plan, deepcopy(stored[-1]), record).apply()
+                break
+
+    written = [RESEARCH, QUEUES, *([f"{QUEUES}/new", RESEARCH] if fails else [VOLCANO_MAP])]
+    assert (relay.stored, len(crashed) >= 6, stored[-1].unsure) == (written, True, False)
+    assert (specs(plane) == before, config(plane)) == (fails, THEIRS if fails else PACKING)
 
 
 def test_a_write_that_someone_took_back_is_not_made_again(team, plane, relay):

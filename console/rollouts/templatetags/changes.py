@@ -11,7 +11,7 @@ register = template.Library()
 
 TONES: dict[str, str] = {
     **dict.fromkeys(("gathering evidence", "awaits approval", "rolling out", "rolling back", Load.WRITTEN), "busy"),
-    **dict.fromkeys(("approved", "rolled out", Load.LOADED), "good"),
+    **dict.fromkeys(("approved", Load.LOADED), "good"),
     **dict.fromkeys(("void", Load.NEEDS_RESTART, Load.RELOADED), "warn"),
     **dict.fromkeys(("cannot be approved", "rejected", "rollout failed", "rollback failed"), "bad"),
     **dict.fromkeys((Load.REFUSED, Load.CRASHING, Load.OVERWRITTEN), "bad"),
