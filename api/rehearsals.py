@@ -85,7 +85,8 @@ class Drills(Noun[Drill]):
     @action(detail=True)
     def failures(self, request: Request, pk: UUID) -> Response:
         """Those rehearsed so far, ranked by the jobs that do not come back."""
-        page = self.paginate_queryset(self.get_object().verdicts.all())
+        verdicts: Any = self.get_object().verdicts.all()
+        page: Any = self.paginate_queryset(verdicts)
         return self.get_paginated_response(VerdictSerializer(page, many=True).data)
 
 

@@ -41,7 +41,7 @@ def advance(claim: Claim[Drill]) -> None:
 def rehearse(claim: Claim[Batch]) -> None:
     drill = claim.row.drill
     cluster, setup, plan = cluster_of(drill.snapshot), drill.revision.setup, drill.plan
-    verdicts = []
+    verdicts: list[Verdict] = []
     for target, nodes in claim.row.targets.items():
         claim.progress(len(verdicts), len(claim.row.targets))
         verdicts.append(
@@ -54,7 +54,7 @@ def rehearse(claim: Claim[Batch]) -> None:
 
 def join(batch: str) -> None:
     """Send the drill on if this batch was its last, or has failed. Were the message lost, the sweep would."""
-    drill = Drill.objects.filter(batches=batch, state=State.QUEUED).first()
+    drill = Drill.objects.filter(batches__pk=batch, state=State.QUEUED).first()
     if drill and drill.batches.filter(state=State.FAILED).exists():
         queueing.cancel(drill.batches.all())
     if drill and drill.is_ready:

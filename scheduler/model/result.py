@@ -58,7 +58,7 @@ class Eviction(Struct, kw_only=True):
     """The plugins or rule that chose it."""
 
 
-class Event(Struct, omit_defaults=False):
+class Event(Struct, gc=False):
     at: float
     kind: str
     pod: str | None = None

@@ -84,7 +84,8 @@ class State:
         self._charges: dict[Template, list[tuple[Vector, float]]] = {}
         self._ledgers: dict[Any, Any] = {}
         for pod in cluster.pods:
-            self._admit(pod)
+            self._admit(pod, counted=False)
+        self.suppose_all([self.pods[key].template for key in self.where], list(self.where.values()))
         self.expect(pod for group in cluster.groups for pod in group.unborn)
         self.invalidate()
 
@@ -260,7 +261,7 @@ class State:
             )
         self.invalidate()
 
-    def _admit(self, pod: Pod) -> Pod:
+    def _admit(self, pod: Pod, *, counted: bool = True) -> Pod:
         template = self._seen.get(pod.template) or self._as_seen(pod.template)
         if template is not pod.template:
             pod = replace(pod, template=template)
@@ -271,8 +272,11 @@ class State:
             self.unbound[pod.key] = pod
             if pod.nominated in self.nodes.row:
                 self.nominated[pod.key] = self.nodes.row[pod.nominated]
-        elif pod.node in self.nodes.row:
-            self._join(pod, self.nodes.row[pod.node])
+        elif (row := self.nodes.row.get(pod.node)) is not None:
+            if counted:
+                self._join(pod, row)
+            else:
+                self.where[pod.key], self.residents[row][pod.key] = row, pod
         return pod
 
     def _as_seen(self, template: Template) -> Template:

@@ -80,7 +80,7 @@ def explained(pod: str, node: str | None, verdict: Verdict, names: list[str]) ->
         node=node,
         nodes=nodes,
         refused={reason: sorted(each) for reason, each in refused.items()},
-        unscored=sorted(names[row] for row in np.setdiff1d(verdict.feasible, verdict.candidates).tolist()),
+        unscored=sorted(names[row] for row in {*verdict.feasible.tolist()} - {*verdict.candidates.tolist()}),
         ties=ties if len(ties) > 1 else [],
         margin=(0.0 if len(ties) > 1 else totals[0] - totals[1]) if len(totals) > 1 else None,
         message=verdict.message,

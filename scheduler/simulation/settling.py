@@ -43,15 +43,16 @@ def settle(engine: Engine, now: float, until: float | None = None) -> Settling:
 def plain_events(engine: Engine, times: list[tuple[int, float]]) -> list[Event]:
     """The bindings and evictions that stood, and what the scheduler itself had to say."""
     state, starts = engine.state, [index for index, _ in times]
-    undone = {(op, key): index for index, (op, key, *_) in enumerate(state.log) if op in (Op.UNBIND, Op.RESTORE)}
     kinds = {Op.BIND: ("placed", Op.UNBIND), Op.EVICT: ("evicted", Op.RESTORE)}
+    undoing, names = {undo for _, undo in kinds.values()}, state.nodes.names
+    undone = {step[:2]: index for index, step in enumerate(state.log) if step[0] in undoing}
     said = [
         Event(each.at - state.cluster.now, each.kind, each.pod, each.node, each.detail)
         for each in getattr(engine, "events", ())
     ]
     done = [
-        Event(times[bisect_right(starts, index) - 1][1], kinds[op][0], key, state.nodes.names[row])
-        for index, (op, key, row, *_) in enumerate(state.log)
-        if op in kinds and index > undone.get((kinds[op][1], key), -1)
+        Event(times[bisect_right(starts, index) - 1][1], kind[0], key, names[row])
+        for index, (op, key, row, _, _) in enumerate(state.log)
+        if (kind := kinds.get(op)) and not (undone and index < undone.get((kind[1], key), -1))
     ]
-    return sorted(said + done, key=lambda each: each.at)
+    return sorted(said + done, key=lambda each: each.at) if said else done

@@ -169,13 +169,12 @@ class Recorder(Controller):
     def _begin(self) -> None:
         state = self._timeline.state
         names, down = state.nodes.names, self._timeline.nodes.down
-        for key, row in state.where.items():
-            pod = state.pods[key]
-            self.resident.append(pod)
-            self._holding[key] = names[row]
-            if not pod.template.terminating and names[row] not in down and _counts(pod):
-                self._working.add(key)
-                self._counts[self.job_of(pod)] += 1
+        self.resident = [state.pods[key] for key in state.where]
+        self._holding = {key: names[row] for key, row in state.where.items()}
+        working = [
+            pod for pod in self.resident if pod.node not in down and not pod.template.terminating and _counts(pod)
+        ]
+        self._working, self._counts = {pod.key for pod in working}, Counter(map(self.job_of, working))
         waiting = [pod for pod in state.unbound.values() if self._timeline.engine.serves(pod)]
         for pod in waiting:
             self._stay(pod).created = 0.0

@@ -45,7 +45,7 @@ class Recoveries:
             return ("recovered", "") if shortfall.recovered else ("ended", "Its controller no longer wants those pods.")
         workloads = {found: None for pod in shortfall.pods.values() if (found := timeline.workloads.of(pod))}
         pods = [pod for each in workloads for pod in each.members.values()] or list(shortfall.pods.values())
-        verdicts = [found for pod in pods if (found := self._of_pod(pod, owned=bool(workloads)))]
+        verdicts = [verdict for pod in pods if (verdict := self._of_pod(pod, owned=bool(workloads)))]
         # A replacement that waits is the news. Its forerunner, Terminating on a dead node, harms nothing.
         if not all(each.waits_for_going for each in workloads):
             verdicts = [each for each in verdicts if "Terminating" not in each[1]]

@@ -53,7 +53,7 @@ def timeline(request: SignedInRequest, run: Run, past: History) -> Context:
     offered = usage.resources(past.usage)
     resource = request.GET["resource"] if request.GET.get("resource") in offered else next(iter(offered), "")
     findings = tables.gravest_first(results.findings(run))
-    outcomes = Counter(each.outcome for each in past.recoveries)
+    outcomes: Counter[str] = Counter(each.outcome for each in past.recoveries)
     return {
         "recovered": outcomes["recovered"],
         "not_back": sum(outcomes[each] for each in NOT_BACK),
