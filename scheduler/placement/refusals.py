@@ -33,7 +33,7 @@ def refusals(checks: Checks, scope: Mask) -> list[Refusal]:
             filter_scope = plugin_scope
             for check in each:
                 refused = filter_scope & ~check.admits(ALL)
-                if not refused.any():
+                if not np.count_nonzero(refused):
                     continue
                 found.append(Refusal(check, refused))
                 scope = scope & ~refused

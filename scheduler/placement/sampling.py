@@ -1,6 +1,7 @@
 """Above 100 nodes, a scheduler stops looking once it has found enough."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -38,6 +39,7 @@ class Sampler:
         return [Unmodelled(feature)] if self.sampled else []
 
 
+@lru_cache
 def nodes_to_find(nodes: int, percentage: int, min_nodes: int = 100, min_percentage: int = 5) -> int:
     """A percentage of 0 falls from 50 as the cluster grows."""
     if percentage <= 0:

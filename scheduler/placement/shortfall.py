@@ -16,9 +16,11 @@ def shortfall(pod: Template, state: State, allowed: Mask) -> str:
     sentences = []
     fits = allowed
     for resource, amount in pod.demand.items():
-        free = (state.nodes.allocatable[resource] - state.lasting[resource]).clip(0) * allowed
-        fits = fits & (free >= amount)
-        if free.max() < amount:
+        free = state.nodes.allocatable[resource] - state.lasting[resource]
+        enough = (free >= amount) & allowed
+        fits = fits & enough
+        if not np.count_nonzero(enough):
+            free = np.maximum(free[allowed], 0)
             asked, most, total = (format_quantity(resource, int(each)) for each in (amount, free.max(), free.sum()))
             sentences.append(
                 f"It asks for {asked} {resource}. The most free on any of the {count} nodes that it may use is {most}, "

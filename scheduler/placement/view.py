@@ -100,7 +100,10 @@ class Scores:
 def _changed(state: State, seen: int | None) -> At:
     """The rows that the journal has touched since `seen`, or all of them if that is as cheap."""
     journal = state.journal
-    if seen is None or len(journal) - seen > 8 + len(state.nodes) // 8:
+    behind = len(journal) - (seen or 0)
+    if seen is None or behind > 8 + len(state.residents) // 8:
         return ALL
+    if behind == 1:
+        return journal[-1][0]
     rows = {entry[0] for entry in journal[seen:]}
     return rows.pop() if len(rows) == 1 else np.fromiter(rows, np.intp, len(rows))

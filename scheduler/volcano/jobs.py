@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import partial
 
+from msgspec import Struct
+
 from scheduler.model.cluster import PodGroup
 from scheduler.model.nodes import Resources
 from scheduler.model.pods import Pod
@@ -30,6 +32,7 @@ class Status(IntEnum):
     Unknown = 9
 
 
+_NO_PODS = [0] * len(Status)
 _CHARGED = range(Status.Pipelined, Status.Succeeded)
 _READY = range(Status.Allocated, Status.Failed)
 
@@ -62,8 +65,7 @@ class Task:
         return self.pod.annotations.get(key, self.pod.template.labels.get(key, "true")) in _TRUE
 
 
-@dataclass(frozen=True)
-class Attempt:
+class Attempt(Struct, frozen=True):
     """Where a pod was put during this cycle, without being bound."""
 
     status: Status
@@ -71,13 +73,13 @@ class Attempt:
     evicted: bool = False
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Job:
     group: PodGroup
     priority: int
     tasks: dict[str, Task] = field(default_factory=dict)
     pending: dict[str, Task] = field(default_factory=dict)
-    counts: list[int] = field(default_factory=lambda: [0] * len(Status))
+    counts: list[int] = field(default_factory=_NO_PODS.copy)
     held: Amount = field(default_factory=dict)
     """What its placed and pipelined pods ask for."""
     ready: int = 0

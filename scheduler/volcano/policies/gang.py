@@ -24,7 +24,9 @@ class Gang(Policy):
         return None
 
     def ready(self, job: Job) -> bool:
-        return job.is_ready and all(job.ready_roles[role] >= each for role, each in job.role_minimums.items())
+        if not job.is_ready or not job.group.min_task_member:
+            return job.is_ready
+        return all(job.ready_roles[role] >= each for role, each in job.role_minimums.items())
 
     def pipelined(self, job: Job) -> bool:
         return job.ready + job.excused + job.pipelined >= job.group.min_member and all(
