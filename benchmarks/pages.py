@@ -13,7 +13,7 @@ _TABS = ("", "placements/", "placements/?q=app-04", "jobs/", "queues/", "evictio
 
 
 def measure() -> dict[str, float]:
-    figures = {}
+    figures: dict[str, float] = {}
     with signed_in() as (api, page):
         for scheduler in ("volcano", "kube-scheduler"):
             figures |= {f"{scheduler}: {label}": value for label, value in _of(api, page, scheduler).items()}

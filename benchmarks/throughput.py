@@ -12,7 +12,7 @@ NODES, PODS = 5_000, 150_000
 
 
 def measure() -> dict[str, float]:
-    figures = {}
+    figures: dict[str, float] = {}
     for scheduler in SCHEDULER_NAMES:
         figures |= {f"{scheduler}: {label}": value for label, value in _of(scheduler).items()}
     return figures

@@ -1,12 +1,15 @@
 """Setups, whichever scheduler they are for: reading, checking and changing them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
+from difflib import get_close_matches
 from functools import partial
 from importlib import import_module
+from itertools import islice
 
 from msgspec import structs
 
+from scheduler import limits
 from scheduler.config import editing
 from scheduler.config.controls import Control, Preset, Setting, Value
 from scheduler.config.dialect import Dialect
@@ -19,6 +22,7 @@ from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster, Unmodelled
 from scheduler.model.result import Finding
 from scheduler.snapshot.installed import Installed, installed
+from scheduler.snapshot.programs import known_flags
 
 # Each module has a `DIALECT`, and is imported when a config of its kind turns up.
 _DIALECTS = {
@@ -185,7 +189,15 @@ def _read(setup: Setup, cluster: Cluster | None) -> tuple[Reading, Resolved]:
         reading.unmodelled.append(f"{speaks.title} {version}, which runs as {release}, the nearest modelled version")
         cause = f"{speaks.title} {version} is not modelled, so it runs as {release}, the nearest version that is."
         reading.remarks.append(Remark("version-unmodelled", "note", cause))
+    reading.remarks += _unread_flags(flags, known_flags(scheduler))
     return reading, speaks.read(reading)
+
+
+def _unread_flags(flags: Iterable[str], known: Collection[str]) -> Iterator[Remark]:
+    for name in islice((each for each in flags if each not in known), limits.LISTED_NAMES.most):
+        near = get_close_matches(name[:100], known, n=1, cutoff=0.8)
+        cause = f"The flag {name:.100} changes nothing in a run." + (f" Did you mean {near[0]}?" if near else "")
+        yield Remark("flag-ignored", "warning" if near else "note", cause)
 
 
 def _configs(setup: Setup) -> list[Found]:

@@ -6,6 +6,7 @@ import sys
 import traceback
 from collections.abc import Sequence
 from importlib import import_module
+from itertools import pairwise
 
 from scheduler.errors import InputError
 
@@ -28,6 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         args = _parser(words[0] if words else "").parse_args(words)
+        _refuse_empty(words)
         status: int = args.run(args)
         sys.stdout.flush()
     except InputError as error:
@@ -60,6 +62,13 @@ def _parser(chosen: str) -> argparse.ArgumentParser:
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     return parser
+
+
+def _refuse_empty(words: list[str]) -> None:
+    """A script's unset variable must not pass for an option that was left out."""
+    for before, word in pairwise(words):
+        if not word:
+            raise InputError("it is empty", place=before if before.startswith("--") else "FILE")
 
 
 def _version() -> str:

@@ -32,9 +32,9 @@ def run(args: argparse.Namespace) -> int:
     given = args.workload or args.make_room or args.nodes_like or ""
     manifests = _manifests(given)
     workload: Workload = given if manifests is None else manifests
-    scenario, setup, cluster = studying.read_scenario(args), inputs.read_setup(args), inputs.read_cluster(args)
+    scenario, setup, cluster = inputs.read_scenario(args.scenario), inputs.read_setup(args), inputs.read_cluster(args)
     answer: Answer
-    with studying.naming(scenario=args.scenario, workload=given):
+    with inputs.naming(scenario=args.scenario, workload=given):
         if args.workload is not None:
             answer = capacity(cluster, setup, workload, scenario=scenario, seed=args.seed)
         elif args.make_room is not None:
@@ -74,6 +74,9 @@ def _manifests(given: str) -> list[Manifest] | None:
     """None if it is the name of something in the snapshot."""
     if not (given == "-" or os.path.exists(given) or given.endswith(_FILE_ENDINGS)):
         return None
-    if not (manifests := scheduler.read_scenario(inputs.read_text(given), given).add):
+    scenario = scheduler.read_scenario(inputs.read_text(given), given)
+    if scenario != scheduler.Scenario(add=scenario.add):
+        raise InputError("it should hold only manifests; give a scenario with --scenario", given)
+    if not scenario.add:
         raise InputError("it holds no manifests", given)
-    return list(manifests)
+    return list(scenario.add)

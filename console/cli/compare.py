@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
     documents = tuple(Document(path, inputs.read_text(path)) for path in args.against)
     b = structs.replace(a, documents=documents, version=args.against_version or a.version)
     subject = studying.read_subject(args)
-    with studying.naming(scenario=args.scenario), studying.runner(subject, args.jobs) as runner:
+    with inputs.naming(scenario=args.scenario), studying.runner(subject, args.jobs) as runner:
         comparison = compare(
             subject.cluster,
             a,

@@ -7,11 +7,10 @@ from contextlib import contextmanager
 from typing import BinaryIO, TypeVar
 
 import scheduler
-from scheduler import limits
 from scheduler.config.setup import Document, Setup
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster
-from scheduler.snapshot.decoding import decode_text, parse_documents
+from scheduler.snapshot import decoding
 from scheduler.snapshot.kinds import KUBE, VOLCANO, YUNIKORN
 from scheduler.snapshot.validation import typed, within
 
@@ -66,16 +65,38 @@ def read_setup(args: argparse.Namespace) -> Setup:
 
 def read_text(path: str) -> str:
     with _opened(path) as stream:
-        return decode_text(stream.read(limits.DOCUMENT_BYTES.most + 1), path)
+        return decoding.read_text(stream, path)
 
 
 def read_value(path: str, kind: type[T], empty: object) -> T:
     """The one JSON or YAML document of a file."""
-    documents = parse_documents(read_text(path), path)
+    documents = decoding.parse_documents(read_text(path), path)
     if len(documents) > 1:
         raise InputError(f"expected one document, got {len(documents)}", path)
     with within("", path):
         return typed(documents[0] if documents else empty, kind)
+
+
+def read_scenario(path: str | None) -> scheduler.Scenario | None:
+    return scheduler.read_scenario(read_text(path), path) if path else None
+
+
+def read_prefer(path: str | None) -> dict[str, str] | None:
+    if not path:
+        return None
+    prefer = read_value(path, dict[str, str], {})
+    if wrong := next((key for key in prefer if "/" not in key), None):
+        raise InputError(f"a key is a pod's namespace/name, not {wrong!r:.60}", path)
+    return prefer
+
+
+@contextmanager
+def naming(**files: str | None) -> Iterator[None]:
+    """The engine knows a scenario or a workload by that word. Its errors get the file's name."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(error.cause, files.get(error.file) or error.file, error.place) from None
 
 
 def _sources(paths: list[str]) -> Iterator[scheduler.Source]:

@@ -16,10 +16,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     cluster = inputs.read_cluster(args) if args.files else None
-    scenario = scheduler.read_scenario(inputs.read_text(args.scenario), args.scenario) if args.scenario else None
+    scenario = inputs.read_scenario(args.scenario)
     if scenario and cluster is None:
         cluster = scheduler.Cluster()
-    findings = scheduler.lint(inputs.read_setup(args), cluster, scenario=scenario, seed=args.seed)
+    with inputs.naming(scenario=args.scenario):
+        findings = scheduler.lint(inputs.read_setup(args), cluster, scenario=scenario, seed=args.seed)
     if args.json:
         print_json({"findings": findings})
     else:

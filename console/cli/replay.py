@@ -14,7 +14,7 @@ from scheduler.errors import InputError
 
 class Decision(Struct, omit_defaults=True):
     pod: str
-    node: str | None = None
+    node: str | None
     cycle: int | str | None = None
 
 
@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
     cluster = inputs.read_cluster(args)
     setup = inputs.read_setup(args)
     try:
-        answers = scheduler.replay(cluster, setup, [{"node": None} | to_builtins(each) for each in decisions])
+        answers = scheduler.replay(cluster, setup, to_builtins(decisions))
     except InputError as error:
         raise InputError(error.cause, error.file or args.decisions, error.place) from None
     if args.json:

@@ -9,7 +9,6 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from time import perf_counter
 
-import scheduler
 from console.cli import inputs
 from scheduler.analysis.comparison import Difference
 from scheduler.analysis.sampling import Probe, Runner, Sample, Subject
@@ -35,22 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--jobs", type=int, metavar="N", help="runs at once (default: the cores, up to 4)")
 
 
-def read_scenario(args: argparse.Namespace) -> scheduler.Scenario | None:
-    return scheduler.read_scenario(inputs.read_text(args.scenario), args.scenario) if args.scenario else None
-
-
 def read_subject(args: argparse.Namespace) -> Subject:
-    scenario = read_scenario(args)
+    scenario = inputs.read_scenario(args.scenario)
     return Subject(inputs.read_cluster(args), scenario, args.inflate)
-
-
-@contextmanager
-def naming(**files: str | None) -> Iterator[None]:
-    """The engine knows a scenario or a workload by that word. Its errors get the file's name."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(error.cause, files.get(error.file) or error.file, error.place) from None
 
 
 @contextmanager

@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
     if out and (out.is_dir() or not os.access(out if out.exists() else out.parent, os.W_OK)):
         raise InputError("it cannot be written", args.out)
     setup, subject = inputs.read_setup(args), studying.read_subject(args)
-    with studying.naming(scenario=args.scenario), studying.runner(subject, args.jobs) as runner:
+    with inputs.naming(scenario=args.scenario), studying.runner(subject, args.jobs) as runner:
         tuning = tune(
             subject.cluster,
             setup,

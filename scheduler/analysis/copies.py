@@ -71,7 +71,7 @@ def capacity(
     progress: Progress | None = None,
 ) -> Capacity:
     """A run with `fits` copies placed all their pods at no other pod's cost, and a run with one more did not."""
-    ground = Ground.of(cluster, setup, scenario, seed, progress)
+    ground = Ground.of(cluster, setup, scenario, seed, progress).settled()
     add = _with_copies(ground, workload)
     one = new_pods(ground, add(1))
     fitting, failing = _search(ground, add, one)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -65,6 +65,19 @@ class Ground:
     @cached_property
     def today(self) -> Result:
         return self.run(self.cluster)
+
+    def settled(self) -> "Ground":
+        """With today's placements made, so that new pods cannot go first and steer the pending ones out of their way.
+
+        A result does not say which cards, NUMA cells or volumes a pod took, so if pods take any, none is bound.
+        """
+        placed = {pod.template for key, pod in pods_of(self.cluster).items() if self.today.placements.get(key)}
+        takes_parts = any(
+            each.claims or any(name.startswith("volcano.sh/") for name in each.requests) for each in placed
+        )
+        if not placed or takes_parts or self.cluster.manifests.get("Numatopology"):
+            return self
+        return replace(self, cluster=as_left_by(self.cluster, self.today))
 
     def harm(self, result: Result, apart: Collection[str] = ()) -> str:
         """What a run costs the pods that are not `apart`, beyond what today's does. Empty if nothing."""

@@ -14,9 +14,9 @@ from scheduler.config.rendering import inline
 from scheduler.config.tree import typed
 from scheduler.config.versions import ALWAYS, Release, Span
 
+NAMES = limits.LISTED_NAMES
 Key = tuple[str, ...]
 
-NAMES = limits.Limit(200, "names in a comma-separated list")
 _GO_BOOLEANS = dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True)
 _GO_BOOLEANS |= dict.fromkeys(("0", "f", "F", "false", "False", "FALSE"), False)
 KINDS = {int: "a whole number without quotes", float: "a number without quotes", bool: "true or false", str: "text"}

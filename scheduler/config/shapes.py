@@ -7,15 +7,13 @@ from scheduler.config.arguments import KINDS, meant_as
 from scheduler.config.reading import Mend, Place
 from scheduler.config.rendering import inline
 
-_PLUGIN_CONFIG = limits.Limit(5_000, "values in a config of Volcano or kube-scheduler")
-
 Shape = Any
 """A dict of shapes by key (`{str: shape}` for any key), a list of one shape, a type, or `object` for anything."""
 
 
 def check_size(root: Place) -> None:
     """For a config that lists plugins, which no real one does by the thousand."""
-    _PLUGIN_CONFIG.check(root.node.size if root.node else 0, root.found.layer.file, f"line {root.near}")
+    limits.PLUGIN_CONFIG_VALUES.check(root.node.size if root.node else 0, root.found.layer.file, f"line {root.near}")
 
 
 def check_shape(place: Place, shape: Shape, *, whole_floats: bool = False) -> bool:

@@ -14,8 +14,6 @@ import yaml
 from scheduler import limits
 from scheduler.errors import InputError
 
-VALUES = limits.Limit(200_000, "values in a config, with aliases counted in full")
-
 _WORDS: dict[str, bool | float | None] = {
     spelling: value
     for words, value in (("y yes on true", True), ("n no off false", False), ("~ null", None))
@@ -109,6 +107,9 @@ def parse(text: str) -> tuple[Node, ...]:
         return _Composer(text, len(text) - len(body), yaml.parse(body, yaml.CSafeLoader)).documents()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        if "nesting depth" in str(error.problem):
+            # The parser looks ahead, and so may meet its own limit before we meet ours.
+            raise YamlError(limits.NESTING.error().cause, line) from None
         hint = next((f"; {each}" for pattern, each in _HINTS.items() if re.search(pattern, body)), "")
         raise YamlError(f"this is not valid YAML or JSON: {error.problem}{hint}", line) from None
     except (yaml.YAMLError, UnicodeError):
@@ -135,8 +136,10 @@ class _Composer:
             node = replace(self._anchors[event.anchor], start=node.start, end=node.end, column=node.column)
             node.alias, node.anchor = True, ""
             self._values += node.size - 1
-        if self._values > VALUES.most or depth + node.depth > limits.NESTING.most:
-            raise YamlError((VALUES if self._values > VALUES.most else limits.NESTING).error().cause, node.line)
+        if self._values > limits.CONFIG_VALUES.most:
+            raise YamlError(limits.CONFIG_VALUES.error().cause, node.line)
+        if depth + node.depth > limits.NESTING.most:
+            raise YamlError(limits.NESTING.error().cause, node.line)
         if node.alias:
             return node
         if isinstance(event, yaml.ScalarEvent):

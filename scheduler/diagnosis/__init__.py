@@ -17,6 +17,7 @@ _OF_PODS = (
     packing.crowded_accelerators,
     skew.uneven_pods,
     slips.tiny_memory,
+    slips.missing_topology_keys,
     slips.unserved_pods,
     disruption.budget_faults,
     disruption.stranded_pods,

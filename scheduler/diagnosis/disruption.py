@@ -7,6 +7,7 @@ from scheduler.diagnosis.survey import Survey, finding, listed
 from scheduler.model.cluster import Budget
 from scheduler.model.pods import Pod, Template
 from scheduler.model.result import Finding
+from scheduler.model.selectors import LabelIndex
 
 _UNSCALED = ("", "Job", "DaemonSet")
 
@@ -58,18 +59,10 @@ def _stays_behind(pod: Pod) -> bool:
 
 
 def _covered(survey: Survey) -> Iterator[tuple[Budget, list[Template]]]:
-    budgets = survey.state.cluster.budgets
-    # Each budget looks only at the templates that have its first label, so that many budgets stay cheap.
-    index: dict[tuple[str, ...], list[Template]] = defaultdict(list)
-    for template in survey.everyone if budgets else ():
-        for label in ((), *template.labels.items()):
-            index[template.namespace, *label].append(template)
-    for budget in budgets:
-        if selector := budget.selector:
-            exact = (each for each in selector.requirements if each.operator == "In" and len(each.values) == 1)
-            label = next(((each.key, *each.values) for each in exact), ())
-            if found := [each for each in index[budget.namespace, *label] if selector.matches(each.labels)]:
-                yield budget, found
+    templates = LabelIndex((each.namespace, each.labels, each) for each in survey.everyone)
+    for budget in survey.state.cluster.budgets:
+        if budget.selector and (found := templates.selected(budget.namespace, budget.selector)):
+            yield budget, found
 
 
 def _allows_none(budget: Budget, pods: int) -> bool:

@@ -14,6 +14,7 @@ from scheduler.diagnosis.gangs import Gang, Role
 from scheduler.diagnosis.survey import Severity, Survey, finding, listed
 from scheduler.model.columns import Columns, Mask, Nodes, Vector
 from scheduler.model.pods import Template
+from scheduler.model.quantities import count_devices
 from scheduler.model.result import Cure, Finding
 from scheduler.model.selectors import NodeTerm, Requirement, Selector
 from scheduler.volcano.tiers import VolcanoConfig
@@ -80,10 +81,10 @@ def selector_overlaps(survey: Survey, gangs: Sequence[Gang]) -> Iterator[Finding
     weighed = 0
     mixed = (gang for gang in gangs if gang.minimum > 1 and 1 < len(gang.roles) <= _MOST_ROLES)
     for gang in sorted(mixed, key=lambda gang: (not survey.waits(gang.pods), not survey.is_new(gang.pods))):
+        if not len(state.nodes):
+            yield from _unchecked(survey, gang)
+            continue
         for pair in _pairs(survey, gang):
-            if not len(state.nodes):
-                yield _unchecked(gang, pair)
-                break
             if (shape := pair.shape) not in answers:
                 answers[shape] = pair.can_strand(empty)
             if answers[shape]:
@@ -97,14 +98,17 @@ def selector_overlaps(survey: Survey, gangs: Sequence[Gang]) -> Iterator[Finding
 
 
 def _pairs(survey: Survey, gang: Gang) -> Iterator[_Pair]:
-    nodes = survey.state.nodes
-    for narrow, wide in permutations(gang.roles, 2):
-        if _orders_by_priority(survey) and _priority(narrow) > _priority(wide):
-            continue
-        pair = _Pair(narrow, wide, nodes)
+    for pair in _unordered(survey, gang):
         own, others = pair.masks
-        if (own & others).any() and (others & ~own).any() if len(nodes) else _is_within(narrow.template, wide.template):
+        if (own & others).any() and (others & ~own).any():
             yield pair
+
+
+def _unordered(survey: Survey, gang: Gang) -> Iterator[_Pair]:
+    """The pairs whose wide role may be placed first."""
+    for narrow, wide in permutations(gang.roles, 2):
+        if not _orders_by_priority(survey) or _priority(narrow) <= _priority(wide):
+            yield _Pair(narrow, wide, survey.state.nodes)
 
 
 def _orders_by_priority(survey: Survey) -> bool:
@@ -128,13 +132,39 @@ def _is_within(narrow: Template, wide: Template) -> bool:
     return len(wide.node_affinity.required or ()) < 2 and set(_requirements(wide)) < set(_requirements(narrow))
 
 
-def _unchecked(gang: Gang, pair: _Pair) -> Finding:
+def _may_overlap(narrow: Template, wide: Template) -> bool:
+    """Whether some node could be open to both, and another to the wide one alone."""
+    own, others = _requirements(narrow), _requirements(wide)
+    return not set(own) <= set(others) and not any(_exclude(one, other) for one in own for other in others)
+
+
+def _exclude(one: Requirement, other: Requirement) -> bool:
+    if one.key != other.key or not {one.operator, other.operator} <= _OPPOSITES.keys():
+        return False
+    # No label's value has a space, so that one stands for all that neither names.
+    return not any(one.accepts(each) and other.accepts(each) for each in (None, " ", *one.values, *other.values))
+
+
+def _unchecked(survey: Survey, gang: Gang) -> Iterator[Finding]:
+    """What selectors alone can tell, with no nodes to try them on."""
+    pairs = [each for each in _unordered(survey, gang) if _may_overlap(each.narrow.template, each.wide.template)]
+    if not pairs or in_super_pods(gang):
+        return
+    within = [each for each in pairs if _is_within(each.narrow.template, each.wide.template)]
+    rivals = [
+        each for each in within if all(count_devices(role.template.requests) for role in (each.narrow, each.wide))
+    ]
+    pair = (rivals or within or pairs)[0]
     narrow, wide = pair.narrow.name, pair.wide.name
-    message = (
-        f"In the gang {gang.name}, the selector of {wide} also matches every node of {narrow}. If those are few, "
-        f"{wide} can take them, and the gang then cannot start. Add the cluster's nodes to check."
+    overlap = (
+        f"the selector of {wide} also matches every node of {narrow}. If those are few, {wide} can take them"
+        if within
+        else f"the selectors of {narrow} and {wide} do not exclude each other. If a node matches both, one role can "
+        "take what the other needs"
     )
-    return finding(_CODE, "note", message, [gang.name, gang.key], "Give the roles selectors that exclude each other.")
+    message = f"In the gang {gang.name}, {overlap}, and the gang then cannot start. Add the cluster's nodes to check."
+    cure = "Give the roles selectors that exclude each other."
+    yield finding(_CODE, "warning" if rivals else "note", message, [gang.name, gang.key], cure)
 
 
 def _found(survey: Survey, gang: Gang, pair: _Pair, severity: Severity, free: Columns) -> Finding:

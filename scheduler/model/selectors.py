@@ -1,11 +1,15 @@
 """Label selectors, node selectors and pod affinity terms."""
 
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Generic, TypeVar
 
 from msgspec import Struct
 
 Labels = Mapping[str, str]
+T = TypeVar("T")
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
 
@@ -47,6 +51,28 @@ class Selector(Struct, frozen=True):
 
     def __and__(self, other: "Selector") -> "Selector":
         return Selector(self.requirements + other.requirements)
+
+
+class LabelIndex(Generic[T]):
+    """Things by namespace and label, so that thousands of selectors need not each try them all."""
+
+    def __init__(self, entries: Iterable[tuple[str, Labels, T]]) -> None:
+        """The entries are read when the first selector is tried."""
+        self._entries = entries
+
+    def selected(self, namespace: str, selector: Selector) -> list[T]:
+        exact = (each for each in selector.requirements if each.operator == "In" and len(each.values) == 1)
+        keys = [(namespace,), *((namespace, each.key, *each.values) for each in exact)]
+        fewest = min((self._having[key] for key in keys), key=len)
+        return [thing for labels, thing in fewest if selector.matches(labels)]
+
+    @cached_property
+    def _having(self) -> dict[tuple[str, ...], list[tuple[Labels, T]]]:
+        having = defaultdict(list)
+        for namespace, labels, thing in self._entries:
+            for label in ((), *labels.items()):
+                having[namespace, *label].append((labels, thing))
+        return having
 
 
 class NodeTerm(Struct, frozen=True):

@@ -29,7 +29,7 @@ Split = tuple[Any, Iterator[Any] | None]
 def read_utf8(stream: BinaryIO, name: str) -> bytearray:
     """A file's text as UTF-8, unpacked if it is gzipped. It is held only once, however large it is."""
     text = bytearray()
-    chunks = _chunks(stream, name)
+    chunks = _chunks(stream, name, limits.FILE_BYTES, limits.UNPACKED_BYTES)
     first = next(chunks, b"")
     try:
         for piece in codecs.iterdecode(chain([first], chunks), json.detect_encoding(first)):
@@ -37,6 +37,11 @@ def read_utf8(stream: BinaryIO, name: str) -> bytearray:
     except UnicodeError as error:
         raise _not_text(name) from error
     return text
+
+
+def read_text(stream: BinaryIO, name: str) -> str:
+    """The text of a small file, unpacked if it is gzipped."""
+    return decode_text(b"".join(_chunks(stream, name, limits.DOCUMENT_BYTES, limits.DOCUMENT_BYTES)), name)
 
 
 def decode_text(data: bytes, name: str) -> str:
@@ -94,15 +99,15 @@ class _Limited:
         return chunk
 
 
-def _chunks(stream: BinaryIO, name: str) -> Iterator[bytes]:
+def _chunks(stream: BinaryIO, name: str, packed: limits.Limit, unpacked: limits.Limit) -> Iterator[bytes]:
     if stream.seekable():
         start = stream.tell()
-        limits.FILE_BYTES.check(stream.seek(0, io.SEEK_END) - start, name)
+        packed.check(stream.seek(0, io.SEEK_END) - start, name)
         stream.seek(start)
-    file = _Limited(stream, limits.FILE_BYTES, name)
+    file = _Limited(stream, packed, name)
     try:
         if file.head.startswith(b"\x1f\x8b"):
-            file = _Limited(gzip.GzipFile(fileobj=cast(BinaryIO, file), mode="rb"), limits.UNPACKED_BYTES, name)
+            file = _Limited(gzip.GzipFile(fileobj=cast(BinaryIO, file), mode="rb"), unpacked, name)
         yield from iter(file.read, b"")
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"the gzip file is damaged or cut short ({error})", name) from error

@@ -10,7 +10,7 @@ from msgspec import structs
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster, Manifest, PriorityClass
 from scheduler.model.pods import Pod, Template
-from scheduler.model.selectors import Selector
+from scheduler.model.selectors import LabelIndex, Selector
 from scheduler.snapshot import admission, controllers
 from scheduler.snapshot.builders.nodes import NodeMetricsObject, NodeObject
 from scheduler.snapshot.builders.objects import parse_object
@@ -71,8 +71,9 @@ class Loader:
         given = (draft.pods[key] for key in self._pods if key in draft.pods)
         loose = [pod for pod in given if not pod.finished and (not pod.node or self._pods[pod.key][0])]
         admission.group_loose_pods(draft, [*loose, *made], context)
+        pods = LabelIndex((pod.template.namespace, pod.template.labels, pod) for pod in draft.pods.values())
         for each in self._objects["PodDisruptionBudget"].values():
-            draft.budgets[each.metadata.space, each.metadata.name] = each.build(draft.pods.values())
+            draft.budgets[each.metadata.space, each.metadata.name] = each.build(pods)
         self._name_namespaces()
 
     def _take(self, manifest: Manifest) -> None:

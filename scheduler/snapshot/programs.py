@@ -1,7 +1,7 @@
 """Telling a scheduler's container and ConfigMap from all the others."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from scheduler.snapshot.kinds import KUBE, VOLCANO, YUNIKORN
 
@@ -34,6 +34,18 @@ _FLAGS = {
 }
 _REPEATED = frozenset({"scheduler-name", "node-selector", "ignored-provisioners", "feature-gates"})
 YUNIKORN_SWITCHES = ("DISABLE_RESERVATION",)
+_KEPT_UNREAD = frozenset({"csi-storage", "default-queue", "ignored-provisioners"})
+_YUNIKORN_KEYS = (
+    *YUNIKORN_SWITCHES,
+    "admissionController.filtering.generateUniqueAppId",
+    "service.disableGangScheduling",
+    "weighbridge.sparkAtOnce",
+)
+
+
+def known_flags(scheduler: str) -> Collection[str]:
+    """Those that a run reads. YuniKorn's are its variables, and the keys of its ConfigMap."""
+    return _YUNIKORN_KEYS if scheduler == YUNIKORN else _FLAGS[scheduler].keys() - _KEPT_UNREAD
 
 
 def scheduler_in(image: str) -> tuple[str, str] | None:

@@ -14,12 +14,14 @@ from scheduler.snapshot import traces
 from scheduler.snapshot.builders.objects import parse_object
 from scheduler.snapshot.decoding import read_utf8, split_documents
 from scheduler.snapshot.kinds import LISTED, NOTE_VERSION, RESOURCES, UNREAD, note, resource_of
+from scheduler.snapshot.misspellings import check_pod_specs
 from scheduler.snapshot.redaction import redact
 from scheduler.snapshot.validation import located, suggest, title, within
 from scheduler.snapshot.workloads import makes_pods, plan_of
 from scheduler.snapshot.workloads.plans import Context, short_hash
 
 _SPELLINGS = {each.kind.lower(): each.kind for each in RESOURCES}
+_NOT_OBJECTS = {"KubeSchedulerConfiguration": "a scheduler's config", "DeschedulerPolicy": "a descheduler's policy"}
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,8 @@ def _checked(manifest: Manifest) -> Manifest | None:
     if isinstance(meta, dict) and not meta.get("name") and isinstance(meta.get("generateName"), str):
         meta["name"] = meta["generateName"] + short_hash(msgspec.json.encode(manifest, order="deterministic"), 5)
     parse_object(manifest)
+    if new:
+        check_pod_specs(manifest.get("spec"), "spec")
     if new and kind != "Pod":
         plan_of(manifest, Context())
     return manifest
@@ -119,6 +123,8 @@ def _check_spelling(manifest: Manifest) -> None:
     kind, api_version = manifest["kind"], str(manifest.get("apiVersion"))
     if kind == "Status" and manifest.get("status") == "Failure":
         raise InputError(f"this is the API server's refusal, not a dump: {manifest.get('message')!s:.200}")
+    if kind in _NOT_OBJECTS:
+        raise InputError(f"this is {_NOT_OBJECTS[kind]}, not an object of a cluster")
     proper = _SPELLINGS.get(kind.lower())
     if proper and proper != kind and resource_of(manifest | {"kind": proper}):
         raise InputError(f"kinds are case-sensitive; write {proper}", place="kind")

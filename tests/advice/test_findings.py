@@ -12,6 +12,7 @@ from tests.advice.troubles import STOCK, STOCK_KUBE, cured, found
 from tests.engine.clusters import GPU, cluster, gang, group, kube, node, pod, queue, spread, thing, volcano
 
 HANDS = {"nodeSelector": {"pool": "hand"}}
+BY_RACK = {"topologyKey": "rack", "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": {}}
 BASICS = ["priority", "gang", "conformance"]
 NO_BINPACK = volcano()
 CAPACITY = volcano(BASICS, ["predicates", "capacity", "nodeorder"])
@@ -162,7 +163,20 @@ def case(code, raised, **misses):
                 STOCK_KUBE,
                 [node("n"), pod("p", schedulerName="batch"), pod("q", on="n", schedulerName="batch")],
             ),
-            the_default_one=(STOCK, [node("n"), pod("p")]),
+        ),
+        *case(
+            "scheduler-name-unserved",
+            (STOCK, [node("n"), pod("p")]),
+            when_the_default_one_is_at_work=(STOCK, [node("n"), pod("p"), pod("q", on="n")]),
+        ),
+        *case(
+            "topology-key-missing",
+            (STOCK_KUBE, [node("n"), pod("p", topologySpreadConstraints=[BY_RACK])]),
+            when_labelled=(
+                STOCK_KUBE,
+                [node("n", labels={"rack": "a"}), pod("p", topologySpreadConstraints=[BY_RACK])],
+            ),
+            without_nodes=(STOCK_KUBE, [pod("p", topologySpreadConstraints=[BY_RACK])]),
         ),
         *case(
             "queue-missing",
@@ -327,3 +341,27 @@ def test_a_stale_group_that_is_only_part_of_the_cause_is_a_note():
     (finding,) = found(STOCK, [*t.stale(wanted=7), fresh], "stale-podgroup")
 
     assert (finding.severity, finding.objects) == ("note", ["lab/ghost", "lab/next"])
+
+
+def requiring(key, operator, *values):
+    term = {"matchExpressions": [{"key": key, "operator": operator, "values": values}]}
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+    return {"affinity": {"nodeAffinity": required}}
+
+
+@pytest.mark.parametrize(
+    ("worker", "gpus", "severities"),
+    [
+        pytest.param({}, 8, ["warning"], id="contained-and-rivals-for-gpus"),
+        pytest.param({}, 0, ["note"], id="contained"),
+        pytest.param({"nodeSelector": {"arch": "arm"}}, 8, ["note"], id="another-key"),
+        pytest.param(requiring("pool", "In", "head", "hand"), 8, ["note"], id="a-shared-value"),
+        pytest.param(requiring("pool", "NotIn", "head"), 8, [], id="not-in"),
+        pytest.param(requiring("pool", "DoesNotExist"), 8, [], id="without-the-label"),
+        pytest.param({"nodeSelector": {"pool": "head"}}, 8, [], id="the-same"),
+    ],
+)
+def test_without_nodes_an_overlap_is_judged_by_the_selectors(worker, gpus, severities):
+    objects = t.training(heads=0, hands=0, worker=worker | {"gpu": gpus}, master={"gpu": gpus})
+
+    assert [each.severity for each in found(STOCK, objects, "gang-selector-overlap")] == severities

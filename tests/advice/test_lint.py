@@ -74,3 +74,20 @@ def test_a_node_without_metrics_is_named_to_a_descheduler_that_needs_them(measur
     findings = troubles.found(add_on(), [troubles.node("a"), troubles.node("b")], "metrics-missing", scenario=scenario)
 
     assert [each.objects for each in findings] == [["b"]] * raised
+
+
+@pytest.mark.parametrize(
+    ("name", "flag", "severities"),
+    [
+        ("volcano", "percentage-nodes-to-find", []),
+        ("volcano", "percentage-of-nodes-to-find", ["warning"]),
+        ("volcano", "v", ["note"]),
+        ("kube-scheduler", "percentage-nodes-to-find", ["note"]),
+        ("yunikorn", "DISABLE_RESERVATION", []),
+        ("yunikorn", "DISABLE_RESERVATIONS", ["warning"]),
+    ],
+)
+def test_a_flag_that_no_run_reads_is_said(name, flag, severities):
+    findings = scheduler.lint(scheduler.Setup(scheduler=name, flags={flag: "1"}))
+
+    assert [each.severity for each in findings if each.code == "flag-ignored"] == severities

@@ -1,3 +1,4 @@
+import gzip
 import json
 import subprocess
 import sys
@@ -107,3 +108,37 @@ def test_simulate_reads_standard_input_and_loads_no_django():
     done = subprocess.run(command, input=json.dumps(OBJECTS), capture_output=True, text=True, check=True)
 
     assert "lab/fits: large" in done.stdout
+
+
+POLICY = "apiVersion: descheduler/v1alpha2\nkind: DeschedulerPolicy\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "content", "cause"),
+    [
+        ("lint dump.json x.yaml --config kube.yaml", KUBE, "this is a scheduler's config"),
+        ("lint dump.json --config kube.yaml --scenario x.yaml", POLICY, "this is a descheduler's policy"),
+        ("capacity dump.json --config kube.yaml --workload x.yaml", "afresh: all", "only manifests"),
+        ("replay dump.json --config kube.yaml --decisions x.yaml", "[{pod: lab/fits, Node: large}]", "it lacks node"),
+        ("lint --config x.yaml", "[" * 100_000, "limit of 100 levels of nesting"),
+    ],
+    ids=["config", "policy", "scenario", "decision", "nesting"],
+)
+def test_a_file_that_would_be_ignored_is_refused(run, line, content, cause):
+    status, _, errors = run(line, x_yaml=content)
+
+    assert (status, errors.startswith("weighbridge: x.yaml"), cause in errors) == (2, True, True)
+
+
+def test_an_empty_value_is_not_an_option_left_out(capsys):
+    assert main(["simulate", "dump.json", "--scenario", ""]) == 2
+    assert "--scenario: it is empty" in capsys.readouterr().err
+
+
+def test_any_file_may_be_gzipped(run, tmp_path):
+    (tmp_path / "kube.gz").write_bytes(gzip.compress(KUBE.encode("utf-16")))
+    (tmp_path / "pod.gz").write_bytes(gzip.compress(json.dumps(pod("more", spec({"cpu": 3}))).encode()))
+
+    _, out, _ = run("capacity dump.json --config kube.gz --workload pod.gz --json")
+
+    assert json.loads(out)["fits"] == (8 - 2) // 3

@@ -175,3 +175,10 @@ def test_summary():
         ("lab/web", "Deployment", 3)
     ]
     assert {"Service", "Node", "CSINode"} & {each.kind for each in summary.missing} == {"Service"}
+
+
+@pytest.mark.parametrize(("condition", "ready"), [("PodScheduled", True), ("Ready", False)])
+def test_a_running_pod_is_ready_unless_it_says_otherwise(condition, ready):
+    status = {"phase": "Running", "conditions": [{"type": condition, "status": str(ready)}]}
+
+    assert cluster_of(node("a"), running("p", "a") | {"status": status}).pods[0].ready == ready

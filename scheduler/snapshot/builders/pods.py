@@ -57,7 +57,7 @@ class PodBuilder:
                 ready = each.status == "True"
             elif each.type == "PodScheduled" and each.status == "False":
                 message = intern(each.message)
-        if written.spec.node_name and not status.conditions:
+        if written.spec.node_name and all(each.type != "Ready" for each in status.conditions):
             ready = status.phase == "Running" or not (meta.uid or status.phase)
         return Pod(
             key=meta.key,

@@ -1,12 +1,12 @@
 """Priority classes, disruption budgets, Services and ConfigMaps."""
 
-from collections.abc import Iterable
 from typing import Annotated, Any
 
 from msgspec import Meta, field, structs
 
 from scheduler.model.cluster import Budget, PriorityClass
 from scheduler.model.pods import Pod
+from scheduler.model.selectors import LabelIndex
 from scheduler.snapshot.builders.metadata import Count, Int32, Object, Written
 from scheduler.snapshot.builders.selectors import LabelSelector, selector_of
 
@@ -43,7 +43,7 @@ class BudgetObject(Object):
     spec: BudgetSpec = field(default_factory=BudgetSpec)
     status: BudgetStatus | None = None
 
-    def build(self, pods: Iterable[Pod]) -> Budget:
+    def build(self, pods: LabelIndex[Pod]) -> Budget:
         """A manifest with no status gets the one that its controller would work out from `pods`."""
         budget = Budget(
             namespace=self.metadata.space,
@@ -58,10 +58,10 @@ class BudgetObject(Object):
         return budget if self.status else structs.replace(budget, allowed=_allowed(budget, pods))
 
 
-def _allowed(budget: Budget, pods: Iterable[Pod]) -> int:
+def _allowed(budget: Budget, pods: LabelIndex[Pod]) -> int:
     if budget.selector is None:
         return 0
-    own = [p for p in pods if p.template.namespace == budget.namespace and budget.selector.matches(p.template.labels)]
+    own = pods.selected(budget.namespace, budget.selector)
 
     def count(bound: int | str) -> int:
         return bound if isinstance(bound, int) else -(-int(bound[:-1]) * len(own) // 100)
