@@ -23,6 +23,7 @@ MAIN = (
 
 ACCOUNT = (
     Section("API tokens", "tokens"),
+    Section("API reference", "api:docs"),
     Section("Password", "password"),
     Section("Users", "users", admins_only=True),
     Section("Audit log", "audit", admins_only=True),

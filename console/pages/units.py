@@ -19,6 +19,11 @@ def number(value: float) -> str:
     return f"{round(value, 2) + 0:,.2f}".rstrip("0").rstrip(".")
 
 
+def score(value: float) -> str:
+    """A lead, however small, never reads as 0."""
+    return f"{value:.2g}" if abs(value) < 0.01 else number(value)
+
+
 def quantity(amount: float, resource: str) -> str:
     """`amount` is in cores, bytes or devices."""
     if is_bytes(resource):

@@ -27,7 +27,7 @@ def chosen_measure(allocation: Mapping[str, float], wanted: str) -> str:
 
 
 def of_run(nodes: Mapping[str, NodeReport], measure: str, link: str) -> dict[str, Any]:
-    names = _ordered(nodes)
+    names = _ordered(nodes, measure)
     sides = {
         "Before the run": [_cell(nodes[name], nodes[name].before, measure) for name in names],
         "After": [_cell(nodes[name], nodes[name].requested, measure) for name in names],
@@ -38,7 +38,7 @@ def of_run(nodes: Mapping[str, NodeReport], measure: str, link: str) -> dict[str
 def of_preview(
     saved: Mapping[str, NodeReport], draft: Mapping[str, NodeReport], labels: tuple[str, str], measure: str, link: str
 ) -> dict[str, Any]:
-    names = _ordered(draft)
+    names = _ordered(draft, measure)
     sides = {
         label: [_cell(nodes[name], nodes[name].requested, measure) for name in names]
         for label, nodes in zip(labels, (saved, draft), strict=True)
@@ -46,8 +46,9 @@ def of_preview(
     return _data(draft, names, sides, measure, link)
 
 
-def _ordered(nodes: Mapping[str, NodeReport]) -> list[str]:
-    return sorted(nodes, key=lambda name: (nodes[name].zone, len(name), name))
+def _ordered(nodes: Mapping[str, NodeReport], measure: str) -> list[str]:
+    """By zone, where the nodes that have the resource stand together."""
+    return sorted(nodes, key=lambda name: (nodes[name].zone, not nodes[name].allocatable.get(measure), len(name), name))
 
 
 def _cell(node: NodeReport, requested: Mapping[str, float], measure: str) -> Cell:

@@ -3,8 +3,6 @@
 A run that is not done raises ConflictError.
 """
 
-from collections import Counter
-
 from msgspec import Struct
 
 from console.errors import ConflictError
@@ -50,11 +48,6 @@ def placements(run: Run, *, search: str = "", state: str = "", node: str = "", w
 
 def pending(run: Run) -> dict[str, str]:
     return outcomes.part(outcome_of(run), "pending", dict[str, str])
-
-
-def pending_reasons(run: Run) -> list[tuple[str, int]]:
-    """Each reason with its number of pods, the commonest first."""
-    return Counter(pending(run).values()).most_common()
 
 
 def workloads(run: Run) -> dict[str, list[str]]:

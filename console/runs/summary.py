@@ -7,6 +7,8 @@ from msgspec import Struct
 from scheduler.model.result import Result, SchedulerId
 
 SAMPLE_PODS = 5
+HELD = ("waiting", "admitted")
+"""The states of a job that does not run yet."""
 
 
 class Gap(Struct):
@@ -34,6 +36,14 @@ class Summary(Struct, kw_only=True):
     unmodelled: list[Gap]
     seconds: dict[str, float]
     has_timeline: bool = False
+
+    @property
+    def jobs_held(self) -> int:
+        return sum(self.jobs.get(state, 0) for state in HELD)
+
+    @property
+    def had_nothing_to_place(self) -> bool:
+        return not (self.placed or self.pending or self.jobs_held)
 
 
 def summarise(result: Result) -> Summary:

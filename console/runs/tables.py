@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from console.pages import units
+from console.runs.summary import HELD
 from scheduler.model.result import Finding, JobReport, NodeReport, QueueReport
 
 SEVERITIES = ("error", "warning", "note")
-HELD = ("waiting", "admitted")
 
 
 class Share(NamedTuple):
@@ -86,15 +86,11 @@ def queue_tree(queues: Mapping[str, QueueReport]) -> list[QueueRow]:
 
 
 def jobs_held_first(jobs: Mapping[str, JobReport]) -> list[tuple[str, JobReport]]:
-    return sorted(jobs.items(), key=lambda item: (not is_held(item[1]), item[0]))
+    return sorted(jobs.items(), key=lambda item: (item[1].state not in HELD, item[0]))
 
 
-def is_held(job: JobReport) -> bool:
-    return job.state in HELD
-
-
-def held_count(jobs_by_state: Mapping[str, int]) -> int:
-    return sum(jobs_by_state.get(state, 0) for state in HELD)
+def held_jobs(jobs: Mapping[str, JobReport]) -> list[tuple[str, JobReport]]:
+    return [(name, jobs[name]) for name in sorted(jobs) if jobs[name].state in HELD]
 
 
 def gravest_first(findings: Iterable[Finding]) -> list[Finding]:

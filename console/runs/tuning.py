@@ -14,6 +14,8 @@ from scheduler.config.setup import Setup
 from scheduler.model.cluster import Cluster
 
 FIRST_SECTION = "Weights"
+PACKING_PLUGINS = ("binpack", "NodeResourcesFit")
+"""They decide between packing and spreading, which is what most people come to tune, so they lead."""
 
 
 class Move(msgspec.Struct, kw_only=True):
@@ -89,7 +91,9 @@ class Section:
     def ordered(self) -> list[Group]:
         """Weights go by their plugin's name, so that none moves when the tiers are rearranged."""
         groups = list(self.groups.values())
-        return sorted(groups, key=lambda group: group.name) if self.name == FIRST_SECTION else groups
+        if self.name == FIRST_SECTION:
+            groups.sort(key=lambda group: (not group.name.endswith(PACKING_PLUGINS), group.name))
+        return groups
 
 
 def sections(controls: Iterable[Control], saved: Iterable[Control]) -> list[Section]:

@@ -3,8 +3,10 @@
 from itertools import islice
 from typing import Any
 
+from console.pages import units
 from console.pages.palette import scorer_colour
 from scheduler.model.result import Explanation
+from scheduler.placement.ties import TOLERANCE
 
 BEST_NODES = 10
 REASONS = 50
@@ -13,7 +15,7 @@ REASONS = 50
 def present(explanation: Explanation, asked_node: str) -> dict[str, Any]:
     """The best nodes, with the chosen one and the one that the user asked about, wherever they rank."""
     shown = {*islice(explanation.nodes, BEST_NODES), explanation.node, asked_node}
-    ranked = [(rank, name, score) for rank, (name, score) in enumerate(explanation.nodes.items(), 1) if name in shown]
+    ranked = [(_rank(explanation, name), name, score) for name, score in explanation.nodes.items() if name in shown]
     scorers = list(dict.fromkeys(name for *_, score in ranked for name, value in score.scores.items() if value))
     series = {scorer: [score.scores.get(scorer, 0) for *_, score in ranked] for scorer in scorers}
     # Scores that are the same everywhere go first, so that the bars differ only at their ends.
@@ -35,9 +37,31 @@ def present(explanation: Explanation, asked_node: str) -> dict[str, Any]:
     }
 
 
+def _rank(explanation: Explanation, node: str) -> int:
+    """Nodes that tie share a rank."""
+    total = explanation.nodes[node].total
+    return 1 + sum(each.total > total + TOLERANCE for each in explanation.nodes.values())
+
+
+def _standing(explanation: Explanation, node: str) -> str:
+    if node == explanation.node:
+        return f"{node} is the node that it went to."
+    if node in explanation.ties:
+        return f"{node} is feasible, and ties for the best total."
+    leader, best = next(iter(explanation.nodes.items()))
+    own, rank = explanation.nodes[node], _rank(explanation, node)
+    text = f"{node} is feasible, and ranks {rank:,} of {len(explanation.nodes):,}."
+    if rank == 1:
+        return text
+    losses = {scorer: value - own.scores.get(scorer, 0) for scorer, value in best.scores.items()}
+    worst = max(losses, key=losses.__getitem__)
+    behind = units.score(best.total - own.total)
+    return f"{text} It is {behind} behind {leader}, and loses most on {worst}: {units.score(losses[worst])}."
+
+
 def _verdict(explanation: Explanation, node: str) -> str:
     if node in explanation.nodes:
-        return f"{node} is feasible, and ranks {list(explanation.nodes).index(node) + 1} of {len(explanation.nodes)}."
+        return _standing(explanation, node)
     if reasons := [reason for reason, nodes in explanation.refused.items() if node in nodes]:
         return f"{node} was refused: {'; '.join(reasons)}"
     if node in explanation.unscored:

@@ -3,8 +3,7 @@ from typing import Any
 from django import forms
 
 from console.pages.fields import CodeField, NameForm
-from console.profiles.models import Revision
-from console.runs.forms import RunForm
+from console.runs.forms import RevisionChoice, RunForm
 from console.scenarios.models import Scenario
 from console.studies.models import Suite
 from console.studies.records import ASKED
@@ -16,11 +15,6 @@ from scheduler.simulation.metrics import METRICS
 
 _METRICS = [(name, f"{metric.label} ({metric.better})") for name, metric in METRICS.items()]
 _USUAL_LIMITS = ("pods_pending", "gangs_pending", "evictions", "nodes_used", "busiest_node_share", "busiest_zone_share")
-
-
-def _revisions(label: str, help_text: str) -> "forms.ModelChoiceField[Revision]":
-    rows = Revision.objects.select_related("profile").defer("documents").order_by("-created")
-    return forms.ModelChoiceField(rows, empty_label=None, label=label, help_text=help_text)
 
 
 def _inflate() -> forms.FloatField:
@@ -36,8 +30,8 @@ class _SuiteChoice(forms.ModelChoiceField):  # type: ignore[type-arg]
 
 
 class ComparisonForm(RunForm):
-    revision = _revisions("Baseline", "What runs today.")
-    candidate = _revisions("Candidate", "The verdicts are about this one.")
+    revision = RevisionChoice("Baseline", "What runs today.")
+    candidate = RevisionChoice("Candidate", "The verdicts are about this one.")
     suite = _SuiteChoice(
         Suite.objects.select_related("profile"),
         required=False,

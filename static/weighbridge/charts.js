@@ -11,6 +11,10 @@
     over: "over allocatable", absent: "has none", unknown: "no metrics",
   };
 
+  const TILE_CHARACTERS = 18;
+  // A pool's nodes share the start of their names.
+  const shortened = (name) => (name.length > TILE_CHARACTERS ? `…${name.slice(1 - TILE_CHARACTERS)}` : name);
+
   function fill(share) {
     if (typeof share === "string") return share;
     if (share > 1) return "over";
@@ -19,10 +23,16 @@
 
   function nodeMap(host, map) {
     const count = map.names.length;
+    // Names such as EC2's are too long for a tile, and differ in their first part.
+    const labels = map.names.map((name) => (name.length > TILE_CHARACTERS ? name.split(".")[0] : name)).map(shortened);
     const size = count <= 32 ? "tiles" : count <= 300 ? "medium" : count <= 2000 ? "small" : "tiny";
     const changed = new Set(map.changed);
     const cordoned = new Set(map.cordoned);
     const sides = element("div", "maps");
+    if (size === "tiles") {
+      const texts = [...labels, ...map.sides.flatMap((side) => side.texts)];
+      sides.style.setProperty("--widest", Math.max(0, ...texts.map((text) => text.length)));
+    }
     for (const side of map.sides) {
       const column = sides.appendChild(element("div"));
       column.append(element("h3", "", side.label));
@@ -38,7 +48,8 @@
           if (cordoned.has(index)) cell.classList.add("cordoned");
           if (size !== "tiles") continue;
           cell.href = map.link + encodeURIComponent(map.names[index]);
-          cell.append(element("b", "", map.names[index]), element("span", "", side.texts[index]), element("i"));
+          cell.ariaLabel = `${map.names[index]}, ${side.label}: ${side.texts[index]}`;
+          cell.append(element("b", "", labels[index]), element("span", "", side.texts[index]), element("i"));
           if (typeof share === "number") cell.style.setProperty("--share", `${share * 100}%`);
         }
       }

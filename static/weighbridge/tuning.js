@@ -103,12 +103,17 @@ function showSetup({ documents, version, flavour, flags }) {
 }
 
 function showRefusal(id, text) {
-  Object.assign(byId(id), { hidden: !text, textContent: text ?? "" });
+  const code = (textContent) => Object.assign(document.createElement("code"), { textContent });
+  byId(id).hidden = !text;
+  byId(id).replaceChildren(...(text ?? "").split(/`([^`]+)`/).map((piece, index) => (index % 2 ? code(piece) : piece)));
+}
+
+function viewQuery() {
+  return new URLSearchParams([...new FormData(ground)].filter(([name, value]) => value && !(name === "seed" && value === "0")));
 }
 
 function showView() {
-  const query = [...new FormData(ground)].filter(([name, value]) => value && !(name === "seed" && value === "0"));
-  history.replaceState(null, "", `?${new URLSearchParams(query)}`);
+  history.replaceState(null, "", `?${viewQuery()}`);
 }
 
 // The picture
@@ -236,7 +241,7 @@ byId("save").addEventListener("submit", async (event) => {
   if (answer.error) return;
   ground.elements.revision.value = answer.revision;
   ground.elements.draft.value = "";
-  ground.submit();
+  location.assign(`?${viewQuery()}&saved`);
 });
 
 // An accepted draft is in the URL. One that is refused, or not yet sent, would be lost.

@@ -55,6 +55,11 @@ def test_packing_gpus_places_the_large_job(tab):
     expect(tab.get_by_text("Saved as revision 2.")).to_be_visible()
     expect(tab.locator('[data-total="Pods pending"]')).to_contain_text("saved: 0")
 
+    tab.get_by_role("link", name="Compare it with r1").click()
+    tab.get_by_label("Seeds").fill("2")
+    tab.get_by_role("button", name="Compare").click()
+    expect(tab.get_by_role("row", name="Pods pending")).to_contain_text(re.compile(r"3\s*0\s*-3"))
+
 
 def test_the_text_and_the_sliders_edit_each_other(open_tuning):
     page = open_scatter(open_tuning)
@@ -123,7 +128,7 @@ def test_hostile_names_stay_text_in_charts(open_tuning):
     name = '<a href="/x">b</a><b>%{x}</script>'
     page = open_tuning(samples.dump(samples.node("a", 4), samples.node(name), samples.pod("new", 2)))
 
-    page.locator(".cell", has_text=name).last.click()
+    page.get_by_label(f"{name}, Draft").click()
     page.get_by_role("link", name="lab/new").click()
 
     expect(page.locator(".ytick text").first).to_have_text(f"{name} (chosen)")
@@ -138,3 +143,5 @@ def test_the_example_opens_with_one_click_and_fits_a_small_dark_screen(tab):
     expect(total(tab, "Pods placed")).to_be_visible()
     expect(tab.locator("html")).to_have_attribute("data-bs-theme", "dark")
     assert tab.evaluate("document.documentElement.scrollWidth") <= 1024
+    expect(tab.locator(".waiting li")).to_have_count(1)
+    expect(tab.locator(".cell").first).to_be_in_viewport()

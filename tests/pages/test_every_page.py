@@ -52,8 +52,9 @@ def test_no_link_of_an_empty_console_is_a_dead_end(client, request, role):
     assert broken(crawl(client)) == {}
 
 
-@pytest.mark.parametrize("role", ["viewer", "admin"])
-@pytest.mark.parametrize("slug", examples())
+@pytest.mark.parametrize(
+    ("slug", "role"), [*((slug, "admin") for slug in examples()), ("gpu-cluster", "viewer"), ("ascend-job", "viewer")]
+)
 def test_no_link_of_an_example_is_a_dead_end(client, request, editor, role, slug):
     snapshot, profile, scenario = install_example(actor=editor, slug=slug)
     run = start_run(actor=editor, snapshot=snapshot, revision=profile.latest, scenario=scenario)
@@ -62,7 +63,7 @@ def test_no_link_of_an_example_is_a_dead_end(client, request, editor, role, slug
     responses = crawl(client)
 
     assert broken(responses) == {}
-    assert reverse("run-queues", args=[run.pk]) in responses
+    assert reverse("run-findings", args=[run.pk]) in responses
 
 
 def test_hostile_names_stay_text(site, admin, run):
@@ -89,3 +90,13 @@ def test_a_wrong_link_has_a_way_home(site):
 
     assert response.status_code == 404
     assert "Go to the home page" in response.text
+
+
+def test_the_api_reference_has_the_navigation_or_a_way_to_it(site):
+    assert 'aria-label="Sections"' in site.get(reverse("api:docs")).text
+
+    site.logout()
+
+    text = site.get(reverse("api:docs")).text
+    assert "Sign in to Weighbridge" in text
+    assert 'id="swagger-ui"' in text

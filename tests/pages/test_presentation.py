@@ -2,9 +2,9 @@ import pytest
 
 from console.pages.templatetags.figures import prose
 from console.pages.templatetags.frame import diff
-from console.runs import node_map, tables, tuning, why
+from console.runs import node_map, tables, tuning, waiting, why
 from scheduler.config.controls import Control
-from scheduler.model.result import Explanation, NodeReport, NodeScore, QueueReport
+from scheduler.model.result import Explanation, JobReport, NodeReport, NodeScore, QueueReport
 
 
 def node(allocatable=1000, requested=0, usage=None, zone=""):
@@ -98,3 +98,51 @@ def test_a_diff_names_its_file_and_hides_no_changed_line(header):
     lines = diff(f"{header}\n@@ -1 +1 @@\n--- a/old\n+++ b/new\n")["lines"]
 
     assert lines == [("file", "x.yaml"), ("place", "@@ -1 +1 @@"), ("removed", "--- a/old"), ("added", "+++ b/new")]
+
+
+def test_the_map_keeps_together_the_nodes_that_have_the_resource():
+    nodes = {"a": node(0), "b": node(), "c": node(0), "d": node()}
+
+    assert node_map.of_run(nodes, "cpu", "")["names"] == ["b", "d", "a", "c"]
+
+
+def test_the_plugin_that_packs_leads_the_weights():
+    names = ["ImageLocality", "NodeResourcesFit", "InterPodAffinity"]
+    controls = [Control(id=name, kind="slider", label=name, section="Weights", group=name) for name in names]
+
+    [weights] = tuning.sections(controls, saved=controls)
+
+    assert [group.name for group in weights.ordered] == ["NodeResourcesFit", "ImageLocality", "InterPodAffinity"]
+
+
+def test_a_held_job_and_its_pods_are_told_once():
+    jobs = {
+        "a/gang": JobReport(state="admitted", queue="q"),
+        "a/podless": JobReport(state="waiting", queue="q"),
+        "a/elastic": JobReport(state="running", queue="q"),
+    }
+    pending = {"a/g0": "no node", "a/g1": "gang not ready", "a/g2": "gang not ready", "a/e1": "full", "a/bare": "full"}
+    workloads = {"a/gang": ["a/g0", "a/g1", "a/g2"], "a/elastic": ["a/e0", "a/e1"], "a/bare": ["a/bare"]}
+
+    found = [(each.job, each.pods) for each in waiting.obstacles(jobs, pending, workloads)]
+
+    assert found == [("a/gang", ["a/g0", "a/g1", "a/g2"]), ("", ["a/e1", "a/bare"]), ("a/podless", [])]
+
+
+@pytest.mark.parametrize(
+    ("asked", "verdict"),
+    [
+        ("a", "a is the node that it went to."),
+        ("b", "b is feasible, and ties for the best total."),
+        ("c", "c is feasible, and ranks 3 of 3. It is 15 behind a, and loses most on binpack: 20."),
+    ],
+)
+def test_nodes_that_tie_share_a_rank_and_a_loser_is_told_where_it_lost(asked, verdict):
+    best, worse = NodeScore({"binpack": 50, "usage": 10}, 60), NodeScore({"binpack": 30, "usage": 15}, 45)
+    explanation = Explanation(
+        pod="x/y", node="a", nodes={"a": best, "b": best, "c": worse}, refused={}, ties=["a", "b"]
+    )
+
+    shown = why.present(explanation, asked)
+
+    assert ([row["rank"] for row in shown["rows"]], shown["verdict"]) == ([1, 1, 3], verdict)

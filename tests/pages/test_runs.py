@@ -51,6 +51,21 @@ def test_a_pending_pod_has_the_schedulers_message(site, admin, run):
     assert "a was refused: Insufficient cpu" in text
 
 
+def test_a_pending_pod_has_the_whole_message_that_its_run_gives(site, admin, run):
+    reason = results.pending(run)["lab/large"]
+
+    assert "preemption:" in reason
+    assert reason in why(site, admin, run, "lab/large").text
+
+
+@pytest.mark.parametrize("route", ["run", "run-findings"])
+def test_a_run_says_what_its_capture_left_out(site, run, route):
+    run.snapshot.notes = ["May not list `csinodes`."]
+    run.snapshot.save()
+
+    assert "May not list <code>csinodes</code>." in site.get(reverse(route, args=[run.pk])).text
+
+
 def test_a_pod_that_the_run_never_tried_says_so(site, run):
     assert "did not try to place" in site.get(reverse("run-pod", args=[run.pk]), {"name": "lab/old"}).text
 

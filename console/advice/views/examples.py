@@ -10,8 +10,7 @@ from console.advice.services import trial_of
 from console.examples import services
 from console.examples.catalogue import examples
 from console.pages.refusals import shown_as_message
-from console.runs import results
-from console.runs.views.result import obstacles
+from console.runs import results, waiting
 
 
 def example(request: SignedInRequest, slug: str) -> HttpResponse:
@@ -32,7 +31,7 @@ def example(request: SignedInRequest, slug: str) -> HttpResponse:
     context: dict[str, object] = {"example": found, "run": run, "cures": cures, "work": work}
     if run and run.is_done:
         named = [each for each in results.findings(run) if each.code == found.finding]
-        context |= {**obstacles(run), "summary": run.summary, "named": named}
+        context |= {"waiting": waiting.of_run(run), "summary": run.summary, "named": named}
     return render(request, "advice/example.html", context)
 
 

@@ -19,7 +19,7 @@ from console.pages.fields import posted
 from console.pages.refusals import shown_as_message, shown_in
 from console.profiles.models import Revision
 from console.runs import results
-from console.runs.forms import GroundForm
+from console.runs.forms import GroundForm, last_ground
 from console.runs.models import Run
 from console.runs.services import start_run
 from scheduler.errors import InputError
@@ -41,7 +41,8 @@ def try_on_run(request: SignedInRequest, pk: UUID) -> HttpResponse:
 def try_on_revision(request: SignedInRequest, pk: UUID) -> HttpResponse:
     """A finding of the config alone needs a cluster to be tried on."""
     require_role(request.user, Role.EDITOR)
-    revision, form = get_object_or_404(Revision, pk=pk), GroundForm(posted(request))
+    revision = get_object_or_404(Revision, pk=pk)
+    form = GroundForm(posted(request), initial=last_ground(revision.profile_id))
     if form.is_valid():
         with shown_in(form):
             code, cure = _cure_of(scheduler.lint_config(revision.setup), request.GET.get("finding", ""))

@@ -16,23 +16,28 @@ register = template.Library()
 register.filter(palette.scorer_colour)
 register.filter("duration", format_duration)
 register.filter(units.number)
+register.filter(units.score)
 register.filter(units.quantity)
 register.filter(units.percent)
 register.filter(units.resource_label)
 
 TONES = {
     "good": ("done", "ready", "placed", "finished", "active"),
-    "busy": ("queued", "running", "reading", "admitted", "note"),
-    "warn": ("waiting", "pending", "warning"),
+    "busy": ("queued", "running", "reading", "note"),
+    "warn": ("waiting", "admitted", "pending", "warning"),
     "bad": ("failed", "error", "evicted"),
 }
+
+
+@register.filter("tone")
+def tone_of(word: str) -> str:
+    return next((tone for tone, words in TONES.items() if word in words), "plain")
 
 
 @register.simple_tag
 def status(word: str, tone: str = "") -> SafeString:
     """A state as a word, in the colour of its meaning."""
-    tone = tone or next((tone for tone, words in TONES.items() if word in words), "plain")
-    return format_html('<span class="status status-{}">{}</span>', tone, word)
+    return format_html('<span class="status status-{}">{}</span>', tone or tone_of(word), word)
 
 
 @register.simple_tag
@@ -73,12 +78,6 @@ def ago(moment: datetime | None) -> str:
         moment.strftime("%Y-%m-%d %H:%M:%S %Z"),
         "just now" if recent else f"{timesince(moment, depth=1)} ago",
     )
-
-
-@register.filter
-def score(value: float) -> str:
-    """A lead, however small, never reads as 0."""
-    return f"{value:.2g}" if abs(value) < 0.01 else units.number(value)
 
 
 @register.simple_tag

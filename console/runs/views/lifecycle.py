@@ -16,7 +16,7 @@ from console.pages.paging import page_of, search_text
 from console.pages.refusals import shown_as_message, shown_in
 from console.profiles.models import Profile
 from console.runs import services
-from console.runs.forms import RunForm
+from console.runs.forms import RunForm, suggested
 from console.runs.models import Run
 from console.work.models import State
 
@@ -34,7 +34,7 @@ def runs(request: SignedInRequest) -> HttpResponse:
 
 def new(request: SignedInRequest) -> HttpResponse:
     require_role(request.user, Role.EDITOR)
-    form = RunForm(posted(request), initial=request.GET.dict())
+    form = RunForm(posted(request), initial=suggested(request))
     if form.is_valid():
         with shown_in(form):
             return redirect(services.start_run(actor=request.user, **form.cleaned_data))

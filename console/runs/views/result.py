@@ -13,7 +13,7 @@ from django_htmx.http import HttpResponseClientRefresh
 from console.accounts.roles import SignedInRequest
 from console.pages.answers import attachment
 from console.pages.paging import page_of, search_text
-from console.runs import node_map, results, services, tables, why
+from console.runs import node_map, results, services, tables, waiting, why
 from console.runs.forms import MomentForm
 from console.runs.models import Run
 from console.runs.summary import Summary
@@ -59,19 +59,7 @@ def overview(request: SignedInRequest, run: Run, summary: Summary) -> Context:
         "measures": node_map.measures(summary.allocation),
         "measure": measure,
         "map": node_map.of_run(nodes, measure, reverse("run-node", args=[run.pk]) + "?name="),
-        **obstacles(run),
-    }
-
-
-def obstacles(run: Run) -> Context:
-    """What runs/parts/obstacles.html and caveats.html show."""
-    held = [(name, job) for name, job in tables.jobs_held_first(results.jobs(run)) if tables.is_held(job)]
-    pods_by_reason: dict[str, list[str]] = {}
-    for pod, reason in results.pending(run).items():
-        pods_by_reason.setdefault(reason, []).append(pod)
-    return {
-        "held_jobs": held,
-        "reasons": sorted(pods_by_reason.items(), key=lambda item: -len(item[1])),
+        "waiting": waiting.of_run(run),
         "findings": tables.gravest_first(results.findings(run)),
     }
 
@@ -106,9 +94,7 @@ def queues(request: SignedInRequest, run: Run, summary: Summary) -> Context:
     text = search_text(request).lower()
     page = page_of(request, [row for row in tables.queue_tree(results.queues(run)) if _matches(text, row.name)])
     shown = {row.name for row in page}
-    held = [
-        (n, job) for n, job in tables.jobs_held_first(results.jobs(run)) if tables.is_held(job) and job.queue in shown
-    ]
+    held = [(name, job) for name, job in tables.held_jobs(results.jobs(run)) if job.queue in shown]
     return {"page": page, "held_jobs": held}
 
 
@@ -148,6 +134,11 @@ def pod(request: SignedInRequest, run: Run, summary: Summary) -> Context:
     if explanation := inquiry.explanation:
         gaps = [gap.feature for gap in results.unmodelled(run) if not gap.pods or name in gap.pods]
         context |= {"explanation": explanation, "gaps": gaps, **why.present(explanation, search_text(request))}
+        context["victims"] = [row.pod for row in results.evictions(run) if row.by == name]
+        if form.cleaned_data["at"] is None:
+            # The filters' message is only a part of the last word, which also covers the gang and preemption.
+            context["reason"] = results.pending(run).get(name)
+            context["obstacle"] = next((each for each in waiting.of_run(run) if name in each.pods), None)
     return context
 
 

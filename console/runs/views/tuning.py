@@ -1,5 +1,6 @@
 """The tuning page. Its script holds the draft, sends each move here, and then asks for that preview's picture."""
 
+from collections import Counter
 from http import HTTPStatus
 from typing import Any, TypeVar
 from uuid import UUID, uuid4
@@ -24,10 +25,10 @@ from console.profiles import exports
 from console.profiles.forms import FLAVOURS
 from console.profiles.models import Profile
 from console.profiles.services import save_revision
-from console.runs import node_map, outcomes, results, services, tables, tuning
-from console.runs.forms import TuningForm
+from console.runs import node_map, outcomes, results, services, tables, tuning, waiting
+from console.runs.forms import TuningForm, last_ground
 from console.runs.models import Run
-from console.runs.views.result import find_run, obstacles
+from console.runs.views.result import find_run
 from console.scenarios.models import Scenario
 from console.work import queueing
 from console.work.models import State
@@ -44,7 +45,7 @@ PICTURE_WAIT_SECONDS = 1
 def page(request: SignedInRequest, pk: UUID) -> HttpResponse:
     require_role(request.user, Role.EDITOR)
     profile = get_object_or_404(Profile, pk=pk)
-    usual = _usual_ground(profile)
+    usual = last_ground(profile.pk) or _newest_snapshot()
     if not usual:
         return render(request, "tuning/no_snapshot.html", {"profile": profile})
     form = TuningForm(request.GET if "snapshot" in request.GET else usual | request.GET.dict())
@@ -131,11 +132,11 @@ def picture(request: SignedInRequest, pk: UUID) -> HttpResponse:
     saved_nodes = outcomes.part(preview.baseline, "nodes", dict[str, NodeReport])
     labels = (f"Saved r{preview.revision.number}", "Draft")
     link = reverse("run-node", args=[pk]) + "?name="
+    findings = tables.gravest_first(results.findings(preview))
     context = {
         "run": preview,
         "comparison": comparison,
         "summary": summary,
-        "held_before": tables.held_count(comparison.before.jobs),
         "moves": comparison.moves[:MOVES_SHOWN],
         "move_count": comparison.moved + comparison.newly_placed + comparison.newly_pending,
         "shares": tables.shares(comparison.before.allocation, summary.allocation),
@@ -143,7 +144,9 @@ def picture(request: SignedInRequest, pk: UUID) -> HttpResponse:
         "measure": measure,
         "map": node_map.of_preview(saved_nodes, results.nodes(preview), labels, measure, link),
         "can_cure": True,
-        **obstacles(preview),
+        "waiting": waiting.of_run(preview),
+        "findings": findings,
+        "severities": Counter(finding.severity for finding in findings).items(),
     }
     return render(request, "tuning/picture.html", context)
 
@@ -159,15 +162,12 @@ def save(request: SignedInRequest, pk: UUID) -> HttpResponse:
     except ConflictError as error:
         advice = "See it in the history. If you save again, your draft becomes the latest, without their change."
         return JsonResponse({"error": f"{error} {advice}", "base": profile.latest.number})
-    messages.success(request, f"Saved as revision {revision.number}.")
     return JsonResponse({"revision": revision.number})
 
 
-def _usual_ground(profile: Profile) -> dict[str, Any] | None:
-    """What the profile last ran on, or else the newest snapshot."""
-    last = Run.objects.filter(revision__profile=profile).values("snapshot", "scenario").first()
+def _newest_snapshot() -> dict[str, Any]:
     newest = Snapshot.objects.filter(state=State.DONE).values_list("pk", flat=True).first()
-    return dict(last) if last else {"snapshot": newest} if newest else None
+    return {"snapshot": newest} if newest else {}
 
 
 def _body(request: HttpRequest, kind: type[T]) -> T:

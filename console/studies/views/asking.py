@@ -17,7 +17,8 @@ from console.clusters.models import Snapshot
 from console.pages.fields import posted
 from console.pages.paging import page_of, search_text
 from console.pages.refusals import shown_as_message, shown_in
-from console.profiles.models import Profile
+from console.profiles.models import Profile, Revision
+from console.runs.forms import suggested
 from console.studies import services
 from console.studies.forms import CapacityForm, ComparisonForm, SearchForm
 from console.studies.models import Kind, Study
@@ -50,7 +51,11 @@ def of_profile(request: SignedInRequest, pk: UUID) -> HttpResponse:
 
 
 def compare(request: SignedInRequest) -> HttpResponse:
-    form = ComparisonForm(posted(request), initial=request.GET.dict())
+    initial = suggested(request)
+    if "revision" in initial and not {"revision", "candidate"} & {*request.GET}:
+        latest = Revision.objects.get(pk=initial["revision"])
+        initial |= {"revision": (latest.previous or latest).pk, "candidate": latest.pk}
+    form = ComparisonForm(posted(request), initial=initial)
     subtitle = (
         "Schedulers break ties at random, so both run on many seeds, and only a difference beyond the noise counts."
     )
@@ -58,13 +63,13 @@ def compare(request: SignedInRequest) -> HttpResponse:
 
 
 def search(request: SignedInRequest) -> HttpResponse:
-    form = SearchForm(posted(request), initial=request.GET.dict())
+    form = SearchForm(posted(request), initial=suggested(request))
     subtitle = "Finds the smallest change of weights that does best, and checks it on seeds that it did not search on."
     return _ask(request, form, services.start_search, "Search the weights", subtitle, "Search", form.arguments)
 
 
 def capacity(request: SignedInRequest) -> HttpResponse:
-    form = CapacityForm(posted(request), initial=request.GET.dict())
+    form = CapacityForm(posted(request), initial=suggested(request))
     subtitle = "Each answer is proved by runs of the scheduler, with its queues, gangs and rules."
     return _ask(request, form, services.start_capacity, "Ask about capacity", subtitle, "Ask")
 
