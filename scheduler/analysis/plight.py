@@ -16,6 +16,7 @@ from scheduler.model.columns import Columns, Nodes, Vector
 from scheduler.model.pods import Pod
 from scheduler.model.result import Result
 from scheduler.simulation.preparing import prepare
+from scheduler.snapshot.controllers import workload_name
 from scheduler.snapshot.draft import group_key
 from scheduler.snapshot.scenario import Scenario
 from scheduler.snapshot.validation import suggest
@@ -105,7 +106,7 @@ def _pods(cluster: Cluster) -> Iterator[Pod]:
 def _pod_named(key: str, pods: list[Pod], result: Result) -> Pod:
     """One that a controller made during the run is like the others of its workload."""
     workload = next((name for name, keys in result.workloads.items() if key in keys), "")
-    found = [pod for pod in pods if pod.key == key] or [pod for pod in pods if pod.workload == workload]
+    found = [pod for pod in pods if pod.key == key] or [pod for pod in pods if workload_name(pod) == workload]
     if not found:
         raise InputError(f"{key:.300} was made by the scheduler; ask about a pod of its job", place="pod")
     return found[0]

@@ -14,7 +14,6 @@ from scheduler.config.rendering import inline
 from scheduler.config.tree import typed
 from scheduler.config.versions import ALWAYS, Release, Span
 
-NAMES = limits.LISTED_NAMES
 Key = tuple[str, ...]
 
 _GO_BOOLEANS = dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True)
@@ -274,7 +273,7 @@ def resource_label(resource: str) -> str:
 
 
 def split_names(text: str) -> list[str]:
-    NAMES.check(text.count(",") + 1)
+    limits.LISTED_NAMES.check(text.count(",") + 1)
     return list(dict.fromkeys(name.strip() for name in text.split(",") if name.strip()))
 
 

@@ -51,10 +51,6 @@ def format_version(version: Sequence[int]) -> str:
     return ".".join(map(str, version))
 
 
-def is_version(text: str) -> bool:
-    return _VERSION.fullmatch(text.strip()) is not None
-
-
 def nearest(asked: str, modelled: Sequence[Version], *, every_patch: bool = False) -> tuple[Version, bool]:
     """The version to run, and whether it is the one asked for. `modelled` has the newest patch of each minor."""
     if not asked:

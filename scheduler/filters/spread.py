@@ -59,9 +59,10 @@ def constraints_of(pod: Template, defaults: Sequence[Spread], cluster: Cluster) 
 
 def default_selector(pod: Template, cluster: Cluster) -> Selector:
     selector = Selector()
-    for service in cluster.services.get(pod.namespace, ()):
-        if service.matches(pod.labels):
-            selector &= service
+    for key, value in pod.labels.items() if cluster.services else ():
+        for service in cluster.services.get((pod.namespace, key, value), ()):
+            if service.matches(pod.labels):
+                selector &= service
     if pod.owner:
         selector &= cluster.controllers.get((pod.owner.kind, pod.namespace, pod.owner.name), Selector())
     return selector

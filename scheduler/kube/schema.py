@@ -13,7 +13,6 @@ POINTS = (
     *("reserve", "permit", "preBind", "bind", "postBind"),
 )
 
-_PROFILES = limits.Limit(100, "profiles in a config of kube-scheduler")
 _BETAS = (f"{API_GROUP}/v1beta2", f"{API_GROUP}/v1beta3")
 _BETA_KEYS = ("healthzBindAddress", "metricsBindAddress")
 _LEASE_SECONDS = {"leaseDuration": 15, "renewDeadline": 10, "retryPeriod": 2}
@@ -55,7 +54,7 @@ _CONFIG = {
 
 def check_schema(root: Place) -> None:
     check_size(root)
-    _PROFILES.check(len(root["profiles"].items()), root.found.layer.file)
+    limits.PROFILES.check(len(root["profiles"].items()), root.found.layer.file)
     is_beta = root["apiVersion"].text in _BETAS
     check_shape(root, _CONFIG | dict.fromkeys(_BETA_KEYS if is_beta else (), str), whole_floats=True)
     for place in repeated_keys(root):

@@ -108,8 +108,8 @@ class Cluster(Struct, frozen=True, kw_only=True):
     claims: Mapping[str, Claim] = {}
     """By `namespace/name`."""
     volumes: Mapping[str, Volume] = {}
-    services: Mapping[str, Sequence[Selector]] = {}
-    """The selectors of each namespace's Services. A Service without one is left out."""
+    services: Mapping[tuple[str, str, str], Sequence[Selector]] = {}
+    """Services' selectors, by namespace and the rarest of their labels, so that a pod need not try them all."""
     controllers: Mapping[tuple[str, str, str], Selector] = {}
     """The selector of each ReplicaSet, StatefulSet and ReplicationController, by kind, namespace and name."""
     manifests: Mapping[str, Sequence[Manifest]] = {}

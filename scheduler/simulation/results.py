@@ -10,6 +10,7 @@ from scheduler.model.result import Amounts, Ending, Finding, JobReport, Result
 from scheduler.placement.engine import Engine, Report
 from scheduler.simulation import metrics
 from scheduler.simulation.caveats import caveats, merged
+from scheduler.snapshot.controllers import workload_name
 from scheduler.timeline.history import history, history_metrics, job_reports
 from scheduler.timeline.loop import Timeline
 from scheduler.yunikorn.metadata import is_placeholder
@@ -78,7 +79,7 @@ def _result(
     state, cluster = engine.state, engine.state.cluster
     workloads = defaultdict(list)
     for pod in pods:
-        workloads[pod.workload].append(pod.key)
+        workloads[workload_name(pod)].append(pod.key)
     present = {key: node for key, node in placements.items() if node or key in report.pending}
     return Result(
         engine=ENGINE_VERSION,

@@ -1,6 +1,6 @@
 """Kubernetes objects to the model."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -131,11 +131,13 @@ class Loader:
         draft.namespaces |= {
             name: each.metadata.labels | {NAME_LABEL: name} for name, each in objects["Namespace"].items()
         }
+        services = [each for each in objects["Service"].values() if each.spec.selector]
+        uses = Counter(label for each in services for label in each.spec.selector.items())
         selectors = defaultdict(list)
-        for each in objects["Service"].values():
-            if each.spec.selector:
-                selectors[each.metadata.space].append(Selector.of(each.spec.selector))
-        draft.services |= {space: (*draft.services.get(space, ()), *added) for space, added in selectors.items()}
+        for each in services:
+            rarest = min(each.spec.selector.items(), key=uses.__getitem__)
+            selectors[each.metadata.space, *rarest].append(Selector.of(each.spec.selector))
+        draft.services |= {key: (*draft.services.get(key, ()), *added) for key, added in selectors.items()}
         for key, each in objects["PodGroup"].items():
             if each.spec.sub_group_policy:
                 draft.assume(f"The subGroupPolicy of PodGroup {key}")

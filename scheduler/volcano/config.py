@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from scheduler.config.arguments import NAMES, Arguments, Standing
+from scheduler import limits
+from scheduler.config.arguments import Arguments, Standing
 from scheduler.config.dialect import identity
 from scheduler.config.entries import PluginEntry
 from scheduler.config.reading import Mend, Place, Reading, closest
@@ -72,7 +73,7 @@ def _read_actions(place: Place) -> tuple[str, ...]:
         return ()
     known = [name for name, entry in ACTIONS.items() if reading.release in entry.span]
     names = [name.strip() for name in place.text.split(",")]
-    NAMES.check(len(names), place.found.layer.file, f"line {place.near}")
+    limits.LISTED_NAMES.check(len(names), place.found.layer.file, f"line {place.near}")
     mended = ", ".join(filter(None, (closest(name, known) for name in names if name))) or "enqueue, allocate, backfill"
     for name in names:
         if name not in known:

@@ -92,3 +92,31 @@ def test_the_reality_check_adds_queues_up(cpu, expected):
     (check,) = scheduler.reality_check(cluster(node("a"), own, gang("g", 2, on=["a", "a"]), thing("Namespace", "lab")))
 
     assert [(each.cluster_says, each.we_say) for each in check.disagreements] == expected
+
+
+def test_a_deployments_pods_are_one_workload_across_its_replica_sets():
+    def replica(mark):
+        owner = {"kind": "ReplicaSet", "name": f"web-{mark}", "uid": mark, "controller": True}
+        return pod(f"web-{mark}-0", meta={"ownerReferences": [owner], "labels": {"pod-template-hash": mark}})
+
+    result = run(kube(), node("a"), replica("old"), replica("new"))
+
+    assert {name: sorted(pods) for name, pods in result.workloads.items()} == {
+        "lab/web": ["lab/web-new-0", "lab/web-old-0"]
+    }
+
+
+@pytest.mark.parametrize(
+    ("selector", "is_spread"),
+    [({"app": "web"}, True), ({"app": "web", "team": "x"}, True), ({"app": "web", "team": "y"}, False)],
+)
+def test_only_a_service_whose_whole_selector_matches_spreads_a_pod(selector, is_spread):
+    services = [
+        thing("Service", f"s{number}", namespace="lab", spec={"selector": each})
+        for number, each in enumerate([selector, {"app": "other", "team": "y"}, {"app": "third", "team": "y"}])
+    ]
+    labels = {"labels": {"app": "web", "team": "x"}}
+
+    result = run(kube(), node("a"), node("b"), services, pod("old", on="a", meta=labels), pod("new", meta=labels))
+
+    assert ("PodTopologySpread" not in result.idle_scorers) == is_spread
