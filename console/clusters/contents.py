@@ -11,15 +11,19 @@ import msgspec
 from django.db import IntegrityError, transaction
 
 import scheduler
+from console.celery import app
 from console.clusters.models import Chunk, Content, Snapshot
 from console.errors import ConflictError
 from console.packing import unpack
+from console.work.models import Lane
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster, Manifest
 
 FORMAT = 1
 CHUNK_BYTES = 2**22
 CLUSTERS_KEPT = 3
+PRELOAD = "clusters.preload"
+PRELOAD_FROM_PODS = 5_000
 
 _parsing = threading.Lock()
 
@@ -59,6 +63,14 @@ def cluster_of(snapshot: Snapshot) -> Cluster:
     # Threads that ask together would each parse a copy.
     with _parsing:
         return parsed(snapshot.content_id)
+
+
+def preload(snapshot: Snapshot) -> None:
+    """Have a preview worker parse a large snapshot now, so that the first question about it does not wait for that."""
+    if snapshot.pod_count >= PRELOAD_FROM_PODS:
+        transaction.on_commit(
+            lambda: app.send_task(PRELOAD, [str(snapshot.pk)], queue=Lane.PREVIEWS.value), robust=True
+        )
 
 
 @lru_cache(CLUSTERS_KEPT)

@@ -1,5 +1,5 @@
 from console.celery import app
-from console.clusters import reading
+from console.clusters import contents, reading
 from console.clusters.models import Snapshot
 from console.work.claims import perform
 
@@ -8,3 +8,9 @@ from console.work.claims import perform
 def read_upload(pk: str) -> None:
     """A snapshot with no uploaded files is read from its cluster."""
     perform(Snapshot, pk, reading.read)
+
+
+@app.task(name=contents.PRELOAD)
+def preload(pk: str) -> None:
+    if snapshot := Snapshot.objects.filter(pk=pk).exclude(content=None).first():
+        contents.cluster_of(snapshot)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import scheduler
-from console.clusters.contents import cluster_of
+from console.clusters.contents import cluster_of, preload
 from console.packing import pack
 from console.runs import outcomes, results
 from console.runs.comparison import compare, moves_between
@@ -19,6 +19,7 @@ def simulate(claim: Claim[Run]) -> None:
     if not run.snapshot.is_done:
         raise InputError(f"The cluster could not be captured. {run.snapshot.error or ''}".strip())
     if not run.is_preview:
+        preload(run.snapshot)
         outcome = _outcome(run, run.setup, claim.progress)
         claim.finish(outcome=outcome, key=outcome.key)
         return

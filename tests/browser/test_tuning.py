@@ -117,11 +117,22 @@ def test_a_late_answer_never_replaces_a_newer_one(open_tuning):
 
 
 def test_a_cluster_with_nothing_pending_is_placed_afresh_in_one_step(open_tuning):
-    page = open_tuning(samples.dump(samples.node("a"), samples.node("b"), samples.pod("old", 2, "a")))
+    owned = samples.pod("old", 2, "a")
+    owned["metadata"]["ownerReferences"] = [{"kind": "ReplicaSet", "name": "web", "uid": "1", "controller": True}]
+    page = open_tuning(samples.dump(samples.node("a"), samples.node("b"), owned))
 
     page.get_by_role("button", name="Place all afresh").click()
 
     expect(total(page, "Pods placed")).to_have_text("1")
+
+
+def test_placing_afresh_says_why_no_pod_could_move(open_tuning):
+    page = open_tuning(samples.dump(samples.node("a"), samples.pod("bare", 2, "a")))
+
+    page.get_by_role("button", name="Place all afresh").click()
+
+    expect(page.get_by_text("The scenario gave it no pod to place.")).to_be_visible()
+    expect(page.locator("#caveats")).to_contain_text("no controller would recreate")
 
 
 def test_hostile_names_stay_text_in_charts(open_tuning):
@@ -129,7 +140,7 @@ def test_hostile_names_stay_text_in_charts(open_tuning):
     page = open_tuning(samples.dump(samples.node("a", 4), samples.node(name), samples.pod("new", 2)))
 
     page.get_by_label(f"{name}, Draft").click()
-    page.get_by_role("link", name="lab/new").click()
+    page.get_by_role("link", name="lab/new").first.click()
 
     expect(page.locator(".ytick text").first).to_have_text(f"{name} (chosen)")
 

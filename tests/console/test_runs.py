@@ -5,6 +5,8 @@ import pytest
 from django.core.exceptions import PermissionDenied
 from django.utils import timezone
 
+from console.celery import app
+from console.clusters import contents
 from console.clusters.services import delete_snapshot, upload_snapshot
 from console.errors import ConflictError
 from console.runs import results, services
@@ -32,6 +34,20 @@ def finished(row):
 
 def submitting(*pods):
     return json.dumps({"add": pods})
+
+
+def test_a_run_on_a_large_snapshot_has_a_preview_worker_load_it(asked, monkeypatch, django_capture_on_commit_callbacks):
+    sent = []
+    monkeypatch.setattr(contents, "PRELOAD_FROM_PODS", 3)
+    monkeypatch.setattr(app, "send_task", lambda name, args, queue: sent.append((name, args, queue)))
+    with django_capture_on_commit_callbacks(execute=True):
+        finished(services.start_run(**asked))
+    [(name, args)] = [(name, args) for name, args, queue in sent if queue == "previews"]
+    contents.parsed.cache_clear()
+
+    app.tasks[name](*args)
+
+    assert contents.parsed.cache_info().currsize == 1
 
 
 def test_a_run_keeps_the_engines_result(asked):

@@ -135,9 +135,9 @@ def pod(request: SignedInRequest, run: Run, summary: Summary) -> Context:
         gaps = [gap.feature for gap in results.unmodelled(run) if not gap.pods or name in gap.pods]
         context |= {"explanation": explanation, "gaps": gaps, **why.present(explanation, search_text(request))}
         context["victims"] = [row.pod for row in results.evictions(run) if row.by == name]
-        if form.cleaned_data["at"] is None:
+        if form.cleaned_data["at"] is None and (reason := results.pending(run).get(name)):
             # The filters' message is only a part of the last word, which also covers the gang and preemption.
-            context["reason"] = results.pending(run).get(name)
+            context["reason"] = reason
             context["obstacle"] = next((each for each in waiting.of_run(run) if name in each.pods), None)
     return context
 
