@@ -59,3 +59,11 @@ def test_the_python_example_prints_the_pending_pod(tmp_path):
     printed = subprocess.check_output([sys.executable, "-c", blocks("docs/cli.md", "python")[0]], cwd=tmp_path)
 
     assert printed == b"['lab/large']\n"
+
+
+def test_the_tutorials_commands_print_what_their_comments_say():
+    [script] = blocks("docs/tutorial.md", "sh")
+
+    done = shell(script, ROOT)
+
+    assert re.findall(r"\d+ pods placed, \d+ pending", done.stdout) == re.findall(r"# (.*)", script) != []
