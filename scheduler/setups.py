@@ -20,7 +20,7 @@ from scheduler.config.versions import Release, format_version, nearest
 from scheduler.config.wrappers import Found, Signature, find_configs, find_objects
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster, Unmodelled
-from scheduler.model.result import Finding
+from scheduler.model.result import SEVERITIES, Finding
 from scheduler.snapshot.installed import Installed, installed
 from scheduler.snapshot.programs import known_flags
 
@@ -248,7 +248,7 @@ def _release(speaks: Dialect, flavour: str, version: str) -> tuple[Release, bool
 
 def _findings(reading: Reading) -> list[Finding]:
     distinct = {(each.cause, each.file, each.line): each for each in reading.remarks}.values()
-    ordered = sorted(distinct, key=lambda each: (("error", "warning", "note").index(each.severity), each.line or 0))
+    ordered = sorted(distinct, key=lambda each: (SEVERITIES.index(each.severity), each.line or 0))
     findings = []
     for number, remark in enumerate(ordered):
         # Each cure holds a copy of the text, so only the first ones are worked out.

@@ -12,7 +12,7 @@ from console.cli import inputs
 from console.cli.output import counted, finding_line, print_json, print_lines, section
 from scheduler.errors import InputError
 from scheduler.model.durations import format_duration
-from scheduler.model.result import History, Result, Waits
+from scheduler.model.result import History, Result, Waits, worst_first
 from scheduler.snapshot.job_traces import read_jobs
 from scheduler.snapshot.kinds import KUBE
 from scheduler.snapshot.scenario import Scenario
@@ -96,7 +96,7 @@ def report(result: Result) -> Iterator[str]:
     ]
     yield from section("Jobs not admitted", waiting)
     yield from section("Evicted", [f"{each.pod} from {each.node} ({each.reason})" for each in result.evictions])
-    yield from section("Findings", [finding_line(each) for each in result.findings])
+    yield from section("Findings", [finding_line(each) for each in worst_first(result.findings)])
     gaps = [each.feature + (f" ({counted(len(each.pods), 'pod')})" if each.pods else "") for each in result.unmodelled]
     yield from section("Not modelled, or assumed", gaps)
 

@@ -18,7 +18,7 @@ from console.profiles import exports, services
 from console.profiles.forms import DefaultForm, ImportForm
 from console.profiles.models import Profile, Revision
 from console.runs.models import Run
-from console.runs.tables import gravest_first
+from scheduler.model.result import worst_first
 
 
 def profiles(request: SignedInRequest) -> HttpResponse:
@@ -42,7 +42,7 @@ def revision(request: SignedInRequest, pk: UUID, number: int | None = None) -> H
     profile = get_object_or_404(Profile, pk=pk)
     latest = profile.latest
     shown = latest if number is None else get_object_or_404(profile.revisions, number=number)
-    findings = gravest_first(scheduler.lint_config(shown.setup))
+    findings = worst_first(scheduler.lint_config(shown.setup))
     context = {"profile": profile, "revision": shown, "latest": latest, "findings": findings}
     return render(request, "profiles/revision.html", context)
 

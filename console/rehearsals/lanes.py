@@ -73,11 +73,14 @@ class Drawn(NamedTuple):
     left_out: int
 
 
-def whole_span(past: History) -> Span:
-    """To a little after the last change, so that how things ended has room to show."""
+def whole_span(past: History, evicted: Iterable[float] = ()) -> Span:
+    """To a little after the last change, so that how things ended has room to show.
+
+    A pod on a dead node stopped long before it is evicted, so its stay does not hold that time.
+    """
     times = [time for each in past.stays for time in (each.created, each.placed, each.stopped, each.gone) if time]
     times += [time for each in past.spells for time in (each.since, each.until) if time]
-    last = max(times, default=0.0)
+    last = max((*times, *evicted), default=0.0)
     return Span(0.0, max(last * 1.2, 10.0) if past.ended == "settled" else max(past.seconds, last * 1.05, 1.0))
 
 

@@ -10,7 +10,7 @@ from console.runs import outcomes
 from console.runs.comparison import Move, moves_between
 from console.runs.models import Outcome, Run
 from scheduler.model.cluster import Unmodelled
-from scheduler.model.result import Event, Eviction, Finding, JobReport, NodeReport, QueueReport, Result
+from scheduler.model.result import Event, Eviction, Finding, JobReport, NodeReport, QueueReport, Result, worst_first
 
 
 class Placement(Struct, gc=False):
@@ -75,7 +75,8 @@ def events(run: Run) -> list[Event]:
 
 
 def findings(run: Run) -> list[Finding]:
-    return outcomes.part(outcome_of(run), "findings", list[Finding])
+    """The worst first."""
+    return worst_first(outcomes.part(outcome_of(run), "findings", list[Finding]))
 
 
 def unmodelled(run: Run) -> list[Unmodelled]:

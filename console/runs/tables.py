@@ -6,9 +6,7 @@ from typing import Any, NamedTuple
 
 from console.pages import units
 from console.runs.summary import HELD
-from scheduler.model.result import Finding, JobReport, NodeReport, QueueReport
-
-SEVERITIES = ("error", "warning", "note")
+from scheduler.model.result import JobReport, NodeReport, QueueReport
 
 
 class Share(NamedTuple):
@@ -91,7 +89,3 @@ def jobs_held_first(jobs: Mapping[str, JobReport]) -> list[tuple[str, JobReport]
 
 def held_jobs(jobs: Mapping[str, JobReport]) -> list[tuple[str, JobReport]]:
     return [(name, jobs[name]) for name in sorted(jobs) if jobs[name].state in HELD]
-
-
-def gravest_first(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))

@@ -2,10 +2,9 @@
 
 from scheduler.config.reading import FATAL
 from scheduler.config.setup import Setup
-from scheduler.diagnosis import worst_first
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster
-from scheduler.model.result import Finding
+from scheduler.model.result import Finding, worst_first
 from scheduler.setups import lint_config, resolve
 from scheduler.simulation.running import simulate
 from scheduler.snapshot.scenario import Scenario

@@ -7,7 +7,7 @@ import difflib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 from scheduler.config import splicing
 from scheduler.config.controls import Control, Setting
@@ -19,9 +19,9 @@ from scheduler.config.versions import Release
 from scheduler.config.wrappers import Found, find_objects
 from scheduler.model.cluster import Cluster
 from scheduler.model.quantities import VGPU_CORES, is_accelerator
+from scheduler.model.result import Severity
 
 Change = Callable[[Setup], Setup]
-Severity = Literal["error", "warning", "note"]
 FATAL = "config-fatal"
 
 

@@ -1,6 +1,6 @@
 """Findings that need the cluster, or what a run made of it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 
 from scheduler.config.resolved import Resolved
@@ -8,7 +8,7 @@ from scheduler.config.setup import Setup
 from scheduler.diagnosis import admission, ascend, disruption, overlap, packing, queues, shares, skew, slips
 from scheduler.diagnosis.gangs import gangs_of
 from scheduler.diagnosis.survey import MOST_OF_A_CODE, Survey
-from scheduler.model.result import Finding, Result
+from scheduler.model.result import Finding, Result, worst_first
 from scheduler.placement.engine import Engine
 from scheduler.volcano.engine import VolcanoEngine
 
@@ -30,10 +30,6 @@ def diagnose(engine: Engine, setup: Setup, config: Resolved, result: Result) -> 
     """It changes nothing in the engine. Each check gives its first few findings, and the worst come first."""
     checks = _checks(Survey(engine, setup, config, result))
     return worst_first(each for check in checks for each in islice(check, MOST_OF_A_CODE))
-
-
-def worst_first(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda each: ("error", "warning", "note").index(each.severity))
 
 
 def _checks(survey: Survey) -> Iterator[Iterator[Finding]]:

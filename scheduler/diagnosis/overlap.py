@@ -11,11 +11,11 @@ from scheduler.diagnosis import room
 from scheduler.diagnosis.ascend import in_super_pods
 from scheduler.diagnosis.cures import Rewrite, by_rewriting
 from scheduler.diagnosis.gangs import Gang, Role
-from scheduler.diagnosis.survey import Severity, Survey, finding, listed
+from scheduler.diagnosis.survey import Survey, finding, listed
 from scheduler.model.columns import Columns, Mask, Nodes, Vector
 from scheduler.model.pods import Template
 from scheduler.model.quantities import count_devices
-from scheduler.model.result import Cure, Finding
+from scheduler.model.result import Cure, Finding, Severity
 from scheduler.model.selectors import NodeTerm, Requirement, Selector
 from scheduler.volcano.tiers import VolcanoConfig
 

@@ -10,9 +10,9 @@ from msgspec import structs
 from scheduler.diagnosis import room
 from scheduler.diagnosis.cures import by_controls
 from scheduler.diagnosis.gangs import roles_of
-from scheduler.diagnosis.survey import MOST_OF_A_CODE, Severity, Survey, finding, listed
+from scheduler.diagnosis.survey import MOST_OF_A_CODE, Survey, finding, listed
 from scheduler.model.cluster import PodGroup
-from scheduler.model.result import Cure, Finding
+from scheduler.model.result import Cure, Finding, Severity
 from scheduler.volcano.amounts import Amount, overflowing, summed, written
 from scheduler.volcano.jobs import Job, Status, Task
 from scheduler.volcano.policies.proportion import Proportion

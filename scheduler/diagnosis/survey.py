@@ -5,16 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
-from typing import Literal
 
 from scheduler.config.resolved import Resolved
 from scheduler.config.setup import Setup
 from scheduler.model.pods import Pod, Template
-from scheduler.model.result import Cure, Finding, Result
+from scheduler.model.result import Cure, Finding, Result, Severity
 from scheduler.model.state import State
 from scheduler.placement.engine import Engine
-
-Severity = Literal["error", "warning", "note"]
 
 MOST_OF_A_CODE = 20
 _MOST_OBJECTS = 50

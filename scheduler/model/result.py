@@ -1,6 +1,7 @@
 """What a run reports. Amounts are in cores, bytes and devices; pods and jobs go by `namespace/name`."""
 
-from typing import Literal
+from collections.abc import Iterable
+from typing import Literal, get_args
 
 from msgspec import Struct
 
@@ -8,6 +9,8 @@ from scheduler.model.cluster import Unmodelled
 
 Amounts = dict[str, float]
 JobState = Literal["waiting", "admitted", "running", "finished", "failed"]
+Severity = Literal["error", "warning", "note"]
+SEVERITIES = get_args(Severity)
 Ending = Literal["settled", "until", "limit"]
 RecoveryOutcome = Literal["recovered", "stuck", "lost", "failed", "underway", "unknown", "ended"]
 NOT_BACK = ("stuck", "lost", "failed")
@@ -79,10 +82,14 @@ class Cure(Struct, kw_only=True):
 
 class Finding(Struct, kw_only=True):
     code: str
-    severity: Literal["error", "warning", "note"]
+    severity: Severity
     message: str
     objects: list[str] = []
     cure: Cure | None = None
+
+
+def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda each: SEVERITIES.index(each.severity))
 
 
 class NodeReport(Struct, kw_only=True):

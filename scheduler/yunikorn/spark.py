@@ -20,7 +20,7 @@ def offer(reading: Reading, config: YuniKornConfig) -> None:
         id=SPARK_AT_ONCE,
         kind="switch",
         label="What if: skip Spark's asks at once",
-        section="Actions",
+        section="What if",
         value=config.spark_at_once,
         default=False,
         note="No release has this. It is exported as a backoff threshold of 1 on the queue that Spark uses.",

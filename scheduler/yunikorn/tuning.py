@@ -42,7 +42,7 @@ def offer(partition: Partition) -> None:
             id="preemption.enabled",
             kind="switch",
             label="Preemption between queues",
-            section="Actions",
+            section="Preemption",
             value=partition.preemption,
             default=True,
             note="A queue below its guarantee may evict pods of queues that are above theirs.",

@@ -30,6 +30,14 @@ def test_the_timeline_shows_each_jobs_outcome_and_only_the_nodes_where_something
     assert "2 jobs did not come back" in site.get(run.get_absolute_url()).text
 
 
+def test_the_timeline_reaches_the_eviction_of_a_pod_that_nothing_replaces(site, run_of):
+    run = run_of(at(0, cordon=["b", "c", "d"]), at(0, delete="lab/web"), at(60, fail="a"))
+
+    page = site.get(reverse("run-timeline", args=[run.pk]))
+
+    assert [label for _, _, label in page.context["ticks"]] == ["0s", "2m", "4m", "6m"]
+
+
 @pytest.mark.parametrize("query", [{"from": "soon"}, {"from": "5m", "to": "1m"}, {"resource": "<b>", "q": "\0"}])
 def test_a_faulty_view_of_the_timeline_falls_back(site, run_of, query):
     page = site.get(reverse("run-timeline", args=[run_of(at(60, fail="a")).pk]), query)

@@ -14,7 +14,7 @@ from console.errors import ConflictError
 from console.pages import units
 from console.pages.paging import page_of, search_text
 from console.rehearsals import lanes, reading, services, usage
-from console.runs import node_map, results, tables
+from console.runs import node_map, results
 from console.runs.models import Run
 from console.runs.summary import Summary
 from console.runs.views.result import Context, Tab, tab
@@ -45,14 +45,15 @@ def timed(read: TimedTab) -> Tab:
 @tab("rehearsals/timeline.html")
 @timed
 def timeline(request: SignedInRequest, run: Run, past: History) -> Context:
-    text, whole = search_text(request).lower(), lanes.whole_span(past)
+    text = search_text(request).lower()
+    whole = lanes.whole_span(past, (each.at for each in results.events(run) if each.kind == "evicted"))
     span = lanes.Span(_time(request, "from", whole.first), _time(request, "to", whole.last))
     misread = not span.size >= 1
     span = whole if misread else span
     page = page_of(request, lanes.rows(past, text), NODES_SHOWN)
     offered = usage.resources(past.usage)
     resource = request.GET["resource"] if request.GET.get("resource") in offered else next(iter(offered), "")
-    findings = tables.gravest_first(results.findings(run))
+    findings = results.findings(run)
     outcomes: Counter[str] = Counter(each.outcome for each in past.recoveries)
     return {
         "recovered": outcomes["recovered"],

@@ -21,7 +21,7 @@ from console.rollouts import history, reviews, services
 from console.rollouts.forms import ChangeForm
 from console.rollouts.models import ChangeRequest, Stage
 from console.runs import results
-from console.runs.tables import gravest_first, shares
+from console.runs.tables import shares
 from console.studies.models import Study
 from scheduler.errors import InputError
 
@@ -115,7 +115,7 @@ def _page(request: SignedInRequest, change: ChangeRequest) -> HttpResponse:
     }
     if change.is_done and change.run:
         plan, dossier = change.plan, change.dossier
-        findings = gravest_first(results.findings(change.run))
+        findings = results.findings(change.run)
         context |= {
             "plan": plan,
             "dossier": dossier,

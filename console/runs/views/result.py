@@ -60,7 +60,7 @@ def overview(request: SignedInRequest, run: Run, summary: Summary) -> Context:
         "measure": measure,
         "map": node_map.of_run(nodes, measure, reverse("run-node", args=[run.pk]) + "?name="),
         "waiting": waiting.of_run(run),
-        "findings": tables.gravest_first(results.findings(run)),
+        "findings": results.findings(run),
     }
 
 
@@ -107,7 +107,7 @@ def evictions(request: SignedInRequest, run: Run, summary: Summary) -> Context:
 
 @tab("runs/findings.html")
 def findings(request: SignedInRequest, run: Run, summary: Summary) -> Context:
-    return {"page": page_of(request, tables.gravest_first(results.findings(run)), 20)}
+    return {"page": page_of(request, results.findings(run), 20)}
 
 
 @tab("runs/node.html")

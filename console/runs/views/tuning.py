@@ -132,7 +132,7 @@ def picture(request: SignedInRequest, pk: UUID) -> HttpResponse:
     saved_nodes = outcomes.part(preview.baseline, "nodes", dict[str, NodeReport])
     labels = (f"Saved r{preview.revision.number}", "Draft")
     link = reverse("run-node", args=[pk]) + "?name="
-    findings = tables.gravest_first(results.findings(preview))
+    findings = results.findings(preview)
     context = {
         "run": preview,
         "comparison": comparison,
