@@ -49,6 +49,8 @@ class Example(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     opens: Literal["trouble", "tuning"] = "trouble"
     finding: str = ""
     """The code of the finding that names its trouble."""
+    map: str = ""
+    """What the node map shows, if the trouble is best seen there."""
     measure: str = "pods_pending"
     """A number of `scheduler.analysis.outlooks.measures`, which every cure lowers."""
     cures: list[Twin] = []

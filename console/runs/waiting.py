@@ -1,11 +1,15 @@
 """What a run left waiting, each thing told once."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from console.runs import results, tables
 from console.runs.models import Run
 from scheduler.model.result import JobReport
+
+# YuniKorn names the pod in each reason, which would keep alike pods apart.
+_REQUEST_ID = re.compile(r"[Rr]equest '[^']*'")
 
 
 class Obstacle(NamedTuple):
@@ -31,9 +35,9 @@ def obstacles(
         for name, job in tables.held_jobs(jobs)
     ]
     told = {pod for obstacle in found for pod in obstacle.pods}
-    by_reason: dict[str, list[str]] = {}
+    by_reason: dict[str, Obstacle] = {}
     for pod, reason in pending.items():
         if pod not in told:
-            by_reason.setdefault(reason, []).append(pod)
-    found += [Obstacle(pods, reason) for reason, pods in by_reason.items()]
+            by_reason.setdefault(_REQUEST_ID.sub("", reason), Obstacle([], reason)).pods.append(pod)
+    found += by_reason.values()
     return sorted(found, key=lambda obstacle: -len(obstacle.pods))

@@ -9,11 +9,12 @@ import numpy as np
 from scheduler.analysis.plight import Plight
 from scheduler.diagnosis import room
 from scheduler.diagnosis.cures import by_scenario, diff_of
-from scheduler.diagnosis.survey import counted, listed
+from scheduler.diagnosis.survey import listed
 from scheduler.model.columns import Columns, Nodes, Vector
 from scheduler.model.pods import Template
 from scheduler.model.quantities import format_quantity, is_bytes
 from scheduler.model.result import Cure
+from scheduler.model.words import counted
 from scheduler.snapshot.patches import Patch
 from scheduler.snapshot.scenario import NodeCopies
 

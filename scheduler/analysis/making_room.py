@@ -15,6 +15,7 @@ from scheduler.model.cluster import Cluster
 from scheduler.model.pods import Pod, Template
 from scheduler.model.quantities import VGPU_CORES
 from scheduler.model.result import Result
+from scheduler.model.words import counted
 from scheduler.snapshot import moving
 from scheduler.snapshot.controllers import workload_name
 from scheduler.snapshot.draft import Draft, group_key
@@ -110,7 +111,7 @@ def make_room(
         moves=moves,
         placements={pod.key: today.placements[pod.key] or proof.started.placements[pod.key] for pod in pods},
         message=(
-            f"Stop {count:,} {'job' if count == 1 else 'jobs'} ({moved:,} {'pod' if moved == 1 else 'pods'}), wait for "
+            f"Stop {counted(count, 'job')} ({counted(moved, 'pod')}), wait for "
             f"the gang to start, then submit {'it' if count == 1 else 'them'} again. In runs of those steps, every "
             "pod of each found a node."
         ),

@@ -14,6 +14,7 @@ from scheduler.model.cluster import Cluster, Manifest
 from scheduler.model.nodes import Node
 from scheduler.model.pods import Pod
 from scheduler.model.result import NodeReport, Result
+from scheduler.model.words import counted
 from scheduler.snapshot import moving, node_changes
 from scheduler.snapshot.draft import Draft
 from scheduler.snapshot.loading import load
@@ -81,7 +82,7 @@ def nodes_needed(
     left = pending(enough)
     count = boundary(lambda each: pending(each) > left, 0, enough) + 1 if left < before else 0
     result = run(count) if count else ground.today
-    more = f"{count:,} more {'node' if count == 1 else 'nodes'} like {shape.name}"
+    more = f"{counted(count, 'more node')} like {shape.name}"
     if not before:
         message = "No pod is left pending, so no node is needed."
     elif not result.pending:

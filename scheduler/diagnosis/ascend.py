@@ -6,11 +6,12 @@ from dataclasses import replace
 from scheduler.diagnosis import room
 from scheduler.diagnosis.cures import Rewrite, by_rewriting
 from scheduler.diagnosis.gangs import Gang, Role
-from scheduler.diagnosis.survey import Survey, counted, finding, listed
+from scheduler.diagnosis.survey import Survey, finding, listed
 from scheduler.model.cluster import PodGroup
 from scheduler.model.pods import Template
 from scheduler.model.quantities import count_devices, is_accelerator
 from scheduler.model.result import Cure, Finding
+from scheduler.model.words import counted
 from scheduler.volcano.policies.ascend.jobs import NpuJob
 
 _SP_BLOCK, _POLICY = "sp-block", "huawei.com/schedule_policy"

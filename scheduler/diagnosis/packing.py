@@ -9,11 +9,12 @@ from scheduler.config.controls import Value
 from scheduler.config.resolved import Resolved
 from scheduler.diagnosis import room
 from scheduler.diagnosis.cures import by_controls
-from scheduler.diagnosis.survey import MOST_OF_A_CODE, Survey, counted, finding, listed
+from scheduler.diagnosis.survey import MOST_OF_A_CODE, Survey, finding, listed
 from scheduler.kube.profiles import KubeConfig
 from scheduler.model.pods import Pod, Template
 from scheduler.model.quantities import is_accelerator
 from scheduler.model.result import Cure, Finding
+from scheduler.model.words import counted
 from scheduler.scorers.allocation import Allocation
 from scheduler.scorers.base import Scorer
 from scheduler.scorers.binpack import Binpack

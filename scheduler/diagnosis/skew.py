@@ -9,13 +9,14 @@ import numpy as np
 from scheduler.diagnosis import room
 from scheduler.diagnosis.cures import Rewrite, by_rewriting, shared_labels
 from scheduler.diagnosis.packing import packs
-from scheduler.diagnosis.survey import Survey, counted, finding, stem
+from scheduler.diagnosis.survey import Survey, finding, stem
 from scheduler.filters.spread import default_selector
 from scheduler.model.columns import Columns
 from scheduler.model.nodes import HOSTNAME
 from scheduler.model.pods import Pod, Template
 from scheduler.model.result import Cure, Finding
 from scheduler.model.selectors import Selector, Spread
+from scheduler.model.words import counted
 
 _FEWEST = 3
 _SHOWN = 6
@@ -104,7 +105,7 @@ def _landing(counts: list[tuple[str, int]]) -> str:
     shown = counts if len(counts) <= _SHOWN else counts[: _SHOWN - 1]
     spread = ", ".join(f"{count} on {node}" for node, count in shown)
     rest = [count for _, count in counts[len(shown) :]]
-    return f"{spread}, and {sum(rest) or 'none'} on the other {len(rest):,} nodes" if rest else spread
+    return f"{spread}, and {sum(rest) or 'none'} on the other {counted(len(rest), 'node')}" if rest else spread
 
 
 def _unsized(survey: Survey, pods: list[Pod], counts: list[tuple[str, int]]) -> Finding:

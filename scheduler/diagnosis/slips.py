@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from scheduler.diagnosis.survey import Survey, counted, finding, listed
+from scheduler.diagnosis.survey import Survey, finding, listed
 from scheduler.engines import scheduler_names
 from scheduler.model.pods import Pod
 from scheduler.model.result import Finding
 from scheduler.model.selectors import PodTerm, Spread
+from scheduler.model.words import counted
 
 _WELL_KNOWN = ("default-scheduler", "volcano", "yunikorn")
 _SURELY_NOT_MEANT = 2**20 * 1000

@@ -22,10 +22,12 @@ def shortfall(pod: Template, state: State, allowed: Mask) -> str:
         if not np.count_nonzero(enough):
             free = np.maximum(free[allowed], 0)
             asked, most, total = (format_quantity(resource, int(each)) for each in (amount, free.max(), free.sum()))
-            sentences.append(
-                f"It asks for {asked} {resource}. The most free on any of the {count} nodes that it may use is {most}, "
-                f"and {total} is free on them in all."
+            room = (
+                f"The one node that it may use has {most} free."
+                if count == 1
+                else f"The {count:,} nodes that it may use have {total} free in all, and none has more than {most}."
             )
+            sentences.append(f"It asks for {asked} {resource}. {room}")
     if not sentences and not fits.any():
         return f"Each resource that it asks for is free on one of the {count} nodes that it may use, but none has all."
     return " ".join(sentences)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from scheduler.model.cluster import Queue
 from scheduler.model.pods import GROUP_ANNOTATION, Pod
 from scheduler.model.result import JobReport, JobState, QueueReport
+from scheduler.model.words import counted
 from scheduler.volcano import messages
 from scheduler.volcano.amounts import Amount, add, amount_of, in_units, written
 from scheduler.volcano.jobs import Hold, Job, Status
@@ -122,7 +123,7 @@ def _hold(session: Session, job: Job) -> Hold:
     sums = []
     if not job.is_ready:
         found = job.ready + job.excused + len(job.attempts)
-        sums.append(f"It needs {job.group.min_member} pods at once, and there is room for {found}.")
+        sums.append(f"It needs {counted(job.group.min_member, 'pod')} at once, and there is room for {found}.")
     if job.hold:
         sums.append(job.hold.arithmetic)
     if job.errors:

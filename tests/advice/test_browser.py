@@ -16,3 +16,10 @@ def test_a_new_user_sees_an_examples_trouble_and_proves_its_cure(admin_page):
     expect(admin_page.locator("[data-cure-of='0']")).to_contain_text(
         re.compile(r"proved\s+Most pods placed on one node: 4 before, 2 after"), timeout=60_000
     )
+
+
+def test_a_trouble_that_no_finding_names_shows_on_the_map(admin_page):
+    admin_page.goto("/examples/hot-node/trouble/")
+    admin_page.get_by_role("button", name="Run it").click()
+
+    expect(admin_page.locator(".cell", has_text="95")).to_have_count(1)

@@ -30,7 +30,8 @@ def test_a_gang_that_cannot_start_whole_says_how_far_it_got():
     assert job.reason.startswith("1/3 tasks in gang unschedulable: pod group is not ready, 3 Pending, 3 minAvailable")
     assert "there is room for 2" in job.arithmetic
     assert (
-        "asks for 2 nvidia.com/gpu. The most free on any of the 2 nodes that it may use is 1, and 2" in job.arithmetic
+        "asks for 2 nvidia.com/gpu. The 2 nodes that it may use have 2 free in all, and none has more than 1."
+        in job.arithmetic
     )
 
 

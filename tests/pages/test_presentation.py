@@ -129,6 +129,12 @@ def test_a_held_job_and_its_pods_are_told_once():
     assert found == [("a/gang", ["a/g0", "a/g1", "a/g2"]), ("", ["a/e1", "a/bare"]), ("a/podless", [])]
 
 
+def test_pods_whose_reasons_differ_only_in_their_own_id_are_told_once():
+    pending = {f"a/{name}": f"Unschedulable request '{name}': failed plugin: 'NodeAffinity'" for name in "xy"}
+
+    assert [each.pods for each in waiting.obstacles({}, pending, {})] == [["a/x", "a/y"]]
+
+
 @pytest.mark.parametrize(
     ("asked", "verdict"),
     [

@@ -2,6 +2,7 @@
 
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
@@ -10,7 +11,7 @@ from console.advice.services import trial_of
 from console.examples import services
 from console.examples.catalogue import examples
 from console.pages.refusals import shown_as_message
-from console.runs import results, waiting
+from console.runs import node_map, results, waiting
 
 
 def example(request: SignedInRequest, slug: str) -> HttpResponse:
@@ -29,9 +30,13 @@ def example(request: SignedInRequest, slug: str) -> HttpResponse:
     if request.headers.get("HX-Request") and work is None:
         return HttpResponseClientRefresh()
     context: dict[str, object] = {"example": found, "run": run, "cures": cures, "work": work}
-    if run and run.is_done:
+    if run and (summary := run.summary):
         named = [each for each in results.findings(run) if each.code == found.finding]
-        context |= {"waiting": waiting.of_run(run), "summary": run.summary, "named": named}
+        context |= {"waiting": waiting.of_run(run), "summary": summary, "named": named}
+        if found.map:
+            link = reverse("run-node", args=[run.pk], query={"name": ""})
+            context["map"] = node_map.of_run(results.nodes(run), found.map, link)
+            context["mapped"] = node_map.measures(summary.allocation)[found.map]
     return render(request, "advice/example.html", context)
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from scheduler.model.pods import Pod
 from scheduler.model.result import Cure, Finding
+from scheduler.model.words import counted
 from scheduler.snapshot.draft import group_key
 from scheduler.timeline.controller import Controller
 from scheduler.volcano.caveats import DESCHEDULING
@@ -113,7 +114,7 @@ class Moves(Controller):
 
 
 def _pods(trails: list[_Trail]) -> str:
-    return "1 pod" if len(trails) == 1 else f"{len(trails):,} pods"
+    return counted(len(trails), "pod")
 
 
 def _warning(code: str, message: str, objects: list[str], cure: str) -> Finding:

@@ -1,5 +1,6 @@
 from collections import Counter
 
+from scheduler.model.words import counted
 from scheduler.volcano.jobs import Hold, Job, Status, Task
 from scheduler.volcano.policies.base import Policy
 
@@ -20,7 +21,7 @@ class Gang(Policy):
         valid, minimum = sum(job.counts[: Status.Failed]), job.group.min_member
         if valid < minimum:
             words = f"Not enough valid tasks for gang-scheduling, valid: {valid}, min: {minimum}"
-            return Hold(words, f"It has {valid} pods that are neither failed nor terminating, and needs {minimum}.")
+            return Hold(words, f"It needs {counted(minimum, 'pod')} neither failed nor terminating, and has {valid}.")
         return None
 
     def ready(self, job: Job) -> bool:
