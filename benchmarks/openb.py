@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import fmean, median
 from time import process_time
 
+import console  # noqa: F401
 import scheduler
 from scheduler.analysis.search import HELD_OUT
 from scheduler.analysis.space import Changes

@@ -20,6 +20,7 @@ def test_a_node_failure_is_built_in_the_editor_and_its_outcome_read(admin_page, 
     expect(page.get_by_role("row", name="At 2m fail a")).to_be_visible()
     page.get_by_role("link", name="Start a run").click()
     page.get_by_label("Snapshot").select_option(snapshot["id"])
+    page.get_by_label("Profile and revision").select_option(label="Rehearsed r1")
     page.get_by_role("button", name="Start the run").click()
     page.get_by_role("link", name="See what happened on the way").click()
 
