@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean, median
 from time import process_time
 
-import console  # noqa: F401
+import console  # noqa: F401  It sets the garbage collector as a worker has it.
 import scheduler
 from scheduler.analysis.search import HELD_OUT
 from scheduler.analysis.space import Changes

@@ -13,7 +13,7 @@ from scheduler.scorers.taints import PreferUntainted
 from tests.rules.building import MI, container, node, placed, scores, state_of, template
 
 WEB = {"app": "web"}
-SERVICES = {"default": [Selector.of(WEB)]}
+SERVICES = {("default", "app", "web"): [Selector.of(WEB)]}
 NODES = [node("a"), node("b"), node("c")]
 
 

@@ -75,7 +75,7 @@ CASES = [
         5,
         resident={"labels": WEB},
         incoming={"labels": WEB},
-        cluster={"services": {"default": [Selector.of(WEB)]}},
+        cluster={"services": {("default", "app", "web"): [Selector.of(WEB)]}},
     ),
     Case(
         "nodeorder",
