@@ -9,8 +9,9 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect
 
-from tests.rollouts.objects import KEY, PACKING, VOLCANO, VOLCANO_MAP
+from tests.rollouts.objects import BINPACKING, KEY, KUBE_MAP, PACKING, VOLCANO, VOLCANO_MAP, YUNIKORN_MAP
 from tests.rollouts.relay import hang_up, once
+from tests.support import samples
 from tests.support.browser import sign_in, watched_page
 from tests.support.programs import wait_until
 from tests.support.served import Api
@@ -35,68 +36,112 @@ def config(plane):
     return data[KEY]
 
 
-def test_from_connecting_to_rolling_back_with_two_users(served, browser, plane, relay):
+@pytest.fixture
+def pages(served, browser):
+    """Ada's and Ben's."""
     with ExitStack() as stack:
         ada, ben = (sign_in(stack.enter_context(watched_page(browser, served.url)), served, n) for n in ("ada", "ben"))
         ben.on("dialog", lambda dialog: dialog.accept())
+        yield ada, ben
 
-        ada.goto("/clusters/new/")
-        for field, value in {"name": "Lab", "address": relay.url, "ca": plane.ca, "token": plane.granted}.items():
-            ada.locator(f"[name={field}]").fill(value)
-        ada.get_by_role("button", name="Add cluster").click()
-        volcano = ada.locator(".panel", has_text="volcano-scheduler-configmap")
-        volcano.get_by_role("button", name="Import as a profile").click()
-        assert config(plane) == VOLCANO
 
-        ada.locator("#picture[aria-busy=false] .totals").wait_for()
-        ada.locator('[data-control="binpack.weight"] [type=range]').fill("10")
-        expect(ada.get_by_label(KEY)).to_have_value(PACKING)
-        ada.get_by_role("button", name="Save as a revision").click()
-        ada.get_by_role("button", name="Save revision").click()
-        expect(ada.get_by_text("Saved as revision 2.")).to_be_visible()
-        assert config(plane) == VOLCANO
+def connect_and_import(page, plane, relay, config_map):
+    page.goto("/clusters/new/")
+    for field, value in {"name": "Lab", "address": relay.url, "ca": plane.ca, "token": plane.granted}.items():
+        page.locator(f"[name={field}]").fill(value)
+    page.get_by_role("button", name="Add cluster").click()
+    installed = page.locator(".panel", has_text=config_map.rpartition("/")[2])
+    installed.get_by_role("button", name="Import as a profile").click()
+    page.locator("#picture[aria-busy=false] .totals").wait_for()
 
-        ada.get_by_role("link", name="Config", exact=True).click()
-        ada.get_by_role("link", name="Request a change").click()
-        ada.get_by_label("Why").fill("Keep whole nodes free")
-        ada.get_by_role("button", name="Request the change").click()
-        expect(ada.locator("#diff .diff-added")).to_have_text(["+      binpack.weight: 10"])
-        expect(ada.get_by_text("someone else must approve it")).to_be_visible()
-        expect(ada.get_by_role("button", name="Approve")).to_have_count(0)
-        assert config(plane) == VOLCANO
 
-        ben.get_by_role("link", name="Changes", exact=True).click()
-        ben.get_by_role("link", name="r2 to Lab").click()
-        expect(ben.locator("#diff .diff-removed")).to_have_text(["-      binpack.weight: 1"])
-        for box in ben.get_by_role("checkbox").all():
-            box.check()
-        ben.get_by_label("Comment").fill("Agreed")
-        ben.get_by_role("button", name="Approve").click()
-        expect(ben.locator(".masthead .status")).to_have_text("approved")
-        assert (config(plane), relay.sent) == (VOLCANO, [])
+def save_and_request(page):
+    page.get_by_role("button", name="Save as a revision").click()
+    page.get_by_role("button", name="Save revision").click()
+    expect(page.get_by_text("Saved as revision 2.")).to_be_visible()
+    page.get_by_role("link", name="Config", exact=True).click()
+    page.get_by_role("link", name="Request a change").click()
+    page.get_by_label("Why").fill("Keep whole nodes free")
+    page.get_by_role("button", name="Request the change").click()
 
-        ben.get_by_role("button", name="Roll out").click()
-        expect(ben.locator("#status .status")).to_have_text("written")
-        assert config(plane) == PACKING
-        relay.log = (
-            "Finished loading scheduler config. Final state: actions=[enqueue allocate backfill], "
-            "plugins=[priority gang predicates proportion binpack]"
-        )
-        ben.get_by_role("button", name="Check now").click()
-        expect(ben.locator("#status .status")).to_have_text("reloaded, weights unconfirmed")
-        expect(ben.locator('[data-total="Pods pending"]')).to_contain_text("predicted")
 
-        relay.log = ""
-        ben.get_by_role("button", name="Roll back").click()
-        expect(ben.get_by_role("heading", name="Rollback of")).to_be_visible()
-        expect(ben.locator("#status .status")).to_have_text("written")
-        assert (config(plane), relay.stored) == (VOLCANO, [VOLCANO_MAP] * 2)
-        expect(ben.locator("#status")).to_contain_text("Ended.")
+def open_change(page):
+    page.get_by_role("link", name="Changes", exact=True).click()
+    page.get_by_role("link", name="r2 to Lab").click()
 
-        ada.reload()
-        expect(ada.locator("#review")).to_contain_text("ben rolled it back")
-        ada.goto("/audit/?q=change.approved")
-        expect(ada.get_by_role("cell", name="ben", exact=True)).to_be_visible()
+
+def approve(page):
+    for box in page.get_by_role("checkbox").all():
+        box.check()
+    page.get_by_label("Comment").fill("Agreed")
+    page.get_by_role("button", name="Approve").click()
+    expect(page.locator(".masthead .status")).to_have_text("approved")
+
+
+def test_from_connecting_to_rolling_back_with_two_users(pages, plane, relay):
+    ada, ben = pages
+    connect_and_import(ada, plane, relay, VOLCANO_MAP)
+    assert config(plane) == VOLCANO
+
+    ada.locator('[data-control="binpack.weight"] [type=range]').fill("10")
+    expect(ada.get_by_label(KEY)).to_have_value(PACKING)
+    save_and_request(ada)
+    expect(ada.locator("#diff .diff-added")).to_have_text(["+      binpack.weight: 10"])
+    expect(ada.get_by_text("someone else must approve it")).to_be_visible()
+    expect(ada.get_by_role("button", name="Approve")).to_have_count(0)
+    assert config(plane) == VOLCANO
+
+    open_change(ben)
+    expect(ben.locator("#diff .diff-removed")).to_have_text(["-      binpack.weight: 1"])
+    approve(ben)
+    assert (config(plane), relay.sent) == (VOLCANO, [])
+
+    ben.get_by_role("button", name="Roll out").click()
+    expect(ben.locator("#status .status")).to_have_text("written")
+    assert config(plane) == PACKING
+    relay.log = (
+        "Finished loading scheduler config. Final state: actions=[enqueue allocate backfill], "
+        "plugins=[priority gang predicates proportion binpack]"
+    )
+    ben.get_by_role("button", name="Check now").click()
+    expect(ben.locator("#status .status")).to_have_text("reloaded, weights unconfirmed")
+    expect(ben.locator('[data-total="Pods pending"]')).to_contain_text("predicted")
+
+    relay.log = ""
+    ben.get_by_role("button", name="Roll back").click()
+    expect(ben.get_by_role("heading", name="Rollback of")).to_be_visible()
+    expect(ben.locator("#status .status")).to_have_text("written")
+    assert (config(plane), relay.stored) == (VOLCANO, [VOLCANO_MAP] * 2)
+    expect(ben.locator("#status")).to_contain_text("Ended.")
+
+    ada.reload()
+    expect(ada.locator("#review")).to_contain_text("ben rolled it back")
+    ada.goto("/audit/?q=change.approved")
+    expect(ada.get_by_role("cell", name="ben", exact=True)).to_be_visible()
+
+
+@pytest.mark.parametrize(
+    ("path", "key", "choice", "text", "status"),
+    [
+        pytest.param(KUBE_MAP, "config.yaml", "MostAllocated", samples.PACK, "needs a restart", id="kube-scheduler"),
+        pytest.param(YUNIKORN_MAP, "queues.yaml", "binpacking", BINPACKING, "written", id="yunikorn"),
+    ],
+)
+def test_the_other_schedulers_are_tuned_approved_and_rolled_out(pages, plane, relay, path, key, choice, text, status):
+    (ada, ben), before = pages, plane.get(path)["data"]
+    connect_and_import(ada, plane, relay, path)
+    ada.locator("[data-control] select", has_text=choice).select_option(choice)
+    expect(ada.get_by_label(key)).to_have_value(text)
+    save_and_request(ada)
+    expect(ada.locator("#diff .diff-added")).to_contain_text([choice])
+
+    open_change(ben)
+    approve(ben)
+    assert plane.get(path)["data"] == before
+    ben.get_by_role("button", name="Roll out").click()
+
+    expect(ben.locator("#status .status")).to_have_text(status)
+    assert plane.get(path)["data"] == before | {key: text}
 
 
 class Crew:
