@@ -71,7 +71,8 @@ def capacity(
     progress: Progress | None = None,
 ) -> Capacity:
     """A run with `fits` copies placed all their pods at no other pod's cost, and a run with one more did not."""
-    ground = Ground.of(cluster, setup, scenario, seed, progress).settled()
+    given = Ground.of(cluster, setup, scenario, seed, progress)
+    ground = given.settled()
     add = _with_copies(ground, workload)
     one = new_pods(ground, add(1))
     fitting, failing = _search(ground, add, one)
@@ -80,8 +81,9 @@ def capacity(
         message, runs_out = f"At least so many fit: more would pass the limit of {limits.REPLICAS.most:,} pods.", ""
     else:
         message, runs_out = _why(failing, Room(ground.cluster, fitting.result), one)
-    others = [replace(ground, seed=seed + step) for step in range(1, _OTHER_SEEDS + 1)] if fits and failing else []
-    unlucky = sum(not _attempt(each, add(fits), len(one)).fits for each in others)
+    # Ties also decide where today's pending pods land, so each seed settles them anew.
+    others = (replace(given, seed=seed + step).settled() for step in range(1, _OTHER_SEEDS + 1) if fits and failing)
+    unlucky = sum(not _attempt(each, _with_copies(each, workload)(fits), len(one)).fits for each in others)
     if unlucky:
         message += f" It depends on how ties fall: on {unlucky} of {_OTHER_SEEDS} other seeds, {fits:,} did not fit."
     return Capacity(

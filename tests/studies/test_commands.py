@@ -102,7 +102,7 @@ def test_tune_writes_the_given_config_if_none_is_better(run):
         ("compare --against packing.yaml --seeds 5000", "limit of 1,000 seeds"),
         ("compare --against packing.yaml --scenario bad.yaml", "bad.yaml: remove_nodes: the snapshot has no node"),
         ("capacity --workload missing.yaml", "missing.yaml: it cannot be read"),
-        ("capacity --workload bad.yaml", "bad.yaml: it holds no manifests"),
+        ("capacity --workload bad.yaml", "bad.yaml: it should hold only manifests"),
         ("capacity --workload other.yaml", "other.yaml: schedulerName: its pods are for other"),
         ("capacity --nodes-like other.yaml", "other.yaml: give one Node"),
         ("tune --objective gpus_allocated", "did you mean gpu_allocated"),

@@ -21,7 +21,7 @@ def test_the_what_if_and_a_queues_max_change_the_preview(admin_page, console):
     page.get_by_role("button", name="Add the profile").click()
     pending = page.locator('#picture[aria-busy=false] [data-total="Pods pending"] strong')
     expect(pending).to_have_text("1")
-    page.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
+    page.locator('[data-key="What if"] > summary').click()
     what_if = page.locator('[data-control="weighbridge.sparkAtOnce"] input')
 
     what_if.check()
@@ -29,6 +29,8 @@ def test_the_what_if_and_a_queues_max_change_the_preview(admin_page, console):
     what_if.uncheck()
     expect(pending).to_have_text("1")
 
+    page.locator('[data-key="Queues"] > summary').click()
+    page.locator('[data-key="Queues"] details').evaluate_all("all => all.forEach(each => each.open = true)")
     most = page.locator('[data-control="queue.root.spark.max"] input')
     most.fill("vcore=1")
     most.blur()
