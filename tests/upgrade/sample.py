@@ -1,0 +1,78 @@
+"""A release's database, and what the API answered from it. `python -m tests.upgrade.sample NAME` records one."""
+
+import json
+import lzma
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tests.support.served import Console
+
+SAMPLES = Path(__file__).parent / "samples"
+DATABASE = "weighbridge.sqlite3"
+
+
+def restore(sample, data):
+    """Make the data folder, and give back the answers by path."""
+    stored = json.loads(lzma.decompress(sample.read_bytes()))
+    data.mkdir()
+    with closing(sqlite3.connect(data / DATABASE)) as database:
+        database.executescript("\n".join(stored["sql"]))
+    return stored["answers"]
+
+
+def record(name):
+    with TemporaryDirectory() as folder:
+        with Console(folder) as console:
+            api = console.add_user("author", "admin")
+            paths = [*_a_moment(api), *_a_timeline(api)]
+            answers = {path: _answer(api, path) for path in paths}
+        with closing(sqlite3.connect(console.data / DATABASE)) as database:
+            _forget_hosts(database)
+            sql = list(database.iterdump())
+    (SAMPLES / f"{name}.json.xz").write_bytes(lzma.compress(json.dumps({"sql": sql, "answers": answers}).encode()))
+
+
+def _a_moment(api):
+    ground = api.create("examples/gpu-cluster/install/")
+    run = _finished(api, "runs", "runs/", ground)
+    pod = next(key for key, node in _answer(api, f"{run}result/")["placements"].items() if node)
+    yield from (run, f"{run}result/", f"{run}placements/", f"{run}explanation/?pod={pod}&wait=30")
+    yield from (f"{noun}s/{ground[noun]}/" for noun in ("snapshot", "revision", "scenario"))
+    yield _finished(api, "studies", "studies/compare/", {**ground, "candidate": ground["revision"], "seeds": 2})
+    search = {"objectives": ["pods_pending"], "trials": 2, "seeds": 1, "check_seeds": 2}
+    yield _finished(api, "studies", "studies/search/", ground | search)
+    yield _finished(api, "studies", "studies/capacity/", {**ground, "asked": "copies", "name": pod})
+    yield _finished(api, "drills", "drills/", ground)
+
+
+def _a_timeline(api):
+    run = _finished(api, "runs", "examples/hot-node/run/", {})
+    timeline = run.replace("runs", "timelines")
+    yield from (run, f"{run}result/", timeline, f"{timeline}events/", f"{timeline}moment/?at=600")
+    yield _finished(api, "trials", "examples/hot-node/prove/", {"cure": 0})
+
+
+def _finished(api, noun, path, body):
+    row = api.ended(noun, api.create(path, json=body))
+    assert row["state"] == "done", row
+    return f"{noun}/{row['id']}/"
+
+
+def _answer(api, path):
+    response = api.get(path)
+    assert response.status_code == 200, (path, response.text)
+    return response.json()
+
+
+def _forget_hosts(database):
+    """A row of work names the machine that did it."""
+    query = "SELECT m.name FROM sqlite_master m, pragma_table_info(m.name) c WHERE c.name = 'worker'"
+    for (table,) in database.execute(query).fetchall():
+        database.execute(f"UPDATE {table} SET worker = ''")
+
+
+if __name__ == "__main__":
+    record(sys.argv[1])
