@@ -8,6 +8,7 @@ from django.conf import settings
 from django.db import connections
 
 from console.accounts.models import Role, User
+from console.server import rate
 from tests.support.browser import running_chromium, sign_in, watched_page
 from tests.support.served import PASSWORD, Console
 from tests.support.services import TEAM, Redis, running_postgres
@@ -16,6 +17,12 @@ from tests.support.services import TEAM, Redis, running_postgres
 os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "true"
 # Or Celery runs Django's system checks again for each task that a test works off.
 os.environ["CELERY_SKIP_CHECKS"] = "1"
+
+
+@pytest.fixture(autouse=True)
+def _no_requests_counted():
+    """Or one test's requests would count against the next one's limit."""
+    rate.counts.clear()
 
 
 @pytest.fixture(scope="session")

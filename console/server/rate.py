@@ -8,10 +8,10 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from console.server.health import Handler
 
+counts = LocMemCache("rate", {"TIMEOUT": 120, "OPTIONS": {"MAX_ENTRIES": 10_000}})
+
 
 def rate_middleware(get_response: Handler) -> Handler:
-    counts = LocMemCache("rate", {"TIMEOUT": 120, "OPTIONS": {"MAX_ENTRIES": 10_000}})
-
     def answer(request: HttpRequest) -> HttpResponse:
         minute, second = divmod(int(time.time()), 60)
         key = f"{minute}:{request.user.pk or request.META.get('REMOTE_ADDR')}"
