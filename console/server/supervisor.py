@@ -66,8 +66,9 @@ def serve(listener: socket.socket | None, lanes: list[str]) -> None:
     workers = [WorkerProcess(lane) for lane in lanes]
     try:
         if listener:
-            web.start(listener)
+            # First, so that whoever finds the server healthy finds the link too. Early callers wait on the listener.
             _greet(listener)
+            web.start(listener)
         _supervise(workers, stopping)
     finally:
         for worker in workers:

@@ -29,7 +29,7 @@ def test_a_node_failure_is_built_in_the_editor_and_its_outcome_read(admin_page, 
     expect(page.get_by_role("row", name="lab/db")).to_contain_text("stays Terminating while a is silent")
     expect(page.get_by_role("row", name="lab/notebook")).to_contain_text("lost")
     expect(page.locator("#usage .scatterlayer .trace")).to_have_count(1)
-    page.locator(".bar-placed").first.click()
+    page.locator("a.bar-placed").first.click()
     expect(page.get_by_role("heading", name="went to")).to_be_visible()
     expect(page.get_by_role("row", name="untolerated taint")).to_be_visible()
 

@@ -24,6 +24,7 @@ def restore(sample, data):
 
 
 def record(name):
+    """Previews and trials are left out, since they are kept for an hour."""
     with TemporaryDirectory() as folder:
         with Console(folder) as console:
             api = console.add_user("author", "admin")
@@ -52,7 +53,6 @@ def _a_timeline(api):
     run = _finished(api, "runs", "examples/hot-node/run/", {})
     timeline = run.replace("runs", "timelines")
     yield from (run, f"{run}result/", timeline, f"{timeline}events/", f"{timeline}moment/?at=600")
-    yield _finished(api, "trials", "examples/hot-node/prove/", {"cure": 0})
 
 
 def _finished(api, noun, path, body):
