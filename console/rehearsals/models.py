@@ -6,6 +6,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 import scheduler
+from console.clusters.fields import SnapshotKey
 from console.clusters.models import Snapshot
 from console.packing import unpack
 from console.profiles.models import Revision
@@ -57,7 +58,7 @@ class Drill(Work):
 
     task = "rehearsals.drill"
 
-    snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="drills")
+    snapshot = SnapshotKey(Snapshot, models.CASCADE, related_name="drills")
     revision = models.ForeignKey(Revision, models.CASCADE, related_name="drills")
     scenario = models.ForeignKey(Scenario, models.SET_NULL, null=True, related_name="drills")
     scenario_text = models.TextField(blank=True)

@@ -7,6 +7,7 @@ from django.urls import reverse
 
 from console.audit import services as audit
 from console.audit.models import Entry
+from console.clusters.fields import SnapshotKey
 from console.clusters.models import Cluster, Snapshot
 from console.live.targets.edits import Side
 from console.live.targets.plan import Plan
@@ -64,7 +65,7 @@ class ChangeRequest(Work):
     stage_reason = models.TextField(blank=True)
     """Why it was rejected, withdrawn or voided."""
 
-    snapshot = models.ForeignKey(Snapshot, models.PROTECT, null=True, related_name="+")
+    snapshot = SnapshotKey(Snapshot, models.PROTECT, null=True, related_name="+")
     run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+")
     live_run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+")
     forecast = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+")

@@ -6,6 +6,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from console.clusters.fields import SnapshotKey
 from console.clusters.models import Content, Snapshot
 from console.packing import unpack
 from console.profiles.models import Revision
@@ -65,7 +66,7 @@ class Run(Work):
 
     task = "runs.simulate"
 
-    snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="runs")
+    snapshot = SnapshotKey(Snapshot, models.CASCADE, related_name="runs")
     revision = models.ForeignKey(Revision, models.CASCADE, related_name="runs")
     scenario = models.ForeignKey(Scenario, models.SET_NULL, null=True, related_name="runs")
     scenario_text = models.TextField(blank=True)

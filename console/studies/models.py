@@ -6,6 +6,7 @@ from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
+from console.clusters.fields import SnapshotKey
 from console.clusters.models import Snapshot
 from console.errors import ConflictError
 from console.packing import unpack
@@ -58,7 +59,7 @@ class Study(Work):
     task = "studies.advance"
 
     kind = models.CharField(max_length=20, choices=Kind)
-    snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="studies")
+    snapshot = SnapshotKey(Snapshot, models.CASCADE, related_name="studies")
     revision = models.ForeignKey(Revision, models.CASCADE, related_name="studies")
     """A comparison's baseline, or where a search begins."""
     candidate = models.ForeignKey(Revision, models.CASCADE, null=True, related_name="judged_by")

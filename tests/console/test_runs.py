@@ -3,6 +3,8 @@ from datetime import timedelta
 
 import pytest
 from django.core.exceptions import PermissionDenied
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from console.celery import app
@@ -175,6 +177,18 @@ def test_a_viewer_asks_why(asked, viewer):
     assert services.ask_why(actor=viewer, run=run, pod="lab/small") == inquiry
     with pytest.raises(InputError, match="lab/nobody"):
         services.ask_why(actor=viewer, run=run, pod="lab/nobody")
+
+
+def test_work_on_a_snapshot_does_not_read_its_bulky_fields(asked, viewer):
+    run = services.start_run(**asked)
+
+    with CaptureQueriesContext(connection) as queries:
+        inquiry = finished(services.ask_why(actor=viewer, run=finished(run), pod="lab/small"))
+
+    assert inquiry.is_done
+    reads = [query["sql"] for query in queries if 'WHERE "clusters_snapshot"."id" =' in query["sql"]]
+    assert {'"reality"' in sql for sql in reads} == {False}
+    assert Run.objects.get().snapshot.summary == asked["snapshot"].summary
 
 
 def test_deleting_a_snapshot_deletes_what_was_computed_from_it(asked, editor):
