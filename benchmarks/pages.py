@@ -1,5 +1,6 @@
 """The pages of the largest run, as the server answers them."""
 
+from statistics import median
 from time import perf_counter
 from typing import Any
 
@@ -27,12 +28,12 @@ def _of(api: Any, page: Page, scheduler: str) -> dict[str, float]:
     base = f"/runs/{run['id']}/"
     answers = [_fetch(page, base + tab) for tab in (*_TABS, "node/?name=node-00000")]
     last = f"{base}pod/?name=lab/app-{PODS // REPLICAS - 1:05}-"
-    first, later = _fetch(page, f"{last}8"), _fetch(page, f"{last}9")
+    first, *later = (_fetch(page, f"{last}{number}") for number in range(10))
     return {
         "slowest page, s": max(seconds for seconds, _ in answers),
-        "largest page, MB": max(size for _, size in [*answers, first, later]) / 1e6,
+        "largest page, MB": max(size for _, size in [*answers, first, *later]) / 1e6,
         "why this node, the first time that a worker is asked, s": first[0],
-        "why this node, for the last pod, s": later[0],
+        "why this node, for the last pods, median of 9, s": median(seconds for seconds, _ in later),
     }
 
 
