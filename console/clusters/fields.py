@@ -10,6 +10,9 @@ from console.clusters.models import Snapshot
 Given = TypeVar("Given", contravariant=True)
 Read = TypeVar("Read", covariant=True)
 
+JOINED_BULK = tuple(f"snapshot__{field}" for field in Snapshot.BULKY)
+"""What to defer beside `select_related("snapshot")`, which does not go through the key's own query."""
+
 
 class _WithoutBulk(ForwardManyToOneDescriptor):  # type: ignore[type-arg]
     def get_queryset(self, **hints: Any) -> models.QuerySet[Snapshot]:

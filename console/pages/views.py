@@ -16,7 +16,7 @@ RECENT = 5
 def home(request: SignedInRequest) -> HttpResponse:
     context = {
         "examples": examples().values(),
-        "snapshots": Snapshot.objects.defer("summary", "reality", "live")[:RECENT],
+        "snapshots": Snapshot.objects.defer(*Snapshot.BULKY)[:RECENT],
         "profiles": Profile.objects.all()[:RECENT],
         "runs": Run.objects.saved()[:RECENT],
     }

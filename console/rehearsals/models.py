@@ -6,7 +6,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 import scheduler
-from console.clusters.fields import SnapshotKey
+from console.clusters.fields import JOINED_BULK, SnapshotKey
 from console.clusters.models import Snapshot
 from console.packing import unpack
 from console.profiles.models import Revision
@@ -50,7 +50,7 @@ class Glimpse(Work):
 class DrillQuerySet(models.QuerySet["Drill"]):
     def listed(self) -> "DrillQuerySet":
         related = self.select_related("snapshot", "revision__profile", "scenario", "created_by")
-        return related.defer("snapshot__summary", "snapshot__reality", "snapshot__live", "scenario__text")
+        return related.defer(*JOINED_BULK, "scenario__text")
 
 
 class Drill(Work):

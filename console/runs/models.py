@@ -6,7 +6,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from console.clusters.fields import SnapshotKey
+from console.clusters.fields import JOINED_BULK, SnapshotKey
 from console.clusters.models import Content, Snapshot
 from console.packing import unpack
 from console.profiles.models import Revision
@@ -58,7 +58,7 @@ class RunQuerySet(models.QuerySet["Run"]):
         related = self.filter(page="").select_related(
             "snapshot", "revision__profile", "scenario", "created_by", "outcome"
         )
-        return related.defer("snapshot__summary", "snapshot__reality", "snapshot__live", "scenario__text")
+        return related.defer(*JOINED_BULK, "scenario__text")
 
 
 class Run(Work):

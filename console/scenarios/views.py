@@ -67,9 +67,7 @@ def add_step(request: SignedInRequest, step: str, pk: UUID | None = None) -> Htt
         raise Http404
     edited = get_object_or_404(Scenario, pk=pk) if pk else None
     form = STEPS[step](posted(request), request.FILES or None)
-    snapshots = {
-        str(row.pk): row for row in Snapshot.objects.filter(state=State.DONE).defer("summary", "reality", "live")
-    }
+    snapshots = {str(row.pk): row for row in Snapshot.objects.filter(state=State.DONE).defer(*Snapshot.BULKY)}
     snapshot = snapshots.get(request.GET.get("snapshot", "")) or next(iter(snapshots.values()), None)
     left_out = form.offer(snapshot, search_text(request)) if form.picks and snapshot else 0
     if form.is_valid():

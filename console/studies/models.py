@@ -6,7 +6,7 @@ from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
-from console.clusters.fields import SnapshotKey
+from console.clusters.fields import JOINED_BULK, SnapshotKey
 from console.clusters.models import Snapshot
 from console.errors import ConflictError
 from console.packing import unpack
@@ -45,8 +45,9 @@ class StudyQuerySet(models.QuerySet["Study"]):
     def listed(self) -> "StudyQuerySet":
         """With what a list of them shows."""
         related = self.select_related("snapshot", "revision__profile", "candidate__profile", "created_by")
-        large = ("snapshot__summary", "snapshot__reality", "snapshot__live", "revision__documents")
-        return related.defer("packed_answer", "packed_search", "candidate__documents", *large)
+        return related.defer(
+            "packed_answer", "packed_search", "candidate__documents", "revision__documents", *JOINED_BULK
+        )
 
     def evidence_for(self, revision: Revision) -> "StudyQuerySet":
         """The finished comparisons and suite runs that judge it."""

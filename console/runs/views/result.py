@@ -11,6 +11,7 @@ from django.urls import reverse
 from django_htmx.http import HttpResponseClientRefresh
 
 from console.accounts.roles import SignedInRequest
+from console.clusters.fields import JOINED_BULK
 from console.pages.answers import attachment
 from console.pages.paging import page_of, search_text
 from console.runs import node_map, results, services, tables, waiting, why
@@ -29,7 +30,7 @@ EXPLANATION_WAIT_SECONDS = 2
 
 def find_run(pk: UUID) -> Run:
     related = Run.objects.select_related("snapshot", "revision__profile", "scenario", "created_by", "outcome")
-    return get_object_or_404(related.defer("snapshot__summary", "snapshot__reality", "snapshot__live"), pk=pk)
+    return get_object_or_404(related.defer(*JOINED_BULK), pk=pk)
 
 
 def tab(template: str) -> Callable[[Tab], View]:

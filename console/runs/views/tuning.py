@@ -88,7 +88,7 @@ def move(request: SignedInRequest, pk: UUID) -> HttpResponse:
     require_role(request.user, Role.EDITOR)
     sent = _body(request, tuning.Move)
     revision = get_object_or_404(get_object_or_404(Profile, pk=pk).revisions, number=sent.revision)
-    snapshot = get_object_or_404(Snapshot.objects.defer("summary", "reality", "live"), pk=sent.snapshot)
+    snapshot = get_object_or_404(Snapshot.objects.defer(*Snapshot.BULKY), pk=sent.snapshot)
     scenario = get_object_or_404(Scenario, pk=sent.scenario) if sent.scenario else None
     try:
         cluster = cluster_of(snapshot)
