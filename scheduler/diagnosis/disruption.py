@@ -8,6 +8,10 @@ from scheduler.model.cluster import Budget
 from scheduler.model.pods import Pod, Template
 from scheduler.model.result import Finding
 from scheduler.model.selectors import LabelIndex
+from scheduler.model.state import State
+from scheduler.snapshot.controllers import TRAINING_JOBS, replaces_only_failed
+from scheduler.snapshot.draft import ObjectKey, group_key, object_key
+from scheduler.volcano.policies.ascend.jobs import NpuJob
 
 _UNSCALED = ("", "Job", "DaemonSet")
 
@@ -44,18 +48,28 @@ def budget_faults(survey: Survey) -> Iterator[Finding]:
 def stranded_pods(survey: Survey) -> Iterator[Finding]:
     state = survey.state
     dead = (state.residents[row] for row, node in enumerate(state.nodes.list) if not node.ready)
-    if pods := [pod.key for residents in dead for pod in residents.values() if _stays_behind(pod)]:
+    patient = {object_key(job) for job in state.cluster.manifests.get("Job", ()) if replaces_only_failed(job)}
+    if pods := [pod.key for residents in dead for pod in residents.values() if _stays_behind(pod, state, patient)]:
         message = (
-            f"Nothing will replace {listed(pods)} while the node is down. A StatefulSet waits until its pod is gone, "
-            "which only the node can confirm, and a bare pod has no controller."
+            f"Nothing will replace {listed(pods)} while the node is down. A StatefulSet, a Volcano or training job, "
+            "and a Job that replaces only failed pods each wait until the pod is gone, which only the node can "
+            "confirm. A bare pod has no controller."
         )
         cure = "If the node is lost, delete it or taint it `node.kubernetes.io/out-of-service`. Recreate bare pods."
         yield finding("stranded-on-dead-node", "note", message, pods, cure)
 
 
-def _stays_behind(pod: Pod) -> bool:
+def _stays_behind(pod: Pod, state: State, patient_jobs: set[ObjectKey]) -> bool:
     owner = pod.template.owner
-    return owner.kind == "StatefulSet" if owner else "kubernetes.io/config.mirror" not in pod.annotations
+    if owner is None:
+        return "kubernetes.io/config.mirror" not in pod.annotations
+    if owner.kind in TRAINING_JOBS or owner.api_version.startswith("batch.volcano.sh/"):
+        # MindCluster deletes the pods of a job that asks it to.
+        group = state.groups.get(group_key(pod))
+        return not group or NpuJob(group, [pod]).label("fault-scheduling") not in ("grace", "force")
+    if owner.kind == "Job":
+        return ("batch", pod.template.namespace, owner.name) in patient_jobs
+    return owner.kind == "StatefulSet"
 
 
 def _covered(survey: Survey) -> Iterator[tuple[Budget, list[Template]]]:

@@ -19,6 +19,7 @@ from scheduler.snapshot.workloads import makes_pods, plan_of
 from scheduler.snapshot.workloads.plans import SUSPENDED, Context
 
 _SELECTING = ("ReplicaSet", "StatefulSet", "ReplicationController")
+TRAINING_JOBS = ("AscendJob", "PyTorchJob", "MPIJob", "TFJob")
 
 
 def unread(name: str) -> str:
@@ -29,6 +30,14 @@ def workload_name(pod: Pod) -> str:
     """`namespace/name` as its user knows it, which for a Deployment's pod is the Deployment's."""
     owner, mark = pod.template.owner, pod.template.labels.get("pod-template-hash")
     return pod.workload.removesuffix(f"-{mark}") if mark and owner and owner.kind == "ReplicaSet" else pod.workload
+
+
+def replaces_only_failed(job: Manifest | None) -> bool:
+    """Whether a Kubernetes Job leaves a Terminating pod unreplaced until it has ended."""
+    spec = job.get("spec") if job else None
+    return isinstance(spec, dict) and (
+        spec.get("podReplacementPolicy") == "Failed" or spec.get("podFailurePolicy") is not None
+    )
 
 
 class Controllers:

@@ -39,6 +39,15 @@ def dead_node(kind, ready=False):
     return [node("n", ready=ready), pod("db-0", on="n", meta=t.owned(kind))]
 
 
+def dead_job(**spec):
+    job = thing("Job", "web", "batch/v1", "lab", spec={"template": {"spec": {"containers": []}}, **spec})
+    return [node("n", ready=False), pod("web-0", on="n", meta=t.owned("Job", api="batch/v1")), job]
+
+
+def dead_gang(kind, api, labels=None):
+    return [node("n", ready=False), *gang("web", 1, on="n", labels=labels, meta=t.owned(kind, api=api))]
+
+
 def case(code, raised, **misses):
     return [
         pytest.param(code, *raised, True, id=code),
@@ -211,6 +220,18 @@ def case(code, raised, **misses):
             (STOCK_KUBE, dead_node("StatefulSet")),
             of_a_replica_set=(STOCK_KUBE, dead_node("ReplicaSet")),
             when_ready=(STOCK_KUBE, dead_node("StatefulSet", ready=True)),
+        ),
+        *case(
+            "stranded-on-dead-node",
+            (STOCK, dead_gang("Job", "batch.volcano.sh/v1alpha1")),
+            under_mindcluster=(STOCK, dead_gang("Job", "batch.volcano.sh/v1alpha1", {"fault-scheduling": "force"})),
+        ),
+        *case("stranded-on-dead-node", (STOCK, dead_gang("PyTorchJob", "kubeflow.org/v1"))),
+        *case("stranded-on-dead-node", (STOCK_KUBE, dead_job(podFailurePolicy={"rules": []}))),
+        *case(
+            "stranded-on-dead-node",
+            (STOCK_KUBE, dead_job(podReplacementPolicy="Failed")),
+            of_a_plain_job=(STOCK_KUBE, dead_job()),
         ),
     ],
 )

@@ -86,8 +86,8 @@ def bare_pods(count=6, cpu=0, load=(0, 0.2, 2), labels=lambda index: {"app": "cr
     ]
 
 
-def owned(kind, name="web"):
-    return {"ownerReferences": [{"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": name, "controller": True}]}
+def owned(kind, name="web", api="apps/v1"):
+    return {"ownerReferences": [{"apiVersion": api, "kind": kind, "name": name, "uid": name, "controller": True}]}
 
 
 def budgeted(*budgets, kind="ReplicaSet"):

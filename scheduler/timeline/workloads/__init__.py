@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from scheduler.model.cluster import PodGroup
 from scheduler.model.pods import Pod, Template
-from scheduler.snapshot.controllers import workload_name
+from scheduler.snapshot.controllers import TRAINING_JOBS, workload_name
 from scheduler.snapshot.draft import group_key
 from scheduler.timeline.controller import Controller
 from scheduler.timeline.workloads.base import WITHDRAWN, Workload
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _BY_KIND: dict[str, type[Workload]] = {
     **dict.fromkeys(("ReplicaSet", "ReplicationController", "Deployment", "RayCluster", "Clone"), Replicated),
-    **dict.fromkeys(("AscendJob", "PyTorchJob", "MPIJob", "TFJob"), Training),
+    **dict.fromkeys(TRAINING_JOBS, Training),
     **dict.fromkeys(("SparkApplication", "Pod"), Executors),
     "StatefulSet": StatefulSet,
     "DaemonSet": Daemons,

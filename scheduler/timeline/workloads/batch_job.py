@@ -5,6 +5,7 @@ from functools import cached_property
 from scheduler.model.durations import format_duration
 from scheduler.model.pods import Pod
 from scheduler.snapshot.builders.metadata import Count, Written
+from scheduler.snapshot.controllers import replaces_only_failed
 from scheduler.timeline.clock import Timer
 from scheduler.timeline.workloads.base import SCALED_DOWN, Workload, is_active
 from scheduler.timeline.workloads.replicated import least_wanted
@@ -31,7 +32,6 @@ class _Spec(Written):
     backoff_limit: Count = 6
     backoff_limit_per_index: Count | None = None
     active_deadline_seconds: Count | None = None
-    pod_replacement_policy: str = ""
     pod_failure_policy: _FailurePolicy | None = None
 
 
@@ -50,7 +50,7 @@ class BatchJob(Workload):
         """Terminating pods that it waits for."""
         self._succeeded = max(status.succeeded, sum(pod.phase == "Succeeded" for pod in pods))
         self._failed, self._in_a_row = status.failed, 0
-        self.waits_for_going = self._spec.pod_replacement_policy == "Failed" or bool(self._spec.pod_failure_policy)
+        self.waits_for_going = replaces_only_failed(self.manifest)
         self._lost: list[Pod] = []
         self._backoff: Timer | None = None
         self.replicas = max(self.replicas, self._spec.parallelism or 0) if self._spec.completions else self.replicas
