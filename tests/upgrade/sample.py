@@ -2,16 +2,24 @@
 
 import json
 import lzma
+import os
 import sqlite3
 import sys
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import django
+
+from tests.rollouts.relay import running_relay
+from tests.support.plane import running_plane
+from tests.support.programs import wait_until
 from tests.support.served import Console
 
 SAMPLES = Path(__file__).parent / "samples"
 DATABASE = "weighbridge.sqlite3"
+ENV = {"SECRET_KEY": "every sample is stored under this key, which guards nothing", "WEIGHBRIDGE_WATCH_SECONDS": "0"}
 
 
 def restore(sample, data):
@@ -26,9 +34,9 @@ def restore(sample, data):
 def record(name):
     """Previews and trials are left out, since they are kept for an hour."""
     with TemporaryDirectory() as folder:
-        with Console(folder) as console:
+        with Console(folder, env=ENV) as console:
             api = console.add_user("author", "admin")
-            paths = [*_a_moment(api), *_a_timeline(api)]
+            paths = [*_a_moment(api), *_a_timeline(api), *_a_rollout(api, console.add_user("checker", "approver"))]
             answers = {path: _answer(api, path) for path in paths}
         with closing(sqlite3.connect(console.data / DATABASE)) as database:
             _forget_hosts(database)
@@ -55,6 +63,31 @@ def _a_timeline(api):
     yield from (run, f"{run}result/", timeline, f"{timeline}events/", f"{timeline}moment/?at=600")
 
 
+def _a_rollout(api, approver):
+    # It can be imported only once Django is set up.
+    from tests.rollouts import objects
+
+    with running_plane() as plane, running_relay(plane) as relay:
+        token = plane.grant()
+        plane.serve("Queue")
+        plane.apply(*objects.workloads(), *objects.configs())
+        cluster = api.create("clusters/", json={"name": "Lab", "address": relay.url, "ca": plane.ca, "token": token})
+        documents = [{"name": objects.KEY, "text": objects.PACKING}]
+        revision = api.create("profiles/", json={"name": "Ours", "documents": documents})["latest"]["id"]
+        change = _finished(api, "changes", "changes/", {"revision": revision, "cluster": cluster["id"]})
+        approver.create(f"{change}comments/", json={"text": "Why ten?"})
+        concerns = [each["id"] for each in _answer(api, change)["review"]["concerns"]]
+        approver.create(f"{change}approve/", json={"acknowledged": concerns})
+        yield from (f"clusters/{cluster['id']}/", change)
+        for action in ("roll-out", "roll-back"):
+            yield (rollout := _finished(approver, "rollouts", f"{change}{action}/", {}))
+            wait_until(partial(_is_checked, api, rollout), "the rollout's check")
+
+
+def _is_checked(api, rollout):
+    return _answer(api, rollout)["checks"]
+
+
 def _finished(api, noun, path, body):
     row = api.ended(noun, api.create(path, json=body))
     assert row["state"] == "done", row
@@ -75,4 +108,6 @@ def _forget_hosts(database):
 
 
 if __name__ == "__main__":
+    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.support.settings"
+    django.setup()
     record(sys.argv[1])

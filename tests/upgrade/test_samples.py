@@ -3,7 +3,13 @@
 import pytest
 
 from tests.support.served import Console
-from tests.upgrade.sample import SAMPLES, restore
+from tests.upgrade.sample import ENV, SAMPLES, restore
+
+TOKENS = """
+from console.clusters.connections import unseal
+from console.clusters.models import Cluster
+print([unseal(each, each.sealed_token).count(".") for each in Cluster.objects.all()])
+"""
 
 
 def cut_to(then, now):
@@ -23,10 +29,12 @@ def test_a_stored_database_opens_whole(sample, tmp_path):
         for noun in ("snapshots", "revisions")
     )
 
-    with Console(tmp_path) as console:
+    with Console(tmp_path, env=ENV) as console:
         api = console.add_user("reader", "editor")
         today = {path: api.get(path).json() for path in answers}
         run = api.ended("runs", api.create("runs/", json={"snapshot": snapshot, "revision": revision, "seed": 1}))
+        dots_in_tokens = console.manage("shell", "-v0", "-c", TOKENS)
 
     assert cut_to(answers, today) == answers
     assert run["state"] == "done", run["error"]
+    assert dots_in_tokens.strip() == "[2]"
