@@ -1,3 +1,5 @@
+import gc
+
 from console.celery import app
 from console.clusters import contents, reading
 from console.clusters.models import Snapshot
@@ -13,4 +15,7 @@ def read_upload(pk: str) -> None:
 @app.task(name=contents.PRELOAD)
 def preload(pk: str) -> None:
     if snapshot := Snapshot.objects.filter(pk=pk).exclude(content=None).first():
-        contents.cluster_of(snapshot)
+        # A template adds up its requests when first asked, and a collection is due after so many new objects.
+        for template in {pod.template for pod in contents.cluster_of(snapshot).pods}:
+            _ = template.demand, template.non_zero
+        gc.collect()
