@@ -62,11 +62,10 @@ def stranded_pods(survey: Survey) -> Iterator[Finding]:
 def _stays_behind(pod: Pod, state: State, patient_jobs: set[ObjectKey]) -> bool:
     owner = pod.template.owner
     if owner is None:
-        return "kubernetes.io/config.mirror" not in pod.annotations
-    if owner.kind in TRAINING_JOBS or owner.api_version.startswith("batch.volcano.sh/"):
-        # MindCluster deletes the pods of a job that asks it to.
+        return not pod.is_mirror
+    if owner.kind in TRAINING_JOBS or owner.is_volcano_job:
         group = state.groups.get(group_key(pod))
-        return not group or NpuJob(group, [pod]).label("fault-scheduling") not in ("grace", "force")
+        return not group or not NpuJob(group, [pod]).asks_for_rescheduling
     if owner.kind == "Job":
         return ("batch", pod.template.namespace, owner.name) in patient_jobs
     return owner.kind == "StatefulSet"

@@ -44,6 +44,11 @@ class Owner(Struct, frozen=True):
     uid: str = ""
     api_version: str = ""
 
+    @property
+    def is_volcano_job(self) -> bool:
+        """Its kind does not tell: a batch Job's is `Job` too."""
+        return self.api_version.startswith("batch.volcano.sh/")
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Template:
@@ -123,6 +128,11 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def finished(self) -> bool:
         return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def is_mirror(self) -> bool:
+        """It stands for a static pod, which a kubelet runs from a file."""
+        return "kubernetes.io/config.mirror" in self.annotations
 
     @property
     def workload(self) -> str:

@@ -45,9 +45,7 @@ class Workloads:
 def is_tied_to_node(pod: Pod) -> bool:
     """A DaemonSet's pod, or the mirror of a static pod."""
     owner = pod.template.owner
-    return (
-        owner is not None and owner.kind in ("DaemonSet", "Node")
-    ) or "kubernetes.io/config.mirror" in pod.annotations
+    return (owner is not None and owner.kind in ("DaemonSet", "Node")) or pod.is_mirror
 
 
 def is_running(pod: Pod) -> bool:

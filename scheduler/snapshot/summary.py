@@ -158,6 +158,6 @@ def _workloads(pods: list[Pod]) -> list[WorkloadSummary]:
 def _kind(name: str, pod: Pod) -> str:
     if not (owner := pod.template.owner):
         return "Pod" if name == pod.key else "PodGroup"
-    if owner.api_version.startswith("batch.volcano.sh/"):
+    if owner.is_volcano_job:
         return "VolcanoJob"
     return owner.kind if name == pod.workload else "Deployment"

@@ -148,12 +148,14 @@ class FaultRescheduling(Controller):
         return fault != _SUB_HEALTH or job.shuns_sub_health
 
     def _is_on(self, job: NpuJob, mode: str) -> bool:
+        if job.asks_for_rescheduling:
+            return True
         if mode.startswith("external-"):
             feature = f"Under `fault-scheduling: {mode:.60}` another controller deletes the pods. None does here"
             self._timeline.assume(feature, [pod.key for pod in job.pods])
-        elif mode not in ("grace", "force", "off") and (job.npu_pods or job.label("pod-rescheduling")):
+        elif mode != "off" and (job.npu_pods or job.label("pod-rescheduling")):
             self._switched_off[job.pods[0].workload] = mode
-        return mode in ("grace", "force")
+        return False
 
     def _assume(self, job: NpuJob) -> None:
         keys = [pod.key for pod in job.pods]

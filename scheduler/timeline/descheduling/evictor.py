@@ -46,8 +46,7 @@ class Evictor:
         owner, age = template.owner, self._now - (pod.created if pod.started is None else pod.started)
         reasons = {
             "marked prefer-no-eviction": rules.obeys_no_eviction and NO_EVICTION in pod.annotations,
-            "static": "kubernetes.io/config.mirror" in pod.annotations
-            or pod.annotations.get("kubernetes.io/config.source", "api") != "api",
+            "static": pod.is_mirror or pod.annotations.get("kubernetes.io/config.source", "api") != "api",
             "without an owner": owner is None,
             "of a DaemonSet": "DaemonSetPods" in on and owner and owner.kind == "DaemonSet",
             "at or above the priority threshold": "SystemCriticalPods" in on and template.priority >= self._threshold,

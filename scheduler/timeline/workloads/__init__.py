@@ -148,7 +148,10 @@ class Workloads(Controller):
         if template not in self._identities:
             owner, found = template.owner, None
             if owner and owner.kind != "Node" and not is_placeholder(pod):
-                volcano = owner.api_version.startswith("batch.volcano.sh/")
-                found = VolcanoJob if volcano else _BY_KIND.get(owner.kind, Unknown), owner.kind, pod.workload
+                found = (
+                    VolcanoJob if owner.is_volcano_job else _BY_KIND.get(owner.kind, Unknown),
+                    owner.kind,
+                    pod.workload,
+                )
             self._identities[template] = found
         return self._identities[template]

@@ -52,6 +52,11 @@ class NpuJob:
         rank = self.ranks.get(pod.key, 0 if role in _LEADERS else None)
         return bool(self.ranks) and rank == 0 and role != "worker"
 
+    @property
+    def asks_for_rescheduling(self) -> bool:
+        """Whether MindCluster itself is to delete its pods after a fault."""
+        return self.label("fault-scheduling") in ("grace", "force")
+
     @cached_property
     def shuns_sub_health(self) -> bool:
         return self.label("subHealthyStrategy") in ("graceExit", "forceExit", "hotSwitch")
