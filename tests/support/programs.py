@@ -1,11 +1,17 @@
 """Real programs that tests run."""
 
 import os
+import random
 import shutil
 import socket
 import time
+from contextlib import suppress
 
 import pytest
+
+# Below 32768, where the kernel starts to pick ports for outgoing connections: one of those could take a port before
+# its server listens, or while it restarts. Shuffled without a seed, so that two runs on one machine seldom meet.
+_PORTS = iter(random.SystemRandom().sample(range(20000, 32768), 2000))
 
 
 def require(program, path=None):
@@ -18,8 +24,11 @@ def require(program, path=None):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """A port that nothing listens on, and that this run has not handed out before."""
+    for port in _PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    pytest.fail("No free port is left")
 
 
 def wait_until(condition, what, seconds=120):
