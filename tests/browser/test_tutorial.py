@@ -1,8 +1,17 @@
 """docs/tutorial.md, step by step."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.test_tuning import slider, total
+
+
+@pytest.fixture
+def console(start_console):
+    """An empty one, as the reader has: the forms offer the newest snapshot, which must not be another test's."""
+    console = start_console()
+    console.add_user("admin", "admin")
+    return console
 
 
 def test_the_tutorial_can_be_followed(tab):
