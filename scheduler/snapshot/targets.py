@@ -11,10 +11,10 @@ from scheduler.snapshot.validation import suggest
 
 def nodes_named(nodes: Mapping[str, Node], target: str) -> list[str]:
     """One node by its name, or all that have these labels: `key=value,key=value`."""
-    if "=" not in target:
-        if target not in nodes:
-            raise InputError(f"the snapshot has no node {target:.300}{suggest(target, nodes)}")
+    if target in nodes:
         return [target]
+    if "=" not in target:
+        raise InputError(f"the snapshot has no node {target:.300}{suggest(target, nodes)}")
     wanted = [(key.strip(), value.strip()) for key, _, value in (each.partition("=") for each in target.split(","))]
     found = sorted(name for name, node in nodes.items() if all(node.labels.get(key) == each for key, each in wanted))
     if not found:

@@ -182,3 +182,11 @@ def test_whatever_happens_no_node_is_overfull_and_the_books_agree(family, seed):
     assert sum(each.amounts["pods"][-1] for each in result.history.usage.values()) == len(holding)
     assert all(result.pending.values())
     assert not [each for each in result.history.recoveries if each.outcome == "underway" or "too few" in each.why]
+
+
+def test_a_nodes_own_name_is_never_read_as_labels():
+    cluster, setup, _ = inputs([node("pool=a"), node("b")], [], KUBE)
+
+    failure = scheduler.rehearse_failure(cluster, setup, "pool=a")
+
+    assert (failure.target, failure.nodes) == ("pool=a", 1)
