@@ -36,7 +36,7 @@ from scheduler.simulation.metrics import METRICS, Metric
 from scheduler.simulation.moments import cluster_at
 from scheduler.simulation.reality import RealityCheck, reality_check
 from scheduler.simulation.replaying import replay
-from scheduler.simulation.running import ENGINE_VERSION, Run, simulate
+from scheduler.simulation.running import Run, simulate
 from scheduler.snapshot.installed import Installed, installed
 from scheduler.snapshot.kinds import KUBECTL_COMMANDS, RESOURCES
 from scheduler.snapshot.loading import load
@@ -44,6 +44,7 @@ from scheduler.snapshot.reading import Source, read
 from scheduler.snapshot.scenario import Scenario, read_scenario, write_scenario
 from scheduler.snapshot.short_form import ShortWorkload, short_workload
 from scheduler.snapshot.summary import Summary, summarise
+from scheduler.version import ENGINE_VERSION
 
 __all__ = [
     "ENGINE_VERSION",

@@ -86,7 +86,11 @@ def resolve(setup: Setup, cluster: Cluster | None = None) -> Resolved:
     for remark in reading.remarks:
         if remark.code == FATAL and not remark.runs_anyway:
             raise InputError(remark.cause, remark.file, f"line {remark.line}" if remark.line else "")
-    unmodelled = (*resolved.unmodelled, *map(Unmodelled, dict.fromkeys(reading.unmodelled)))
+    unmodelled = (
+        *resolved.unmodelled,
+        *map(Unmodelled, dict.fromkeys(reading.assumed)),
+        *(Unmodelled(feature, decisive=True) for feature in dict.fromkeys(reading.unmodelled)),
+    )
     return replace(resolved, findings=tuple(_findings(reading)), unmodelled=unmodelled)
 
 
@@ -184,9 +188,9 @@ def _read(setup: Setup, cluster: Cluster | None) -> tuple[Reading, Resolved]:
     release, exact = _release(speaks, setup.flavour or speaks.flavour_of(config) or live.flavour, version)
     flags = {name.lstrip("-"): value for name, value in (*live.flags.items(), *setup.flags.items())}
     reading = Reading(setup=setup, cluster=cluster, title=speaks.title, release=release, flags=flags, found=config)
-    reading.unmodelled += notes
+    reading.assumed += notes
     if not exact:
-        reading.unmodelled.append(f"{speaks.title} {version}, which runs as {release}, the nearest modelled version")
+        reading.assumed.append(f"{speaks.title} {version}, which runs as {release}, the nearest modelled version")
         cause = f"{speaks.title} {version} is not modelled, so it runs as {release}, the nearest version that is."
         reading.remarks.append(Remark("version-unmodelled", "note", cause))
     reading.remarks += _unread_flags(flags, known_flags(scheduler))

@@ -71,6 +71,9 @@ class Reading:
     found: Found
     remarks: list[Remark] = field(default_factory=list)
     unmodelled: list[str] = field(default_factory=list)
+    """What the config turns on that the engine lacks, and that can decide where any pod goes."""
+    assumed: list[str] = field(default_factory=list)
+    """What the engine approximates or assumes. Unlike the above, it withholds no verdict."""
     settings: list[Setting] = field(default_factory=list)
     controls: dict[str, Control] = field(default_factory=dict)
     setters: dict[str, Callable[[Any], Change]] = field(default_factory=dict)

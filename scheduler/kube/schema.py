@@ -91,7 +91,7 @@ def _offer_as_v1(root: Place) -> None:
     if root["apiVersion"].text.endswith("2"):
         cause += ", whose default weights for TaintToleration, NodeAffinity and InterPodAffinity are higher"
     root["apiVersion"].fatal(f"{cause}.", Mend("Convert it to v1.", change), runs_anyway=True)
-    root.reading.unmodelled.append(f"{root['apiVersion'].text}, which is read as v1")
+    root.reading.assumed.append(f"{root['apiVersion'].text}, which is read as v1")
 
 
 def _check_process(root: Place) -> None:

@@ -76,7 +76,7 @@ def _spreading(place: Place, profile: Profile) -> None:
         cause = "With `defaultingType: List` and no constraints, pods that have none of their own are not spread."
         kind.report("default-spread-off", "note", cause, Mend("Use the system's.", kind.put("System")))
     if reading.release.version >= (1, 35) and not (isinstance(spread, SoftSpread) and spread.defaults != ()):
-        reading.unmodelled.append("kube-scheduler's batching, by which a pod may take the runner-up of a like one")
+        reading.assumed.append("kube-scheduler's batching, by which a pod may take the runner-up of a like one")
 
 
 def _sampling(place: Place, profile: Profile) -> None:

@@ -94,6 +94,11 @@ class Unmodelled(Struct, frozen=True):
 
     feature: str
     pods: tuple[str, ...] = ()
+    decisive: bool = False
+    """Whether it is known to be in the input and can decide what becomes of `pods` or, with none named, of any pod.
+
+    No verdict is given that it could change. The rest are approximations, and ordinary cases assumed of missing input.
+    """
 
 
 class Cluster(Struct, frozen=True, kw_only=True):

@@ -1,8 +1,9 @@
 """What could change the answer for a pod, whichever scheduler places it, and is not modelled or not known."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
+from scheduler.config.resolved import Resolved
 from scheduler.filters.volumes import bound_volumes
 from scheduler.model.cards import Cards
 from scheduler.model.cluster import Cluster, Unmodelled
@@ -13,9 +14,9 @@ _SPREAD_OWNERS = ("ReplicaSet", "StatefulSet", "ReplicationController")
 _SHARED_GPUS = "volcano.sh/vgpu-number"
 
 
-def caveats(state: State, pods: Iterable[Pod], scheduler: str) -> Iterator[Unmodelled]:
+def caveats(state: State, pods: Sequence[Pod], config: Resolved) -> Iterator[Unmodelled]:
     """`pods` are those that the run had to place."""
-    cluster = state.cluster
+    cluster, scheduler = state.cluster, config.id.name
     by_template = defaultdict(list)
     for pod in pods:
         by_template[pod.template].append(pod.key)
@@ -38,10 +39,10 @@ def caveats(state: State, pods: Iterable[Pod], scheduler: str) -> Iterator[Unmod
 
 
 def merged(entries: Iterable[Unmodelled]) -> list[Unmodelled]:
-    pods: dict[str, dict[str, None]] = defaultdict(dict)
-    for each in entries:
-        pods[each.feature] |= dict.fromkeys(each.pods)
-    return [Unmodelled(feature, tuple(keys)) for feature, keys in pods.items()]
+    pods: dict[tuple[str, bool], dict[str, None]] = defaultdict(dict)
+    for entry in entries:
+        pods[entry.feature, entry.decisive] |= dict.fromkeys(entry.pods)
+    return [Unmodelled(feature, tuple(keys), decisive) for (feature, decisive), keys in pods.items()]
 
 
 def _of_template(pod: Template, cluster: Cluster, scheduler: str) -> Iterator[str]:

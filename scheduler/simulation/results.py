@@ -13,10 +13,8 @@ from scheduler.simulation.caveats import caveats, merged
 from scheduler.snapshot.controllers import workload_name
 from scheduler.timeline.history import history, history_metrics, job_reports
 from scheduler.timeline.loop import Timeline
+from scheduler.version import ENGINE_VERSION
 from scheduler.yunikorn.metadata import is_placeholder
-
-# Raise it with any change that can alter a result: stored runs are reused only by the engine that made them.
-ENGINE_VERSION = "0.1.0"
 
 _STRANGERS = "Pods that the scenario leaves to another scheduler are not placed, and take no room"
 
@@ -96,7 +94,7 @@ def _result(
         idle_scorers=report.idle_scorers,
         findings=[*config.findings, *report.findings],
         unmodelled=merged(
-            [*config.unmodelled, *cluster.assumptions, *report.unmodelled, *caveats(state, pods, config.id.name)]
+            [*config.unmodelled, *cluster.assumptions, *report.unmodelled, *caveats(state, pods, config)]
         ),
     )
 

@@ -13,11 +13,8 @@ from scheduler.model.result import Result
 from scheduler.placement.engine import Options
 from scheduler.simulation.performing import Performance
 from scheduler.simulation.preparing import prepare
-from scheduler.simulation.results import ENGINE_VERSION
 from scheduler.snapshot.scenario import Scenario
 from scheduler.timeline.loop import Timeline
-
-__all__ = ["ENGINE_VERSION", "Progress", "Run", "simulate"]
 
 _PODS_BETWEEN_REPORTS = 250
 

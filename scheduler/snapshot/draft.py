@@ -40,7 +40,7 @@ class Draft:
         self.kinds = set(cluster.kinds)
         self.held = dict(cluster.held)
         self.now = cluster.now
-        self._assumptions = {each.feature: list(each.pods) for each in cluster.assumptions}
+        self._assumptions = {(entry.feature, entry.decisive): list(entry.pods) for entry in cluster.assumptions}
         self._manifests = cluster.manifests
         self._indexed: dict[str, dict[ObjectKey, Manifest]] = {}
         self._made = 0
@@ -50,13 +50,13 @@ class Draft:
             self._indexed[kind] = {object_key(each): each for each in self._manifests.get(kind, ())}
         return self._indexed[kind]
 
-    def assume(self, feature: str, pods: Iterable[str] = ()) -> None:
-        self._assumptions.setdefault(feature, []).extend(pods)
+    def assume(self, feature: str, pods: Iterable[str] = (), *, decisive: bool = False) -> None:
+        self._assumptions.setdefault((feature, decisive), []).extend(pods)
 
-    def assume_of(self, feature: str, pods: Iterable[Pod]) -> None:
+    def assume_of(self, feature: str, pods: Iterable[Pod], *, decisive: bool = False) -> None:
         """Note an assumption only if it touches some pod."""
         if keys := [each.key for each in pods]:
-            self.assume(feature, keys)
+            self.assume(feature, keys, decisive=decisive)
 
     def count_made(self, pods: int) -> None:
         """Call before making pods, so that too many are refused at once."""
@@ -87,5 +87,8 @@ class Draft:
             kinds=frozenset(self.kinds),
             held=self.held,
             now=self.now,
-            assumptions=tuple(Unmodelled(text, tuple(dict.fromkeys(pods))) for text, pods in self._assumptions.items()),
+            assumptions=tuple(
+                Unmodelled(feature, tuple(dict.fromkeys(pods)), decisive)
+                for (feature, decisive), pods in self._assumptions.items()
+            ),
         )

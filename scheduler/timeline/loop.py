@@ -49,7 +49,7 @@ class Timeline:
         self._period = _period(config) if config.id.name == VOLCANO else 0.0
         self._cycle_at, self._cycled_at = 0.0, -inf
         self._steps = 0
-        self._assumed: dict[str, list[str]] = defaultdict(list)
+        self._assumed: dict[tuple[str, bool], list[str]] = defaultdict(list)
         self.pods = PodLifecycle(self)
         self.nodes = NodeLifecycle(self)
         self.devices = Devices(self)
@@ -75,12 +75,12 @@ class Timeline:
     def note(self, kind: str, pod: str | None = None, node: str | None = None, detail: str = "") -> None:
         self.events.append(Event(self.clock.now, kind, pod, node, detail))
 
-    def assume(self, feature: str, pods: Iterable[str] = ()) -> None:
+    def assume(self, feature: str, pods: Iterable[str] = (), *, decisive: bool = False) -> None:
         """Something that is not modelled, and the pods that it touches."""
-        self._assumed[feature] += pods
+        self._assumed[feature, decisive] += pods
 
     def unmodelled(self) -> list[Unmodelled]:
-        own = [Unmodelled(feature, tuple(pods)) for feature, pods in self._assumed.items()]
+        own = [Unmodelled(feature, tuple(pods), decisive) for (feature, decisive), pods in self._assumed.items()]
         return own + [entry for each in self.controllers for entry in each.unmodelled()]
 
     def wake(self) -> None:

@@ -69,6 +69,6 @@ def test_fairness_is_jains_index_of_how_far_queues_got():
 
 
 def test_the_manual_names_every_metric():
-    manual = (Path(__file__).parents[2] / "docs" / "studies.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text()
 
     assert [name for name in METRICS if f"`{name}`" not in manual] == []
