@@ -26,6 +26,8 @@ class Metric(Struct, frozen=True):
     """The same as a share of the value. The larger of the two counts."""
     counts_placed: bool = False
     """Whether leaving pods pending makes it worse. It may make any other look better."""
+    judged_by_default: bool = True
+    """Whether it bears on a verdict when no metrics are named."""
 
     @property
     def sign(self) -> int:
@@ -62,7 +64,7 @@ METRICS: Mapping[str, Metric] = {
     "load_imbalance": Metric("Imbalance of requests", "share", "lower", 0.01),
     "usage_imbalance": Metric("Imbalance of real load", "share", "lower", 0.01),
     "queue_fairness": Metric("Queue fairness", "index", "higher", 0.01),
-    "attempts": Metric("Pod-on-node checks", "checks", "lower", 1000, 0.1),
+    "attempts": Metric("Pod-on-node checks", "checks", "lower", 1000, 0.1, judged_by_default=False),
     # Only a run with timed events has these, and only where they have a meaning.
     "jobs_not_recovered": Metric("Jobs that did not come back", "jobs", "lower", 0.25),
     "longest_recovery": Metric("Longest recovery", "seconds", "lower", 5, 0.05),
