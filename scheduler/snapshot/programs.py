@@ -1,12 +1,14 @@
 """Telling a scheduler's container and ConfigMap from all the others."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
 from scheduler.snapshot.kinds import KUBE, VOLCANO, YUNIKORN
 
 _IMAGE = re.compile(r"(?:.*/)?([^/:@]*)(?::([^/@]*))?(?:@.*)?", re.DOTALL)
 _VERSION = re.compile(r"[0-9]+\.[0-9]+(?:\.[0-9]+)?")
+_KUBERNETES_VERSION = re.compile(r"v?(1\.[0-9]{2}(?:\.[0-9]{1,4})?)(?![0-9])")
 _KUBE_CONFIG = re.compile(r"""kind["']?: *["']?KubeSchedulerConfiguration""")
 _DESCHEDULER_POLICY = re.compile(r"""kind["']?: *["']?DeschedulerPolicy""")
 
@@ -59,6 +61,27 @@ def scheduler_in(image: str) -> tuple[str, str] | None:
     if re.fullmatch(r"kube-scheduler(-(amd64|arm64|ppc64le|s390x))?", name) and "scheduler-plugins" not in image:
         return KUBE, version
     return (YUNIKORN, version) if name == "yunikorn" and tag.startswith("scheduler") else None
+
+
+def scheduler_of(container: Mapping[str, Any]) -> tuple[str, str] | None:
+    """The scheduler that a container runs, and its version if the image tells.
+
+    A distribution such as RKE2 or OpenShift has an image of its own, but keeps the container's name.
+    """
+    image = str(container.get("image", ""))
+    if found := scheduler_in(image):
+        return found
+    # A snapshot that lacks the command line cannot tell which config the container runs.
+    if container.get("name") != KUBE or not container.keys() & {"command", "args"}:
+        return None
+    parts = _IMAGE.fullmatch(image[-500:])
+    return KUBE, kubernetes_version(parts[2] or "") if parts else ""
+
+
+def kubernetes_version(text: str) -> str:
+    """`1.31.4` of `v1.31.4-eks-aeac579`. Empty for a number of a distribution's own, such as OpenShift's 4.18."""
+    found = _KUBERNETES_VERSION.match(text)
+    return found[1] if found else ""
 
 
 def flags_in(scheduler: str, command: Iterable[str]) -> dict[str, str]:
