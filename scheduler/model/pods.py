@@ -20,6 +20,12 @@ TEMPLATE_ANNOTATIONS = frozenset(
     }
 )
 
+_HAS_SCALE = {
+    **dict.fromkeys(("ReplicaSet", "ReplicationController", "Deployment", "StatefulSet", "PyTorchJob", "Clone"), True),
+    **dict.fromkeys(("Job", "DaemonSet", "Node", "Pod", "RayCluster", "RayJob", "SparkApplication"), False),
+    **dict.fromkeys(("MPIJob", "TFJob", "AscendJob"), False),
+}
+
 
 class Toleration(Struct, frozen=True):
     key: str = ""
@@ -37,7 +43,7 @@ class Toleration(Struct, frozen=True):
 
 
 class Owner(Struct, frozen=True):
-    """The controlling owner reference."""
+    """An owner reference."""
 
     kind: str
     name: str
@@ -48,6 +54,11 @@ class Owner(Struct, frozen=True):
     def is_volcano_job(self) -> bool:
         """Its kind does not tell: a batch Job's is `Job` too."""
         return self.api_version.startswith("batch.volcano.sh/")
+
+    @property
+    def has_scale(self) -> bool | None:
+        """Whether a disruption budget can ask it for its replicas. None for a kind that we do not know."""
+        return _HAS_SCALE.get(self.kind)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -60,6 +71,8 @@ class Template:
     """Only `TEMPLATE_ANNOTATIONS`."""
     scheduler: str = "default-scheduler"
     owner: Owner | None = None
+    """Its controller."""
+    other_owners: tuple[Owner, ...] = ()
     priority: int = 0
     priority_class: str = ""
     preempts: bool = True
@@ -67,6 +80,7 @@ class Template:
     terminating: bool = False
     grace: int = 30
     """Seconds that it is given to stop."""
+    active_deadline_seconds: int | None = None
     restart_policy: str = "Always"
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
@@ -83,6 +97,8 @@ class Template:
     spread: tuple[Spread, ...] = ()
     claims: tuple[str, ...] = ()
     """Names of its PersistentVolumeClaims, those of ephemeral volumes too."""
+    ephemeral_volumes: tuple[str, ...] = ()
+    """Names of the volumes whose claims, `POD-VOLUME`, are made with the pod and deleted with it."""
     features: frozenset[str] = frozenset()
     """Which of `local-storage` (emptyDir, hostPath), `inline-disk` and `resource-claims` it uses."""
 
@@ -119,6 +135,14 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
     nominated: str = ""
     phase: str = "Pending"
     ready: bool = False
+    ready_changed: float | None = None
+    """When its Ready condition last changed."""
+    deleted: float | None = None
+    """When it was told to go."""
+    grace_ends: float | None = None
+    """Its deletionTimestamp."""
+    recreated: bool = False
+    """Whether it stands for the replacement of a pod that ran, whose name and age it keeps."""
     annotations: Labels = {}
     message: str = ""
     """What the cluster's own scheduler said, from the PodScheduled condition."""
@@ -128,6 +152,15 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def finished(self) -> bool:
         return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def last_changed(self) -> float:
+        """The latest time at which it is known to have existed."""
+        return max(self.created, self.started or 0, self.ready_changed or 0, self.deleted or 0)
+
+    @property
+    def ephemeral_claims(self) -> list[str]:
+        return [f"{self.name}-{volume}" for volume in self.template.ephemeral_volumes]
 
     @property
     def is_mirror(self) -> bool:

@@ -16,7 +16,7 @@ from scheduler.snapshot.builders.templates import changed
 from scheduler.snapshot.controllers import workload_name
 from scheduler.snapshot.draft import Draft, group_key
 from scheduler.snapshot.expansion import NEW_VOLUMES
-from scheduler.snapshot.moving import is_tied_to_node, pending, without_resizing
+from scheduler.snapshot.moving import is_tied_to_node, replacement, without_claims
 from scheduler.snapshot.scenario import Clone
 from scheduler.snapshot.workloads.plans import total
 
@@ -48,16 +48,17 @@ def _copy(draft: Draft, originals: Sequence[Pod], size: int, key: str) -> list[P
     template_of = cache(partial(_template, draft, name=name))
     pods = []
     for index, original in enumerate(islice(cycle(originals), size)):
-        pod = pending(original, template_of(original.template))
+        pod = replacement(original)
         pod = structs.replace(
             pod,
+            template=template_of(_without_own_claims(pod)),
             key=f"{key}-{index}",
             name=f"{name}-{index}",
             uid=made_uid("Pod", f"{key}-{index}"),
             created=draft.now,
             annotations={**_own_application(pod.annotations, name), **({GROUP_ANNOTATION: name} if group else {})},
         )
-        if pod.template.claims != original.template.claims:
+        if pod.template.ephemeral_volumes or pod.template.claims != original.template.claims:
             draft.assume(NEW_VOLUMES, [pod.key])
         draft.pods[pod.key] = pod
         pods.append(pod)
@@ -71,13 +72,15 @@ def _template(draft: Draft, original: Template, name: str) -> Template:
     owner = Owner(old.kind if old else "Clone", name, made_uid("Clone", name), old.api_version if old else "")
     if old and (selector := draft.controllers.get((old.kind, original.namespace, old.name))) is not None:
         draft.controllers[owner.kind, original.namespace, name] = selector
-    return changed(
-        without_resizing(original),
-        owner=owner,
-        labels=_own_application(original.labels, name),
-        # A StatefulSet's copy would get claims of its own.
-        claims=() if owner.kind == "StatefulSet" else original.claims,
-    )
+    return changed(original, owner=owner, other_owners=(), labels=_own_application(original.labels, name))
+
+
+def _without_own_claims(pod: Pod) -> Template:
+    """A StatefulSet's copy gets new claims from its volumeClaimTemplates, and shares the others."""
+    template = pod.template
+    if not template.claims or template.owner is None or template.owner.kind != "StatefulSet":
+        return template
+    return without_claims(template, [claim for claim in template.claims if claim.endswith(f"-{pod.name}")])
 
 
 def _own_application(entries: Labels, name: str) -> Labels:

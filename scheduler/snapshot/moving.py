@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from functools import cache
+from functools import lru_cache
 
 from msgspec import structs
 
@@ -11,6 +11,7 @@ from scheduler.model.pods import Pod, Template
 from scheduler.snapshot.builders.templates import changed
 from scheduler.snapshot.controllers import workload_name
 from scheduler.snapshot.draft import Draft, group_key
+from scheduler.snapshot.expansion import NEW_VOLUMES
 from scheduler.snapshot.validation import suggest
 
 # What schedulers write on a pod when they give it devices.
@@ -75,9 +76,9 @@ def place_afresh(draft: Draft, pods: Iterable[Pod], served: Collection[str], *, 
 
 def unbind(draft: Draft, pods: Sequence[Pod]) -> list[Pod]:
     """Make pods pending. They keep their names and ages, so that a result shows where each one moved."""
-    as_created = cache(without_resizing)
     for pod in pods:
-        draft.pods[pod.key] = pending(pod, as_created(pod.template))
+        draft.pods[pod.key] = structs.replace(replacement(pod), recreated=True)
+    draft.assume_of(NEW_VOLUMES, (pod for pod in pods if pod.template.ephemeral_volumes))
     if touched := {group_key(pod) for pod in pods} & draft.groups.keys():
         members = draft.by_group()
         for key in touched:
@@ -85,6 +86,18 @@ def unbind(draft: Draft, pods: Sequence[Pod]) -> list[Pod]:
             if group.phase != "Pending" and sum(bool(pod.node) for pod in members[key]) < max(group.min_member, 1):
                 draft.groups[key] = structs.replace(group, phase="Inqueue", message="")
     return [draft.pods[pod.key] for pod in pods]
+
+
+def replacement(pod: Pod) -> Pod:
+    """The pending pod that a controller would make in this one's place, under the same name, uid and age."""
+    template = _as_created(pod.template)
+    if template.ephemeral_volumes:
+        template = without_claims(template, pod.ephemeral_claims)
+    return pending(pod, template)
+
+
+def without_claims(template: Template, claims: Collection[str]) -> Template:
+    return changed(template, claims=tuple(claim for claim in template.claims if claim not in claims))
 
 
 def pending(pod: Pod, template: Template) -> Pod:
@@ -102,11 +115,14 @@ def pending(pod: Pod, template: Template) -> Pod:
     )
 
 
-def without_resizing(template: Template) -> Template:
-    if all(each.resized is None for each in template.containers + template.init_containers):
+@lru_cache(maxsize=1024)
+def _as_created(template: Template) -> Template:
+    containers = template.containers + template.init_containers
+    if not template.terminating and all(container.resized is None for container in containers):
         return template
     return changed(
         template,
+        terminating=False,
         containers=tuple(structs.replace(each, resized=None) for each in template.containers),
         init_containers=tuple(structs.replace(each, resized=None) for each in template.init_containers),
     )

@@ -10,7 +10,7 @@ from scheduler.model.nodes import HOSTNAME, Node
 from scheduler.model.pods import Pod
 from scheduler.snapshot.builders.metadata import made_uid
 from scheduler.snapshot.draft import Draft
-from scheduler.snapshot.moving import is_running, is_tied_to_node, unbind
+from scheduler.snapshot.moving import is_running, is_tied_to_node, replacement, unbind
 from scheduler.snapshot.scenario import NodeCopies
 from scheduler.snapshot.validation import suggest
 
@@ -49,7 +49,12 @@ def add_nodes(draft: Draft, wanted: NodeCopies) -> None:
         for pod in daemons:
             key = f"{pod.key}-{name}"
             draft.pods[key] = structs.replace(
-                pod, key=key, name=f"{pod.name}-{name}", uid=made_uid("Pod", key), node=name
+                pod,
+                key=key,
+                name=f"{pod.name}-{name}",
+                uid=made_uid("Pod", key),
+                node=name,
+                template=replacement(pod).template,
             )
         if numa:
             draft.manifests("Numatopology")[(*numa[0][:2], name)] = numa[1] | {"metadata": {"name": name}}

@@ -2,19 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from itertools import count
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from scheduler.model.log import Op, Step
-from scheduler.model.pods import Pod, Template
+from scheduler.model.pods import Pod
 from scheduler.model.result import Event, Eviction
 from scheduler.snapshot.builders.metadata import made_uid
-from scheduler.snapshot.builders.templates import changed
 from scheduler.snapshot.draft import group_key
-from scheduler.snapshot.moving import pending, without_resizing
+from scheduler.snapshot.expansion import NEW_VOLUMES
+from scheduler.snapshot.moving import replacement
 from scheduler.timeline.clock import Timer
 
 if TYPE_CHECKING:
@@ -27,7 +27,6 @@ class PodLifecycle:
     def __init__(self, timeline: "Timeline") -> None:
         self._timeline, self._state = timeline, timeline.state
         self._serial = count(1)
-        self._as_created = cache(_as_created)
         self.disrupted: set[tuple[str, str]] = set()
         """By key and uid, those that were evicted, and so have the condition DisruptionTarget."""
         self._timers: dict[str, list[Timer]] = defaultdict(list)
@@ -53,7 +52,7 @@ class PodLifecycle:
         name = name or pod.name
         key = f"{pod.template.namespace}/{name}"
         return replace(
-            pending(pod, self._as_created(pod.template)),
+            replacement(pod),
             key=key,
             name=name,
             uid=made_uid("Pod", f"{key}/{self._timeline.options.seed}/{next(self._serial)}"),
@@ -207,6 +206,8 @@ class PodLifecycle:
         return {pod.key: pod for pod in self._state.cluster.pods}
 
     def _created(self, pod: Pod, replaces: Pod | None) -> None:
+        if pod.template.ephemeral_volumes:
+            self._timeline.assume(NEW_VOLUMES, [pod.key])
         self._timeline.note("created", pod.key, None, f"in place of {replaces.key}" if replaces else "")
         for each in self._timeline.controllers:
             each.pod_created(pod, replaces)
@@ -234,7 +235,3 @@ class PodLifecycle:
     def _cancel(self, pod: Pod) -> None:
         for timer in self._timers.pop(pod.key, ()):
             timer.cancel()
-
-
-def _as_created(template: Template) -> Template:
-    return without_resizing(changed(template, terminating=False) if template.terminating else template)

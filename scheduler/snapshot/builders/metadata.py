@@ -42,6 +42,7 @@ class Metadata(Written):
     owner_references: tuple[OwnerReference, ...] = ()
     creation_timestamp: Time | None = None
     deletion_timestamp: Time | None = None
+    deletion_grace_period_seconds: Count | None = None
 
     @property
     def space(self) -> str:
@@ -57,6 +58,11 @@ class Metadata(Written):
             if each.controller:
                 return Owner(each.kind, each.name, each.uid, each.api_version)
         return None
+
+    @property
+    def other_owners(self) -> tuple[Owner, ...]:
+        others = (reference for reference in self.owner_references if not reference.controller)
+        return tuple(Owner(other.kind, other.name, other.uid, other.api_version) for other in others)
 
     def created(self, default: float) -> float:
         return self.creation_timestamp.timestamp() if self.creation_timestamp else default

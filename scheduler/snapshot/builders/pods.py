@@ -14,6 +14,7 @@ from scheduler.snapshot.builders.templates import (
     Requirements,
     build_template,
     claims_of,
+    ephemeral_volumes_of,
     features_of,
     template_annotations,
 )
@@ -51,18 +52,21 @@ class PodBuilder:
     def build(self, written: PodObject) -> Pod:
         """A pod with no creation time gets 0."""
         meta, status = written.metadata, written.status
-        ready, message = False, ""
+        ready, ready_changed, message = False, None, ""
         for each in status.conditions:
             if each.type == "Ready":
-                ready = each.status == "True"
+                ready, ready_changed = each.status == "True", each.last_transition_time
             elif each.type == "PodScheduled" and each.status == "False":
                 message = intern(each.message)
         if written.spec.node_name and all(each.type != "Ready" for each in status.conditions):
             ready = status.phase == "Running" or not (meta.uid or status.phase)
+        template = self._template(written)
+        grace_ends = meta.deletion_timestamp.timestamp() if meta.deletion_timestamp else None
+        grace = template.grace if meta.deletion_grace_period_seconds is None else meta.deletion_grace_period_seconds
         return Pod(
             key=meta.key,
             name=meta.name,
-            template=self._template(written),
+            template=template,
             uid=meta.uid_as("Pod"),
             created=meta.created(0.0),
             started=status.start_time.timestamp() if status.start_time else None,
@@ -70,24 +74,29 @@ class PodBuilder:
             nominated=status.nominated_node_name,
             phase=status.phase or ("Running" if ready else "Pending"),
             ready=ready,
+            ready_changed=ready_changed.timestamp() if ready_changed else None,
+            deleted=None if grace_ends is None else grace_ends - grace,
+            grace_ends=grace_ends,
             annotations=meta.annotations,
             message=message,
         )
 
     def _template(self, written: PodObject) -> Template:
         meta, spec = written.metadata, written.spec
-        claims, features = (claims_of(spec, meta.name), sorted(features_of(spec))) if spec.volumes else ((), [])
+        claims = claims_of(spec, meta.name) if spec.volumes else ()
+        of_volumes = (sorted(features_of(spec)), ephemeral_volumes_of(spec)) if spec.volumes else None
         traits = {
             "namespace": meta.space,
             "labels": meta.labels,
             "annotations": template_annotations(meta.annotations),
-            "owner": meta.owner,
+            "owner": (owner := meta.owner),
+            "other_owners": meta.other_owners if len(meta.owner_references) > (owner is not None) else (),
             "claims": claims,
             "new": not meta.uid,
             "terminating": meta.deletion_timestamp is not None,
             "resized": _resized(spec, written.status) if written.status.container_statuses else None,
         }
-        key = _KEY.encode((msgspec.structs.replace(spec, node_name="", volumes=()), features, traits))
+        key = _KEY.encode((msgspec.structs.replace(spec, node_name="", volumes=()), of_volumes, traits))
         if key not in self._templates:
             self._templates[key] = build_template(spec, **traits)  # type: ignore[arg-type]
         return self._templates[key]

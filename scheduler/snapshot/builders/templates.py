@@ -11,7 +11,7 @@ from msgspec import Meta, field
 from scheduler.model.pods import TEMPLATE_ANNOTATIONS, Owner, Template, Toleration
 from scheduler.model.requests import Container, Port, Thousandths, total_requests
 from scheduler.model.selectors import Labels, Selector
-from scheduler.snapshot.builders.metadata import Int32, Metadata, Quantities, Written, thousandths
+from scheduler.snapshot.builders.metadata import Count, Int32, Metadata, Quantities, Written, thousandths
 from scheduler.snapshot.builders.selectors import Affinity, SpreadConstraint
 
 PortNumber = Annotated[int, Meta(ge=0, le=65535)]
@@ -95,6 +95,7 @@ class PodSpec(Written):
     resource_claims: tuple[Present, ...] = ()
     runtime_class_name: str = ""
     termination_grace_period_seconds: int | None = None
+    active_deadline_seconds: Count | None = None
     restart_policy: str = ""
 
 
@@ -110,6 +111,7 @@ def build_template(
     labels: Labels | None = None,
     annotations: Labels | None = None,
     owner: Owner | None = None,
+    other_owners: tuple[Owner, ...] = (),
     claims: tuple[str, ...] = (),
     new: bool = True,
     terminating: bool = False,
@@ -130,12 +132,14 @@ def build_template(
             annotations=template_annotations(annotations or {}),
             scheduler=spec.scheduler_name or "default-scheduler",
             owner=owner,
+            other_owners=other_owners,
             priority=spec.priority or 0,
             priority_class=spec.priority_class_name,
             preempts=spec.preemption_policy != "Never",
             gates=tuple(each.name for each in spec.scheduling_gates),
             terminating=terminating,
             grace=30 if spec.termination_grace_period_seconds is None else spec.termination_grace_period_seconds,
+            active_deadline_seconds=spec.active_deadline_seconds,
             restart_policy=spec.restart_policy or "Always",
             containers=containers,
             init_containers=init,
@@ -154,6 +158,7 @@ def build_template(
             ),
             spread=tuple(each.build(labels) for each in spec.topology_spread_constraints),
             claims=claims,
+            ephemeral_volumes=ephemeral_volumes_of(spec),
             features=features_of(spec),
         )
     )
@@ -174,6 +179,10 @@ def claims_of(spec: PodSpec, pod: str) -> tuple[str, ...]:
         for each in spec.volumes
         if each.persistent_volume_claim or each.ephemeral
     )
+
+
+def ephemeral_volumes_of(spec: PodSpec) -> tuple[str, ...]:
+    return tuple(volume.name for volume in spec.volumes if volume.ephemeral)
 
 
 def features_of(spec: PodSpec) -> frozenset[str]:
