@@ -19,7 +19,7 @@ from scheduler.snapshot.job_traces import read_jobs
 from scheduler.snapshot.kinds import NOTE_VERSION, UNREAD
 from scheduler.snapshot.patches import Patch
 from scheduler.snapshot.reading import read_objects
-from scheduler.snapshot.submitting import as_new
+from scheduler.snapshot.submitting import as_new, copies_of
 from scheduler.snapshot.validation import suggest, typed, within
 from scheduler.snapshot.yaml_documents import check_once
 
@@ -41,6 +41,13 @@ class Clone(Struct, frozen=True, omit_defaults=True):
     """Pods in each copy, if not as many as the workload has."""
 
 
+class Copies(Struct, frozen=True):
+    """Manifests to add several times over."""
+
+    count: Positive
+    manifests: tuple[Manifest, ...]
+
+
 class NodeCopies(Struct, frozen=True):
     like: str
     count: Positive = 1
@@ -50,6 +57,7 @@ class Scenario(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Workloads go by `namespace/name`."""
 
     add: tuple[Manifest, ...] = ()
+    add_copies: tuple[Copies, ...] = ()
     clone: tuple[Clone, ...] = ()
     afresh: Literal["all"] | tuple[str, ...] = ()
     """The running workloads to place again. `all` is every one of the scheduler's that can move."""
@@ -68,6 +76,14 @@ class Scenario(Struct, frozen=True, kw_only=True, omit_defaults=True):
     trace: str = ""
     """Jobs to replay, as CSV text."""
     events: tuple[TimedEvent, ...] = ()
+
+    def all_added(self) -> list[Manifest]:
+        """Those of `add`, then those of `add_copies`, which are numbered from 1 through all its entries."""
+        manifests, first = list(self.add), 1
+        for copies in self.add_copies:
+            manifests += copies_of(copies.manifests, range(first, first + copies.count))
+            first += copies.count
+        return manifests
 
 
 def read_scenario(text: str, name: str = "scenario") -> Scenario:
@@ -106,6 +122,10 @@ def _scenario(fields: dict[str, Any], loose: list[Manifest]) -> Scenario:
     limits.ADDED_NODES.check(sum(each.count for each in add_nodes), place="add_nodes")
     clone = tuple(_entry(each, Clone, place) for place, each in _entries(fields, "clone"))
     limits.REPLICAS.check(sum(each.copies * (each.replicas or 1) for each in clone), place="clone")
+    add_copies = tuple(_copies(written, place) for place, written in _entries(fields, "add_copies"))
+    copied = [(manifest["kind"], copies.count) for copies in add_copies for manifest in copies.manifests]
+    limits.ADDED_NODES.check(sum(count for kind, count in copied if kind == "Node"), place="add_copies")
+    limits.REPLICAS.check(sum(count for _, count in copied), place="add_copies")
     afresh = _names(fields, "afresh")
     times = {key: _seconds(fields[key], key) for key in _TIMES if key in fields}
     if times.get("descheduler_interval", 1) < 1:
@@ -117,6 +137,7 @@ def _scenario(fields: dict[str, Any], loose: list[Manifest]) -> Scenario:
             read_jobs(trace, "")
     return Scenario(
         add=(*_manifests(fields.get("add", []), "add"), *loose),
+        add_copies=add_copies,
         clone=clone,
         afresh="all" if [each.lower() for each in afresh] == ["all"] else afresh,
         add_nodes=add_nodes,
@@ -131,6 +152,15 @@ def _scenario(fields: dict[str, Any], loose: list[Manifest]) -> Scenario:
         trace=trace,
         events=events,
     )
+
+
+def _copies(written: Any, place: str) -> Copies:
+    with within(place):
+        fields = typed(written, dict[str, Any])
+        _check_keys(fields, Copies.__struct_fields__)
+        if not (manifests := _manifests(fields.get("manifests") or [], "manifests")):
+            raise InputError("it holds no manifests")
+        return typed(fields | {"manifests": manifests}, Copies)
 
 
 def _events(written: Any, place: str) -> list[TimedEvent]:

@@ -1,12 +1,20 @@
 """Submitting manifests to a cluster that already exists."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from scheduler.model.cluster import Cluster, Manifest
+from scheduler.model.nodes import HOSTNAME
+from scheduler.model.pods import GROUP_ANNOTATION
 from scheduler.snapshot.draft import Draft
 from scheduler.snapshot.loading import Loader
+from scheduler.snapshot.workloads import makes_pods
 from scheduler.snapshot.workloads.plans import Context
 
+APPLICATION = ("yunikorn.apache.org/app-id", "applicationId", "spark-app-selector")
+"""The labels and annotations that make pods one YuniKorn application."""
+
+_MEMBERSHIP = (GROUP_ANNOTATION, *APPLICATION)
 _FROM_A_CLUSTER = ("uid", "resourceVersion", "creationTimestamp", "deletionTimestamp", "generation")
 
 
@@ -40,3 +48,34 @@ def as_new(manifest: Manifest) -> Manifest:
         if manifest.get("kind") == "Pod" and isinstance(new.get("spec"), dict):
             new["spec"] = {key: value for key, value in new["spec"].items() if key != "nodeName"}
     return new
+
+
+def copies_of(manifests: Sequence[Manifest], numbers: range) -> Iterator[Manifest]:
+    """Workloads, PodGroups and Nodes once for each number, as `copyN-NAME`. The rest, such as a Service, once."""
+    repeated = []
+    for manifest in manifests:
+        if manifest.get("kind") in ("PodGroup", "Node") or makes_pods(manifest):
+            repeated.append(manifest)
+        else:
+            yield manifest
+    # The mark goes in front, since Volcano orders a gang's pods by the number that ends their names.
+    yield from (_renamed(manifest, f"copy{number}-") for number in numbers for manifest in repeated)
+
+
+def _renamed(manifest: Manifest, prefix: str) -> Manifest:
+    """A copy with a name, and a gang or application, of its own."""
+
+    def own(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {
+                key: prefix + entry if key in _MEMBERSHIP and isinstance(entry, str) else own(entry)
+                for key, entry in value.items()
+            }
+        return [own(item) for item in value] if isinstance(value, list) else value
+
+    copy: Manifest = own(manifest)
+    if isinstance(meta := copy.get("metadata"), dict):
+        meta["name"] = f"{prefix}{meta.get('name') or str(meta.get('generateName', '')).rstrip('-')}"
+        if copy.get("kind") == "Node" and isinstance(labels := meta.setdefault("labels", {}), dict):
+            labels[HOSTNAME] = meta["name"]
+    return copy
