@@ -50,3 +50,7 @@ PUBLIC_URL = url("WEIGHBRIDGE_URL", "https", "http").rstrip("/")
 if PUBLIC_URL and (urlsplit(PUBLIC_URL).path or not urlsplit(PUBLIC_URL).hostname):
     raise InputError("It must be a host with no path: the console needs a name of its own.", place="WEIGHBRIDGE_URL")
 OIDC_ISSUER = url("OIDC_ISSUER", "https", "http")
+if OIDC_ISSUER.startswith("http://") and urlsplit(OIDC_ISSUER).hostname not in ("localhost", "127.0.0.1", "::1"):
+    raise InputError(
+        "It must start with https://, since only TLS shows that an answer is the provider's.", place="OIDC_ISSUER"
+    )
