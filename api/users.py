@@ -16,7 +16,7 @@ from console.accounts.roles import require_role
 class UserSerializer(serializers.ModelSerializer[User]):
     class Meta:
         model = User
-        fields = ["id", "created", "username", "email", "role", "is_active", "last_login"]
+        fields = ["id", "created", "username", "email", "role", "is_active", "is_waiting", "last_login"]
 
 
 class NewUser(Input):
@@ -28,7 +28,9 @@ class NewUser(Input):
 
 class UserChange(Input):
     role = serializers.ChoiceField(Role.choices, required=False)
-    is_active = serializers.BooleanField(required=False)
+    is_active = serializers.BooleanField(
+        required=False, help_text="It also admits or declines a user who `is_waiting`. False revokes all tokens."
+    )
 
 
 class Users(Noun[User]):

@@ -58,7 +58,11 @@ class NewUserForm(FirstAdminForm):
 
 class UserForm(forms.Form):
     role = forms.ChoiceField(choices=ROLES)
-    is_active = forms.BooleanField(required=False, label="May sign in and use API tokens")
+    is_active = forms.BooleanField(
+        required=False,
+        label="May sign in and use API tokens",
+        help_text="Switching this off ends the user's sessions and revokes their tokens, for good.",
+    )
 
 
 class TokenForm(NameForm):

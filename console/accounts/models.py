@@ -22,6 +22,9 @@ class User(Record, AbstractBaseUser):
     email = models.EmailField(blank=True)
     role = models.CharField(max_length=20, choices=Role, default=Role.VIEWER)
     is_active = models.BooleanField(default=True)
+    is_waiting = models.BooleanField(default=False)
+    """Whether this is a newcomer from single sign-on, inactive until an admin decides."""
+    deactivations = models.PositiveIntegerField(default=0)
 
     objects = BaseUserManager["User"]()
 
@@ -35,6 +38,14 @@ class User(Record, AbstractBaseUser):
                 Lower("username"), name="one_user_a_name", violation_error_message="That username is taken."
             )
         ]
+
+    def get_session_auth_hash(self) -> str:
+        """A session lasts only while this stays the same, so each deactivation ends all of them for good."""
+        return f"{super().get_session_auth_hash()}{self.deactivations or ''}"
+
+    @property
+    def status(self) -> str:
+        return "waiting" if self.is_waiting else "active" if self.is_active else "deactivated"
 
     def has_role(self, role: Role) -> bool:
         return self.is_active and Role.values.index(self.role) >= Role.values.index(role)

@@ -52,11 +52,13 @@ def create_user(*, actor: User | None, username: str, password: str, role: str, 
 
 @transaction.atomic
 def update_user(*, actor: User, user: User, role: str | None = None, is_active: bool | None = None) -> User:
+    """For a newcomer who waits, `is_active` admits or declines. Deactivation ends tokens and sessions for good."""
     require_role(actor, Role.ADMIN)
     # Locked, so that two admins who demote each other at once cannot both succeed.
     admins = list(User.objects.select_for_update().filter(role=Role.ADMIN, is_active=True))
     user = User.objects.select_for_update().get(pk=user.pk)
     before = {"role": user.role, "is_active": user.is_active}
+    decided = user.is_waiting and is_active is not None
     user.role = user.role if role is None else role
     user.is_active = user.is_active if is_active is None else is_active
     _validate(user)
@@ -66,7 +68,24 @@ def update_user(*, actor: User, user: User, role: str | None = None, is_active: 
     if after != before:
         user.save(update_fields=list(after))
         audit.record(actor, "user.changed", user, before=before, after=after)
+    if decided:
+        user.is_waiting = False
+        user.save(update_fields=["is_waiting"])
+        audit.record(actor, "user.admitted" if is_active else "user.declined", user)
+    if before["is_active"] and not user.is_active:
+        user.deactivations += 1
+        user.save(update_fields=["deactivations"])
+        for token in user.tokens.all():
+            revoke_token(actor=actor, token=token)
     return user
+
+
+@transaction.atomic
+def admit_by_rule(*, user: User, rule: str) -> None:
+    """Only a newcomer who still waits: no rule overrides an admin."""
+    if User.objects.filter(pk=user.pk, is_waiting=True).update(is_waiting=False, is_active=True):
+        user.refresh_from_db()
+        audit.record(user, "user.admitted", user, allowed_by=rule)
 
 
 @transaction.atomic
@@ -82,7 +101,8 @@ def set_password(*, actor: User | None, user: User, password: str) -> None:
 @transaction.atomic
 def create_token(*, actor: User, name: str, expires: datetime | None = None) -> tuple[Token, str]:
     """The token and its secret, which cannot be shown again."""
-    require_role(actor, Role.VIEWER)
+    # Locked and read afresh, so that a deactivation either finds this token or prevents it.
+    require_role(User.objects.select_for_update().get(pk=actor.pk), Role.VIEWER)
     secret = f"wb_{secrets.token_urlsafe(32)}"
     token = Token.objects.create(
         user=actor, name=checked_name(name), prefix=secret[:9], digest=_digest(secret), expires=expires

@@ -7,11 +7,13 @@ urlpatterns = [
     path("login/", views.SignIn.as_view(), name="login"),
     path("logout/", LogoutView.as_view(), name="logout"),
     path("setup/<str:token>/", views.set_up, name="setup"),
+    path("waiting/", views.waiting, name="waiting"),
     path("password/", views.own_password, name="password"),
     path("users/", views.users, name="users"),
     path("users/new/", views.new_user, name="user-new"),
     path("users/<uuid:pk>/", views.edit_user, name="user"),
     path("users/<uuid:pk>/password/", views.reset_password, name="user-password"),
+    path("users/<uuid:pk>/admission/", views.decide_admission, name="user-admission"),
     path("tokens/", views.tokens, name="tokens"),
     path("tokens/<uuid:pk>/revoke/", views.revoke_token, name="token-revoke"),
 ]

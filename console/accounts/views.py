@@ -1,6 +1,7 @@
 from typing import Any
 from uuid import UUID
 
+from allauth.socialaccount.models import SocialAccount
 from django.conf import settings
 from django.contrib import auth, messages
 from django.contrib.auth.decorators import login_not_required
@@ -12,11 +13,14 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from console.accounts import forms, services
+from console.accounts.identities import Identity
 from console.accounts.models import Role, Token, User
 from console.accounts.roles import SignedInRequest, require_role
 from console.pages.fields import posted
 from console.pages.paging import page_of, search_text
-from console.pages.refusals import shown_in
+from console.pages.refusals import shown_as_message, shown_in
+
+NEWCOMERS_SHOWN = 20
 
 
 class SignIn(LoginView):
@@ -44,6 +48,11 @@ def set_up(request: HttpRequest, token: str) -> HttpResponse:
     return render(request, "accounts/set_up.html", {"form": form})
 
 
+@login_not_required
+def waiting(request: HttpRequest) -> HttpResponse:
+    return render(request, "accounts/waiting.html")
+
+
 def own_password(request: SignedInRequest) -> HttpResponse:
     if not request.user.has_usable_password():
         messages.info(request, "You sign in through your identity provider, which keeps your password.")
@@ -61,7 +70,27 @@ def own_password(request: SignedInRequest) -> HttpResponse:
 def users(request: SignedInRequest) -> HttpResponse:
     require_role(request.user, Role.ADMIN)
     found = User.objects.filter(username__icontains=search_text(request))
-    return render(request, "accounts/users.html", {"page": page_of(request, found)})
+    accounts = SocialAccount.objects.filter(user__in=found.filter(is_waiting=True)).select_related("user")
+    latest = accounts.order_by("-date_joined")[:NEWCOMERS_SHOWN]
+    context = {
+        "page": page_of(request, found),
+        "newcomers": [(account.user, Identity.of(account.extra_data)) for account in latest],
+        "waiting": accounts.count(),
+    }
+    return render(request, "accounts/users.html", context)
+
+
+@require_POST
+def decide_admission(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    require_role(request.user, Role.ADMIN)
+    user, admit = get_object_or_404(User, pk=pk), request.POST.get("verdict") == "admit"
+    if not user.is_waiting:
+        messages.info(request, f"{user} is {user.status} already.")
+        return redirect("users")
+    with shown_as_message(request):
+        services.update_user(actor=request.user, user=user, is_active=admit)
+        messages.success(request, f"{user} can now sign in." if admit else f"{user} is declined.")
+    return redirect("users")
 
 
 def new_user(request: SignedInRequest) -> HttpResponse:

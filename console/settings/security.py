@@ -42,7 +42,11 @@ AXES_ENABLE_ADMIN = AXES_VERBOSE = False
 
 OIDC_NAME: str = text("OIDC_NAME", "single sign-on") if OIDC_ISSUER else ""
 """What the sign-in page calls the provider; empty if there is none."""
+OIDC_ALLOWED_GROUPS: list[str] = words("OIDC_ALLOWED_GROUPS")
+OIDC_ALLOWED_DOMAINS: list[str] = [domain.removeprefix("@").lower() for domain in words("OIDC_ALLOWED_DOMAINS")]
+OIDC_GROUPS_CLAIM: str = text("OIDC_GROUPS_CLAIM", "groups")
 SOCIALACCOUNT_ONLY = True
+ACCOUNT_ADAPTER = "console.accounts.oidc.AccountAdapter"
 ACCOUNT_EMAIL_VERIFICATION = "none"
 SOCIALACCOUNT_ADAPTER = "console.accounts.oidc.Adapter"
 if OIDC_ISSUER:
@@ -51,7 +55,7 @@ if OIDC_ISSUER:
         "name": OIDC_NAME,
         "client_id": text("OIDC_CLIENT_ID", None),
         "secret": text("OIDC_CLIENT_SECRET", None),
-        "settings": {"server_url": OIDC_ISSUER},
+        "settings": {"server_url": OIDC_ISSUER, "scope": ["openid", "profile", "email", *words("OIDC_SCOPES")]},
     }
     SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [_provider], "OAUTH_PKCE_ENABLED": True}}
 
