@@ -1,0 +1,102 @@
+"""What is kept of a pod, and of a pod's template wherever it stands."""
+
+from typing import Any
+
+from scheduler.snapshot.kinds import YUNIKORN
+from scheduler.snapshot.programs import YUNIKORN_SWITCHES, flags_in, scheduler_in
+from scheduler.snapshot.redaction.filters import PRESENT, only
+from scheduler.snapshot.redaction.metadata import METADATA, conditions_with_message, kind
+
+_CONTAINER = only(
+    "name image resources restartPolicy restartPolicyRules resizePolicy",
+    ports=only("containerPort hostPort hostIP protocol"),
+    volumeMounts=only("name mountPath subPath subPathExpr"),
+)
+
+
+def keep_container(container: dict[str, Any]) -> None:
+    settings = _scheduler_settings(container)
+    _CONTAINER(container)
+    container.update(settings)
+
+
+def _scheduler_settings(container: dict[str, Any]) -> dict[str, Any]:
+    image = container.get("image")
+    if not isinstance(image, str) or not (found := scheduler_in(image)):
+        return {}
+    if found[0] == YUNIKORN:
+        variables = [variable for variable in _listed(container, "env") if isinstance(variable, dict)]
+        switches = [variable for variable in variables if variable.get("name") in YUNIKORN_SWITCHES]
+        return {"env": [{key: switch[key] for key in ("name", "value") if switch.get(key)} for switch in switches]}
+    flags = flags_in(found[0], map(str, [*_listed(container, "command"), *_listed(container, "args")]))
+    return {"args": [f"--{name}={value}" for name, value in flags.items()]}
+
+
+def _listed(mapping: dict[str, Any], key: str) -> list[Any]:
+    return value if isinstance(value := mapping.get(key), list) else []
+
+
+CLAIM_SPEC = only(
+    "accessModes resources selector storageClassName volumeAttributesClassName volumeMode volumeName",
+    dataSource=only("apiGroup kind name"),
+    dataSourceRef=only("apiGroup kind name namespace"),
+)
+CLAIM_TEMPLATE = kind(spec=CLAIM_SPEC)
+
+DISKS = {
+    "awsElasticBlockStore": only("volumeID readOnly"),
+    "azureDisk": only("diskName readOnly"),
+    "azureFile": PRESENT,
+    "cinder": only("volumeID readOnly"),
+    "csi": only("driver volumeHandle readOnly"),
+    "gcePersistentDisk": only("pdName readOnly"),
+    "hostPath": only("path type"),
+    "iscsi": only("iqn lun readOnly"),
+    "nfs": PRESENT,
+    "portworxVolume": only("volumeID readOnly"),
+    "rbd": only("monitors pool image readOnly"),
+    "vsphereVolume": only("volumePath"),
+}
+"""What tells one disk from another, for conflicts and attach limits. Pods and PersistentVolumes share these."""
+
+_MOUNTED_FILES = only("name", items=only("key path"))
+VOLUME = only(
+    "name",
+    persistentVolumeClaim=only("claimName readOnly"),
+    ephemeral=only(volumeClaimTemplate=CLAIM_TEMPLATE),
+    emptyDir=only("medium sizeLimit"),
+    image=only("reference"),
+    configMap=_MOUNTED_FILES,
+    projected=only(sources=only(configMap=_MOUNTED_FILES)),
+    secret=PRESENT,
+    downwardAPI=PRESENT,
+    **DISKS,
+)
+
+PLACEMENT = "nodeSelector affinity tolerations topologySpreadConstraints schedulerName priorityClassName"
+"""The fields of a pod's spec that operators also offer in their own kinds."""
+
+POD_SPEC = only(
+    f"{PLACEMENT} nodeName priority preemptionPolicy schedulingGates schedulingGroup workloadRef resources overhead"
+    " resourceClaims runtimeClassName os hostNetwork hostUsers restartPolicy readinessGates"
+    " activeDeadlineSeconds terminationGracePeriodSeconds",
+    containers=keep_container,
+    initContainers=keep_container,
+    volumes=VOLUME,
+)
+POD_TEMPLATE = only(metadata=METADATA, spec=POD_SPEC)
+
+_STATE = only(
+    running=only("startedAt"), waiting=only("reason"), terminated=only("exitCode reason startedAt finishedAt")
+)
+_CONTAINER_STATUS = only("name ready started restartCount resources allocatedResources", state=_STATE, lastState=_STATE)
+POD = kind(
+    spec=POD_SPEC,
+    status=only(
+        "phase reason qosClass startTime nominatedNodeName resize resources allocatedResources"
+        " resourceClaimStatuses extendedResourceClaimStatus",
+        conditions=conditions_with_message("PodScheduled"),
+        containerStatuses=_CONTAINER_STATUS,
+        initContainerStatuses=_CONTAINER_STATUS,
+    ),
+)
