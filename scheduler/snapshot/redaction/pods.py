@@ -3,7 +3,7 @@
 from typing import Any
 
 from scheduler.snapshot.kinds import YUNIKORN
-from scheduler.snapshot.programs import YUNIKORN_SWITCHES, flags_in, scheduler_in
+from scheduler.snapshot.programs import YUNIKORN_SWITCHES, flags_in, scheduler_of
 from scheduler.snapshot.redaction.filters import PRESENT, only
 from scheduler.snapshot.redaction.metadata import METADATA, conditions_with_message, kind
 
@@ -21,8 +21,7 @@ def keep_container(container: dict[str, Any]) -> None:
 
 
 def _scheduler_settings(container: dict[str, Any]) -> dict[str, Any]:
-    image = container.get("image")
-    if not isinstance(image, str) or not (found := scheduler_in(image)):
+    if not (found := scheduler_of(container)):
         return {}
     if found[0] == YUNIKORN:
         variables = [variable for variable in _listed(container, "env") if isinstance(variable, dict)]
