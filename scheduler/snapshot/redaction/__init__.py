@@ -30,7 +30,7 @@ def redact(manifest: Manifest) -> Manifest | None:
         drop_nulls(manifest)
         if resource:
             check_pod_specs(manifest.get("spec"), "spec")
-    ALLOWED.get(key, drop_nulls)(manifest)
+    (ALLOWED[key] if resource else drop_nulls)(manifest)
     return manifest
 
 
