@@ -21,8 +21,12 @@ from scheduler.config.wrappers import Found, Signature, find_configs, find_objec
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster, Unmodelled
 from scheduler.model.result import SEVERITIES, Finding
-from scheduler.snapshot.installed import Installed, installed
+from scheduler.snapshot.choosing import counterpart, main_scheduler
+from scheduler.snapshot.installed import Installed, installed, unreadable_configs
+from scheduler.snapshot.kinds import KUBE
 from scheduler.snapshot.programs import known_flags
+from scheduler.snapshot.scheduler_configs import profile_names
+from scheduler.snapshot.set_aside import set_aside_entries
 
 # Each module has a `DIALECT`, and is imported when a config of its kind turns up.
 _DIALECTS = {
@@ -90,6 +94,8 @@ def resolve(setup: Setup, cluster: Cluster | None = None) -> Resolved:
         *resolved.unmodelled,
         *map(Unmodelled, dict.fromkeys(reading.assumed)),
         *(Unmodelled(feature, decisive=True) for feature in dict.fromkeys(reading.unmodelled)),
+        *set_aside_entries(reading.cluster, resolved.id.name),
+        *unreadable_configs(reading.cluster, resolved.id.name),
     )
     return replace(resolved, findings=tuple(_findings(reading)), unmodelled=unmodelled)
 
@@ -140,18 +146,19 @@ def default_setup(scheduler: str, flavour: str = "upstream", version: str = "") 
 
 
 def live_setups(cluster: Cluster) -> list[Setup]:
-    """The setup of each scheduler that the snapshot shows. One whose config it lacks has no documents."""
-    return [
-        Setup(
-            documents=_documents_of(each),
-            scheduler=each.name,
-            flavour=each.flavour,
-            # CCE numbers its add-on apart from upstream.
-            version=each.version if each.flavour == "upstream" else "",
-            flags=each.flags,
-        )
-        for each in installed(cluster)
-    ]
+    """The setup of each of the snapshot's `installed` schedulers. One whose config it lacks has no documents."""
+    return [_setup_of(running) for running in installed(cluster)]
+
+
+def _setup_of(running: Installed) -> Setup:
+    return Setup(
+        documents=_documents_of(running),
+        scheduler=running.name,
+        flavour=running.flavour,
+        # CCE numbers its add-on apart from upstream.
+        version=running.version if running.flavour == "upstream" else "",
+        flags=running.flags,
+    )
 
 
 def _documents_of(running: Installed) -> tuple[Document, ...]:
@@ -170,16 +177,23 @@ def read_setup(setup: Setup, cluster: Cluster | None = None) -> Reading:
 
 def _read(setup: Setup, cluster: Cluster | None) -> tuple[Reading, Resolved]:
     cluster = cluster or Cluster()
-    running = live_setups(cluster)
+    schedulers = installed(cluster)
     found = _configs(setup)
-    scheduler = found[0].scheduler if found else _scheduler_without_config(setup, running)
+    scheduler = found[0].scheduler if found else _scheduler_without_config(setup, cluster, schedulers)
     speaks = dialect(scheduler)
-    live = _counterpart([each for each in running if each.scheduler == scheduler], setup)
-    version, notes = setup.version or live.version, []
+    profiles = profile_names(speaks.choose(found).node.plain()) if found and scheduler == KUBE else ()
+    running = counterpart(cluster, schedulers, scheduler, {document.name for document in setup.documents}, profiles)
+    live = _setup_of(running)
+    version, notes = setup.version or live.version, [] if setup.version else _version_notes(speaks, running)
     if not found:
         stock = default_setup(scheduler, setup.flavour or live.flavour or "upstream", version)
         if not live.documents and cluster.nodes:
             notes.append(f"{speaks.title}'s own config, which is not in the snapshot: the stock config is assumed")
+        notes += [
+            f"The second kube-scheduler in {other.config_map or other.pod}, which is not simulated"
+            for other in schedulers
+            if scheduler == KUBE and other.is_second and other != running
+        ]
         setup = structs.replace(setup, documents=(*(live.documents or stock.documents), *setup.documents))
         found = _configs(structs.replace(setup, scheduler=scheduler))
         if not found:
@@ -195,6 +209,15 @@ def _read(setup: Setup, cluster: Cluster | None) -> tuple[Reading, Resolved]:
         reading.remarks.append(Remark("version-unmodelled", "note", cause))
     reading.remarks += _unread_flags(flags, known_flags(scheduler))
     return reading, speaks.read(reading)
+
+
+def _version_notes(speaks: Dialect, running: Installed) -> list[str]:
+    unknown = f"{speaks.title}'s version, which the snapshot does not show"
+    if running.version_from_nodes:
+        return [f"{unknown}: that of the newest kubelet, {running.version}, is assumed"]
+    if running.pod and not running.version and running.flavour == "upstream":
+        return [f"{unknown}: the newest modelled is assumed"]
+    return []
 
 
 def _unread_flags(flags: Iterable[str], known: Collection[str]) -> Iterator[Remark]:
@@ -216,17 +239,16 @@ def _configs(setup: Setup) -> list[Found]:
     return wanted
 
 
-def _scheduler_without_config(setup: Setup, running: list[Setup]) -> str:
+def _scheduler_without_config(setup: Setup, cluster: Cluster, schedulers: list[Installed]) -> str:
     with_queues = {each.layer.document for each in find_objects(setup, "Queue")}
     for number, document in enumerate(setup.documents):
         if number not in with_queues:
             raise _no_config(document, setup.scheduler)
     if setup.scheduler or with_queues:
         return setup.scheduler or "volcano"
-    if not running:
-        raise InputError("no config was given, and the snapshot shows no scheduler; give the scheduler's config")
-    # Every cluster has kube-scheduler, so another is there because it is wanted.
-    return min(running, key=lambda each: each.scheduler == "kube-scheduler").scheduler
+    if not schedulers:
+        raise InputError("there is no config, and no node of a cluster; give a dump, a config or --scheduler")
+    return main_scheduler(cluster, schedulers)
 
 
 def _no_config(document: Document, scheduler: str) -> InputError:
@@ -235,12 +257,6 @@ def _no_config(document: Document, scheduler: str) -> InputError:
         "`kind: KubeSchedulerConfiguration`, and YuniKorn's `partitions`; each may be in a ConfigMap or Helm values",
         document.name,
     )
-
-
-def _counterpart(running: list[Setup], setup: Setup) -> Setup:
-    """The running scheduler that fills in what the setup leaves out."""
-    names = {each.name for each in setup.documents}
-    return max(running, key=lambda live: any(each.name in names for each in live.documents), default=Setup())
 
 
 def _release(speaks: Dialect, flavour: str, version: str) -> tuple[Release, bool]:

@@ -42,6 +42,7 @@ class Node(Struct, frozen=True, kw_only=True):
     """None when there are no metrics, which is not the same as idle."""
     attachments: Mapping[str, int | None] | None = None
     """Its CSINode's volume limit by driver (None is unlimited), or None if it has no CSINode."""
+    kubelet_version: str = ""
 
     @property
     def zone(self) -> tuple[str, str]:

@@ -14,16 +14,13 @@ from scheduler.snapshot.builders.metadata import Metadata
 from scheduler.snapshot.builders.objects import parse_object
 from scheduler.snapshot.builders.policies import SelectingObject, SetObject
 from scheduler.snapshot.draft import Draft, ObjectKey, group_key, object_key
+from scheduler.snapshot.unread import no_pods_for
 from scheduler.snapshot.validation import title, within
 from scheduler.snapshot.workloads import makes_pods, plan_of
 from scheduler.snapshot.workloads.plans import SUSPENDED, Context
 
 _SELECTING = ("ReplicaSet", "StatefulSet", "ReplicationController")
 TRAINING_JOBS = ("AscendJob", "PyTorchJob", "MPIJob", "TFJob")
-
-
-def unread(name: str) -> str:
-    return f"No pods are made for {name}: its controller is not modelled"
 
 
 def workload_name(pod: Pod) -> str:
@@ -89,8 +86,8 @@ class Controllers:
     def _create(self, manifest: Manifest, meta: Metadata, context: Context, replaces: bool) -> list[Pod]:
         draft, plan = self.draft, plan_of(manifest, context)
         if plan is None:
-            if makes_pods(manifest) and not self._pods_of(manifest["kind"], meta):
-                draft.assume(unread(title(manifest)))
+            if makes_pods(manifest) and (self.adding or not self._pods_of(manifest["kind"], meta)):
+                draft.assume(no_pods_for(title(manifest)), decisive=True)
             return []
         if not self.adding and (existing := self._pods_of(manifest["kind"], meta)):
             if not replaces:
@@ -131,8 +128,8 @@ class Controllers:
             plan = plan_of(manifest, Context(scheduler="volcano", families=context.families, classes=context.classes))
             pods = expansion.make_pods(self.draft, replace(plan, gang=group), meta.space, context) if plan else []
         except InputError as error:
-            # One job that its own controller cannot run must not keep a whole cluster from loading.
-            self.draft.assume(f"No pods are made for {title(manifest)}: {error}")
+            # One job that we cannot read must not keep a whole cluster from loading.
+            self.draft.assume(f"No pods are made for {title(manifest)}: {error}", decisive=True)
         else:
             self.draft.groups[key] = structs.replace(group, unborn=tuple(pods))
 

@@ -18,10 +18,12 @@ from scheduler.snapshot.builders.pods import PodBuilder, PodObject
 from scheduler.snapshot.builders.storage import StorageClassObject
 from scheduler.snapshot.builders.templates import changed
 from scheduler.snapshot.draft import Draft, object_key
-from scheduler.snapshot.expansion import NEW_VOLUMES, RUNTIME_CLASS
+from scheduler.snapshot.expansion import NEW_VOLUMES, of_runtime_class
 from scheduler.snapshot.installed import SCHEDULER_PODS, families
 from scheduler.snapshot.kinds import LISTED, NOTE_VERSION, resource_of
-from scheduler.snapshot.programs import scheduler_in
+from scheduler.snapshot.programs import scheduler_of
+from scheduler.snapshot.set_aside import SET_ASIDE
+from scheduler.snapshot.unread import UnreadNote, unread_entries
 from scheduler.snapshot.validation import located, title, typed, within
 from scheduler.snapshot.workloads.plans import Context
 
@@ -48,6 +50,7 @@ class Loader:
         self._controllers = controllers.Controllers(draft, adding=adding)
         self._pods: dict[str, tuple[bool, bool]] = {}
         """By key: whether each is new, and whether it lacks a priority."""
+        self._unread: dict[str, UnreadNote] = {}
         self._latest = draft.now
         self._untimed = False
 
@@ -75,6 +78,8 @@ class Loader:
         for each in self._objects["PodDisruptionBudget"].values():
             draft.budgets[each.metadata.space, each.metadata.name] = each.build(pods)
         self._name_namespaces()
+        for entry in unread_entries(draft, list(self._unread.values()), adding=self.adding):
+            draft.assume(entry.feature, decisive=entry.decisive)
 
     def _take(self, manifest: Manifest) -> None:
         draft = self.draft
@@ -82,8 +87,10 @@ class Loader:
             name = parse_object(manifest).metadata.name
             if manifest["kind"] == LISTED:
                 draft.kinds.add(name)
+            elif manifest["kind"] == SET_ASIDE:
+                draft.manifests(SET_ASIDE)[object_key(manifest)] = manifest
             else:
-                draft.assume(controllers.unread(name))
+                self._unread[name] = typed(manifest, UnreadNote)
             return
         if not (resource := resource_of(manifest)):
             return
@@ -117,10 +124,11 @@ class Loader:
         self._pods[pod.key] = new, spec.priority is None
         self._latest = max(self._latest, pod.started or 0)
         if new and spec.runtime_class_name:
-            self.draft.assume(RUNTIME_CLASS, [pod.key])
+            entry = of_runtime_class(spec.runtime_class_name)
+            self.draft.assume(entry.feature, [pod.key], decisive=entry.decisive)
         if new and (made := [f"{pod.name}-{each.name}" for each in spec.volumes if each.ephemeral]):
             self._objects["ephemeral"][pod.key] = made
-        if not pod.finished and any(scheduler_in(each.image) for each in spec.containers):
+        if not pod.finished and any(map(scheduler_of, manifest["spec"].get("containers") or ())):
             self.draft.manifests(SCHEDULER_PODS)[object_key(manifest)] = manifest
 
     def _build_policies(self) -> None:
@@ -138,9 +146,11 @@ class Loader:
             rarest = min(each.spec.selector.items(), key=uses.__getitem__)
             selectors[each.metadata.space, *rarest].append(Selector.of(each.spec.selector))
         draft.services |= {key: (*draft.services.get(key, ()), *added) for key, added in selectors.items()}
-        for key, each in objects["PodGroup"].items():
-            if each.spec.sub_group_policy:
-                draft.assume(f"The subGroupPolicy of PodGroup {key}")
+        if divided := [key for key, group in objects["PodGroup"].items() if group.spec.sub_group_policy]:
+            members = draft.by_group()
+            for key in divided:
+                keys = [pod.key for pod in members.get(key, ()) if not pod.finished]
+                draft.assume(f"The subGroupPolicy of PodGroup {key}", keys, decisive=bool(keys))
 
     def _build_storage(self) -> None:
         draft = self.draft
@@ -171,7 +181,7 @@ class Loader:
                     with within(f"Pod {key}"):
                         admitted[template] = admission.with_priority(template, draft)
                 if admitted[template] is None:
-                    draft.assume(admission.unknown_priority(template), [key])
+                    draft.assume(admission.unknown_priority(template), [key], decisive=True)
                 template = admitted[template] or template
             if template is not pod.template or not pod.created:
                 draft.pods[key] = structs.replace(pod, template=template, created=pod.created or draft.now)

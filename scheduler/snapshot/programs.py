@@ -9,6 +9,7 @@ from scheduler.snapshot.kinds import KUBE, VOLCANO, YUNIKORN
 _IMAGE = re.compile(r"(?:.*/)?([^/:@]*)(?::([^/@]*))?(?:@.*)?", re.DOTALL)
 _VERSION = re.compile(r"[0-9]+\.[0-9]+(?:\.[0-9]+)?")
 _KUBERNETES_VERSION = re.compile(r"v?(1\.[0-9]{2}(?:\.[0-9]{1,4})?)(?![0-9])")
+_CONTAINERS = {"kube-scheduler": KUBE, "volcano-scheduler": VOLCANO, "yunikorn-scheduler-k8s": YUNIKORN}
 _KUBE_CONFIG = re.compile(r"""kind["']?: *["']?KubeSchedulerConfiguration""")
 _DESCHEDULER_POLICY = re.compile(r"""kind["']?: *["']?DeschedulerPolicy""")
 
@@ -70,12 +71,14 @@ def scheduler_of(container: Mapping[str, Any]) -> tuple[str, str] | None:
     """
     image = str(container.get("image", ""))
     if found := scheduler_in(image):
-        return found
+        return (KUBE, kubernetes_version(found[1])) if found[0] == KUBE else found
+    name = _CONTAINERS.get(str(container.get("name")))
     # A snapshot that lacks the command line cannot tell which config the container runs.
-    if container.get("name") != KUBE or not container.keys() & {"command", "args"}:
+    if not name or not container.keys() & {"command", "args", "env"}:
         return None
     parts = _IMAGE.fullmatch(image[-500:])
-    return KUBE, kubernetes_version(parts[2] or "") if parts else ""
+    # The tag of a vendor's own build of another scheduler may count its own releases.
+    return name, kubernetes_version(parts[2] or "") if parts and name == KUBE else ""
 
 
 def kubernetes_version(text: str) -> str:

@@ -10,14 +10,17 @@ import msgspec
 from scheduler import limits
 from scheduler.errors import InputError
 from scheduler.model.cluster import Manifest
+from scheduler.model.numatopology import read_topology
 from scheduler.snapshot import traces
 from scheduler.snapshot.builders.objects import parse_object
 from scheduler.snapshot.decoding import read_utf8, split_documents
 from scheduler.snapshot.kinds import LISTED, NOTE_VERSION, RESOURCES, UNREAD, note, resource_of
 from scheduler.snapshot.misspellings import check_pod_specs
 from scheduler.snapshot.redaction import redact
-from scheduler.snapshot.validation import located, suggest, title, within
-from scheduler.snapshot.workloads import makes_pods, plan_of
+from scheduler.snapshot.set_aside import SET_ASIDE, SetAsideNote, set_aside_note
+from scheduler.snapshot.unread import UnreadNote, unread_note
+from scheduler.snapshot.validation import located, suggest, title, typed, within
+from scheduler.snapshot.workloads import plan_of
 from scheduler.snapshot.workloads.plans import Context, short_hash
 
 _SPELLINGS = {each.kind.lower(): each.kind for each in RESOURCES}
@@ -92,25 +95,38 @@ def _read_object(manifest: Manifest, place: str) -> Iterator[Manifest]:
         if kept := _checked(manifest):
             yield kept
     except InputError as error:
+        if (resource := resource_of(manifest)) and (aside := set_aside_note(manifest, resource, error)):
+            yield aside
+            return
         named = title(manifest)
         raise located(error, named if " " in named or not place else f"{place}, {named}") from None
 
 
 def _checked(manifest: Manifest) -> Manifest | None:
     kind, meta = manifest["kind"], manifest.get("metadata")
-    if manifest.get("apiVersion") == NOTE_VERSION and kind in (LISTED, UNREAD):
-        return note(kind, parse_object(manifest).metadata.name)
+    if manifest.get("apiVersion") == NOTE_VERSION:
+        if kind == LISTED:
+            return note(kind, parse_object(manifest).metadata.name)
+        if kind == UNREAD:
+            return typed(manifest, UnreadNote).manifest()
+        if kind == SET_ASIDE:
+            return typed(manifest, SetAsideNote).manifest()
     new = not (isinstance(meta, dict) and meta.get("uid"))
     resource = resource_of(manifest)
     if resource is None:
         _check_spelling(manifest)
-        return note(UNREAD, title(manifest)) if new and redact(manifest) and makes_pods(manifest) else None
+        return unread_note(manifest)
     if redact(manifest) is None:
         return None
     manifest.setdefault("apiVersion", resource.api_version)
     if isinstance(meta, dict) and not meta.get("name") and isinstance(meta.get("generateName"), str):
         meta["name"] = meta["generateName"] + short_hash(msgspec.json.encode(manifest, order="deterministic"), 5)
     parse_object(manifest)
+    if kind == "Numatopology":
+        try:
+            read_topology(manifest)
+        except InputError as error:
+            raise InputError(error.cause, place="spec") from None
     if new:
         check_pod_specs(manifest.get("spec"), "spec")
     if new and kind != "Pod":

@@ -10,9 +10,10 @@ from scheduler.model.pods import Pod
 from scheduler.model.quantities import to_amounts
 from scheduler.model.result import Amounts
 from scheduler.snapshot.controllers import workload_name
-from scheduler.snapshot.installed import installed
+from scheduler.snapshot.installed import installed, unreadable_configs
 from scheduler.snapshot.kinds import VOLCANO
 from scheduler.snapshot.moving import is_running, is_tied_to_node
+from scheduler.snapshot.set_aside import set_aside_entries
 from scheduler.snapshot.workloads.plans import Context, total
 
 _ALWAYS = {
@@ -128,7 +129,7 @@ def summarise(cluster: Cluster) -> Summary:
         workloads=_workloads(live),
         held=dict(cluster.held),
         missing=[MissingKind(kind, effect) for kind, effect in expected.items() if kind not in cluster.kinds],
-        assumptions=list(cluster.assumptions),
+        assumptions=[*cluster.assumptions, *set_aside_entries(cluster), *unreadable_configs(cluster)],
     )
 
 

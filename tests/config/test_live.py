@@ -91,6 +91,6 @@ def test_a_plugin_that_the_cluster_runs_is_in_its_build():
     assert codes(setup, cluster(config_map(text_of(setup), "config.yaml", "second-scheduler"))) == ["unknown-key"]
 
 
-def test_no_config_and_no_scheduler_is_refused():
-    with pytest.raises(scheduler.InputError, match="snapshot shows no scheduler"):
-        scheduler.resolve(scheduler.Setup(), cluster(node("a")))
+def test_no_config_and_no_cluster_is_refused():
+    with pytest.raises(scheduler.InputError, match="give a dump, a config or --scheduler"):
+        scheduler.resolve(scheduler.Setup())

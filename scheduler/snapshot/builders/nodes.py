@@ -25,11 +25,16 @@ class Image(Written):
     size_bytes: Annotated[int, Meta(ge=-1, le=2**53)] = 0
 
 
+class NodeInfo(Written):
+    kubelet_version: str | float = ""
+
+
 class NodeStatus(Written):
     allocatable: Quantities | None = None
     capacity: Quantities = {}
     conditions: tuple[Condition, ...] = ()
     images: tuple[Image, ...] = ()
+    node_info: NodeInfo = field(default_factory=NodeInfo)
 
 
 class NodeObject(Object):
@@ -49,6 +54,7 @@ class NodeObject(Object):
             unschedulable=self.spec.unschedulable,
             ready=all(each.status == "True" for each in status.conditions if each.type == "Ready"),
             images={name: each.size_bytes for each in status.images for name in each.names},
+            kubelet_version=str(status.node_info.kubelet_version),
         )
 
 

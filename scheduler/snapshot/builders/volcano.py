@@ -4,9 +4,11 @@ from typing import Any, Literal
 
 from msgspec import field, to_builtins
 
+from scheduler.errors import InputError
 from scheduler.model.cluster import PodGroup, Queue
 from scheduler.model.nodes import Resources
 from scheduler.snapshot.builders.metadata import Condition, Count, Int32, Object, Quantities, Written, resources
+from scheduler.snapshot.validation import typed
 
 _NATIVE = ("cpu", "memory", "pods", "ephemeral-storage")
 
@@ -86,7 +88,14 @@ class QueueSpec(Written):
 
 class QueueStatus(Written):
     state: str = ""
-    allocated: Quantities | None = None
+    allocated: dict[str, Any] | None = None
+
+    def allocated_amounts(self) -> Resources | None:
+        """None if the scheduler's count has gone below zero, which says nothing against the queue's spec."""
+        try:
+            return None if self.allocated is None else counted(typed(self.allocated, Quantities))
+        except InputError:
+            return None
 
 
 class QueueObject(Object):
@@ -107,7 +116,7 @@ class QueueObject(Object):
             guarantee=counted(spec.guarantee.resource),
             deserved=counted(spec.deserved),
             affinity=to_builtins(spec.affinity) if spec.affinity else None,
-            allocated=None if status.allocated is None else counted(status.allocated),
+            allocated=status.allocated_amounts(),
         )
 
 

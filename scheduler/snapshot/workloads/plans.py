@@ -75,6 +75,9 @@ class Plan:
     children: Sequence[Manifest] = ()
     """Controllers that it makes in turn."""
     assumptions: Sequence[str] = ()
+    """Approximations of when the pods are made."""
+    unmodelled: Sequence[str] = ()
+    """What is left out of the manifest, and can decide where the pods go."""
 
 
 SUSPENDED = Plan(held="It is suspended, so its controller makes no pods.")

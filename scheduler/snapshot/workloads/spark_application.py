@@ -21,6 +21,7 @@ from scheduler.snapshot.workloads.plans import INDEX, Context, Plan, Role
 _SIZE = re.compile(r"([0-9]{1,15})(?:([kmgtp])b?|(b))?")
 _LEAST_OVERHEAD_MIB = 384
 _TOGETHER = "A Spark application's executors are submitted with its driver, though the driver makes them once it runs"
+_TEMPLATE = "The containers of a SparkApplication's pod template are left out"
 _PASSED_ON = ("tolerations", "affinity", "priorityClassName", "schedulerName", "initContainers", "hostNetwork")
 
 Scalar = str | int | float | bool
@@ -141,9 +142,8 @@ def plan(manifest: Manifest, context: Context) -> Plan:
         for role, count in counts.items()
     ]
     assumptions = [_TOGETHER] if all(counts.values()) else []
-    if spec.driver.template or spec.executor.template:
-        assumptions.append("The containers of a SparkApplication's pod template are left out")
-    return Plan(roles=roles, gang=gang, assumptions=assumptions)
+    unmodelled = [_TEMPLATE] if spec.driver.template or spec.executor.template else []
+    return Plan(roles=roles, gang=gang, assumptions=assumptions, unmodelled=unmodelled)
 
 
 def _pod(spec: SparkSpec, role: str, pod: SparkPod, source: dict[str, Any]) -> dict[str, Any]:

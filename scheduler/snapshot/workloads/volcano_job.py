@@ -101,9 +101,15 @@ def plan(manifest: Manifest, context: Context) -> Plan:
         network_topology=spec.network_topology.build() if spec.network_topology else None,
     )
     assumptions = [_DEPENDS] * any(each.depends_on for each in tasks)
-    assumptions += [_PARTITIONS] * any(each.partition_policy for each in tasks)
+    unmodelled = [_PARTITIONS] * any(each.partition_policy for each in tasks)
     for_volcano = any(context.family(each.scheduler) == VOLCANO for each in roles)
-    return Plan(roles=roles, gang=gang if for_volcano else None, waits=for_volcano, assumptions=assumptions)
+    return Plan(
+        roles=roles,
+        gang=gang if for_volcano else None,
+        waits=for_volcano,
+        assumptions=assumptions,
+        unmodelled=unmodelled,
+    )
 
 
 def _inherited(entries: Labels) -> dict[str, str]:
