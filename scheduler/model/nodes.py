@@ -43,6 +43,8 @@ class Node(Struct, frozen=True, kw_only=True):
     attachments: Mapping[str, int | None] | None = None
     """Its CSINode's volume limit by driver (None is unlimited), or None if it has no CSINode."""
     kubelet_version: str = ""
+    tainted_at: Mapping[str, float] = {}
+    """When each NoExecute taint that says so was added, by key."""
 
     @property
     def zone(self) -> tuple[str, str]:

@@ -108,6 +108,7 @@ class Loader:
         self._objects[kind][meta.key if resource.namespaced else meta.name] = written
         if isinstance(written, NodeObject):
             times = [each.last_heartbeat_time for each in written.status.conditions]
+            times += [taint.time_added for taint in written.spec.taints]
             self._latest = max([self._latest, *(each.timestamp() for each in times if each)])
         elif isinstance(written, NodeMetricsObject) and written.timestamp:
             self._latest = max(self._latest, written.timestamp.timestamp())

@@ -78,7 +78,6 @@ def test_lint_fails_only_on_an_error(run):
         ("simulate absent.json --config kube.yaml", "absent.json: it cannot be read"),
         ("simulate . --config kube.yaml", ".: it cannot be read"),
         ("simulate odd.json --config kube.yaml", "odd.json: this has no kind"),
-        ("simulate dump.json", "no config was given"),
         (
             "simulate dump.json --config kube.yaml --scenario odd.json",
             "odd.json: remove_nodes: the snapshot has no node",

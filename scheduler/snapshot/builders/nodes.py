@@ -13,6 +13,7 @@ class TaintSpec(Written):
     key: str
     effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
     value: str = ""
+    time_added: Time | None = None
 
 
 class NodeSpec(Written):
@@ -55,6 +56,11 @@ class NodeObject(Object):
             ready=all(each.status == "True" for each in status.conditions if each.type == "Ready"),
             images={name: each.size_bytes for each in status.images for name in each.names},
             kubelet_version=str(status.node_info.kubelet_version),
+            tainted_at={
+                taint.key: taint.time_added.timestamp()
+                for taint in self.spec.taints
+                if taint.time_added and taint.effect == "NoExecute"
+            },
         )
 
 
