@@ -30,6 +30,8 @@ rules:
       - persistentvolumes
       - persistentvolumeclaims
       - replicationcontrollers
+      - resourcequotas
+      - limitranges
     verbs: [list]
   - apiGroups: [apps]
     resources: [deployments, replicasets, statefulsets, daemonsets]

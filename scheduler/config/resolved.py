@@ -20,3 +20,5 @@ class Resolved:
     findings: tuple[Finding, ...] = ()
     unmodelled: tuple[Unmodelled, ...] = ()
     """Entries without pods touch every pod."""
+    unmodelled_for_resources: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """What is not modelled and touches only the pods that ask for one of these resources."""

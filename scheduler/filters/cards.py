@@ -44,9 +44,9 @@ class CardFit:
         books, virtual = state.ledger(Cards).books(self.sharing), self.sharing.mode == "vgpu"
         asking = [pod for pod in arrivals(state) if books.ask(pod.template)]
 
-        def note(feature: str, touches: Callable[[Pod], object]) -> Iterator[Unmodelled]:
+        def note(feature: str, touches: Callable[[Pod], object], *, decisive: bool = False) -> Iterator[Unmodelled]:
             if pods := tuple(pod.key for pod in asking if touches(pod)):
-                yield Unmodelled(f"deviceshare: {feature}", pods)
+                yield Unmodelled(f"deviceshare: {feature}", pods, decisive)
 
         counted, held = (VGPU_NUMBER, VGPU_HOLDINGS) if virtual else (GPU_NUMBER, GPU_INDEX)
         if unread := int(((state.nodes.allocatable[counted] > 0) & ~books.equipped).sum()):
@@ -66,12 +66,15 @@ class CardFit:
             yield from note(
                 f"MIG geometries are not modelled, so the cards of {mig} node(s) count as freely divisible",
                 lambda pod: not pod.node,
+                decisive=True,
             )
         yield from note(
             f"{_PERCENTAGE} is not modelled: a container without vgpu-memory takes all of a card's",
             lambda pod: not pod.node and any(_PERCENTAGE in each.limits for each in pod.template.containers),
+            decisive=True,
         )
         yield from note(
             f"{_GROUP_POLICY} is not modelled: pods of one group may share a card",
             lambda pod: not pod.node and pod.annotations.get(_GROUP_POLICY) == "spread",
+            decisive=True,
         )

@@ -40,6 +40,7 @@ class NumaPolicy:
                 "numa-aware: a Numatopology does not say which CPUs a running pod holds, so the cells that these "
                 "pods freed are a guess",
                 tuple(left),
+                decisive=True,
             )
 
 

@@ -10,21 +10,25 @@ from scheduler.config.entries import sliders
 from scheduler.config.paths import Named
 from scheduler.config.reading import Mend, Place, Reading
 from scheduler.kube import traps
+from scheduler.kube.feature_gates import changes_placement
 from scheduler.kube.plugins import MIN_NODES, MIN_PERCENTAGE, PLUGINS, UNMODELLED_FLAGS, KubePlugin
 from scheduler.kube.points import Points
 from scheduler.kube.profiles import KubeConfig, Preemption, Profile
 from scheduler.kube.schema import check_schema, whole
 
 _SAMPLING = "percentageOfNodesToScore"
+_DECIDING_VERBS = ("filterVerb", "prioritizeVerb", "preemptVerb")
 _INDISPENSABLE = ("PrioritySort", "NodeName", "DefaultBinder")
 
 
 def read(reading: Reading) -> KubeConfig:
     root = reading.config
     check_schema(root)
-    _read_extenders(root["extenders"])
+    extenders = _read_extenders(root["extenders"])
     for flag in filter(reading.flags.get, UNMODELLED_FLAGS):
-        reading.unmodelled.append(f"kube-scheduler's flag --{flag}={reading.flags[flag]:.200}")
+        decides = flag != "feature-gates" or changes_placement(reading.flags[flag])
+        feature = f"kube-scheduler's flag --{flag}={reading.flags[flag]:.200}"
+        (reading.unmodelled if decides else reading.assumed).append(feature)
     places = root["profiles"].items() or [root["profiles"][0]]
     profiles: dict[str, Profile] = {}
     for place in places:
@@ -37,17 +41,25 @@ def read(reading: Reading) -> KubeConfig:
         written.record(name)
         profiles[name] = _read_profile(place, name if len(places) > 1 else "")
     traps.report_names(root, profiles)
-    return KubeConfig(**identity(reading), profiles=profiles)
+    return KubeConfig(**identity(reading), profiles=profiles, unmodelled_for_resources=extenders)
 
 
-def _read_extenders(place: Place) -> None:
+def _read_extenders(place: Place) -> dict[str, frozenset[str]]:
+    """Return those that are asked only about pods with their `managedResources`."""
+    managing = {}
     for number, item in enumerate(place.items(), 1):
         # Its address can hold a password, so results name it by its place.
-        place.reading.unmodelled.append(f"kube-scheduler's extender number {number}, which may refuse or favour nodes")
+        feature = f"kube-scheduler's extender number {number}, which may refuse or favour nodes"
+        resources = frozenset(resource["name"].text for resource in item["managedResources"].items())
+        decides = any(item[verb].text for verb in _DECIDING_VERBS)
+        (place.reading.unmodelled if decides and not resources else place.reading.assumed).append(feature)
+        if decides and resources:
+            managing[feature] = resources
         if item["prioritizeVerb"].text and whole(item["weight"], 0) <= 0:
             item["weight"].fatal("An extender with a `prioritizeVerb` needs a `weight` above 0.")
     if sum(bool(item["bindVerb"].text) for item in place.items()) > 1:
         place.fatal("Only one extender may have a `bindVerb`.")
+    return managing
 
 
 def _read_profile(place: Place, title: str) -> Profile:

@@ -99,6 +99,8 @@ class Unmodelled(Struct, frozen=True):
 
     No verdict is given that it could change. The rest are approximations, and ordinary cases assumed of missing input.
     """
+    pods_at_stake: int | None = None
+    """Of a run's decisive entry: how many pods could fare otherwise because of it. None if any number could."""
 
 
 class Cluster(Struct, frozen=True, kw_only=True):

@@ -49,6 +49,8 @@ RESOURCES = (
     Resource("PersistentVolume", "v1", "persistentvolumes", namespaced=False),
     Resource("PersistentVolumeClaim", "v1", "persistentvolumeclaims"),
     Resource("ReplicationController", "v1", "replicationcontrollers"),
+    Resource("ResourceQuota", "v1", "resourcequotas"),
+    Resource("LimitRange", "v1", "limitranges"),
     Resource("Deployment", "apps/v1", "deployments"),
     Resource("ReplicaSet", "apps/v1", "replicasets"),
     Resource("StatefulSet", "apps/v1", "statefulsets"),

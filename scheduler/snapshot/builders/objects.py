@@ -1,7 +1,7 @@
 """The struct that each kind is checked against."""
 
 from scheduler.model.cluster import Manifest
-from scheduler.snapshot.builders import nodes, pods, policies, storage, volcano
+from scheduler.snapshot.builders import nodes, pods, policies, quotas, storage, volcano
 from scheduler.snapshot.builders.metadata import Object
 from scheduler.snapshot.validation import typed
 
@@ -18,6 +18,8 @@ _STRUCTS: dict[str, type[Object]] = {
     "ReplicaSet": policies.SetObject,
     "StatefulSet": policies.SetObject,
     "ConfigMap": policies.ConfigMapObject,
+    "ResourceQuota": quotas.ResourceQuotaObject,
+    "LimitRange": quotas.LimitRangeObject,
     "PersistentVolume": storage.VolumeObject,
     "PersistentVolumeClaim": storage.ClaimObject,
     "StorageClass": storage.StorageClassObject,

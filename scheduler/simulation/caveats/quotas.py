@@ -1,0 +1,156 @@
+"""The new pods that a ResourceQuota or a LimitRange could refuse or resize. Neither is modelled."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from scheduler.model.cluster import Cluster
+from scheduler.model.pods import Pod, Template
+from scheduler.model.requests import Container, Thousandths
+from scheduler.model.state import State
+from scheduler.snapshot.builders.quotas import (
+    LimitRangeItem,
+    LimitRangeObject,
+    ResourceQuotaObject,
+    ResourceQuotaSpec,
+    ScopeRequirement,
+)
+from scheduler.snapshot.kinds import resource_of
+from scheduler.snapshot.validation import typed
+
+# A quota on one of these refuses a pod with a container that does not state it.
+_MANDATORY = ("cpu", "memory")
+_WITHOUT_PREFIX = (*_MANDATORY, "ephemeral-storage", "hugepages-")
+
+
+def constraints(state: State, new: Sequence[Pod]) -> Iterator[tuple[str, str]]:
+    """A feature and a pod's key, for each pod that it touches."""
+    cluster = state.cluster
+    arriving: dict[str, dict[Template, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for pod in new:
+        arriving[pod.template.namespace][pod.template].append(pod.key)
+    if not arriving:
+        return
+    for manifest in cluster.manifests.get("LimitRange", ()):
+        limit_range = typed(manifest, LimitRangeObject)
+        feature = f"LimitRange {limit_range.metadata.key} is not modelled: it would resize or refuse these pods."
+        for template, keys in arriving[limit_range.metadata.space].items():
+            if any(_applies(item, template) for item in limit_range.spec.limits):
+                yield from ((feature, key) for key in keys)
+    quotas = [typed(manifest, ResourceQuotaObject) for manifest in cluster.manifests.get("ResourceQuota", ())]
+    charged = _pods_by_namespace(state, new) if quotas else {}
+    objects = _objects_by_namespace(cluster) if quotas else {}
+    for quota in quotas:
+        namespace = quota.metadata.space
+        feature = f"ResourceQuota {quota.metadata.key} is not modelled, and could refuse these pods."
+        if arriving[namespace]:
+            for template in _refusable(quota.spec, list(arriving[namespace]), charged[namespace], objects[namespace]):
+                yield from ((feature, key) for key in arriving[namespace][template])
+
+
+def _pods_by_namespace(state: State, new: Sequence[Pod]) -> dict[str, Counter[Template]]:
+    """Those that a quota may have counted at once: all that the run made, and all others that outlast it."""
+    counts: dict[str, Counter[Template]] = defaultdict(Counter)
+    lasting = {key: pod for key, pod in state.pods.items() if not pod.finished}
+    for pod in (lasting | {pod.key: pod for pod in new}).values():
+        counts[pod.template.namespace][pod.template] += 1
+    return counts
+
+
+def _objects_by_namespace(cluster: Cluster) -> dict[str, Counter[str]]:
+    """By the name that a quota gives their count."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for manifests in cluster.manifests.values():
+        for manifest in manifests:
+            if resource := resource_of(manifest):
+                counts[manifest["metadata"].get("namespace") or "default"][f"count/{resource.name}"] += 1
+    return counts
+
+
+def _refusable(
+    quota: ResourceQuotaSpec, new: Sequence[Template], pods: Counter[Template], objects: Counter[str]
+) -> list[Template]:
+    scopes = [*(ScopeRequirement(name) for name in quota.scopes), *quota.scope_selector.match_expressions]
+    covered = {pod: count for pod, count in pods.items() if all(_in_scope(pod, scope) for scope in scopes)}
+    new = [pod for pod in new if all(_in_scope(pod, scope) for scope in scopes)]
+    if any(1000 * objects[name] > hard for name, hard in quota.hard.items()):
+        return new
+    full = [
+        name
+        for name, hard in quota.hard.items()
+        if sum(_charge(pod, name) * count for pod, count in covered.items()) > hard
+    ]
+    return [
+        pod for pod in new if any(_charge(pod, name) for name in full) or any(_omits(pod, name) for name in quota.hard)
+    ]
+
+
+def _in_scope(pod: Template, scope: ScopeRequirement) -> bool:
+    """A scope that is not read is taken to cover the pod."""
+    if scope.scope_name == "PriorityClass":
+        has = pod.priority_class in scope.values if scope.operator in ("In", "NotIn") else bool(pod.priority_class)
+        return has == (scope.operator in ("In", "Exists"))
+    if scope.scope_name in ("BestEffort", "NotBestEffort"):
+        return (pod.qos == "BestEffort") == (scope.scope_name == "BestEffort")
+    return True
+
+
+def _split(name: str) -> tuple[str, str]:
+    """What a quota's entry counts, `requests` or `limits`, and of which resource."""
+    if name.startswith(_WITHOUT_PREFIX):
+        return "requests", name
+    counted, _, resource = name.partition(".")
+    return counted, resource
+
+
+def _charge(pod: Template, name: str) -> int:
+    """In thousandths. Limits are summed over every container, which is the most that they can count for."""
+    if name in ("pods", "count/pods"):
+        return 1000
+    counted, resource = _split(name)
+    if counted == "requests":
+        return int(pod.requests.get(resource, 0)) * (1 if resource == "cpu" else 1000)
+    if counted == "limits":
+        return sum(container.limits.get(resource, 0) for container in _containers(pod)) + pod.overhead.get(resource, 0)
+    return 0
+
+
+def _omits(pod: Template, name: str) -> bool:
+    counted, resource = _split(name)
+    stated = (container.requests if counted == "requests" else container.limits for container in _containers(pod))
+    return resource in _MANDATORY and any(resource not in amounts for amounts in stated)
+
+
+def _applies(item: LimitRangeItem, pod: Template) -> bool:
+    """Whether it would give the pod a request, or refuse it."""
+    containers = _containers(pod)
+    if item.type == "Pod":
+        bounded = {*item.min, *item.max, *item.max_limit_request_ratio}
+        requests = {name: _charge(pod, f"requests.{name}") for name in bounded}
+        limits = {name: limit for name in bounded if (limit := _charge(pod, f"limits.{name}"))}
+        return _out_of_bounds(item, requests, limits)
+    if item.type != "Container":
+        return False
+    # The API server takes `max` for a missing default limit, and that or `min` for a missing default request.
+    default_limits = {**item.max, **item.default}
+    defaulted = {*item.min, *default_limits, *item.default_request}
+    return any(
+        not defaulted.issubset(container.requests)
+        or _out_of_bounds(item, container.requests, default_limits | dict(container.limits))
+        for container in containers
+    )
+
+
+def _out_of_bounds(item: LimitRangeItem, requests: Thousandths, limits: Thousandths) -> bool:
+    return (
+        any(requests.get(name, 0) < least for name, least in item.min.items())
+        or any(name not in limits or limits[name] > most for name, most in item.max.items())
+        or any(requests.get(name, 0) > limit for name, limit in limits.items())
+        or any(
+            not limits.get(name) or 1000 * limits[name] > ratio * requests.get(name, 0)
+            for name, ratio in item.max_limit_request_ratio.items()
+        )
+    )
+
+
+def _containers(pod: Template) -> tuple[Container, ...]:
+    return (*pod.containers, *pod.init_containers)
