@@ -1,7 +1,9 @@
 """`weighbridge compare`: whether one config is better than another, beyond the noise."""
 
 import argparse
+import sys
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 
 from msgspec import structs
 
@@ -19,8 +21,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--against", action="append", required=True, metavar="FILE", help="config B; repeat it to add Queue objects")
     add("--against-version", metavar="V", help="B's scheduler version (default: A's)")
     add("--seeds", type=int, default=DEFAULT_SEEDS, metavar="N", help=f"from --seed on (default: {DEFAULT_SEEDS})")
-    add("--metric", action="append", default=[], metavar="NAME", help="judge only these; repeatable (default: all)")
-    add("--fail-on-regression", action="store_true", help="exit with 1 if B is worse on any metric judged")
+    add("--metric", action="append", default=[], metavar="NAME", help="judge only these; repeatable")
+    add(
+        "--fail-on-regression",
+        action="store_true",
+        help="exit with 1 if B is worse on any metric judged, and with 2 if what is not modelled could make it so",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -45,12 +51,20 @@ def run(args: argparse.Namespace) -> int:
         print_json(comparison)
     else:
         print_lines(report(comparison))
-    return FOUND_A_REGRESSION if args.fail_on_regression and comparison.named("worse") else 0
+    if args.fail_on_regression and comparison.named("worse"):
+        return FOUND_A_REGRESSION
+    if args.fail_on_regression and comparison.may_hide_a_regression:
+        with redirect_stdout(sys.stderr):
+            print_lines(section("The gate cannot tell whether B is worse, because of", comparison.withheld))
+        return studying.NO_VERDICT
+    return 0
 
 
 def report(comparison: Comparison) -> Iterator[str]:
     better, worse = (len(comparison.named(each)) for each in ("better", "worse"))
     yield f"Over {comparison.seeds:,} paired seeds, B is better on {counted(better, 'metric')} and worse on {worse}."
+    if comparison.withheld:
+        yield "Where the verdict is unknown, something that is not modelled could change it."
     yield ""
     yield from studying.table(comparison.metrics, "A", "B")
     for heading, moved in (
@@ -59,4 +73,4 @@ def report(comparison: Comparison) -> Iterator[str]:
     ):
         yield from section(heading, [f"{name}: {counted(pods, 'pod')}" for name, pods in moved.items()])
     yield from section("Notes", comparison.notes)
-    yield from section("Not modelled, or assumed", comparison.unmodelled)
+    yield from studying.caveats(comparison.withheld, comparison.unmodelled)

@@ -4,16 +4,20 @@ import argparse
 import multiprocessing
 import os
 import signal
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from time import perf_counter
 
 from console.cli import inputs
+from console.cli.output import section
 from scheduler.analysis.comparison import Difference
 from scheduler.analysis.sampling import Probe, Runner, Sample, Subject
 from scheduler.errors import InputError
 from scheduler.simulation.metrics import METRICS
+
+NO_VERDICT = 2
+"""The exit status when something that is not modelled could change the answer."""
 
 # Runs quicker than this gain less from other processes than it takes to start them.
 _WORTH_A_PROCESS = 0.05
@@ -75,6 +79,11 @@ def table(differences: Mapping[str, Difference], a: str, b: str) -> Iterator[str
     for name, *figures, verdict in rows:
         cells = (cell.rjust(width) for cell, width in zip(figures, widths[1:], strict=False))
         yield f"{name:{widths[0]}}  {'  '.join(cells)}  {verdict}".rstrip()
+
+
+def caveats(withheld: Sequence[str], unmodelled: Sequence[str]) -> Iterator[str]:
+    yield from section("No verdict, because of", withheld)
+    yield from section("Not modelled, or assumed", [feature for feature in unmodelled if feature not in withheld])
 
 
 def _adopt(subject: Subject) -> None:

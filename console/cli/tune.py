@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
             out.write_text(_config_text(tuning.setup, subject.cluster), encoding="utf-8", newline="")
         except OSError as error:
             raise InputError(f"it cannot be written: {error.strerror}", args.out) from error
-    return 0
+    return studying.NO_VERDICT if tuning.withheld else 0
 
 
 def report(tuning: Tuning) -> Iterator[str]:
@@ -88,7 +88,7 @@ def report(tuning: Tuning) -> Iterator[str]:
     ]
     yield from section("The trade-off, on the search's own seeds", front)
     yield from section("Notes", tuning.notes)
-    yield from section("Not modelled, or assumed", tuning.unmodelled)
+    yield from studying.caveats(tuning.withheld, tuning.unmodelled)
 
 
 def _config_text(setup: scheduler.Setup, cluster: scheduler.Cluster) -> str:

@@ -9,7 +9,7 @@ from scheduler.analysis.comparison import Comparison, Difference
 from scheduler.analysis.tuning import Trial
 from scheduler.simulation.metrics import METRICS, Metric
 
-TONES = {"better": "good", "worse": "bad", "same": "plain"}
+TONES = {"better": "good", "worse": "bad", "same": "plain", "unknown": "warn"}
 WORKLOADS_SHOWN = 50
 _MOST_DOTS = 600
 # In the order in which they are drawn.

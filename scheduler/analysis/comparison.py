@@ -8,20 +8,25 @@ from msgspec import Struct
 
 from scheduler import limits
 from scheduler.analysis.movement import SEEDS_TRACED, movement
+from scheduler.analysis.origins import origin_of, unmodelled_versions
 from scheduler.analysis.sampling import Probe, Runner, Sample, Subject, metric_named, one_by_one
 from scheduler.analysis.statistics import half_width
+from scheduler.analysis.withholding import CERTAIN, Uncertainty, widest
 from scheduler.config.setup import Setup
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster
+from scheduler.setups import resolve
+from scheduler.simulation.caveats import POOLED_GPUS
 from scheduler.simulation.metrics import METRICS
 from scheduler.snapshot.scenario import Scenario
 
 DEFAULT_SEEDS = 20
+JUDGED_BY_DEFAULT = tuple(name for name, metric in METRICS.items() if metric.judged_by_default)
 _FEW_SEEDS = 10
 # Shares are sums of floats, whose last digits depend on the order of the terms.
 _DIGITS = 9
 
-Verdict = Literal["better", "worse", "same"]
+Verdict = Literal["better", "worse", "same", "unknown"]
 Figures = Sequence[Mapping[str, float]]
 
 
@@ -30,11 +35,13 @@ class Difference(Struct, kw_only=True):
     b: float
     """The means over the seeds."""
     verdict: Verdict
-    """B's."""
+    """B's. It is `unknown` where something that is not modelled could change it."""
     low: float
     high: float
     """The interval for B less A."""
     margin: float
+    may_be_worse: bool = False
+    """Whether `worse` is among the verdicts that an unknown one could be."""
 
     @property
     def change(self) -> float:
@@ -56,9 +63,15 @@ class Comparison(Struct, kw_only=True):
     """By workload, the pods that move between two seeds of A."""
     notes: list[str] = []
     unmodelled: list[str] = []
+    withheld: list[str] = []
+    """Why some verdicts are unknown. Empty if none is."""
 
     def named(self, verdict: Verdict) -> list[str]:
         return [name for name, each in self.metrics.items() if each.verdict == verdict]
+
+    @property
+    def may_hide_a_regression(self) -> bool:
+        return any(difference.may_be_worse for difference in self.metrics.values())
 
 
 def compare(
@@ -73,10 +86,15 @@ def compare(
     metrics: Collection[str] = (),
     runner: Runner | None = None,
 ) -> Comparison:
-    """Run both setups on each of `seeds` seeds from `seed`, and judge `b` on the named metrics, or on all."""
+    """Run both setups on each of `seeds` seeds from `seed`, and judge `b` on the named metrics, or the usual."""
     subject = Subject(cluster, scenario, inflate)
     for name in metrics:
         metric_named(name, "metric")
+    # A change of version that cannot be judged is refused before any run.
+    configs = resolve(a, cluster), resolve(b, cluster)
+    unmodelled_versions(
+        *(origin_of(setup, config.id, config.findings) for setup, config in zip((a, b), configs, strict=True))
+    )
     samples = (runner or one_by_one(subject))(probes(a, b, seeds, seed, with_homes=inflate is None))
     return judge(subject, samples[0::2], samples[1::2], metrics=metrics)
 
@@ -97,7 +115,9 @@ def judge(
     subject: Subject, a: Sequence[Sample], b: Sequence[Sample], *, metrics: Collection[str] = (), among: int = 1
 ) -> Comparison:
     """The samples are paired in order. `among` is how many comparisons are read together, and so share the risk."""
-    found = differences([each.metrics for each in a], [each.metrics for each in b], metrics, among)
+    uncertainty = _uncertainty(a, b)
+    found = differences([each.metrics for each in a], [each.metrics for each in b], metrics, among, uncertainty)
+    is_withheld = any(difference.verdict == "unknown" for difference in found.values())
     traced = [[each for each in side if each.homes is not None] for side in (a, b)]
     moved, by_ties = movement(traced[0], traced[1], subject.cluster.nodes) if traced[0] else ({}, {})
     notes = subject.notes
@@ -115,20 +135,38 @@ def judge(
         moved_by_ties=by_ties,
         notes=notes,
         unmodelled=list(dict.fromkeys(feature for each in (*a, *b) for feature in each.unmodelled)),
+        withheld=list(uncertainty.reasons) if is_withheld else [],
     )
+
+
+def _uncertainty(a: Sequence[Sample], b: Sequence[Sample]) -> Uncertainty:
+    """Of any one run. A config does as it itself does, whatever is not modelled."""
+    first, second = a[0].origin, b[0].origin
+    if first and first == second:
+        return CERTAIN
+    lopsided = unmodelled_versions(first, second) if first and second else ()
+    if (POOLED_GPUS in a[0].unmodelled) != (POOLED_GPUS in b[0].unmodelled):
+        lopsided += (POOLED_GPUS,)
+    return widest([Uncertainty(lopsided), *(sample.uncertainty for sample in (*a, *b))])
 
 
 def unlike_loads(found: Mapping[str, Difference]) -> list[str]:
     """A note if one config places more, so that what it has left is not comparable."""
-    if "pods_pending" not in found or found["pods_pending"].verdict == "same":
+    if "pods_pending" not in found or found["pods_pending"].verdict not in ("better", "worse"):
         return []
     which = "more" if found["pods_pending"].verdict == "better" else "fewer"
     return [f"The change places {which} pods, which by itself alters how many nodes are used and what room is left."]
 
 
-def differences(a: Figures, b: Figures, metrics: Collection[str] = (), among: int = 1) -> dict[str, Difference]:
-    """The risk of a false verdict is shared among the metrics that differ on some seed: the others can give none."""
-    names = [name for name in METRICS if (not metrics or name in metrics) and all(name in each for each in (*a, *b))]
+def differences(
+    a: Figures, b: Figures, metrics: Collection[str] = (), among: int = 1, uncertainty: Uncertainty = CERTAIN
+) -> dict[str, Difference]:
+    """The risk of a false verdict is shared among the metrics that differ on some seed: the others can give none.
+
+    A verdict stands only if it holds with each side off by as much as `uncertainty` allows.
+    """
+    judged = metrics or JUDGED_BY_DEFAULT
+    names = [name for name in METRICS if name in judged and all(name in figures for figures in (*a, *b))]
     first, second = (np.array([[each[name] for name in names] for each in side], float) for side in (a, b))
     changes = (second - first).round(_DIGITS)
     widths = half_width(changes, int(changes.any(0).sum()) * among).round(_DIGITS)
@@ -137,10 +175,21 @@ def differences(a: Figures, b: Figures, metrics: Collection[str] = (), among: in
         metric, change, width = METRICS[name], float(changes[:, column].mean()), float(widths[column])
         before, after = (round(float(side[:, column].mean()), _DIGITS) for side in (first, second))
         margin = metric.margin_at(before)
-        verdict: Verdict = "same"
-        if abs(change) > width and abs(change) >= margin:
-            verdict = "better" if change * metric.sign > 0 else "worse"
+        gain, slack = change * metric.sign, 2 * uncertainty.of(name)
+        at_worst, at_best = _verdict(gain - slack, width, margin), _verdict(gain + slack, width, margin)
         found[name] = Difference(
-            a=before, b=after, verdict=verdict, low=change - width, high=change + width, margin=margin
+            a=before,
+            b=after,
+            verdict=at_worst if at_worst == at_best else "unknown",
+            low=change - width,
+            high=change + width,
+            margin=margin,
+            may_be_worse=at_worst == "worse" != at_best,
         )
     return found
+
+
+def _verdict(gain: float, noise: float, margin: float) -> Verdict:
+    if abs(gain) > noise and abs(gain) >= margin:
+        return "better" if gain > 0 else "worse"
+    return "same"

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from msgspec import Struct
 
+from scheduler.analysis.origins import Origin, origin_of
+from scheduler.analysis.withholding import CERTAIN, Uncertainty, uncertainty_of
 from scheduler.config.setup import Setup
 from scheduler.engines import scheduler_names
 from scheduler.errors import InputError
@@ -36,6 +38,8 @@ class Sample(Struct, kw_only=True):
     metrics: dict[str, float]
     idle_scorers: list[str] = []
     unmodelled: list[str] = []
+    uncertainty: Uncertainty = CERTAIN
+    origin: Origin | None = None
     nodes: list[str] = []
     homes: dict[str, list[int]] | None = None
     """For each workload, where its pods ended: indexes of `nodes`, or NO_NODE."""
@@ -62,6 +66,8 @@ class Subject:
             metrics=result.metrics,
             idle_scorers=result.idle_scorers,
             unmodelled=[each.feature for each in result.unmodelled],
+            uncertainty=uncertainty_of(result),
+            origin=origin_of(probe.setup, result.scheduler, result.findings),
         )
         if probe.with_homes:
             sample.nodes, sample.homes = list(result.nodes), _homes(result)

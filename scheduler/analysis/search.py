@@ -21,6 +21,7 @@ from scheduler.analysis.goals import Goal
 from scheduler.analysis.ranking import Point, Ranking
 from scheduler.analysis.sampling import Probe, Sample, Subject
 from scheduler.analysis.space import Changes, Space
+from scheduler.analysis.withholding import CERTAIN, Uncertainty, widest
 from scheduler.config.setup import Setup
 from scheduler.errors import InputError
 
@@ -46,6 +47,8 @@ class Search(Struct, kw_only=True):
     pods: int = 0
     idle_scorers: list[str] = []
     unmodelled: list[str] = []
+    uncertainty: Uncertainty = CERTAIN
+    """Of any one run of the final check."""
     chosen: int = 0
     front: list[int] = []
 
@@ -132,6 +135,7 @@ class Searcher:
             if held_out:
                 search.points[number].held_out.append(sample.metrics)
                 search.unmodelled = list(dict.fromkeys([*search.unmodelled, *sample.unmodelled]))
+                search.uncertainty = widest([search.uncertainty, sample.uncertainty])
             else:
                 search.points[number].figures.append({name: sample.metrics[name] for name in sorted(wanted)})
         search.runs += len(samples)

@@ -4,17 +4,20 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from scheduler.analysis.comparison import Difference, differences, unlike_loads
+from scheduler.analysis.comparison import JUDGED_BY_DEFAULT, Difference, differences, unlike_loads
 from scheduler.analysis.goals import Goal
 from scheduler.analysis.sampling import Runner, Subject, one_by_one
 from scheduler.analysis.search import HELD_OUT, Search, Searcher
 from scheduler.analysis.space import Changes
+from scheduler.analysis.withholding import CERTAIN
 from scheduler.config.editing import cure_between
 from scheduler.config.setup import Setup
 from scheduler.model.cluster import Cluster
 from scheduler.setups import edit
 from scheduler.simulation.metrics import METRICS
 from scheduler.snapshot.scenario import Scenario
+
+_NO_VERDICT = "No verdict: something that is not modelled could change which config is best."
 
 
 class Trial(Struct, kw_only=True):
@@ -50,6 +53,8 @@ class Tuning(Struct, kw_only=True):
     trials: list[Trial]
     notes: list[str]
     unmodelled: list[str]
+    withheld: list[str] = []
+    """Why there is no verdict on whether any config is better. Empty if there is one."""
 
 
 def tune(
@@ -87,7 +92,9 @@ def trials_of(searcher: Searcher) -> list[Trial]:
             metrics=means,
             within_limits=not ranking.overrun(number),
             on_front=number in front,
-            held_out=differences(today, point.held_out, means) if number and point.held_out else None,
+            held_out=differences(today, point.held_out, means, uncertainty=search.uncertainty)
+            if number and point.held_out
+            else None,
         )
         for number, means in ranking.means.items()
     ]
@@ -97,9 +104,11 @@ def report(subject: Subject, searcher: Searcher) -> Tuning:
     """Of a search that is done."""
     search, trials = searcher.search, trials_of(searcher)
     goal, today = search.goal, search.points[0].held_out
-    objection = _objection(searcher, trials)
+    withheld = [] if _is_decided(search, trials) else list(search.uncertainty.reasons)
+    objection = _NO_VERDICT if withheld else _objection(searcher, trials)
     best = 0 if objection else search.chosen
-    checked = differences(today, search.points[best].held_out)
+    uncertainty = search.uncertainty if best else CERTAIN
+    checked = differences(today, search.points[best].held_out, (*JUDGED_BY_DEFAULT, *goal.objectives), 1, uncertainty)
     if best:
         # The goal's metrics were named beforehand, so only they share the risk of their verdicts.
         checked |= trials[best].held_out or {}
@@ -108,6 +117,7 @@ def report(subject: Subject, searcher: Searcher) -> Tuning:
     before, after = (edit(searcher.setup_of(number), {}, subject.cluster) for number in (0, best))
     gains = "; ".join(_gain(name, checked[name]) for name in goal.objectives)
     worse = [METRICS[name].label for name, each in checked.items() if each.verdict == "worse"]
+    unsure = [METRICS[name].label for name, difference in checked.items() if difference.may_be_worse]
     return Tuning(
         objective=goal.objectives[0],
         before=first.a,
@@ -123,10 +133,24 @@ def report(subject: Subject, searcher: Searcher) -> Tuning:
         trials=trials,
         notes=[
             *([f"It has a cost. These get worse: {'; '.join(worse)}."] if worse else []),
+            *([f"Something that is not modelled could make these worse: {'; '.join(unsure)}."] if unsure else []),
             *unlike_loads(checked),
             *subject.notes,
         ],
         unmodelled=search.unmodelled,
+        withheld=withheld,
+    )
+
+
+def _is_decided(search: Search, trials: list[Trial]) -> bool:
+    """Whether the goal's metrics have their verdicts, and keep or break their limits, whatever is not modelled."""
+    goal, uncertainty = search.goal, search.uncertainty
+    checked = trials[search.chosen].held_out
+    if checked is None:
+        return not any(map(uncertainty.of, (*goal.objectives, *goal.all_limits)))
+    return all(checked[name].verdict != "unknown" for name in goal.objectives) and not any(
+        checked[name].may_be_worse if worst is None else abs(checked[name].b - worst) < uncertainty.of(name)
+        for name, worst in goal.all_limits.items()
     )
 
 

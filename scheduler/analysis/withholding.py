@@ -1,20 +1,74 @@
 """When no verdict may be given, because something that the engine does not model could change it."""
 
-from collections.abc import Collection
+import math
+from collections.abc import Collection, Iterable
 
+from msgspec import Struct
+
+from scheduler.model.quantities import count_devices
 from scheduler.model.result import Result
+
+
+class Uncertainty(Struct, frozen=True):
+    """How far what is not modelled could put a run's metrics off."""
+
+    reasons: tuple[str, ...] = ()
+    """If there are none, every metric is certain."""
+    bounds: dict[str, float] = {}
+    """By metric. One that is absent could be off by any amount."""
+
+    def of(self, metric: str) -> float:
+        return self.bounds.get(metric, math.inf) if self.reasons else 0.0
+
+
+CERTAIN = Uncertainty()
 
 
 def reasons_to_withhold(*results: Result, about: Collection[str] | None = None) -> list[str]:
     """What could make these runs wrong in a way that decides an answer. Empty if nothing could.
 
-    What is not modelled of a pod can only hold it back, so it counts where the run placed the pod. With `about`, the
-    answer is taken to rest on those pods alone; without it, on every pod, since each takes room from the others.
+    With `about`, the answer is taken to rest on those pods alone. Without it, it rests on every pod, since each takes
+    room from the others.
     """
-    reasons: dict[str, None] = {}
-    for result in results:
-        for entry in result.unmodelled:
-            placed = (key for key in entry.pods if result.placements.get(key) and (about is None or key in about))
-            if entry.decisive and (not entry.pods or any(placed)):
-                reasons[entry.feature] = None
-    return list(reasons)
+    return list(
+        dict.fromkeys(
+            entry.feature
+            for result in results
+            for entry in result.unmodelled
+            if entry.decisive and (about is None or not entry.pods or any(key in about for key in entry.pods))
+        )
+    )
+
+
+def uncertainty_of(result: Result) -> Uncertainty:
+    reasons = tuple(reasons_to_withhold(result))
+    stakes = [entry.pods_at_stake for entry in result.unmodelled if entry.decisive]
+    if not reasons or None in stakes or result.history:
+        return Uncertainty(reasons)
+    pods = sum(filter(None, stakes))
+    # A pod holds at most one node, and all that the node has.
+    bounds: dict[str, float] = dict.fromkeys(("pods_pending", "nodes_used", "nodes_empty"), pods)
+    bounds["gangs_pending"] = min(pods, sum(job.minimum > 1 for job in result.jobs.values()))
+    sizes = [node.allocatable for node in result.nodes.values()]
+    gpus = list(map(count_devices, sizes))
+    for metric, amounts in (
+        ("cpu_allocated", [size.get("cpu", 0.0) for size in sizes]),
+        ("memory_allocated", [size.get("memory", 0.0) for size in sizes]),
+        ("gpu_allocated", gpus),
+    ):
+        bounds[metric] = pods * max(amounts) / sum(amounts) if any(amounts) else 0.0
+    bounds |= dict.fromkeys(("gpus_stranded", "largest_job_gpus"), 2 * pods * max(gpus, default=0.0))
+    bounds["usage_imbalance"] = 0.0
+    return Uncertainty(reasons, bounds)
+
+
+def widest(uncertainties: Iterable[Uncertainty]) -> Uncertainty:
+    """One that covers each of these."""
+    uncertain = [uncertainty for uncertainty in uncertainties if uncertainty.reasons]
+    if not uncertain:
+        return CERTAIN
+    bounds = {metric: max(uncertainty.of(metric) for uncertainty in uncertain) for metric in uncertain[0].bounds}
+    return Uncertainty(
+        tuple(dict.fromkeys(reason for uncertainty in uncertain for reason in uncertainty.reasons)),
+        {metric: bound for metric, bound in bounds.items() if bound < math.inf},
+    )
