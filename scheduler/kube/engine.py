@@ -12,7 +12,7 @@ from scheduler.kube.nominees import Nominees
 from scheduler.kube.preemption import Candidate, Preemptor
 from scheduler.kube.profiles import KubeConfig, Profile
 from scheduler.kube.queue import PodQueue
-from scheduler.model.cluster import Cluster, Unmodelled
+from scheduler.model.cluster import Cluster
 from scheduler.model.columns import Mask
 from scheduler.model.nodes import Node
 from scheduler.model.pods import Pod, Template
@@ -49,7 +49,6 @@ class KubeEngine:
         self._messages: dict[str, str] = {}
         self._failures: dict[Template, tuple[int, str]] = {}
         """A template's last message, with the count of changes at which it held."""
-        self._preemptions = 0
 
     def serves(self, pod: Pod) -> bool:
         return pod.template.scheduler in self._config.profiles
@@ -94,14 +93,9 @@ class KubeEngine:
             for key, pod in self.state.unbound.items()
             if self.serves(pod) and not pod.template.terminating
         }
-        unmodelled = [*self._sampler.unmodelled()]
-        # A timeline keeps budgets of its own, which follow the evictions.
-        if self._preemptions > 1 and self.state.budgets and self.state.budgets is self.state.cluster.budgets:
-            feature = "Each preemption saw the disruption budgets as the snapshot has them, whatever earlier ones took."
-            unmodelled.append(Unmodelled(feature, tuple(dict.fromkeys(each.by for each in self.state.evictions))))
         listed = {name for profile in self._config.profiles.values() for name in profile.scorers}
         active = {name for ranker in self._rankers.values() for name in ranker.active()}
-        return Report(pending=pending, idle_scorers=sorted(listed - active), unmodelled=unmodelled)
+        return Report(pending=pending, idle_scorers=sorted(listed - active), unmodelled=self._sampler.unmodelled())
 
     def _tries(self, pod: Pod) -> bool:
         template = pod.template
@@ -165,7 +159,7 @@ class KubeEngine:
                 outcome = Preemptor(pod, fit, state, self._ties, budgets, now).choose(profile.preemption, refused)
                 if isinstance(outcome, Candidate):
                     self._messages[pod.key] = message
-                    self._preempt(pod, outcome)
+                    self._preempt(pod, outcome, budgets)
                     return
                 message += _after_filters(profile, outcome)
                 if pod.key in state.nominated and not outcome.startswith("not eligible"):
@@ -176,7 +170,7 @@ class KubeEngine:
         self._messages[pod.key] = message
         self._queue.park(pod)
 
-    def _preempt(self, pod: Pod, chosen: Candidate) -> None:
+    def _preempt(self, pod: Pod, chosen: Candidate, budgets: Budgets) -> None:
         state = self.state
         rule = "DefaultPreemption: lower priority" + (", though it breaks a budget" if chosen.violations else "")
         node = state.nodes.names[chosen.row]
@@ -184,11 +178,11 @@ class KubeEngine:
         for victim in leaving:
             state.evict(victim)
             state.evictions.append(Eviction(pod=victim.key, node=node, reason="preempt", by=pod.key, rule=rule))
+        state.budgets = budgets.without(leaving)
         for key, row in list(state.nominated.items()):
             if row == chosen.row and state.pods[key].template.priority < pod.template.priority:
                 state.nominate(state.pods[key], -1)
         state.nominate(pod, chosen.row)
-        self._preemptions += 1
         self._queue.changes += 1
         self._queue.put_first(pod)
 

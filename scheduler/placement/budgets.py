@@ -1,6 +1,9 @@
 """Which evictions would break a disruption budget, as both schedulers count it."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
 
 from scheduler.model.cluster import Budget
 from scheduler.model.pods import Pod, Template
@@ -23,6 +26,19 @@ class Budgets:
                     if left[index] < 0:
                         found.add(pod.key)
         return found
+
+    def without(self, victims: Iterable[Pod]) -> list[Budget]:
+        """The budgets as their controller has them once these pods are deleted. It counts only ready pods."""
+        taken = Counter(
+            index
+            for pod in victims
+            for index in self._indexes(pod.template)
+            if pod.ready and pod.name not in self._budgets[index].disrupted
+        )
+        return [
+            replace(budget, allowed=max(0, budget.allowed - taken[index])) if index in taken else budget
+            for index, budget in enumerate(self._budgets)
+        ]
 
     def _indexes(self, pod: Template) -> list[int]:
         if pod not in self._covering:

@@ -1,7 +1,7 @@
 """Why a pod went where it did: the run is brought back to that decision, which is then worked out again."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 import numpy as np
@@ -14,6 +14,7 @@ from scheduler.model.log import Log, Op, Step
 from scheduler.model.result import Explanation, NodeScore
 from scheduler.placement.engine import Engine, Options, Verdict
 from scheduler.placement.ties import TOLERANCE
+from scheduler.simulation.demand import unserved
 from scheduler.simulation.folding import fold
 from scheduler.simulation.performing import Performance
 from scheduler.simulation.preparing import is_timed, prepare
@@ -39,21 +40,27 @@ def explain(
     cluster, config = prepare(cluster, setup, scenario)
     recorded, options = Log.decode(log), Options(seed=seed, prefer=prefer)
     index = _last_decision(recorded, pod, at)
-    if (scenario and is_timed(config, scenario)) or _made_pods_of_its_own(cluster, recorded):
+    timed = scenario is not None and is_timed(config, scenario)
+    if timed or _made_pods_of_its_own(cluster, recorded, pod):
         engine = _run_again(Performance(cluster, config, scenario, options), recorded, index, pod, at)
     else:
         end = _steps_by(recorded, at) if index is None else index
         engine = fold(cluster, config, options, recorded.steps[:end], pod)
     state = engine.state
-    if pod not in state.unbound or not engine.serves(state.pods[pod]):
+    if pod not in state.unbound:
         raise InputError(f"this run had no pod {pod} to place" + ("" if at is None else " by then"))
-    if index is None:
+    if not engine.serves(state.pods[pod]):
+        explanation = Explanation(pod=pod, node=None, nodes={}, refused={}, message=unserved(state.pods[pod], config))
+    elif index is None:
         explanation = explained(pod, None, engine.verdict(state.pods[pod]), state.nodes.names)
         explanation.notes.append(
             "The scheduler never looked for a node for it. These are the nodes as the run left them."
         )
-        return explanation
-    return _decision(engine, recorded, index)
+    else:
+        explanation = _decision(engine, recorded, index)
+    if not timed:
+        explanation.notes += _evictions(recorded, pod, index, _steps_by(recorded, at), state.nodes.names)
+    return explanation
 
 
 def scores_by_node(verdict: Verdict, names: list[str]) -> dict[str, NodeScore]:
@@ -121,16 +128,42 @@ def _steps_by(log: Log, at: float | None) -> int:
 
 
 def _last_decision(log: Log, pod: str, at: float | None) -> int | None:
-    steps = log.steps
-    end = _steps_by(log, at)
-    return next((i for i in reversed(range(end)) if steps[i][1] == pod and steps[i][0] in _DECISIONS), None)
+    """Of the last pod to have this name."""
+    steps, marks = log.steps, (*_DECISIONS, Op.CREATE)
+    last = next((i for i in reversed(range(_steps_by(log, at))) if steps[i][1] == pod and steps[i][0] in marks), None)
+    return None if last is None or steps[last][0] is Op.CREATE else last
 
 
-def _made_pods_of_its_own(cluster: Cluster, log: Log) -> bool:
-    """Such as placeholders, of which the log has only the names."""
-    unborn = {pod.key for group in cluster.groups for pod in group.unborn}
-    create = Op.CREATE
-    return any(step[0] is create and step[1] not in unborn for step in log.steps)
+def _evictions(log: Log, pod: str, decision: int | None, end: int, nodes: list[str]) -> Iterator[str]:
+    """In a plain run a victim's replacement has the victim's name."""
+    before, row = None, None
+    for index, (op, key, step_row, _, _) in enumerate(log.steps[:end]):
+        if key != pod:
+            continue
+        if op in (Op.EVICT, Op.RESTORE):
+            row = step_row if op is Op.EVICT else None
+        elif op is Op.DELETE and row is not None:
+            if decision is not None and index > decision:
+                yield f"It was evicted from {nodes[row]} later in the run."
+            else:
+                before = nodes[row]
+            row = None
+    if before:
+        yield f"It was evicted from {before}. This is about the replacement that its controller made."
+
+
+def _made_pods_of_its_own(cluster: Cluster, log: Log, pod: str) -> bool:
+    """Such as placeholders and victims' replacements, of which the log has only the names.
+
+    A replacement that awaits its job's admission is not in the log at all.
+    """
+    unborn = {each.key for group in cluster.groups for each in group.unborn}
+    create, delete = Op.CREATE, Op.DELETE
+    made = [step[1] for step in log.steps if step[0] is create]
+    if len(unborn.intersection(made)) < len(made):
+        return True
+    deleted = any(step[0] is delete and step[1] == pod for step in log.steps)
+    return deleted and any(each.key == pod and each.node for each in cluster.pods)
 
 
 class _ReachedError(Exception):

@@ -9,6 +9,7 @@ from scheduler.simulation import metrics
 from scheduler.simulation.preparing import is_timed
 from scheduler.simulation.results import not_settled, plain_result, timed_result
 from scheduler.simulation.settling import MOST_IDLE_CYCLES, plain_events, settle
+from scheduler.simulation.victims import Victims
 from scheduler.snapshot.scenario import Scenario
 from scheduler.timeline.loop import Timeline
 
@@ -23,6 +24,7 @@ class Performance:
         timed = scenario is not None and is_timed(config, scenario)
         self.timeline = Timeline(self._engine, config, scenario, options) if scenario and timed else None
         self.times: list[tuple[int, float]] = self.timeline.times if self.timeline else []
+        self._victims = Victims(self._engine, config)
         self._ended: Ending = "settled"
 
     @property
@@ -36,16 +38,19 @@ class Performance:
         if self.timeline:
             self._ended = self.timeline.run(min(ends, default=None))
         else:
-            self.times, self._ended = settle(self._engine, self.state.cluster.now, min(ends, default=None))
+            until = min(ends, default=None)
+            self.times, self._ended = settle(self._engine, self._victims, self.state.cluster.now, until)
+            self._victims.close()
 
     def result(self) -> Result:
         if self.timeline:
             return timed_result(self.timeline, self._ended, self._before)
         events = plain_events(self._engine, self.times) if self._scenario else []
-        result = plain_result(self._engine, self._config, self._before)
+        result = plain_result(self._engine, self._config, self._before, self._victims)
         result.events = events
         if self._ended == "limit":
-            result.unmodelled.append(Unmodelled(f"The run had not settled after {MOST_IDLE_CYCLES:,} idle cycles."))
+            feature = f"The run had not settled after {MOST_IDLE_CYCLES:,} idle cycles."
+            result.unmodelled.append(Unmodelled(feature, decisive=True))
         elif self._ended == "until":
             result.findings.append(not_settled("The run had not settled when it reached `until`.", at_limit=False))
         return result

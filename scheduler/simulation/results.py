@@ -1,7 +1,7 @@
 """A run's result, from the scheduler and the state as the run left them."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from scheduler.config.resolved import Resolved
@@ -10,6 +10,7 @@ from scheduler.model.result import Amounts, Ending, Finding, JobReport, Result
 from scheduler.placement.engine import Engine, Report
 from scheduler.simulation import metrics
 from scheduler.simulation.caveats import caveats, merged
+from scheduler.simulation.victims import LOOPING, Victims
 from scheduler.snapshot.controllers import workload_name
 from scheduler.timeline.history import history, history_metrics, job_reports
 from scheduler.timeline.loop import Timeline
@@ -19,22 +20,29 @@ from scheduler.yunikorn.metadata import is_placeholder
 _STRANGERS = "Pods that the scenario leaves to another scheduler are not placed, and take no room"
 
 
-def plain_result(engine: Engine, config: Resolved, before: list[Amounts]) -> Result:
+def plain_result(engine: Engine, config: Resolved, before: list[Amounts], victims: Victims) -> Result:
+    """A pod that the run had to place is pending if it ends with no node, even if it has gone for good."""
     state, report = engine.state, engine.report()
     names = state.nodes.names
-    pods = _to_place(engine, [pod for key, pod in state.created.items() if key in state.pods])
+    admitted_late = (pod for group in state.cluster.groups for pod in group.unborn if pod.key in victims.lost)
+    pods = _to_place(engine, [*admitted_late, *state.created.values()], victims.recreated)
     placements = {pod.key: names[state.where[pod.key]] if pod.key in state.where else None for pod in pods}
-    evicted = {each.pod: f"It was placed, and then evicted for {each.by}." for each in state.evictions}
-    pending = {key: report.pending.get(key) or evicted.get(key, "") for key, node in placements.items() if not node}
-    return _result(engine, config, before, replace(report, pending=pending), pods, placements)
+    elsewhere = {pod.key: _elsewhere(pod) for pod in pods if not engine.serves(pod)}
+    reasons = report.pending | elsewhere | victims.lost | dict.fromkeys(victims.looping, f"{LOOPING}.")
+    report = replace(
+        report,
+        pending={key: reasons.get(key, "") for key, node in placements.items() if not node},
+        jobs=report.jobs | victims.ended,
+        findings=[*report.findings, *_loops(victims)],
+    )
+    return _result(engine, config, before, report, pods, placements)
 
 
 def timed_result(timeline: Timeline, ended: Ending, before: list[Amounts]) -> Result:
     """A pod that has gone, or is Terminating, has no node and is not pending. One that has finished keeps its node."""
     timeline.nodes.publish()
     engine, state = timeline.engine, timeline.state
-    made = [pod for key, pod in state.created.items() if key in state.pods or not is_placeholder(pod)]
-    pods = list({pod.key: pod for pod in _to_place(engine, made)}.values())
+    pods = _to_place(engine, list(state.created.values()))
     placements: dict[str, str | None] = dict.fromkeys(pod.key for pod in pods)
     for key in placements:
         if (pod := state.pods.get(key)) and not pod.template.terminating:
@@ -99,17 +107,32 @@ def _result(
     )
 
 
+def _elsewhere(pod: Pod) -> str:
+    return f"It was evicted, and its replacement waits for another scheduler, {pod.template.scheduler}."
+
+
+def _loops(victims: Victims) -> Iterator[Finding]:
+    if victims.looping:
+        message = f"{LOOPING}. The run cut it short, so a real cluster would evict more."
+        yield Finding(code="eviction-loop", severity="warning", message=message, objects=sorted(victims.looping))
+
+
 def _held(reasons: Mapping[str, str]) -> dict[str, JobReport]:
     return {name: JobReport(state="waiting", queue="", reason=why) for name, why in reasons.items()}
 
 
-def _to_place(engine: Engine, made: Sequence[Pod]) -> list[Pod]:
-    """The scheduler's pods that were pending at the start or made since, and those that await their job's admission."""
+def _to_place(engine: Engine, made: Sequence[Pod], victims: Collection[str] = ()) -> list[Pod]:
+    """The scheduler's pods that were pending at the start or made since, and those that await their job's admission.
+
+    The replacements of its `victims` count whichever scheduler they name.
+    """
     state = engine.state
     unborn = (pod for group in state.groups.values() for pod in group.unborn)
-    return [
-        pod
+    wanted = {
+        pod.key: pod
         for pods in (state.cluster.pods, made, unborn)
         for pod in pods
-        if not pod.node and not pod.finished and not pod.template.terminating and engine.serves(pod)
-    ]
+        if not pod.node and not pod.finished and not pod.template.terminating
+        if engine.serves(pod) or pod.key in victims
+    }
+    return [pod for key, pod in wanted.items() if key in state.pods or not is_placeholder(pod)]

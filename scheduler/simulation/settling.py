@@ -1,4 +1,4 @@
-"""A plain run: cycles repeat until nothing changes. Evicted pods vanish at once, and no running pod ends."""
+"""A plain run: cycles repeat until nothing changes. Evicted pods leave at once, and no running pod ends."""
 
 from bisect import bisect_right
 from math import inf
@@ -7,6 +7,7 @@ from typing import NamedTuple
 from scheduler.model.log import Op
 from scheduler.model.result import Ending, Event
 from scheduler.placement.engine import Engine
+from scheduler.simulation.victims import Victims
 
 # Far more than a run needs: kube-scheduler takes a cycle for each preemption, the others a handful in all.
 MOST_IDLE_CYCLES = 10_000
@@ -18,7 +19,7 @@ class Settling(NamedTuple):
     ended: Ending
 
 
-def settle(engine: Engine, now: float, until: float | None = None) -> Settling:
+def settle(engine: Engine, victims: Victims, now: float, until: float | None = None) -> Settling:
     """`until` is in seconds from now. It cuts short what waits on a timer, but never a run of busy cycles."""
     state, idle, start = engine.state, 0, now
     times: list[tuple[int, float]] = []
@@ -28,8 +29,8 @@ def settle(engine: Engine, now: float, until: float | None = None) -> Settling:
         times.append((len(state.log), min(now, end) - start))
         busy = engine.cycle(now)
         idle += placed == len(state.where) and not state.evicted
-        for key in list(state.evicted):
-            state.delete(state.pods[key])
+        if state.evicted:
+            victims.remove(now + 1)
             busy = True
         later = now + 1 if busy else engine.wakes_at(now)
         if later is None:
@@ -43,16 +44,24 @@ def settle(engine: Engine, now: float, until: float | None = None) -> Settling:
 def plain_events(engine: Engine, times: list[tuple[int, float]]) -> list[Event]:
     """The bindings and evictions that stood, and what the scheduler itself had to say."""
     state, starts = engine.state, [index for index, _ in times]
-    kinds = {Op.BIND: ("placed", Op.UNBIND), Op.EVICT: ("evicted", Op.RESTORE)}
-    undoing, names = {undo for _, undo in kinds.values()}, state.nodes.names
-    undone = {step[:2]: index for index, step in enumerate(state.log) if step[0] in undoing}
+    kinds, undoes = {Op.BIND: "placed", Op.EVICT: "evicted"}, {Op.UNBIND: Op.BIND, Op.RESTORE: Op.EVICT}
+    names = state.nodes.names
     said = [
         Event(each.at - state.cluster.now, each.kind, each.pod, each.node, each.detail)
         for each in getattr(engine, "events", ())
     ]
+    standing: dict[int, tuple[str, str, int]] = {}
+    latest: dict[tuple[Op, str], int] = {}
+    for index, (op, key, row, _, _) in enumerate(state.log):
+        if kind := kinds.get(op):
+            standing[index], latest[op, key] = (kind, key, row), index
+        elif op in undoes:
+            standing.pop(latest.pop((undoes[op], key), -1), None)
+        elif op is Op.DELETE:
+            # A later step is its replacement's.
+            latest.pop((Op.BIND, key), None)
     done = [
-        Event(times[bisect_right(starts, index) - 1][1], kind[0], key, names[row])
-        for index, (op, key, row, _, _) in enumerate(state.log)
-        if (kind := kinds.get(op)) and not (undone and index < undone.get((kind[1], key), -1))
+        Event(times[bisect_right(starts, index) - 1][1], kind, key, names[row])
+        for index, (kind, key, row) in standing.items()
     ]
     return sorted(said + done, key=lambda each: each.at) if said else done

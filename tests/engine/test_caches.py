@@ -10,6 +10,7 @@ from scheduler.placement import cache
 from scheduler.placement.engine import Options
 from scheduler.setups import resolve
 from scheduler.simulation.settling import settle
+from scheduler.simulation.victims import Victims
 from tests.engine import plain_rules as plain
 from tests.engine.clusters import HOST, ZONE, apart, cluster, group, kube, node, pod, queue, spread, volcano
 
@@ -75,9 +76,10 @@ def test_each_decision_is_that_of_the_plain_rules(seed, name, monkeypatch):
     setup, weights = SCHEDULERS[name]
     nodes, pods = random_cluster(seed, for_volcano=name == "volcano")
     given = cluster(nodes, pods, queue("default"), [group(f"app{index}") for index in range(8)])
-    engine = start_engine(given, resolve(setup, given), Options(seed=seed))
+    config = resolve(setup, given)
+    engine = start_engine(given, config, Options(seed=seed))
 
-    settle(engine, given.now)
+    settle(engine, Victims(engine, config), given.now)
 
     by_name = {each["metadata"]["name"]: each for each in nodes + pods}
     placed = []
