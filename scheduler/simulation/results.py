@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from scheduler.config.resolved import Resolved
+from scheduler.model.cluster import Unmodelled
 from scheduler.model.pods import Pod
 from scheduler.model.result import Amounts, Ending, Finding, JobReport, Result
 from scheduler.placement.engine import Engine, Report
@@ -12,6 +13,7 @@ from scheduler.simulation import metrics
 from scheduler.simulation.caveats import caveats, merged
 from scheduler.simulation.victims import LOOPING, Victims
 from scheduler.snapshot.controllers import workload_name
+from scheduler.snapshot.expansion import NEW_VOLUMES
 from scheduler.timeline.history import history, history_metrics, job_reports
 from scheduler.timeline.loop import Timeline
 from scheduler.version import ENGINE_VERSION
@@ -28,12 +30,14 @@ def plain_result(engine: Engine, config: Resolved, before: list[Amounts], victim
     pods = _to_place(engine, [*admitted_late, *state.created.values()], victims.recreated)
     placements = {pod.key: names[state.where[pod.key]] if pod.key in state.where else None for pod in pods}
     elsewhere = {pod.key: _elsewhere(pod) for pod in pods if not engine.serves(pod)}
+    provisioned = tuple(pod.key for pod in pods if pod.key in victims.recreated and pod.template.ephemeral_volumes)
     reasons = report.pending | elsewhere | victims.lost | dict.fromkeys(victims.looping, f"{LOOPING}.")
     report = replace(
         report,
         pending={key: reasons.get(key, "") for key, node in placements.items() if not node},
         jobs=report.jobs | victims.ended,
         findings=[*report.findings, *_loops(victims)],
+        unmodelled=[*report.unmodelled, *([Unmodelled(NEW_VOLUMES, provisioned)] if provisioned else [])],
     )
     return _result(engine, config, before, report, pods, placements)
 

@@ -17,7 +17,7 @@ from scheduler.snapshot.builders.templates import changed
 from scheduler.snapshot.controllers import TRAINING_JOBS
 from scheduler.snapshot.draft import group_key
 from scheduler.snapshot.kinds import VOLCANO
-from scheduler.snapshot.moving import pending, without_resizing
+from scheduler.snapshot.moving import replacement
 from scheduler.yunikorn.metadata import is_placeholder
 
 # A chain of evictions, each caused by an earlier one's victim or preemptor, is taken for a loop at this length.
@@ -122,13 +122,13 @@ class Victims:
             self.lost |= {pod.key: f"It was never created, as {response.cause}." for pod in group.unborn}
 
     def _replacement(self, key: str, node: str, now: float) -> Pod:
-        original = self._originals[key]
-        template = without_resizing(original.template)
+        pod = replacement(self._originals[key])
+        template = pod.template
         if template.owner and template.owner.kind == "DaemonSet":
             only = NodeTerm(fields=(Requirement("metadata.name", "In", (node,)),))
             template = changed(template, node_affinity=replace(template.node_affinity, required=(only,)))
         uid = made_uid("Pod", f"{key}/{len(self._state.log)}")
-        return replace(pending(original, template), uid=uid, created=now)
+        return replace(pod, template=template, uid=uid, created=now)
 
     def _create(self, pod: Pod) -> None:
         """A job's controller makes no pod while its PodGroup waits to be admitted."""

@@ -56,10 +56,10 @@ def apply_scenario(
             for pods, wanted in zip(originals, scenario.clone, strict=True):
                 pending += cloning.clone(draft, pods, wanted)
         group_loose_pods(draft, pending, context)
-        if scenario.add:
+        if added := scenario.all_added():
             before = len(draft.pods)
             with within("add"):
-                submit_to(draft, scenario.add, context)
+                submit_to(draft, added, context)
             pending += list(draft.pods.values())[before:]
         _note_strangers(draft, pending, served)
         with within("usage"):

@@ -134,7 +134,8 @@ def _leave_out(place: Place, entry: PluginEntry | None) -> None:
         name.report("unknown-key", "warning", cause, Mend(f"Remove `{name.text}`.", place.drop()))
         name.record(None, cause)
     else:
-        name.unknown_name("plugin", known, otherwise=Mend("Remove it.", place.drop()))
+        otherwise = Mend("Run a build of Volcano that has it. If yours does not, the entry does nothing.")
+        name.unknown_name("plugin", known, otherwise=otherwise)
         if name.text and not closest(name.text, known):
             reading.unmodelled.append(f"the plugin {name.text:.80}, if this build of Volcano adds it")
 

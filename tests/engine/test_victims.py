@@ -98,15 +98,30 @@ def test_a_victim_of_another_scheduler_is_pending_for_that_one():
     assert "waits for another scheduler, other" in result.pending["lab/web-0"]
 
 
+def oldest_first(version):
+    """With no order among jobs the older one is allocated first, so a replacement takes the room that was made."""
+    tiers = [{"name": "priority", "enableJobOrder": False}, "predicates"], [{"name": "gang", "enableJobOrder": False}]
+    _, (high, default, *_) = under_preempt({})
+    old = [group("web", phase="Inqueue"), pod("web-0", 4, group="web", meta=owned())]
+    rush = [group("rush", at=9, priorityClassName="high"), pod("rush", 4, group="rush", priority=100)]
+    setup = volcano(*tiers, actions=PREEMPTING, version=version)
+    return run(setup, node("n1"), high, default, old, rush, scenario=scheduler.Scenario())
+
+
 def test_a_pod_that_is_placed_and_then_evicted_is_counted_once():
-    """YuniKorn lets an ask wait 30 seconds before it preempts, and the older application is placed first."""
-    setup = yk.config(yk.queue("loose"), yk.queue("owed", guaranteed=4, props={"priority.offset": "-100"}))
-    first = [yk.pod(f"web-{index}", 2, q="loose", meta=owned()) for index in range(2)]
+    """From 1.12, a pod whose nominated node passes the filters does not preempt again."""
+    result = oldest_first("1.15.1")
 
-    result = run(setup, node("n1"), first, yk.pod("rush", 4, q="owed", at=1), scenario=scheduler.Scenario())
+    assert result.placements == {"lab/web-0": "n1", "lab/rush": None}
+    assert [each.kind for each in result.events if each.pod == "lab/web-0"] == ["placed", "evicted", "placed"]
 
-    assert result.placements == {"lab/web-0": None, "lab/web-1": None, "lab/rush": "n1"}
-    assert [each.kind for each in result.events if each.pod == "lab/web-0"] == ["placed", "evicted"]
+
+def test_a_loop_of_evictions_ends_and_is_reported():
+    result = oldest_first("1.11.0")
+
+    assert result.placements == {"lab/web-0": None, "lab/rush": "n1"}
+    assert [each.objects for each in result.findings if each.code == "eviction-loop"] == [["lab/web-0"]]
+    assert "loop" in result.pending["lab/web-0"]
 
 
 def disruption(action):
@@ -162,21 +177,6 @@ def test_a_spark_driver_takes_its_executors_with_it():
     result = run(kube(), node("n1"), node("n2", 2), driver, executor, pod("rush", 4, priority=100))
 
     assert (evicted(result), result.placements) == (["driver", "exec-1"], {"lab/rush": "n1"})
-
-
-def test_a_loop_of_evictions_ends_and_is_reported():
-    """With no order among jobs the older one is allocated first, so the replacement takes the room each time."""
-    priority = {"name": "priority", "enableJobOrder": False}
-    setup = volcano([priority, "predicates"], [{"name": "gang", "enableJobOrder": False}], actions=PREEMPTING)
-    _, (high, default, *_) = under_preempt({})
-    old = [group("web", phase="Inqueue"), pod("web-0", 4, group="web", meta=owned())]
-    rush = [group("rush", at=9, priorityClassName="high"), pod("rush", 4, group="rush", priority=100)]
-
-    result = run(setup, node("n1"), high, default, old, rush)
-
-    assert result.placements == {"lab/web-0": None, "lab/rush": "n1"}
-    assert [each.objects for each in result.findings if each.code == "eviction-loop"] == [["lab/web-0"]]
-    assert "loop" in result.pending["lab/web-0"]
 
 
 @pytest.mark.parametrize(("allowed", "victims"), [(1, ["db", "loose"]), (2, ["db", "db"])])
