@@ -4,15 +4,17 @@ import argparse
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import BinaryIO, TypeVar
 
 import scheduler
 from scheduler.config.setup import Document, Setup
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster
+from scheduler.model.result import Result
 from scheduler.snapshot import decoding
 from scheduler.snapshot.kinds import KUBE, VOLCANO, YUNIKORN
-from scheduler.snapshot.validation import typed, within
+from scheduler.snapshot.validation import suggest, typed, within
 
 T = TypeVar("T")
 
@@ -36,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser, *, files_required: bool = Tru
         "--scheduler",
         choices=[VOLCANO, KUBE, YUNIKORN],
         default="",
-        help="whose config to take from the snapshot; if it has none, that scheduler's defaults",
+        help="whose config to take from the snapshot, else its stock one (default: Volcano or YuniKorn if it is there)",
     )
     add("--scheduler-version", default="", metavar="V", help="(default: from the snapshot, else the newest modelled)")
     add("--flavour", choices=["upstream", "cce"], default="", help="(default: cce for add-on JSON, else upstream)")
@@ -88,6 +90,18 @@ def read_prefer(path: str | None) -> dict[str, str] | None:
     if wrong := next((key for key in prefer if "/" not in key), None):
         raise InputError(f"a key is a pod's namespace/name, not {wrong!r:.60}", path)
     return prefer
+
+
+def check_prefer(path: str, prefer: dict[str, str], cluster: Cluster, result: Result) -> None:
+    """Only a finished run knows all the pods and nodes, since a scenario can add both."""
+    pods = {pod.key for pod in chain(cluster.pods, *(group.unborn for group in cluster.groups))}
+    pods.update(result.placements, *result.workloads.values())
+    nodes = {node.name for node in cluster.nodes}.union(result.nodes)
+    for pod, node in prefer.items():
+        if pod not in pods:
+            raise InputError(f"there is no pod {pod:.300}{suggest(pod, pods)}", path)
+        if node not in nodes:
+            raise InputError(f"there is no node {node:.253}{suggest(node, nodes)}", path, pod)
 
 
 @contextmanager

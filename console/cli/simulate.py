@@ -2,7 +2,7 @@
 
 import argparse
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from time import perf_counter
 
 from msgspec import structs
@@ -10,7 +10,7 @@ from msgspec import structs
 import scheduler
 from console.cli import inputs
 from console.cli.output import counted, finding_line, print_json, print_lines, section
-from scheduler.errors import InputError
+from scheduler.model.cluster import Unmodelled
 from scheduler.model.durations import format_duration
 from scheduler.model.result import History, Result, Waits, worst_first
 from scheduler.snapshot.job_traces import read_jobs
@@ -36,19 +36,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     started = perf_counter()
     scenario = _scenario(args)
-    prefer = inputs.read_value(args.prefer, dict[str, str], {}) if args.prefer else None
+    prefer = inputs.read_prefer(args.prefer)
     cluster = inputs.read_cluster(args)
     setup = inputs.read_setup(args)
     loaded = perf_counter()
     if args.inflate is not None:
         name = scheduler.resolve(setup, cluster).id.name
         cluster = inflate(cluster, args.inflate, args.seed, "default-scheduler" if name == KUBE else name)
-    try:
+    with inputs.naming(scenario=args.scenario):
         result = scheduler.simulate(cluster, setup, scenario=scenario, seed=args.seed, prefer=prefer).result
-    except InputError as error:
-        # A scenario does not know its file.
-        file = args.scenario if error.file == "scenario" and args.scenario else error.file
-        raise InputError(error.cause, file, error.place) from None
+    if prefer:
+        inputs.check_prefer(args.prefer, prefer, cluster, result)
     result.seconds = {"load": loaded - started, "schedule": perf_counter() - loaded}
     if args.json:
         print_json(result)
@@ -80,25 +78,50 @@ def report(result: Result) -> Iterator[str]:
     shown = [key for key in _SHARES if key in metrics and (metrics[key] or key != "gpu_allocated")]
     shares = ", ".join(f"{_SHARES[key]} {metrics[key]:.1%}" for key in shown)
     yield f"{metrics.get('nodes_used', 0):,.0f} of {counted(len(result.nodes), 'node')} used. Allocated: {shares}"
+    decisive = [entry for entry in result.unmodelled if entry.decisive]
+    touched = {pod for entry in decisive for pod in entry.pods}
+    yield from _doubts(result, decisive, touched)
     if result.history:
         yield from _over_time(result.history)
     elif not result.placements and not result.jobs:
         yield "No pod waits for this scheduler. A --scenario can add workloads, or place running ones afresh."
 
-    yield from section("Placed", [line for item in result.workloads.items() for line in _landed(result, *item)])
+    landed = [line for workload, pods in result.workloads.items() for line in _landed(result, workload, pods, touched)]
+    yield from section("Placed", landed)
     by_reason = defaultdict(list)
     for pod, reason in result.pending.items():
         by_reason[reason].append(pod)
     reasons = sorted(by_reason.items(), key=lambda item: -len(item[1]))
-    yield from section("Pending", [f"{_some(pods)}: {reason}" for reason, pods in reasons])
+    yield from section("Pending", [f"{_some(pods)}{_mark(pods, touched)}: {reason}" for reason, pods in reasons])
     waiting = [
         f"{name}: {job.reason} {job.arithmetic}".strip() for name, job in result.jobs.items() if job.state == "waiting"
     ]
     yield from section("Jobs not admitted", waiting)
     yield from section("Evicted", [f"{each.pod} from {each.node} ({each.reason})" for each in result.evictions])
     yield from section("Findings", [finding_line(each) for each in worst_first(result.findings)])
-    gaps = [each.feature + (f" ({counted(len(each.pods), 'pod')})" if each.pods else "") for each in result.unmodelled]
-    yield from section("Not modelled, or assumed", gaps)
+    yield from section("Not modelled, and can decide the outcome", [_described(entry) for entry in decisive])
+    others = [_described(entry) for entry in result.unmodelled if not entry.decisive]
+    yield from section("Not modelled, or assumed", others)
+
+
+def _doubts(result: Result, decisive: list[Unmodelled], touched: set[str]) -> Iterator[str]:
+    if any(not entry.pods for entry in decisive):
+        yield "All of these numbers rest on something that is not modelled; see below."
+    if placed := sum(bool(result.placements.get(pod)) for pod in touched):
+        verb = "rests" if placed == 1 else "rest"
+        yield f"{placed:,} of these placements {verb} on something that is not modelled (*)."
+    if pending := len(touched & result.pending.keys()):
+        yield f"Something that is not modelled bears on {pending:,} of the pending pods (*)."
+
+
+def _described(entry: Unmodelled) -> str:
+    if not entry.pods:
+        return entry.feature
+    return f"{entry.feature} ({_some(entry.pods) if entry.decisive else counted(len(entry.pods), 'pod')})"
+
+
+def _mark(pods: Sequence[str], touched: set[str]) -> str:
+    return "" if touched.isdisjoint(pods) else " *"
 
 
 def _over_time(past: History) -> Iterator[str]:
@@ -119,11 +142,12 @@ def _waited(queue: str, waits: Waits) -> str:
     return f"{queue or 'all queues'}: {waits.started:,} of {counted(waits.jobs, 'job')} started{known}"
 
 
-def _landed(result: Result, workload: str, pods: list[str]) -> Iterator[str]:
+def _landed(result: Result, workload: str, pods: list[str], touched: set[str]) -> Iterator[str]:
     if nodes := Counter(node for pod in pods if (node := result.placements.get(pod))):
         first = ", ".join(name if count == 1 else f"{name} ({count})" for name, count in nodes.most_common(4))
-        yield f"{workload}: {first}" + (f" and {counted(len(nodes) - 4, 'more node')}" if len(nodes) > 4 else "")
+        rest = f" and {counted(len(nodes) - 4, 'more node')}" if len(nodes) > 4 else ""
+        yield f"{workload}{_mark(pods, touched)}: {first}{rest}"
 
 
-def _some(pods: list[str]) -> str:
+def _some(pods: Sequence[str]) -> str:
     return pods[0] if len(pods) == 1 else f"{pods[0]} and {len(pods) - 1:,} more"

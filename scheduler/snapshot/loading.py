@@ -123,7 +123,7 @@ class Loader:
             raise InputError("the cluster already has this pod; give it another name")
         self.draft.pods[pod.key] = pod
         self._pods[pod.key] = new, spec.priority is None
-        self._latest = max(self._latest, pod.started or 0)
+        self._latest = max(self._latest, pod.last_changed)
         if new and spec.runtime_class_name:
             entry = of_runtime_class(spec.runtime_class_name)
             self.draft.assume(entry.feature, [pod.key], decisive=entry.decisive)

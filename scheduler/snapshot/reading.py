@@ -16,7 +16,7 @@ from scheduler.snapshot.builders.objects import parse_object
 from scheduler.snapshot.decoding import read_utf8, split_documents
 from scheduler.snapshot.kinds import LISTED, NOTE_VERSION, RESOURCES, UNREAD, note, resource_of
 from scheduler.snapshot.misspellings import check_pod_specs
-from scheduler.snapshot.redaction import redact
+from scheduler.snapshot.redaction import drop_nulls, redact
 from scheduler.snapshot.set_aside import SET_ASIDE, SetAsideNote, set_aside_note
 from scheduler.snapshot.unread import UnreadNote, unread_note
 from scheduler.snapshot.validation import located, suggest, title, typed, within
@@ -116,6 +116,10 @@ def _checked(manifest: Manifest) -> Manifest | None:
     if resource is None:
         _check_spelling(manifest)
         return unread_note(manifest)
+    if new:
+        # Redaction drops a misspelled field, as it does any that it does not know.
+        drop_nulls(manifest)
+        check_pod_specs(manifest.get("spec"), "spec")
     if redact(manifest) is None:
         return None
     manifest.setdefault("apiVersion", resource.api_version)
@@ -127,8 +131,6 @@ def _checked(manifest: Manifest) -> Manifest | None:
             read_topology(manifest)
         except InputError as error:
             raise InputError(error.cause, place="spec") from None
-    if new:
-        check_pod_specs(manifest.get("spec"), "spec")
     if new and kind != "Pod":
         plan_of(manifest, Context())
     return manifest

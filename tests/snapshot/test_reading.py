@@ -12,7 +12,7 @@ from scheduler.snapshot.loading import load
 from scheduler.snapshot.reading import Source, read
 from tests.snapshot.manifests import assumed, cluster_of, live, node, objects_in, pod, spec, thing
 
-ITEMS = [node("n1"), pod("a", spec({"cpu": "500m"}), {"annotations": {"note": "é"}})]
+ITEMS = [node("n1"), pod("a", spec({"cpu": "500m"}), {"annotations": {"volcano.sh/note": "é"}})]
 LIST = {"apiVersion": "v1", "items": ITEMS, "kind": "List"}
 JSON, YAML = json.dumps(LIST, indent=1, ensure_ascii=False), yaml.safe_dump(LIST)
 
