@@ -9,6 +9,7 @@ from console.errors import ConflictError
 from console.runs import outcomes
 from console.runs.comparison import Move, moves_between
 from console.runs.models import Outcome, Run
+from scheduler.analysis.withholding import uncertain_pods
 from scheduler.model.cluster import Unmodelled
 from scheduler.model.result import Event, Eviction, Finding, JobReport, NodeReport, QueueReport, Result, worst_first
 
@@ -19,6 +20,8 @@ class Placement(Struct, gc=False):
     workload: str
     reason: str
     """Why it is pending, in the scheduler's words; empty if it is not."""
+    uncertain: bool
+    """Whether something that is not modelled could decide otherwise for it."""
 
 
 def placements(run: Run, *, search: str = "", state: str = "", node: str = "", workload: str = "") -> list[Placement]:
@@ -30,9 +33,11 @@ def placements(run: Run, *, search: str = "", state: str = "", node: str = "", w
     outcome, search = outcome_of(run), search.strip().lower()
     reasons = pending(run)
     owners = {pod: name for name, pods in workloads(run).items() for pod in pods}
+    homes = outcomes.placements(outcome)
+    uncertain = uncertain_pods(unmodelled(run), homes)
     rows = [
-        Placement(pod, where, owners.get(pod, ""), reasons.get(pod, ""))
-        for pod, where in outcomes.placements(outcome).items()
+        Placement(pod, where, owners.get(pod, ""), reasons.get(pod, ""), pod in uncertain)
+        for pod, where in homes.items()
         if not node or where == node
     ]
     if state:

@@ -4,6 +4,7 @@ from collections import Counter
 
 from msgspec import Struct
 
+from scheduler.analysis.withholding import uncertain_pods
 from scheduler.model.result import Result, SchedulerId
 
 SAMPLE_PODS = 5
@@ -18,6 +19,7 @@ class Gap(Struct):
     pod_count: int
     pods: list[str]
     """The first few."""
+    decisive: bool = False
 
 
 class Summary(Struct, kw_only=True):
@@ -36,6 +38,12 @@ class Summary(Struct, kw_only=True):
     unmodelled: list[Gap]
     seconds: dict[str, float]
     has_timeline: bool = False
+    uncertain: int = 0
+    """How many of the run's pods something that is not modelled could decide for."""
+
+    @property
+    def is_uncertain(self) -> bool:
+        return any(gap.decisive for gap in self.unmodelled)
 
     @property
     def jobs_held(self) -> int:
@@ -60,6 +68,9 @@ def summarise(result: Result) -> Summary:
         metrics=result.metrics,
         allocation=result.allocation,
         idle_scorers=result.idle_scorers,
-        unmodelled=[Gap(gap.feature, len(gap.pods), list(gap.pods[:SAMPLE_PODS])) for gap in result.unmodelled],
+        unmodelled=[
+            Gap(gap.feature, len(gap.pods), list(gap.pods[:SAMPLE_PODS]), gap.decisive) for gap in result.unmodelled
+        ],
+        uncertain=len(uncertain_pods(result.unmodelled, result.placements)),
         seconds=result.seconds,
     )

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 
 from msgspec import Struct
 
+from scheduler.model.cluster import Unmodelled
 from scheduler.model.quantities import count_devices
 from scheduler.model.result import Result
 
@@ -38,6 +39,11 @@ def reasons_to_withhold(*results: Result, about: Collection[str] | None = None) 
             if entry.decisive and (about is None or not entry.pods or any(key in about for key in entry.pods))
         )
     )
+
+
+def uncertain_pods(unmodelled: Iterable[Unmodelled], pods: Collection[str]) -> set[str]:
+    """Those of `pods` that some decisive entry touches."""
+    return {key for entry in unmodelled if entry.decisive for key in entry.pods or pods if key in pods}
 
 
 def uncertainty_of(result: Result) -> Uncertainty:

@@ -133,7 +133,7 @@ def pod(request: SignedInRequest, run: Run, summary: Summary) -> Context:
         return {"name": name, "error": error}
     context = {"name": name, "work": inquiry, "error": inquiry.error}
     if explanation := inquiry.explanation:
-        gaps = [gap.feature for gap in results.unmodelled(run) if not gap.pods or name in gap.pods]
+        gaps = [gap for gap in results.unmodelled(run) if not gap.pods or name in gap.pods]
         context |= {"explanation": explanation, "gaps": gaps, **why.present(explanation, search_text(request))}
         context["victims"] = [row.pod for row in results.evictions(run) if row.by == name]
         if form.cleaned_data["at"] is None and (reason := results.pending(run).get(name)):
