@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from scheduler.config.setup import Setup
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster
 from scheduler.model.quantities import format_quantity, to_amounts
 from scheduler.model.result import Result, SchedulerId
-from scheduler.setups import default_setup, live_setups
+from scheduler.setups import live_setups
 from scheduler.simulation.running import simulate
 
 _USUAL_NAMES = {"default-scheduler": "kube-scheduler", "volcano": "volcano", "yunikorn": "yunikorn"}
@@ -39,9 +38,9 @@ def reality_check(cluster: Cluster) -> list[RealityCheck]:
     """For each scheduler: under its config, do we leave pending what it did, and do our queues add up as its do?"""
     live = live_setups(cluster)
     used = {_USUAL_NAMES.get(pod.template.scheduler) for pod in cluster.pods} - {each.scheduler for each in live}
-    assumed = [replace(default_setup(name), version="") for name in _USUAL_NAMES.values() if name in used]
+    assumed = [Setup(scheduler=name) for name in _USUAL_NAMES.values() if name in used]
     note = "The snapshot does not hold this scheduler's config, so its defaults stand in."
-    return [_check(cluster, each, []) for each in live] + [_check(cluster, each, [note]) for each in assumed]
+    return [_check(cluster, setup, [] if setup.documents else [note]) for setup in (*live, *assumed)]
 
 
 def _check(cluster: Cluster, setup: Setup, notes: list[str]) -> RealityCheck:

@@ -120,7 +120,5 @@ def test_a_search_proposes_a_config_only_if_the_gain_exceeds_what_is_at_stake(no
 
     tuning = scheduler.tune(cluster(fragmentable(nodes), claiming()), SPREADING, goal)
 
-    assert (tuning.improved, bool(tuning.withheld), tuning.message.startswith("No verdict")) == (
-        improved,
-        *[not improved] * 2,
-    )
+    assert tuning.improved == improved
+    assert bool(tuning.withheld) == tuning.message.startswith("No verdict") == (not improved)
