@@ -45,7 +45,8 @@ class VerdictSerializer(serializers.ModelSerializer[Verdict]):
     class Meta:
         model = Verdict
         fields = [
-            *("target", "nodes", "jobs_hit", "jobs_not_back", "pods_not_back", "jobs_unknown", "longest_recovery"),
+            *("target", "nodes", "jobs_hit", "jobs_not_back", "jobs_down_anyway", "pods_not_back", "jobs_unknown"),
+            "longest_recovery",
             "failure",
         ]
 

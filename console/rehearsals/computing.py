@@ -1,6 +1,7 @@
 """A worker's part in drills and moments."""
 
 from django.db import transaction
+from django.db.models import F
 
 import scheduler
 from console.clusters.contents import cluster_of
@@ -10,7 +11,7 @@ from console.work import queueing
 from console.work.claims import Claim
 from console.work.models import State
 from scheduler.errors import InputError
-from scheduler.model.result import NOT_BACK, Failure
+from scheduler.model.result import NOT_BACK, UNDECIDED, Failure, outcome_by_job
 from scheduler.simulation.drilling import drill_targets, rehearse_failure
 from scheduler.simulation.moments import cluster_at
 
@@ -35,7 +36,8 @@ def advance(claim: Claim[Drill]) -> None:
     else:
         verdicts = drill.verdicts.iterator(chunk_size=100)
         gaps = list(dict.fromkeys(gap for verdict in verdicts for gap in verdict.failure.unmodelled))
-        claim.finish(harmful=drill.verdicts.filter(jobs_not_back__gt=0).count(), unmodelled=gaps[:GAPS_KEPT])
+        harmful = drill.verdicts.filter(jobs_not_back__gt=F("jobs_down_anyway")).count()
+        claim.finish(harmful=harmful, unmodelled=gaps[:GAPS_KEPT])
 
 
 def rehearse(claim: Claim[Batch]) -> None:
@@ -79,14 +81,18 @@ def _deal(claim: Claim[Drill]) -> None:
 
 def _verdict(drill: Drill, failure: Failure) -> Verdict:
     lost = [each for each in failure.recoveries if each.outcome in NOT_BACK]
+    outcomes = outcome_by_job(failure.recoveries)
+    # What is not modelled leaves in doubt every job that seems to come back.
+    in_doubt = (*UNDECIDED, "recovered") if failure.decisive else UNDECIDED
     return Verdict(
         drill=drill,
         target=failure.target,
         nodes=failure.nodes,
-        jobs_hit=len({each.job for each in failure.recoveries}),
-        jobs_not_back=len({each.job for each in lost}),
+        jobs_hit=len(outcomes),
+        jobs_not_back=len({*failure.down_anyway, *(recovery.job for recovery in lost)}),
+        jobs_down_anyway=len(failure.down_anyway),
         pods_not_back=sum(each.pods for each in lost),
-        jobs_unknown=sum(each.outcome in ("unknown", "underway") for each in failure.recoveries),
+        jobs_unknown=sum(outcome in in_doubt for outcome in outcomes.values()),
         longest_recovery=max(
             (each.seconds for each in failure.recoveries if each.outcome == "recovered"), default=None
         ),

@@ -70,7 +70,7 @@ class Drill(Work):
     failures = models.PositiveIntegerField(default=0)
     """How many it tries. 0 until they are dealt."""
     harmful = models.PositiveIntegerField(null=True)
-    """After how many of them some job does not come back."""
+    """After how many of them some job does not come back that otherwise would."""
     unmodelled = models.JSONField(default=list)
 
     objects = DrillQuerySet.as_manager()
@@ -113,8 +113,10 @@ class Verdict(models.Model):
     nodes = models.PositiveIntegerField()
     jobs_hit = models.PositiveIntegerField()
     jobs_not_back = models.PositiveIntegerField()
+    jobs_down_anyway = models.PositiveIntegerField(default=0)
+    """Those of them that are not back without the failure either."""
     pods_not_back = models.PositiveIntegerField()
-    """Those that these jobs lost."""
+    """Those that the jobs which it hits have lost."""
     jobs_unknown = models.PositiveIntegerField()
     longest_recovery = models.FloatField(null=True)
     packed_failure = models.BinaryField()

@@ -99,6 +99,8 @@ class Template:
     """Names of its PersistentVolumeClaims, those of ephemeral volumes too."""
     ephemeral_volumes: tuple[str, ...] = ()
     """Names of the volumes whose claims, `POD-VOLUME`, are made with the pod and deleted with it."""
+    local_volumes: tuple[str, ...] = ()
+    """Names of the volumes that keep data on its node's disk: hostPath, and emptyDir that is not in memory."""
     features: frozenset[str] = frozenset()
     """Which of `local-storage` (emptyDir, hostPath), `inline-disk` and `resource-claims` it uses."""
 

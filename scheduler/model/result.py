@@ -14,6 +14,8 @@ SEVERITIES = get_args(Severity)
 Ending = Literal["settled", "until", "limit"]
 RecoveryOutcome = Literal["recovered", "stuck", "lost", "failed", "underway", "unknown", "ended"]
 NOT_BACK = ("stuck", "lost", "failed")
+UNDECIDED = ("underway", "unknown")
+_BEST_FIRST = ("ended", "recovered", *UNDECIDED, *NOT_BACK)
 
 
 class SchedulerId(Struct, frozen=True):
@@ -144,6 +146,16 @@ class Recovery(Struct, kw_only=True):
     why: str = ""
 
 
+def outcome_by_job(recoveries: Iterable[Recovery]) -> dict[str, RecoveryOutcome]:
+    """A job that fell short several times counts once, by the worst that came of it."""
+    worst_last = sorted(recoveries, key=lambda recovery: _BEST_FIRST.index(recovery.outcome))
+    return {recovery.job: recovery.outcome for recovery in worst_last}
+
+
+def jobs_not_back(recoveries: Iterable[Recovery]) -> list[str]:
+    return list(dict.fromkeys(recovery.job for recovery in recoveries if recovery.outcome in NOT_BACK))
+
+
 class Waits(Struct, kw_only=True):
     """How long the jobs that were pending or submitted waited to start, in seconds."""
 
@@ -180,6 +192,14 @@ class History(Struct, kw_only=True):
     """What is allocated, by queue; under kube-scheduler, by namespace."""
     waits: dict[str, Waits]
     """By queue, with all queues together under the empty name."""
+    time_pending: float | None = None
+    """How long pods waited for a node or for their job's admission, in pod-seconds."""
+    work_lost: float | None = None
+    """How long the pods of jobs had run when they were stopped short of their end, in pod-seconds."""
+    means: dict[str, float] = {}
+    """Metrics as means over time, if the scenario's jobs come and go."""
+    at_end: dict[str, float] = {}
+    """The last value of each mean that covers the whole run."""
 
 
 class Result(Struct, kw_only=True):
@@ -256,3 +276,7 @@ class Failure(Struct, kw_only=True):
     nodes: int
     recoveries: list[Recovery]
     unmodelled: list[str] = []
+    down_anyway: list[str] = []
+    """The jobs that are not back without this failure either."""
+    decisive: list[str] = []
+    """Those of `unmodelled` that could change what comes back."""

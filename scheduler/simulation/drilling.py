@@ -6,9 +6,9 @@ from msgspec import structs
 
 from scheduler.config.setup import Setup
 from scheduler.errors import InputError
-from scheduler.model.cluster import Cluster
+from scheduler.model.cluster import Cluster, Unmodelled
 from scheduler.model.nodes import ZONE
-from scheduler.model.result import Failure
+from scheduler.model.result import NOT_BACK, Failure, History, jobs_not_back
 from scheduler.simulation.preparing import prepare
 from scheduler.simulation.running import simulate
 from scheduler.snapshot.events import TimedEvent
@@ -47,13 +47,40 @@ def with_failure(scenario: Scenario | None, target: str, nodes: int = 1) -> Scen
 def rehearse_failure(
     cluster: Cluster, setup: Setup, target: str, nodes: int = 1, *, scenario: Scenario | None = None, seed: int = 0
 ) -> Failure:
+    """The jobs that it leaves down and those that are down anyway add up to those of the failure's own timeline."""
+
+    def play(events: Scenario) -> tuple[History, list[Unmodelled]]:
+        result = simulate(cluster, setup, scenario=events, seed=seed, diagnosed=False).result
+        assert result.history
+        return result.history, result.unmodelled
+
     failing = with_failure(scenario, target, nodes)
-    result = simulate(cluster, setup, scenario=failing, seed=seed, diagnosed=False).result
-    assert result.history
     at = failing.events[-1].at
-    hit = {stay.job for stay in result.history.stays if stay.stopped is not None and stay.stopped >= at}
-    # A job that was already short of pods has one record for both troubles.
-    recoveries = [each for each in result.history.recoveries if each.job in hit and each.since + each.seconds >= at]
+    past, unmodelled = play(failing)
+    down = [recovery for recovery in past.recoveries if recovery.outcome in NOT_BACK]
+    down_anyway: set[str] = set()
+    if any(recovery.since != at for recovery in down):
+        # An event that sets no node's usage does nothing, but keeps the run a timed one.
+        unharmed = structs.replace(failing, events=(*failing.events[:-1], TimedEvent(at=at, action="usage")))
+        down_anyway = set(jobs_not_back(play(unharmed)[0].recoveries))
+    hit = {stay.job for stay in past.stays if stay.stopped is not None and stay.stopped >= at}
+    # It may also take away the room that a job was about to recover in.
+    hit |= set(jobs_not_back(down)) - down_anyway
+    touched = {stay.pod for stay in past.stays if stay.job in hit}
     return Failure(
-        target=target, nodes=nodes, recoveries=recoveries, unmodelled=[each.feature for each in result.unmodelled]
+        target=target,
+        nodes=nodes,
+        # A job that was already short of pods has one record for both troubles.
+        recoveries=[
+            recovery
+            for recovery in past.recoveries
+            if recovery.job in hit and (recovery.outcome in NOT_BACK or recovery.since + recovery.seconds >= at)
+        ],
+        unmodelled=[entry.feature for entry in unmodelled],
+        down_anyway=[job for job in jobs_not_back(down) if job in down_anyway],
+        decisive=[
+            entry.feature
+            for entry in unmodelled
+            if entry.decisive and touched and (not entry.pods or not touched.isdisjoint(entry.pods))
+        ],
     )

@@ -1,24 +1,28 @@
 """The figures by which a run is judged: what each means, and its value at the end of a run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Literal
 
 import numpy as np
 from msgspec import Struct
 
-from scheduler.model.cards import Cards
-from scheduler.model.columns import Columns, Mask, Rows, Vector
+from scheduler.model.columns import Columns, Rows
 from scheduler.model.pods import Template
-from scheduler.model.quantities import VGPU_CORES, count_devices, is_accelerator, to_amounts
+from scheduler.model.quantities import to_amounts
 from scheduler.model.result import Amounts, JobReport, NodeReport, QueueReport
 from scheduler.model.state import State
-from scheduler.volcano.amounts import ATTACHMENTS
+from scheduler.timeline import gauges
+from scheduler.timeline.gauges import allocation as allocation
+from scheduler.timeline.gauges import resources_of as resources_of
+from scheduler.timeline.history import AT_END, SECONDS
 
 
 class Metric(Struct, frozen=True):
     label: str
-    unit: Literal["pods", "gangs", "jobs", "seconds", "nodes", "GPUs", "cores", "checks", "share", "index"]
+    unit: Literal[
+        "pods", "gangs", "jobs", "seconds", "pod-seconds", "nodes", "GPUs", "cores", "checks", "share", "index"
+    ]
     better: Literal["lower", "higher"]
     margin: float
     """The least difference that matters."""
@@ -70,14 +74,28 @@ METRICS: Mapping[str, Metric] = {
     "longest_recovery": Metric("Longest recovery", "seconds", "lower", 5, 0.05),
     "wait_median": Metric("Median wait", "seconds", "lower", 5, 0.05),
     "wait_p95": Metric("95th percentile wait", "seconds", "lower", 5, 0.05),
+    "time_pending": Metric("Total time pending", "pod-seconds", "lower", 5, 0.05),
+    "work_lost": Metric("Work lost", "pod-seconds", "lower", 5, 0.05),
     "makespan": Metric("Makespan", "seconds", "lower", 5, 0.02),
 }
 
 
-def resources_of(state: State) -> list[str]:
-    """Those that some node offers."""
-    offered = {name: None for node in state.nodes.list for name, amount in node.allocatable.items() if amount}
-    return [name for name in offered if not name.startswith(ATTACHMENTS)]
+def over_same_time(runs: Sequence[Mapping[str, float]]) -> list[dict[str, float]]:
+    """The metrics of runs that are to be compared, as if each had lasted as long as the longest.
+
+    A run that has settled would stay as it ended. Without this, the one that finishes the same work sooner would seem
+    to use more nodes, and one that gives up early would seem to keep pods waiting less.
+    """
+    longest = max((run.get(SECONDS, 0.0) for run in runs), default=0.0)
+    extended = [dict(run) for run in runs]
+    for run in extended:
+        if (seconds := run.get(SECONDS, longest)) < longest:
+            run[SECONDS] = longest
+            run["time_pending"] += run["pods_pending"] * (longest - seconds)
+            for name in METRICS:
+                if (last := run.get(name + AT_END)) is not None:
+                    run[name] += (last - run[name]) * (longest - seconds) / longest
+    return extended
 
 
 def by_node(table: Columns, resources: list[str], nodes: int) -> list[Amounts]:
@@ -104,12 +122,6 @@ def node_reports(state: State, before: list[Amounts]) -> dict[str, NodeReport]:
     return dict(sorted(reports.items()))
 
 
-def allocation(state: State) -> dict[str, float]:
-    return {
-        name: float(state.requested[name].sum() / state.nodes.allocatable[name].sum()) for name in resources_of(state)
-    }
-
-
 def totals(
     state: State,
     placements: Mapping[str, str | None],
@@ -117,43 +129,28 @@ def totals(
     queues: Mapping[str, QueueReport] | None = None,
 ) -> dict[str, float]:
     """Those of METRICS that every run has, and `pods_placed`."""
-    nodes, shares = state.nodes, allocation(state)
+    nodes = state.nodes
     pending = sum(node is None for node in placements.values())
-    in_service = nodes.mask(lambda node: node.ready and not node.unschedulable)
-    working = {template: rows for template, rows in state.homes.items() if not _is_on_every_node(template)}
+    working = {template: rows for template, rows in state.homes.items() if not gauges.is_on_every_node(template)}
     workloads, rows, counts = _homes(working)
     used = np.bincount(rows, minlength=len(nodes)) > 0
     ours = np.isin(workloads, _scheduled(state, working, placements))
     workloads, rows, counts = workloads[ours], rows[ours], counts[ours]
     zones = np.unique(["/".join(node.zone) for node in nodes.list], return_inverse=True)[1]
-    requested = np.maximum(*(state.requested[name] / nodes.divisor[name] for name in ("cpu", "memory")))
-    real = [node.usage.cpu for node, serves in zip(nodes.list, in_service, strict=True) if serves and node.usage]
-    stranded, largest_job = _free_gpus(state, in_service)
+    unborn = (pod for group in state.groups.values() for pod in group.unborn)
+    templates = {pod.template for pod in chain(state.unbound.values(), unborn)}
+    templates.update(template for template, homes in state.homes.items() if homes)
     return {
         "pods_placed": len(placements) - pending,
         "pods_pending": pending,
         "gangs_pending": sum(_is_waiting_gang(job) for job in (jobs or {}).values()),
         "evictions": len(state.evictions),
-        "nodes_used": int(used.sum()),
-        "nodes_empty": int((in_service & ~used).sum()),
-        "cpu_allocated": shares.get("cpu", 0.0),
-        "memory_allocated": shares.get("memory", 0.0),
-        "gpu_allocated": _gpu_share(state),
-        "gpus_stranded": stranded,
-        "largest_job_gpus": largest_job,
-        "largest_pod_cpu": float(_free(state, "cpu")[in_service & _has_room(state)].max(initial=0) / 1000),
+        **gauges.of_nodes(state, used, [template.requests for template in templates]),
         "busiest_node_share": _busiest_share(workloads, rows, counts),
         "busiest_zone_share": _busiest_share(workloads, zones[rows], counts),
-        "load_imbalance": float(requested[in_service].std()) if in_service.any() else 0.0,
-        "usage_imbalance": float(np.std(real)) if real else 0.0,
-        "queue_fairness": _fairness(state, queues or {}),
+        "queue_fairness": gauges.fairness(state, queues or {}) or 1.0,
         "attempts": state.attempts,
     }
-
-
-def _is_on_every_node(template: Template) -> bool:
-    """A DaemonSet's or a static pod, which an empty node has too."""
-    return template.owner is not None and template.owner.kind in ("DaemonSet", "Node")
 
 
 def _is_waiting_gang(job: JobReport) -> bool:
@@ -191,67 +188,3 @@ def _busiest_share(workloads: Rows, places: Rows, counts: Rows) -> float:
     np.maximum.at(most, pairs // width, np.bincount(which, counts))
     several = sizes > 1
     return float(most[several].sum() / sizes[several].sum()) if several.any() else 0.0
-
-
-def _free(state: State, resource: str) -> Vector:
-    return (state.nodes.allocatable[resource] - state.requested[resource]).clip(0)
-
-
-def _has_room(state: State) -> Mask:
-    return (_free(state, "pods") > 0) & (_free(state, "cpu") > 0) & (_free(state, "memory") > 0)
-
-
-def _gpu_share(state: State) -> float:
-    if (shared := state.ledger(Cards).allocated_share()) is not None:
-        return shared
-    resources = resources_of(state)
-    offered = count_devices({name: state.nodes.allocatable[name].sum() for name in resources})
-    return float(count_devices({name: state.requested[name].sum() for name in resources}) / offered) if offered else 0.0
-
-
-def _free_gpus(state: State, in_service: Mask) -> tuple[float, float]:
-    """How many are stranded, and the most that one pod or a job of whole nodes could have."""
-    stranded = largest = 0.0
-    for resource in resources_of(state):
-        if is_accelerator(resource) or resource == VGPU_CORES:
-            free = _free(state, resource) * count_devices({resource: 1}) * in_service
-            stranded += float(free[_too_full(state, resource)].sum())
-            usable = free * _has_room(state)
-            largest = max(largest, float(usable.max()), float(usable[state.requested[resource] == 0].sum()))
-    return stranded, largest
-
-
-def _too_full(state: State, resource: str) -> Mask:
-    """The nodes with no room left for the largest of the cluster's pods, by this resource, that they could hold."""
-    unborn = (pod for group in state.groups.values() for pod in group.unborn)
-    waiting = {pod.template for pod in chain(state.unbound.values(), unborn)}
-    least: dict[int, tuple[int, int]] = {}
-    for template in chain(waiting, (each for each, rows in state.homes.items() if rows)):
-        if amount := template.requests.get(resource):
-            cpu, memory = template.requests.get("cpu", 0), template.requests.get("memory", 0)
-            so_far = least.get(amount, (cpu, memory))
-            least[amount] = min(cpu, so_far[0]), min(memory, so_far[1])
-    full = ~state.nodes.everywhere
-    for amount, (cpu, memory) in sorted(least.items()):
-        asked = {resource: amount, "cpu": cpu, "memory": memory, "pods": 1}.items()
-        could = np.all([state.nodes.allocatable[name] >= each for name, each in asked], axis=0)
-        full = np.where(could, np.any([_free(state, name) < each for name, each in asked], axis=0), full)
-    return full
-
-
-def _fairness(state: State, queues: Mapping[str, QueueReport]) -> float:
-    """Jain's index of how far each queue with work has got towards what it deserves: 1 if all got equally far."""
-    parents = {each.parent for each in queues.values()}
-    busy = [each for name, each in queues.items() if name not in parents and (each.allocated or each.pending)]
-    cluster = to_amounts({name: state.nodes.allocatable[name].sum() for name in resources_of(state)})
-    even = {name: amount / max(len(busy), 1) for name, amount in cluster.items()}
-    served = np.array([_served(each, even) for each in busy])
-    return float(served.sum() ** 2 / (len(served) * (served**2).sum())) if served.any() else 1.0
-
-
-def _served(queue: QueueReport, even: Amounts) -> float:
-    """Its largest share of what it deserves, or of an even part of the cluster if it deserves nothing stated."""
-    if not any(queue.pending.values()):
-        return 1.0
-    due = {name: amount for name, amount in queue.deserved.items() if amount} or even
-    return min(1.0, max((queue.allocated.get(name, 0) / amount for name, amount in due.items()), default=0.0))

@@ -59,7 +59,7 @@ def _copy(draft: Draft, originals: Sequence[Pod], size: int, key: str) -> list[P
             annotations={**_own_application(pod.annotations, name), **({GROUP_ANNOTATION: name} if group else {})},
         )
         if pod.template.ephemeral_volumes or pod.template.claims != original.template.claims:
-            draft.assume(NEW_VOLUMES, [pod.key])
+            draft.assume(NEW_VOLUMES, [pod.key], decisive=True)
         draft.pods[pod.key] = pod
         pods.append(pod)
     if group:

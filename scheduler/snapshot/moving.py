@@ -78,7 +78,7 @@ def unbind(draft: Draft, pods: Sequence[Pod]) -> list[Pod]:
     """Make pods pending. They keep their names and ages, so that a result shows where each one moved."""
     for pod in pods:
         draft.pods[pod.key] = structs.replace(replacement(pod), recreated=True)
-    draft.assume_of(NEW_VOLUMES, (pod for pod in pods if pod.template.ephemeral_volumes))
+    draft.assume_of(NEW_VOLUMES, (pod for pod in pods if pod.template.ephemeral_volumes), decisive=True)
     if touched := {group_key(pod) for pod in pods} & draft.groups.keys():
         members = draft.by_group()
         for key in touched:

@@ -9,11 +9,11 @@ from statistics import median
 from scheduler.model.durations import format_duration
 from scheduler.model.pods import Pod, Template
 from scheduler.model.quantities import to_amounts
-from scheduler.model.result import NOT_BACK, Ending, History, JobReport, Series, Waits
+from scheduler.model.result import Ending, History, JobReport, Series, Waits, jobs_not_back
 from scheduler.snapshot.draft import group_key
-from scheduler.snapshot.job_traces import QUEUE_LABEL
 from scheduler.snapshot.kinds import KUBE, VOLCANO
 from scheduler.timeline.loop import MOST_EVENTS, MOST_STEPS, Timeline
+from scheduler.timeline.measuring import queue_by_label
 from scheduler.timeline.recording import Career
 from scheduler.timeline.recoveries import Recoveries
 from scheduler.timeline.workloads.base import is_active
@@ -21,10 +21,15 @@ from scheduler.yunikorn.metadata import application_id
 
 QueueOf = Callable[[Pod], str | None]
 
+# Beside a timed run's metrics: its length, and the suffix of a mean's last value.
+SECONDS, AT_END = "run_seconds", "_at_end"
+# These have no value while no workload has several pods, or fewer than two queues have work.
+_INTERMITTENT = ("busiest_node_share", "busiest_zone_share", "queue_fairness")
+
 
 def history(timeline: Timeline, ended: Ending, pending: Mapping[str, str], jobs: Mapping[str, JobReport]) -> History:
     recorder, queue_of = timeline.recorder, _queues(timeline, jobs)
-    careers = defaultdict(list)
+    meter, careers = timeline.meter, defaultdict(list)
     for career in recorder.careers.values():
         careers[""].append(career)
         if queue := queue_of(career.pod):
@@ -38,6 +43,10 @@ def history(timeline: Timeline, ended: Ending, pending: Mapping[str, str], jobs:
         recoveries=Recoveries(timeline, pending, jobs).all(),
         usage=_usage(timeline, queue_of),
         waits={queue: _waits(each) for queue, each in sorted(careers.items())},
+        time_pending=round(meter.time_pending, 6),
+        work_lost=round(sum(recorder.work_lost.values()), 6),
+        means=meter.means(),
+        at_end={name: value for name, value in meter.gauges().items() if name not in _INTERMITTENT},
     )
 
 
@@ -45,11 +54,16 @@ def history_metrics(past: History) -> dict[str, float]:
     took = [each.seconds for each in past.recoveries if each.outcome == "recovered"]
     waits = past.waits.get("")
     found = {
-        "jobs_not_recovered": sum(each.outcome in NOT_BACK for each in past.recoveries),
+        "jobs_not_recovered": len(jobs_not_back(past.recoveries)),
         "longest_recovery": max(took, default=None),
         "wait_median": waits and waits.median,
         "wait_p95": waits and waits.p95,
         "makespan": waits and waits.makespan,
+        "time_pending": past.time_pending,
+        "work_lost": past.work_lost,
+        SECONDS: past.seconds,
+        **past.means,
+        **{name + AT_END: value for name, value in past.at_end.items()},
     }
     return {name: value for name, value in found.items() if isinstance(value, int | float)}
 
@@ -83,7 +97,7 @@ def _job_key(timeline: Timeline, pod: Pod) -> str:
 
 def _queues(timeline: Timeline, jobs: Mapping[str, JobReport]) -> QueueOf:
     if timeline.config.id.name == KUBE:
-        return lambda pod: pod.template.labels.get(QUEUE_LABEL, pod.template.namespace)
+        return lambda pod: queue_by_label(pod.template)
     queues = {key: each.queue for table in (timeline.workloads.dropped, jobs) for key, each in table.items()}
     return lambda pod: queues.get(_job_key(timeline, pod)) if timeline.engine.serves(pod) else None
 

@@ -20,6 +20,7 @@ from scheduler.timeline.controller import Controller
 from scheduler.timeline.devices import Devices
 from scheduler.timeline.drains import Drains
 from scheduler.timeline.load import Load
+from scheduler.timeline.measuring import Meter
 from scheduler.timeline.nodes import NodeLifecycle
 from scheduler.timeline.pods import PodLifecycle
 from scheduler.timeline.recording import Recorder
@@ -59,8 +60,9 @@ class Timeline:
         self.workloads = Workloads(self)
         self.budgets = Disruptions(self)
         self.recorder = Recorder(self)
-        books = [self.recorder, self.budgets, self.load, self.devices, self.nodes, self.drains, self.submissions]
-        self.controllers: list[Controller] = [*books, *plugged.controllers(self), self.workloads]
+        self.meter = Meter(self)
+        books = [self.meter, self.recorder, self.budgets, self.load, self.devices, self.nodes, self.drains]
+        self.controllers: list[Controller] = [*books, self.submissions, *plugged.controllers(self), self.workloads]
 
     @property
     def now(self) -> float:
@@ -110,10 +112,12 @@ class Timeline:
             each.start()
         while (time := min(clock.next, self._cycle_at)) < inf:
             if time > until:
+                self.meter.hold(until - clock.now)
                 clock.now = until
                 return "until"
             if self._steps >= MOST_STEPS or len(self.events) >= MOST_EVENTS:
                 return "limit"
+            self.meter.hold(time - clock.now)
             if clock.next == time:
                 self._steps += time > clock.now
                 clock.run_next()
@@ -122,6 +126,7 @@ class Timeline:
                 clock.now = time
                 self._cycle()
         self.settled_at, clock.now = clock.now, clock.now if until == inf else until
+        self.meter.hold(clock.now - self.settled_at)
         return "settled"
 
     def _cycle(self) -> None:

@@ -207,7 +207,7 @@ class PodLifecycle:
 
     def _created(self, pod: Pod, replaces: Pod | None) -> None:
         if pod.template.ephemeral_volumes:
-            self._timeline.assume(NEW_VOLUMES, [pod.key])
+            self._timeline.assume(NEW_VOLUMES, [pod.key], decisive=True)
         self._timeline.note("created", pod.key, None, f"in place of {replaces.key}" if replaces else "")
         for each in self._timeline.controllers:
             each.pod_created(pod, replaces)

@@ -55,6 +55,8 @@ class Recorder(Controller):
         self.careers: dict[str, Career] = {}
         self.moves: list[tuple[float, Pod, int]] = []
         """When each pod took (1) and gave up (-1) room."""
+        self.work_lost: dict[tuple[str, str], float] = {}
+        """By key and uid, how long each pod of a job had run when it was stopped."""
         self.resident: list[Pod] = []
         """The pods that held room at the start."""
         self._stays: dict[str, Stay] = {}
@@ -122,6 +124,7 @@ class Recorder(Controller):
         self.end_spell(node, "faulty")
         for pod in self._timeline.pods.on(node):
             if pod.phase == "Running" and not pod.template.terminating:
+                self.work_lost.pop((pod.key, pod.uid), None)
                 self.pod_ready(pod)
 
     def device_failed(self, node: str, fault: Fault, pods: Sequence[Pod]) -> None:
@@ -208,6 +211,7 @@ class Recorder(Controller):
         if working:
             self._working.remove(pod.key)
             self._counts[job] -= 1
+            self._lose_work(pod, missed=missed)
         if shortfall and missed and working:
             shortfall.pods[pod.key] = pod
         elif shortfall and working and cause != SCALED_DOWN:
@@ -215,6 +219,14 @@ class Recorder(Controller):
         if shortfall:
             self._stirred.add(job)
             shortfall.most = max(shortfall.most, shortfall.wanted - self._counts[job])
+
+    def _lose_work(self, pod: Pod, *, missed: bool) -> None:
+        """A pod that runs to completion starts over. A service's has no work to lose."""
+        workload = self._timeline.workloads.of(pod)
+        completes = pod.template.restart_policy != "Always" or (workload and workload.is_job)
+        if completes and pod.phase != "Succeeded" and (missed or (workload and workload.outcome == "failed")):
+            ran = self._clock.now if pod.started is None else self._timeline.now - pod.started
+            self.work_lost[pod.key, pod.uid] = ran
 
 
 def _counts(pod: Pod) -> bool:

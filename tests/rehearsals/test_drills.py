@@ -8,6 +8,7 @@ from console.celery import app
 from console.rehearsals import computing, services, tasks
 from console.rehearsals.models import Drill
 from console.runs.models import Run
+from console.scenarios.services import create_scenario
 from console.work.models import State
 from scheduler import InputError
 from tests.support.inprocess import work_off
@@ -122,3 +123,26 @@ def test_the_api(editor, ground, run_of):
     assert len(api.get(timeline + "moment/?at=500").json()["terminating"]) == 4
     assert api.get(timeline + "moment/?at=nan").status_code == 400
     assert api.get(f"/api/v1/timelines/{run_of().pk}/").status_code == 409
+
+
+def test_a_row_agrees_with_its_timeline_when_the_scenario_had_lost_a_job(site, editor, ground):
+    text = "events: [{at: 0s, fail: c}]"
+    scenario = create_scenario(actor=editor, name="After c", text=text)
+    drill = finished(services.start_drill(actor=editor, scenario=scenario, **ground))
+    rows = {row.target: row for row in drill.verdicts.all()}
+
+    url = site.post(reverse("drill-failure", args=[drill.pk, rows["b"].pk])).url
+    work_off()
+
+    # `db` is stuck on c, whatever else fails. Only a takes another job down.
+    assert (rows["b"].jobs_not_back, rows["b"].jobs_down_anyway, site.get(url).context["not_back"]) == (1, 1, 1)
+    assert (rows["a"].jobs_not_back, rows["a"].jobs_down_anyway, drill.harmful) == (2, 1, 1)
+    assert "1 down even without this failure" in site.get(drill.get_absolute_url()).text
+
+
+def test_a_job_that_recovers_twice_is_one_job(site, run_of):
+    run = run_of({"at": "0s", "drain": "b"}, {"at": "10m", "uncordon": "b"}, {"at": "20m", "delete": "lab/web-0"})
+
+    context = site.get(reverse("run-timeline", args=[run.pk])).context
+
+    assert (len(context["past"].recoveries), context["recovered"]) == (2, 1)

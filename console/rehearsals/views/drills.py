@@ -19,7 +19,7 @@ from console.rehearsals import reading, services
 from console.rehearsals.forms import DrillForm
 from console.rehearsals.models import Drill, Verdict
 from console.work.models import State
-from scheduler.model.result import NOT_BACK
+from scheduler.model.result import Failure, jobs_not_back
 
 JOBS_NAMED = 3
 
@@ -47,7 +47,7 @@ def drill(request: SignedInRequest, pk: UUID) -> HttpResponse:
         progress = {"state": State.RUNNING, "steps_total": shown.failures, "percent": shown.percent}
         return render(request, "rehearsals/drill.html", {"drill": shown, "work": progress})
     page = page_of(request, shown.verdicts.filter(target__icontains=search_text(request)))
-    rows = [(each, [r.job for r in each.failure.recoveries if r.outcome in NOT_BACK][:JOBS_NAMED]) for each in page]
+    rows = [(verdict, *_named(verdict.failure)) for verdict in page]
     return render(request, "rehearsals/drill.html", {"drill": shown, "work": shown, "page": page, "rows": rows})
 
 
@@ -56,8 +56,15 @@ def failure(request: SignedInRequest, pk: UUID, number: int) -> HttpResponse:
     if request.method == "POST":
         with shown_as_message(request):
             return redirect("run-timeline", services.run_failure(actor=request.user, verdict=verdict).pk)
-    page = page_of(request, reading.gravest_first(verdict.failure.recoveries))
-    return render(request, "rehearsals/failure.html", {"drill": verdict.drill, "verdict": verdict, "page": page})
+    found = verdict.failure
+    context = {
+        "drill": verdict.drill,
+        "verdict": verdict,
+        "failure": found,
+        "not_back": len(jobs_not_back(found.recoveries)),
+        "page": page_of(request, reading.gravest_first(found.recoveries)),
+    }
+    return render(request, "rehearsals/failure.html", context)
 
 
 @require_POST
@@ -73,3 +80,10 @@ def delete(request: SignedInRequest, pk: UUID) -> HttpResponse:
     services.delete_drill(actor=request.user, drill=get_object_or_404(Drill, pk=pk))
     messages.success(request, "The drill is deleted.")
     return redirect("drills")
+
+
+def _named(failure: Failure) -> tuple[list[str], bool]:
+    """The first of the jobs that the failure takes down, and whether there are more."""
+    down_anyway = set(failure.down_anyway)
+    jobs = [job for job in jobs_not_back(failure.recoveries) if job not in down_anyway]
+    return jobs[:JOBS_NAMED], len(jobs) > JOBS_NAMED

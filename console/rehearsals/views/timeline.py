@@ -21,7 +21,7 @@ from console.runs.views.result import Context, Tab, tab
 from console.work import queueing
 from scheduler.errors import InputError
 from scheduler.model.durations import format_duration, parse_duration
-from scheduler.model.result import NOT_BACK, History, Moment
+from scheduler.model.result import NOT_BACK, UNDECIDED, History, Moment, outcome_by_job
 
 JOBS_SHOWN, NODES_SHOWN, WAITING_SHOWN = 5, 20, 10
 MOMENT_WAIT_SECONDS = 2
@@ -54,11 +54,11 @@ def timeline(request: SignedInRequest, run: Run, past: History) -> Context:
     offered = usage.resources(past.usage)
     resource = request.GET["resource"] if request.GET.get("resource") in offered else next(iter(offered), "")
     findings = results.findings(run)
-    outcomes: Counter[str] = Counter(each.outcome for each in past.recoveries)
+    outcomes: Counter[str] = Counter(outcome_by_job(past.recoveries).values())
     return {
         "recovered": outcomes["recovered"],
         "not_back": sum(outcomes[each] for each in NOT_BACK),
-        "undecided": outcomes["underway"] + outcomes["unknown"],
+        "undecided": sum(outcomes[outcome] for outcome in UNDECIDED),
         "recoveries": reading.gravest_first(past.recoveries)[:JOBS_SHOWN],
         "findings": [each for each in findings if each.code not in ("not-settled", *RESTLESS)],
         "restless": [each for each in findings if each.code in RESTLESS],

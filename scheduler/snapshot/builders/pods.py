@@ -16,6 +16,7 @@ from scheduler.snapshot.builders.templates import (
     claims_of,
     ephemeral_volumes_of,
     features_of,
+    local_volumes_of,
     template_annotations,
 )
 
@@ -84,7 +85,9 @@ class PodBuilder:
     def _template(self, written: PodObject) -> Template:
         meta, spec = written.metadata, written.spec
         claims = claims_of(spec, meta.name) if spec.volumes else ()
-        of_volumes = (sorted(features_of(spec)), ephemeral_volumes_of(spec)) if spec.volumes else None
+        of_volumes = (
+            (sorted(features_of(spec)), ephemeral_volumes_of(spec), local_volumes_of(spec)) if spec.volumes else None
+        )
         traits = {
             "namespace": meta.space,
             "labels": meta.labels,

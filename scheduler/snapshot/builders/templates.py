@@ -59,11 +59,15 @@ class Present(Written):
     """A field of which only the presence matters."""
 
 
+class EmptyDir(Written):
+    medium: str = ""
+
+
 class VolumeSpec(Written):
     name: str = ""
     persistent_volume_claim: ClaimSource | None = None
     ephemeral: Present | None = None
-    empty_dir: Present | None = None
+    empty_dir: EmptyDir | None = None
     host_path: Present | None = None
     gce_persistent_disk: Present | None = None
     aws_elastic_block_store: Present | None = None
@@ -159,6 +163,7 @@ def build_template(
             spread=tuple(each.build(labels) for each in spec.topology_spread_constraints),
             claims=claims,
             ephemeral_volumes=ephemeral_volumes_of(spec),
+            local_volumes=local_volumes_of(spec),
             features=features_of(spec),
         )
     )
@@ -183,6 +188,14 @@ def claims_of(spec: PodSpec, pod: str) -> tuple[str, ...]:
 
 def ephemeral_volumes_of(spec: PodSpec) -> tuple[str, ...]:
     return tuple(volume.name for volume in spec.volumes if volume.ephemeral)
+
+
+def local_volumes_of(spec: PodSpec) -> tuple[str, ...]:
+    return tuple(
+        volume.name
+        for volume in spec.volumes
+        if volume.host_path or (volume.empty_dir and volume.empty_dir.medium != "Memory")
+    )
 
 
 def features_of(spec: PodSpec) -> frozenset[str]:
