@@ -82,8 +82,6 @@ def _deal(claim: Claim[Drill]) -> None:
 def _verdict(drill: Drill, failure: Failure) -> Verdict:
     lost = [each for each in failure.recoveries if each.outcome in NOT_BACK]
     outcomes = outcome_by_job(failure.recoveries)
-    # What is not modelled leaves in doubt every job that seems to come back.
-    in_doubt = (*UNDECIDED, "recovered") if failure.decisive else UNDECIDED
     return Verdict(
         drill=drill,
         target=failure.target,
@@ -92,7 +90,7 @@ def _verdict(drill: Drill, failure: Failure) -> Verdict:
         jobs_not_back=len({*failure.down_anyway, *(recovery.job for recovery in lost)}),
         jobs_down_anyway=len(failure.down_anyway),
         pods_not_back=sum(each.pods for each in lost),
-        jobs_unknown=sum(outcome in in_doubt for outcome in outcomes.values()),
+        jobs_unknown=sum(outcome in UNDECIDED for outcome in outcomes.values()),
         longest_recovery=max(
             (each.seconds for each in failure.recoveries if each.outcome == "recovered"), default=None
         ),

@@ -144,12 +144,17 @@ class Recovery(Struct, kw_only=True):
     """The most that it was short of."""
     cause: str
     why: str = ""
+    withheld: list[str] = []
+    """What is not modelled and could change the outcome. If there is any, the outcome is no verdict."""
 
 
 def outcome_by_job(recoveries: Iterable[Recovery]) -> dict[str, RecoveryOutcome]:
-    """A job that fell short several times counts once, by the worst that came of it."""
-    worst_last = sorted(recoveries, key=lambda recovery: _BEST_FIRST.index(recovery.outcome))
-    return {recovery.job: recovery.outcome for recovery in worst_last}
+    """A job that fell short several times counts once, by the worst that came of it. A success in doubt is unknown."""
+    outcomes: list[tuple[str, RecoveryOutcome]] = [
+        (recovery.job, "unknown" if recovery.withheld and recovery.outcome == "recovered" else recovery.outcome)
+        for recovery in recoveries
+    ]
+    return dict(sorted(outcomes, key=lambda outcome: _BEST_FIRST.index(outcome[1])))
 
 
 def jobs_not_back(recoveries: Iterable[Recovery]) -> list[str]:
@@ -278,5 +283,3 @@ class Failure(Struct, kw_only=True):
     unmodelled: list[str] = []
     down_anyway: list[str] = []
     """The jobs that are not back without this failure either."""
-    decisive: list[str] = []
-    """Those of `unmodelled` that could change what comes back."""

@@ -66,7 +66,6 @@ def rehearse_failure(
     hit = {stay.job for stay in past.stays if stay.stopped is not None and stay.stopped >= at}
     # It may also take away the room that a job was about to recover in.
     hit |= set(jobs_not_back(down)) - down_anyway
-    touched = {stay.pod for stay in past.stays if stay.job in hit}
     return Failure(
         target=target,
         nodes=nodes,
@@ -78,9 +77,4 @@ def rehearse_failure(
         ],
         unmodelled=[entry.feature for entry in unmodelled],
         down_anyway=[job for job in jobs_not_back(down) if job in down_anyway],
-        decisive=[
-            entry.feature
-            for entry in unmodelled
-            if entry.decisive and touched and (not entry.pods or not touched.isdisjoint(entry.pods))
-        ],
     )

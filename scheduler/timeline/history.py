@@ -6,6 +6,7 @@ from itertools import groupby
 from math import ceil
 from statistics import median
 
+from scheduler.model.cluster import Unmodelled
 from scheduler.model.durations import format_duration
 from scheduler.model.pods import Pod, Template
 from scheduler.model.quantities import to_amounts
@@ -27,7 +28,13 @@ SECONDS, AT_END = "run_seconds", "_at_end"
 _INTERMITTENT = ("busiest_node_share", "busiest_zone_share", "queue_fairness")
 
 
-def history(timeline: Timeline, ended: Ending, pending: Mapping[str, str], jobs: Mapping[str, JobReport]) -> History:
+def history(
+    timeline: Timeline,
+    ended: Ending,
+    pending: Mapping[str, str],
+    jobs: Mapping[str, JobReport],
+    unmodelled: Sequence[Unmodelled] = (),
+) -> History:
     recorder, queue_of = timeline.recorder, _queues(timeline, jobs)
     meter, careers = timeline.meter, defaultdict(list)
     for career in recorder.careers.values():
@@ -40,7 +47,7 @@ def history(timeline: Timeline, ended: Ending, pending: Mapping[str, str], jobs:
         ending=_ending(timeline, ended),
         stays=recorder.stays,
         spells=recorder.spells,
-        recoveries=Recoveries(timeline, pending, jobs).all(),
+        recoveries=Recoveries(timeline, pending, jobs, unmodelled).all(),
         usage=_usage(timeline, queue_of),
         waits={queue: _waits(each) for queue, each in sorted(careers.items())},
         time_pending=round(meter.time_pending, 6),

@@ -1,8 +1,9 @@
 """For each job that lost pods: whether it recovered and, if not, why."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from scheduler.model.cluster import Unmodelled
 from scheduler.model.pods import Pod
 from scheduler.model.result import JobReport, Recovery, RecoveryOutcome
 from scheduler.snapshot.draft import group_key
@@ -16,8 +17,19 @@ _WORST_FIRST = ("lost", "stuck", "unknown", "underway")
 
 
 class Recoveries:
-    def __init__(self, timeline: "Timeline", pending: Mapping[str, str], jobs: Mapping[str, JobReport]) -> None:
+    def __init__(
+        self,
+        timeline: "Timeline",
+        pending: Mapping[str, str],
+        jobs: Mapping[str, JobReport],
+        unmodelled: Sequence[Unmodelled],
+    ) -> None:
         self._timeline, self._pending, self._jobs = timeline, pending, jobs
+        job_of = {stay.pod: stay.job for stay in timeline.recorder.stays}
+        self._decisive = [
+            (entry.feature, {job_of.get(key) for key in entry.pods}) for entry in unmodelled if entry.decisive
+        ]
+        """Each feature, and the jobs that it touches: all, if none is named."""
 
     def all(self) -> list[Recovery]:
         return [self._recovery(each) for each in self._timeline.recorder.shortfalls]
@@ -35,6 +47,7 @@ class Recoveries:
             pods=shortfall.most,
             cause=shortfall.cause,
             why=why,
+            withheld=[feature for feature, jobs in self._decisive if not jobs or shortfall.job in jobs],
         )
 
     def _verdict(self, shortfall: Shortfall) -> Verdict:

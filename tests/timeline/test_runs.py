@@ -48,11 +48,11 @@ def test_when_nothing_happens_the_placements_are_a_plain_runs(family, fields):
     }
 
 
-def test_without_events_a_victim_does_not_return():
+def test_without_events_a_victim_is_replaced_at_once():
     urgent = pod("urgent", cpu=3, priorityClassName="high")
     objects = [node("a"), priority("high", 100), *replicas("ReplicaSet", "web", "a", cpu=3), urgent]
 
-    assert play(objects, until="10m").placements == {"lab/urgent": "a"}
+    assert play(objects, until="10m").placements == {"lab/urgent": "a", "lab/web-0": None}
 
 
 @pytest.mark.parametrize("family", SCHEDULERS)
