@@ -15,6 +15,7 @@ from scheduler.analysis.withholding import CERTAIN, Uncertainty, widest
 from scheduler.config.setup import Setup
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster
+from scheduler.model.words import counted
 from scheduler.setups import resolve
 from scheduler.simulation.caveats import POOLED_GPUS
 from scheduler.simulation.metrics import METRICS
@@ -102,7 +103,9 @@ def compare(
 def probes(a: Setup, b: Setup, seeds: int, seed: int, *, with_homes: bool = True) -> list[Probe]:
     """A's and B's in turn."""
     check_seeds(seeds)
-    return [Probe(each, seed + step, with_homes and step < SEEDS_TRACED) for step in range(seeds) for each in (a, b)]
+    return [
+        Probe(side, seed + step, with_homes and step < SEEDS_TRACED, (a, b)) for step in range(seeds) for side in (a, b)
+    ]
 
 
 def check_seeds(seeds: int, place: str = "seeds") -> None:
@@ -118,11 +121,17 @@ def judge(
     uncertainty = _uncertainty(a, b)
     found = differences([each.metrics for each in a], [each.metrics for each in b], metrics, among, uncertainty)
     is_withheld = any(difference.verdict == "unknown" for difference in found.values())
+    unserved = _withhold_praise(found, a[0].unserved, b[0].unserved)
     traced = [[each for each in side if each.homes is not None] for side in (a, b)]
     moved, by_ties = movement(traced[0], traced[1], subject.cluster.nodes) if traced[0] else ({}, {})
     notes = subject.notes
     if not any(each.metrics["pods_placed"] + each.metrics["pods_pending"] for each in (*a, *b)):
         notes.append("No pod waits for this scheduler, so nothing can differ. A scenario can add workloads.")
+    for side, sample in (("A", a[0]), ("B", b[0])):
+        if sample.unserved:
+            notes.append(
+                f"{side} leaves {counted(sample.unserved, 'pod')} pending whose schedulerName it does not serve."
+            )
     notes += unlike_loads(found)
     if subject.inflate is not None:
         notes.append("Each seed draws other pods, so no workload is followed from run to run.")
@@ -135,7 +144,7 @@ def judge(
         moved_by_ties=by_ties,
         notes=notes,
         unmodelled=list(dict.fromkeys(feature for each in (*a, *b) for feature in each.unmodelled)),
-        withheld=list(uncertainty.reasons) if is_withheld else [],
+        withheld=[*(uncertainty.reasons if is_withheld else ()), *unserved],
     )
 
 
@@ -147,7 +156,25 @@ def _uncertainty(a: Sequence[Sample], b: Sequence[Sample]) -> Uncertainty:
     lopsided = unmodelled_versions(first, second) if first and second else ()
     if (POOLED_GPUS in a[0].unmodelled) != (POOLED_GPUS in b[0].unmodelled):
         lopsided += (POOLED_GPUS,)
+    if b[0].abandoned and b[0].unserved <= a[0].unserved:
+        names = ", ".join(b[0].abandoned)
+        lopsided += (
+            f"B does not serve {names}, which running pods name. None waits now, but the next would for ever.",
+        )
     return widest([Uncertainty(lopsided), *(sample.uncertainty for sample in (*a, *b))])
+
+
+def _withhold_praise(found: Mapping[str, Difference], unserved_a: int, unserved_b: int) -> list[str]:
+    """A config earns nothing by the room that it saves on pods that it does not serve. Return why, if that counts."""
+    side, praise = ("B", "better") if unserved_b > unserved_a else ("A", "worse")
+    unearned = [
+        difference
+        for name, difference in found.items()
+        if unserved_a != unserved_b and difference.verdict == praise and not METRICS[name].counts_placed
+    ]
+    for difference in unearned:
+        difference.verdict, difference.may_be_worse = "unknown", side == "B"
+    return [f"{side} never tries some pods, as it does not serve their schedulerName."] if unearned else []
 
 
 def unlike_loads(found: Mapping[str, Difference]) -> list[str]:

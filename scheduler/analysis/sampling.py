@@ -8,11 +8,11 @@ from msgspec import Struct
 from scheduler.analysis.origins import Origin, origin_of
 from scheduler.analysis.withholding import CERTAIN, Uncertainty, uncertainty_of
 from scheduler.config.setup import Setup
-from scheduler.engines import scheduler_names
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster
 from scheduler.model.result import Result
 from scheduler.setups import resolve
+from scheduler.simulation.demand import UNSERVED, abandoned_names, demand_on
 from scheduler.simulation.metrics import METRICS, Metric
 from scheduler.simulation.running import simulate
 from scheduler.snapshot import traces
@@ -32,6 +32,8 @@ class Probe(Struct, frozen=True):
     setup: Setup
     seed: int
     with_homes: bool = False
+    compared: tuple[Setup, ...] = ()
+    """The sides of its comparison, the baseline first, which must all face the same demand."""
 
 
 class Sample(Struct, kw_only=True):
@@ -40,6 +42,10 @@ class Sample(Struct, kw_only=True):
     unmodelled: list[str] = []
     uncertainty: Uncertainty = CERTAIN
     origin: Origin | None = None
+    unserved: int = 0
+    """The pods that are pending because the config does not serve their `schedulerName`."""
+    abandoned: list[str] = []
+    """The `schedulerName`s of the cluster's pods that the baseline serves, and this config of it does not."""
     nodes: list[str] = []
     homes: dict[str, list[int]] | None = None
     """For each workload, where its pods ended: indexes of `nodes`, or NO_NODE."""
@@ -57,16 +63,24 @@ class Subject:
     def sample(self, probe: Probe, progress: Callable[[int, int], None] | None = None) -> Sample:
         cluster = self.cluster
         if self.inflate is not None:
-            name = scheduler_names(resolve(probe.setup, cluster))[0]
+            name = demand_on(cluster, probe.setup, resolve(probe.setup, cluster), probe.compared).default_name
             cluster = traces.inflate(cluster, self.inflate, probe.seed, name)
         result = simulate(
-            cluster, probe.setup, scenario=self.scenario, seed=probe.seed, progress=progress, diagnosed=False
+            cluster,
+            probe.setup,
+            scenario=self.scenario,
+            seed=probe.seed,
+            progress=progress,
+            diagnosed=False,
+            compared=probe.compared,
         ).result
         sample = Sample(
             metrics=result.metrics,
             idle_scorers=result.idle_scorers,
             unmodelled=[each.feature for each in result.unmodelled],
             uncertainty=uncertainty_of(result),
+            unserved=sum(reason.startswith(UNSERVED) for reason in result.pending.values()),
+            abandoned=abandoned_names(cluster, probe.compared[0], probe.setup) if probe.compared else [],
             origin=origin_of(probe.setup, result.scheduler, result.findings),
         )
         if probe.with_homes:

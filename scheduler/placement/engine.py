@@ -9,6 +9,7 @@ from scheduler.model.columns import Mask, Rows, Vector
 from scheduler.model.pods import Pod
 from scheduler.model.result import Finding, JobReport, QueueReport
 from scheduler.model.state import State
+from scheduler.placement.demand import Demand
 from scheduler.placement.refusals import Refusal
 
 
@@ -17,6 +18,7 @@ class Options:
     seed: int = 0
     prefer: Mapping[str, str] | None = None
     """The node that wins each pod's ties."""
+    demand: Demand = field(default_factory=Demand)
     tick: Callable[[], None] = lambda: None
     """Called for each pod that is tried. It may raise, to end the run."""
 

@@ -1,7 +1,7 @@
 """Why a pod went where it did: the run is brought back to that decision, which is then worked out again."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -17,7 +17,7 @@ from scheduler.placement.ties import TOLERANCE
 from scheduler.simulation.demand import unserved
 from scheduler.simulation.folding import fold
 from scheduler.simulation.performing import Performance
-from scheduler.simulation.preparing import is_timed, prepare
+from scheduler.simulation.preparing import is_timed, prepare_run
 from scheduler.snapshot.scenario import Scenario
 
 _DECISIONS = (Op.BIND, Op.PIPELINE, Op.FAIL)
@@ -35,10 +35,11 @@ def explain(
     seed: int = 0,
     at: float | None = None,
     prefer: Mapping[str, str] | None = None,
+    compared: Sequence[Setup] = (),
 ) -> Explanation:
     """Explain the last decision on a pod, or the last by `at` seconds, given the inputs and the log of its run."""
-    cluster, config = prepare(cluster, setup, scenario)
-    recorded, options = Log.decode(log), Options(seed=seed, prefer=prefer)
+    cluster, config, demand = prepare_run(cluster, setup, scenario, compared)
+    recorded, options = Log.decode(log), Options(seed=seed, prefer=prefer, demand=demand)
     index = _last_decision(recorded, pod, at)
     timed = scenario is not None and is_timed(config, scenario)
     if timed or _made_pods_of_its_own(cluster, recorded, pod):
@@ -47,7 +48,7 @@ def explain(
         end = _steps_by(recorded, at) if index is None else index
         engine = fold(cluster, config, options, recorded.steps[:end], pod)
     state = engine.state
-    if pod not in state.unbound:
+    if pod not in state.unbound or not (demand.wants(state.pods[pod]) or pod in state.created):
         raise InputError(f"this run had no pod {pod} to place" + ("" if at is None else " by then"))
     if not engine.serves(state.pods[pod]):
         explanation = Explanation(pod=pod, node=None, nodes={}, refused={}, message=unserved(state.pods[pod], config))

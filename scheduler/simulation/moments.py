@@ -8,7 +8,7 @@ from scheduler.model.cluster import Cluster
 from scheduler.model.result import Moment
 from scheduler.placement.engine import Options
 from scheduler.simulation.performing import Performance
-from scheduler.simulation.preparing import prepare
+from scheduler.simulation.preparing import prepare_run
 from scheduler.snapshot.scenario import Scenario
 
 
@@ -16,8 +16,8 @@ def cluster_at(cluster: Cluster, setup: Setup, seconds: float, *, scenario: Scen
     """Once all that is due at `seconds` from the start has happened."""
     if not isfinite(seconds) or seconds < 0:
         raise InputError("a moment is 0 or more seconds from the start", place="at")
-    cluster, config = prepare(cluster, setup, scenario)
-    performance = Performance(cluster, config, scenario, Options(seed=seed))
+    cluster, config, demand = prepare_run(cluster, setup, scenario)
+    performance = Performance(cluster, config, scenario, Options(seed=seed, demand=demand))
     performance.run(seconds)
     state, result = performance.state, performance.result()
     spells = result.history.spells if result.history else []

@@ -16,10 +16,10 @@ from scheduler.timeline.loop import Timeline
 
 class Performance:
     def __init__(self, cluster: Cluster, config: Resolved, scenario: Scenario | None, options: Options) -> None:
-        """`cluster` is as `prepare` gives it."""
+        """`cluster` is as `prepare_run` gives it."""
         self._engine = start_engine(cluster, config, options)
         self.state = state = self._engine.state
-        self._config, self._scenario = config, scenario
+        self._config, self._scenario, self._demand = config, scenario, options.demand
         self._before = metrics.by_node(state.requested, metrics.resources_of(state), len(state.nodes))
         timed = scenario is not None and is_timed(config, scenario)
         self.timeline = Timeline(self._engine, config, scenario, options) if scenario and timed else None
@@ -46,7 +46,7 @@ class Performance:
         if self.timeline:
             return timed_result(self.timeline, self._ended, self._before)
         events = plain_events(self._engine, self.times) if self._scenario else []
-        result = plain_result(self._engine, self._config, self._before, self._victims)
+        result = plain_result(self._engine, self._config, self._demand, self._before, self._victims)
         result.events = events
         if self._ended == "limit":
             feature = f"The run had not settled after {MOST_IDLE_CYCLES:,} idle cycles."

@@ -8,30 +8,39 @@ from scheduler.config.resolved import Resolved
 from scheduler.model.cluster import Unmodelled
 from scheduler.model.pods import Pod
 from scheduler.model.result import Amounts, Ending, Finding, JobReport, Result
+from scheduler.model.state import State
+from scheduler.placement.demand import Demand
 from scheduler.placement.engine import Engine, Report
 from scheduler.simulation import metrics
-from scheduler.simulation.caveats import caveats, merged
+from scheduler.simulation.caveats import all_unmodelled
+from scheduler.simulation.demand import unserved
+from scheduler.simulation.gangs import gangs_of
 from scheduler.simulation.victims import LOOPING, Victims
+from scheduler.snapshot.changes import STRANGERS
 from scheduler.snapshot.controllers import workload_name
 from scheduler.snapshot.expansion import NEW_VOLUMES
 from scheduler.timeline.history import history, history_metrics, job_reports
 from scheduler.timeline.loop import Timeline
 from scheduler.version import ENGINE_VERSION
-from scheduler.yunikorn.metadata import is_placeholder
-
-_STRANGERS = "Pods that the scenario leaves to another scheduler are not placed, and take no room"
+from scheduler.yunikorn.metadata import application_id, is_placeholder
 
 
-def plain_result(engine: Engine, config: Resolved, before: list[Amounts], victims: Victims) -> Result:
+def plain_result(engine: Engine, config: Resolved, demand: Demand, before: list[Amounts], victims: Victims) -> Result:
     """A pod that the run had to place is pending if it ends with no node, even if it has gone for good."""
     state, report = engine.state, engine.report()
     names = state.nodes.names
     admitted_late = (pod for group in state.cluster.groups for pod in group.unborn if pod.key in victims.lost)
-    pods = _to_place(engine, [*admitted_late, *state.created.values()], victims.recreated)
+    pods = _to_place(state, demand, [*admitted_late, *state.created.values()], victims.recreated)
     placements = {pod.key: names[state.where[pod.key]] if pod.key in state.where else None for pod in pods}
-    elsewhere = {pod.key: _elsewhere(pod) for pod in pods if not engine.serves(pod)}
+    elsewhere = {pod.key: _elsewhere(pod) for pod in pods if not demand.wants(pod)}
     provisioned = tuple(pod.key for pod in pods if pod.key in victims.recreated and pod.template.ephemeral_volumes)
-    reasons = report.pending | elsewhere | victims.lost | dict.fromkeys(victims.looping, f"{LOOPING}.")
+    reasons = (
+        report.pending
+        | _unserved(engine, config, pods)
+        | elsewhere
+        | victims.lost
+        | dict.fromkeys(victims.looping, f"{LOOPING}.")
+    )
     report = replace(
         report,
         pending={key: reasons.get(key, "") for key, node in placements.items() if not node},
@@ -39,26 +48,27 @@ def plain_result(engine: Engine, config: Resolved, before: list[Amounts], victim
         findings=[*report.findings, *_loops(victims)],
         unmodelled=[*report.unmodelled, *([Unmodelled(NEW_VOLUMES, provisioned)] if provisioned else [])],
     )
-    return _result(engine, config, before, report, pods, placements)
+    return _result(engine, config, demand, before, report, pods, placements)
 
 
 def timed_result(timeline: Timeline, ended: Ending, before: list[Amounts]) -> Result:
     """A pod that has gone, or is Terminating, has no node and is not pending. One that has finished keeps its node."""
     timeline.nodes.publish()
-    engine, state = timeline.engine, timeline.state
-    pods = _to_place(engine, list(state.created.values()))
+    engine, state, demand = timeline.engine, timeline.state, timeline.options.demand
+    pods = _to_place(state, demand, list(state.created.values()))
     placements: dict[str, str | None] = dict.fromkeys(pod.key for pod in pods)
     for key in placements:
         if (pod := state.pods.get(key)) and not pod.template.terminating:
             placements[key] = pod.node or timeline.pods.node_of(pod)
-    if strangers := [key for key, pod in state.unbound.items() if key in state.created and not engine.serves(pod)]:
-        timeline.assume(_STRANGERS, strangers)
+    if strangers := [key for key, pod in state.unbound.items() if key in state.created and not demand.wants(pod)]:
+        timeline.assume(STRANGERS, strangers)
 
     report = engine.report()
+    reasons = report.pending | _unserved(engine, timeline.config, pods)
     waiting = [*state.unbound, *(pod.key for group in state.groups.values() for pod in group.unborn)]
     report = replace(
         report,
-        pending={key: report.pending.get(key, "") for key in waiting if key in placements},
+        pending={key: reasons.get(key, "") for key in waiting if key in placements},
         jobs=job_reports(timeline, report.jobs) | _held(timeline.submissions.held),
         findings=[*report.findings, *(found for each in timeline.controllers for found in each.findings())],
         unmodelled=[*report.unmodelled, *timeline.unmodelled()],
@@ -66,7 +76,7 @@ def timed_result(timeline: Timeline, ended: Ending, before: list[Amounts]) -> Re
     for name, queue in report.queues.items():
         if first := timeline.first_queues.get(name):
             queue.before, queue.pending_before = first.before, first.pending_before
-    result = _result(engine, timeline.config, before, report, pods, placements)
+    result = _result(engine, timeline.config, demand, before, report, pods, placements)
     result.events, result.history = timeline.events, history(timeline, ended, result.pending, result.jobs)
     result.metrics |= history_metrics(result.history)
     if ended != "settled":
@@ -81,6 +91,7 @@ def not_settled(message: str, *, at_limit: bool) -> Finding:
 def _result(
     engine: Engine,
     config: Resolved,
+    demand: Demand,
     before: list[Amounts],
     report: Report,
     pods: Sequence[Pod],
@@ -89,8 +100,14 @@ def _result(
     state, cluster = engine.state, engine.state.cluster
     workloads = defaultdict(list)
     for pod in pods:
-        workloads[workload_name(pod)].append(pod.key)
-    present = {key: node for key, node in placements.items() if node or key in report.pending}
+        workloads[_shown_under(pod)].append(pod.key)
+    # A placeholder is the scheduler's own doing, so it is no part of the demand.
+    real = [pod for pod in pods if not is_placeholder(pod)]
+    present = {pod.key: placements[pod.key] for pod in real if placements[pod.key] or pod.key in report.pending}
+    # Two different schedulers must count the same gangs, whichever of them each knows as such.
+    unreported = (pod for pod in real if pod.key in report.pending and (demand.adopted or not engine.serves(pod)))
+    gangs = gangs_of(state, unreported)
+    jobs = gangs | {key: job for key, job in report.jobs.items() if job.minimum or key not in gangs}
     return Result(
         engine=ENGINE_VERSION,
         scheduler=config.id,
@@ -99,16 +116,25 @@ def _result(
         jobs=report.jobs | _held(cluster.held),
         evictions=state.evictions,
         queues=report.queues,
-        metrics=metrics.totals(state, present, report.jobs, report.queues),
+        metrics=metrics.totals(state, present, jobs, report.queues),
         allocation=metrics.allocation(state),
         nodes=metrics.node_reports(state, before),
         workloads=dict(workloads),
         idle_scorers=report.idle_scorers,
         findings=[*config.findings, *report.findings],
-        unmodelled=merged(
-            [*config.unmodelled, *cluster.assumptions, *report.unmodelled, *caveats(state, pods, config)]
-        ),
+        unmodelled=all_unmodelled(state, pods, config, report.unmodelled),
     )
+
+
+def _shown_under(pod: Pod) -> str:
+    """The pod that owns a placeholder is only the first of its application, and may have no node itself."""
+    if is_placeholder(pod):
+        return f"{pod.template.namespace}/{application_id(pod, False)}-placeholders"
+    return workload_name(pod)
+
+
+def _unserved(engine: Engine, config: Resolved, pods: Sequence[Pod]) -> dict[str, str]:
+    return {pod.key: unserved(pod, config) for pod in pods if not engine.serves(pod)}
 
 
 def _elsewhere(pod: Pod) -> str:
@@ -125,18 +151,17 @@ def _held(reasons: Mapping[str, str]) -> dict[str, JobReport]:
     return {name: JobReport(state="waiting", queue="", reason=why) for name, why in reasons.items()}
 
 
-def _to_place(engine: Engine, made: Sequence[Pod], victims: Collection[str] = ()) -> list[Pod]:
-    """The scheduler's pods that were pending at the start or made since, and those that await their job's admission.
+def _to_place(state: State, demand: Demand, made: Sequence[Pod], victims: Collection[str] = ()) -> list[Pod]:
+    """The wanted pods that were pending at the start or made since, and those that await their job's admission.
 
     The replacements of its `victims` count whichever scheduler they name.
     """
-    state = engine.state
     unborn = (pod for group in state.groups.values() for pod in group.unborn)
     wanted = {
         pod.key: pod
         for pods in (state.cluster.pods, made, unborn)
         for pod in pods
         if not pod.node and not pod.finished and not pod.template.terminating
-        if engine.serves(pod) or pod.key in victims
+        if demand.wants(pod) or pod.key in victims
     }
     return [pod for key, pod in wanted.items() if key in state.pods or not is_placeholder(pod)]

@@ -1,6 +1,6 @@
 """A run, from its inputs to its result."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from time import perf_counter
@@ -12,7 +12,7 @@ from scheduler.model.log import Log
 from scheduler.model.result import Result
 from scheduler.placement.engine import Options
 from scheduler.simulation.performing import Performance
-from scheduler.simulation.preparing import prepare
+from scheduler.simulation.preparing import prepare_run
 from scheduler.snapshot.scenario import Scenario
 from scheduler.timeline.loop import Timeline
 
@@ -37,16 +37,18 @@ def simulate(
     prefer: Mapping[str, str] | None = None,
     progress: Progress | None = None,
     diagnosed: bool = True,
+    compared: Sequence[Setup] = (),
 ) -> Run:
     """Schedule the pending pods, and play the scenario's events.
 
     `progress` is told how much of how much is done, and may raise to cancel. Unless `diagnosed`, the findings that take
-    further work are left out.
+    further work are left out. Runs that are to be compared face the same demand if each is given all their setups as
+    `compared`, the baseline first.
     """
     started = perf_counter()
-    cluster, config = prepare(cluster, setup, scenario)
+    cluster, config, demand = prepare_run(cluster, setup, scenario, compared)
     meter = _Meter(cluster, progress)
-    options = Options(seed=seed, prefer=prefer, tick=meter.tick if progress else lambda: None)
+    options = Options(seed=seed, prefer=prefer, demand=demand, tick=meter.tick if progress else lambda: None)
     performance = Performance(cluster, config, scenario, options)
     meter.timeline = performance.timeline
     performance.run()
