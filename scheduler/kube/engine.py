@@ -16,7 +16,7 @@ from scheduler.model.cluster import Cluster
 from scheduler.model.columns import Mask
 from scheduler.model.nodes import Node
 from scheduler.model.pods import Pod, Template
-from scheduler.model.result import Eviction
+from scheduler.model.result import Eviction, QueueReport
 from scheduler.model.state import State
 from scheduler.placement.accounting import as_counted
 from scheduler.placement.budgets import Budgets
@@ -86,6 +86,9 @@ class KubeEngine:
             refusals=refused,
             message="" if len(rows) else self._sentence(refused),
         )
+
+    def queues(self) -> dict[str, QueueReport]:
+        return {}
 
     def report(self) -> Report:
         pending = {

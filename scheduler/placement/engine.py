@@ -77,4 +77,7 @@ class Engine(Protocol):
         The search for nodes begins at row `start`; with None, every feasible node is scored.
         """
 
+    def queues(self) -> dict[str, QueueReport]:
+        """The queues of `report`, without the cost of the rest."""
+
     def report(self) -> Report: ...

@@ -11,6 +11,7 @@ from scheduler.simulation.results import not_settled, plain_result, timed_result
 from scheduler.simulation.settling import MOST_IDLE_CYCLES, plain_events, settle
 from scheduler.simulation.victims import Victims
 from scheduler.snapshot.scenario import Scenario
+from scheduler.timeline.gauges import resources_of
 from scheduler.timeline.loop import Timeline
 
 
@@ -20,7 +21,7 @@ class Performance:
         self._engine = start_engine(cluster, config, options)
         self.state = state = self._engine.state
         self._config, self._scenario, self._demand = config, scenario, options.demand
-        self._before = metrics.by_node(state.requested, metrics.resources_of(state), len(state.nodes))
+        self._before = metrics.by_node(state.requested, resources_of(state), len(state.nodes))
         timed = scenario is not None and is_timed(config, scenario)
         self.timeline = Timeline(self._engine, config, scenario, options) if scenario and timed else None
         self.times: list[tuple[int, float]] = self.timeline.times if self.timeline else []

@@ -19,10 +19,11 @@ from scheduler.simulation.victims import LOOPING, Victims
 from scheduler.snapshot.changes import STRANGERS
 from scheduler.snapshot.controllers import workload_name
 from scheduler.snapshot.expansion import NEW_VOLUMES
+from scheduler.timeline.gauges import allocation
 from scheduler.timeline.history import history, history_metrics, job_reports
 from scheduler.timeline.loop import Timeline
 from scheduler.version import ENGINE_VERSION
-from scheduler.yunikorn.metadata import application_id, is_placeholder
+from scheduler.yunikorn.metadata import is_placeholder, placeholders_name
 
 
 def plain_result(engine: Engine, config: Resolved, demand: Demand, before: list[Amounts], victims: Victims) -> Result:
@@ -77,7 +78,10 @@ def timed_result(timeline: Timeline, ended: Ending, before: list[Amounts]) -> Re
         if first := timeline.first_queues.get(name):
             queue.before, queue.pending_before = first.before, first.pending_before
     result = _result(engine, timeline.config, demand, before, report, pods, placements)
-    result.events, result.history = timeline.events, history(timeline, ended, result.pending, result.jobs)
+    result.events, result.history = (
+        timeline.events,
+        history(timeline, ended, result.pending, result.jobs, result.unmodelled),
+    )
     result.metrics |= history_metrics(result.history)
     if ended != "settled":
         result.findings.append(not_settled(result.history.ending, at_limit=ended == "limit"))
@@ -100,7 +104,7 @@ def _result(
     state, cluster = engine.state, engine.state.cluster
     workloads = defaultdict(list)
     for pod in pods:
-        workloads[_shown_under(pod)].append(pod.key)
+        workloads[placeholders_name(pod) if is_placeholder(pod) else workload_name(pod)].append(pod.key)
     # A placeholder is the scheduler's own doing, so it is no part of the demand.
     real = [pod for pod in pods if not is_placeholder(pod)]
     present = {pod.key: placements[pod.key] for pod in real if placements[pod.key] or pod.key in report.pending}
@@ -117,20 +121,13 @@ def _result(
         evictions=state.evictions,
         queues=report.queues,
         metrics=metrics.totals(state, present, jobs, report.queues),
-        allocation=metrics.allocation(state),
+        allocation=allocation(state),
         nodes=metrics.node_reports(state, before),
         workloads=dict(workloads),
         idle_scorers=report.idle_scorers,
         findings=[*config.findings, *report.findings],
         unmodelled=all_unmodelled(state, pods, config, report.unmodelled),
     )
-
-
-def _shown_under(pod: Pod) -> str:
-    """The pod that owns a placeholder is only the first of its application, and may have no node itself."""
-    if is_placeholder(pod):
-        return f"{pod.template.namespace}/{application_id(pod, False)}-placeholders"
-    return workload_name(pod)
 
 
 def _unserved(engine: Engine, config: Resolved, pods: Sequence[Pod]) -> dict[str, str]:

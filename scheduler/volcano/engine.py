@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from scheduler.model.cluster import Cluster, PodGroup
 from scheduler.model.columns import Mask
 from scheduler.model.pods import Pod, Template
+from scheduler.model.result import QueueReport
 from scheduler.model.state import State
 from scheduler.placement.engine import Options, Report, Verdict
 from scheduler.volcano import caveats, reporting
@@ -86,6 +87,10 @@ class VolcanoEngine:
         task = self.session.tasks.get(pod.key) or Task(pod, Job(PodGroup(key=pod.key), 0), {}, Status.Pending)
         return self._search.verdict(task, start, within)
 
+    def queues(self) -> dict[str, QueueReport]:
+        self._roster.sync()
+        return reporting.queue_reports(self.session, self._before)
+
     def report(self) -> Report:
         state, session, search = self.state, self.session, self._search
         self._roster.sync()
@@ -96,7 +101,7 @@ class VolcanoEngine:
         return Report(
             pending=reporting.pending_reasons(session, jobs, served),
             jobs={job.group.key: reporting.job_report(session, job) for job in jobs},
-            queues=reporting.queue_reports(session, self._before),
+            queues=self.queues(),
             idle_scorers=sorted(search.ranker.idle | idle_policies),
             findings=list(caveats.missed_anti_affinity(session, placed)),
             unmodelled=list(caveats.unmodelled(session, placed)),

@@ -5,7 +5,7 @@ from math import inf
 from scheduler.model.cluster import Cluster
 from scheduler.model.columns import Mask
 from scheduler.model.pods import Pod
-from scheduler.model.result import Event
+from scheduler.model.result import Event, QueueReport
 from scheduler.model.state import State
 from scheduler.placement.engine import Options, Report, Verdict
 from scheduler.placement.ties import Ties
@@ -15,7 +15,7 @@ from scheduler.yunikorn.config import YuniKornConfig
 from scheduler.yunikorn.cycle import Cycles
 from scheduler.yunikorn.gangs import Gangs
 from scheduler.yunikorn.intake import Intake
-from scheduler.yunikorn.reporting import report
+from scheduler.yunikorn.reporting import queue_reports, report
 from scheduler.yunikorn.verdicts import verdict
 
 
@@ -58,6 +58,9 @@ class YuniKornEngine:
 
     def verdict(self, pod: Pod, start: int | None = None, within: Mask | None = None) -> Verdict:
         return verdict(self._books, pod, start, within)
+
+    def queues(self) -> dict[str, QueueReport]:
+        return queue_reports(self._books)
 
     def report(self) -> Report:
         self._intake.catch_up()

@@ -82,6 +82,11 @@ def is_placeholder(pod: Pod) -> bool:
     return (flag or pod.template.labels.get("placeholder")) in TRUE and bool(annotation(TASK_GROUP))
 
 
+def placeholders_name(placeholder: Pod) -> str:
+    """The workload that a result lists it under. Its owner is only the application's first pod, such as a driver."""
+    return f"{placeholder.template.namespace}/{application_id(placeholder, False)}-placeholders"
+
+
 def opted_out(pod: Pod, cluster: Cluster) -> bool:
     """Whether it asks to be preempted last."""
     said = pod.annotations.get(_ALLOW_PREEMPTION)

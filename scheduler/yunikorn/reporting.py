@@ -36,7 +36,7 @@ def report(books: Books, gangs: Gangs) -> Report:
     return Report(
         pending=pending,
         jobs=jobs,
-        queues=_queues(books),
+        queues=queue_reports(books),
         findings=findings(books),
         unmodelled=list(_assumptions(books)),
     )
@@ -85,7 +85,7 @@ def _queue_of(app: Application) -> str:
     return app.queue.path if app.queue.leaf else metadata.queue_asked(app.first)
 
 
-def _queues(books: Books) -> dict[str, QueueReport]:
+def queue_reports(books: Books) -> dict[str, QueueReport]:
     """YuniKorn works out no share in advance. What a queue deserves, and preempts for, is its guarantee."""
     history = books.history
     return {
