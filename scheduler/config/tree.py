@@ -1,7 +1,6 @@
 """YAML or JSON as a tree that knows where each value stands, typed as the schedulers' YAML 1.1 library types it."""
 
 import json
-import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,16 +12,9 @@ import yaml
 
 from scheduler import limits
 from scheduler.errors import InputError
+from scheduler.snapshot.yaml_scalars import is_merge_key, scalar_value
+from scheduler.snapshot.yaml_scalars import typed as typed
 
-_WORDS: dict[str, bool | float | None] = {
-    spelling: value
-    for words, value in (("y yes on true", True), ("n no off false", False), ("~ null", None))
-    for word in words.split()
-    for spelling in (word, word.title(), word.upper())
-}
-_WORDS |= {"": None, ".inf": math.inf, "-.inf": -math.inf, ".nan": math.nan}
-_INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO][0-7]+|(0[0-7]*)|[1-9][0-9]*)")
-_FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
 _JSON_START = re.compile(r"\s*(?:\{|//|/\*)")
 _ESCAPE = re.compile(r"(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\.", re.IGNORECASE)
 _HINTS = {
@@ -66,19 +58,6 @@ class Node:
         if isinstance(self.value, dict):
             return {key: child.plain() for key, child in self.value.items()}
         return [child.plain() for child in self.value] if isinstance(self.value, list) else self.value
-
-
-def typed(text: str) -> bool | int | float | str | None:
-    """What an unquoted scalar means: `on` is true, `010` is 8, `1e3` is a float, and `1:30` is text."""
-    if text in _WORDS:
-        return _WORDS[text]
-    digits = text.replace("_", "")
-    if text[0] == "_" or len(digits) > 100:
-        return text
-    if whole := _INTEGER.fullmatch(digits):
-        number = int(digits, 8 if whole[1] else 0)
-        return number if abs(number) < 2**63 else float(number)
-    return float(digits) if _FLOAT.fullmatch(digits) else text
 
 
 def blank_comments(text: str) -> str:
@@ -156,8 +135,7 @@ class _Composer:
         if node.style == '"' and "\ufffd\ufffd" in node.text:
             with suppress(ValueError):
                 node.text = json.loads(self._text[node.start : node.end])
-        tag = (event.tag or "").rpartition(":")[2]
-        node.value = typed(node.text) if tag in ("int", "float", "bool") or not (node.style or tag) else node.text
+        node.value = scalar_value(node.text, node.style, event.tag)
         if node.style in ("|", ">"):
             node.end = node.start + len(self._text[node.start : node.end].rstrip())
 
@@ -175,7 +153,7 @@ class _Composer:
         for key, child in zip(children[::2], children[1::2], strict=True):
             if isinstance(key.value, dict | list):
                 raise YamlError("a key must be text; if this is a Helm template, render it first", key.line)
-            if key.text == "<<" and not key.style:
+            if is_merge_key(key.text, key.style):
                 _merge(node, child)
                 continue
             if node.keys.pop(key.text, None):
@@ -184,7 +162,6 @@ class _Composer:
 
 
 def _merge(node: Node, merged: Node) -> None:
-    """Go lets merged keys replace those written above the `<<`, where YAML itself would not."""
     for source in reversed(merged.value) if isinstance(merged.value, list) else [merged]:
         if not isinstance(source.value, dict):
             raise YamlError("`<<` must be given a mapping", source.line)

@@ -6,7 +6,6 @@ import msgspec
 from msgspec import structs
 
 from scheduler.errors import InputError
-from scheduler.model.cluster import Unmodelled
 from scheduler.model.pods import GROUP_ANNOTATION, Pod, Template
 from scheduler.snapshot import admission
 from scheduler.snapshot.builders.metadata import made_uid
@@ -15,13 +14,7 @@ from scheduler.snapshot.draft import Draft
 from scheduler.snapshot.workloads.plans import INDEX, Context, Plan, Role
 
 NEW_VOLUMES = "Volumes that are yet to be provisioned are taken to be available on every node"
-# The classes that container runtimes and NVIDIA's operator install only name a handler.
-_PLAIN_RUNTIMES = frozenset({"runc", "crun", "nvidia", "nvidia-cdi", "nvidia-legacy"})
-
-
-def of_runtime_class(name: str) -> Unmodelled:
-    feature = f"The overhead, node selector and tolerations that the RuntimeClass {name} adds to a new pod"
-    return Unmodelled(feature, decisive=name not in _PLAIN_RUNTIMES)
+RUNTIME_CLASS = "The overhead, node selector and tolerations that a RuntimeClass adds to a new pod"
 
 
 def expand(draft: Draft, plan: Plan, namespace: str, context: Context) -> list[Pod]:
@@ -60,7 +53,7 @@ def _pods(draft: Draft, role: Role, namespace: str, group: dict[str, str], conte
     # A label that numbers the pods would give each its own template, so it is kept only if the spec selects by it.
     rules = msgspec.json.encode((spec.affinity, spec.topology_spread_constraints)).decode()
     numbered = {key: value for key, value in role.numbered.items() if f'"{key}"' in rules}
-    templates: dict[tuple[str, ...], tuple[Template, list[Unmodelled]]] = {}
+    templates: dict[tuple[str, ...], tuple[Template, list[str]]] = {}
     for index in map(str, range(role.first, role.first + role.count)):
         name = role.name.replace(INDEX, index)
         key = f"{namespace}/{name}"
@@ -77,12 +70,11 @@ def _pods(draft: Draft, role: Role, namespace: str, group: dict[str, str], conte
                 claims=claims,
             )
             admitted = admission.with_priority(template, draft)
-            assumed = [] if admitted else [Unmodelled(admission.unknown_priority(template), decisive=True)]
-            assumed += [of_runtime_class(spec.runtime_class_name)] if spec.runtime_class_name else []
-            templates[variant] = admitted or template, assumed
+            assumed = [] if admitted else [admission.unknown_priority(template)]
+            templates[variant] = admitted or template, assumed + [RUNTIME_CLASS] * bool(spec.runtime_class_name)
         template, assumed = templates[variant]
-        for assumption in assumed + [Unmodelled(NEW_VOLUMES)] * provisioned:
-            draft.assume(assumption.feature, [key], decisive=assumption.decisive)
+        for assumption in assumed + [NEW_VOLUMES] * provisioned:
+            draft.assume(assumption, [key], decisive=True)
         yield Pod(
             key=key,
             name=name,

@@ -18,7 +18,7 @@ from scheduler.snapshot.builders.pods import PodBuilder, PodObject
 from scheduler.snapshot.builders.storage import StorageClassObject
 from scheduler.snapshot.builders.templates import changed
 from scheduler.snapshot.draft import Draft, object_key
-from scheduler.snapshot.expansion import NEW_VOLUMES, of_runtime_class
+from scheduler.snapshot.expansion import NEW_VOLUMES, RUNTIME_CLASS
 from scheduler.snapshot.installed import SCHEDULER_PODS, families
 from scheduler.snapshot.kinds import LISTED, NOTE_VERSION, resource_of
 from scheduler.snapshot.programs import scheduler_of
@@ -125,8 +125,7 @@ class Loader:
         self._pods[pod.key] = new, spec.priority is None
         self._latest = max(self._latest, pod.last_changed)
         if new and spec.runtime_class_name:
-            entry = of_runtime_class(spec.runtime_class_name)
-            self.draft.assume(entry.feature, [pod.key], decisive=entry.decisive)
+            self.draft.assume(RUNTIME_CLASS, [pod.key], decisive=True)
         if new and (made := [f"{pod.name}-{each.name}" for each in spec.volumes if each.ephemeral]):
             self._objects["ephemeral"][pod.key] = made
         if not pod.finished and any(map(scheduler_of, manifest["spec"].get("containers") or ())):
@@ -196,7 +195,7 @@ class Loader:
         if missing := {each for each in made if f"{pod.template.namespace}/{each}" not in self.draft.claims}:
             claims = tuple(each for each in pod.template.claims if each not in missing)
             self.draft.pods[pod.key] = structs.replace(pod, template=changed(pod.template, claims=claims))
-            self.draft.assume(NEW_VOLUMES, [pod.key])
+            self.draft.assume(NEW_VOLUMES, [pod.key], decisive=True)
 
     def _build_nodes(self) -> None:
         nodes = self.draft.nodes

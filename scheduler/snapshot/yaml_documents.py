@@ -1,48 +1,41 @@
-"""YAML 1.1, as kubectl reads it, to JSON's types."""
+"""YAML, as kubectl reads it, to JSON's types."""
 
 import base64
-import math
+import json
 import re
-from collections.abc import Iterator
-from datetime import UTC, date, datetime
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import chain, pairwise
 from typing import Any
 
-import ryaml
 import yaml
 
 from scheduler import limits
 from scheduler.errors import InputError
+from scheduler.snapshot.yaml_scalars import Scalar, is_merge_key, scalar_value, typed
 
 _LARGE = 2**20
 _DOCUMENT = re.compile(rb"\n---(?=\s)")
 _ITEMS = re.compile(rb"^items:[ \t]*\r?\n(?= *- )( *)", re.MULTILINE)
 _ANCHOR = re.compile(rb"[-:] &([\w-]+)\s")
 _ALIAS_NAME = re.compile(rb"\*([\w-]+)")
-_PLACE = re.compile(r"line (\d+),? column (\d+)")
-_ALIAS = re.compile(r"\*(?<![^\s\[{,:]\*)[\w-]")
-_DEEP_LINE = re.compile(r"\n[ ?:-]{200}")
+_SPACED_TIME = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2}) ([0-9:.]{8,18}) ?(Z|[-+][0-9:]{5})?")
+_TIME_KEYS = ("creationTimestamp", "deletionTimestamp", "timestamp", "startTime", "startedAt", "timeAdded")
+_SPECIAL_KEYS = frozenset({"<<", "lastTransitionTime", "lastHeartbeatTime", *_TIME_KEYS})
+_UNFINISHED = object()
 
 
 def yaml_documents(text: str, name: str, first_line: int = 1) -> list[Any]:
     """Every document that is not empty."""
     try:
-        brackets = text.count("[") + text.count("{") - text.count("{}")
-        if brackets > 500 or _ALIAS.search(text) or _DEEP_LINE.search("\n" + text):
-            _check_size(text, name)
-        return [_plain(each, name, 0) for each in ryaml.loads_all(text) if each is not None]
-    except InputError:
-        raise
+        return _Builder(text, name, first_line).documents()
     except yaml.MarkedYAMLError as error:
         if "nesting depth" in str(error.problem):
             # The parser looks ahead, and so may meet its own limit before we meet ours.
             raise limits.NESTING.error(name) from error
-        if not error.problem_mark:
-            raise _invalid(str(error), name, first_line) from error
-        place = f"line {error.problem_mark.line + first_line}, column {error.problem_mark.column + 1}"
-        raise InputError(f"this is not valid YAML: {error.problem}", name, place) from error
-    except (yaml.YAMLError, ryaml.InvalidYamlError, ValueError, LookupError, AttributeError, TypeError) as error:
-        raise _invalid(str(error), name, first_line) from error
+        raise _invalid(str(error.problem), name, error.problem_mark, first_line) from error
+    except (yaml.YAMLError, UnicodeError) as error:
+        raise _invalid("it holds characters that are not text", name, None, first_line) from error
 
 
 def yaml_objects(data: bytes | bytearray, name: str) -> Iterator[tuple[Any, Iterator[Any] | None]]:
@@ -96,52 +89,119 @@ def _parse(data: bytes | bytearray, name: str, line: int) -> list[Any]:
     return yaml_documents(text, name, line)
 
 
-def _check_size(text: str, name: str) -> None:
-    """Measure nesting and what aliases repeat from the parser's events, before anything is built."""
-    sizes: dict[str | None, float] = {}
-    open_at: list[tuple[str | None, float]] = []
-    total = repeated = 0.0
-    for event in yaml.parse(text, Loader=yaml.CSafeLoader):
-        if isinstance(event, yaml.ScalarEvent):
-            sizes[event.anchor] = 1 + len(event.value) // 64
-            total += sizes[event.anchor]
-        elif isinstance(event, yaml.AliasEvent):
-            total += sizes.get(event.anchor, 0)
-            repeated += sizes.get(event.anchor, 0)
-            limits.ALIAS_VALUES.check(repeated, name)
-        elif isinstance(event, yaml.CollectionStartEvent):
+class _Builder:
+    """Values from the parser's events. Nesting, and what aliases repeat, are measured before anything is copied."""
+
+    def __init__(self, text: str, name: str, first_line: int) -> None:
+        self._next: Callable[[], Any] = yaml.CSafeLoader(text).get_event
+        self._name, self._first_line = name, first_line
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        """Each one's value, and how many values aliases repeated in it."""
+        self._repeated = 0
+
+    def documents(self) -> list[Any]:
+        roots = (self._value(event, 1) for event in iter(self._next, None) if isinstance(event, yaml.NodeEvent))
+        return [root for root in roots if root is not None]
+
+    def _value(self, event: Any, depth: int) -> Any:
+        kind, before = type(event), self._repeated
+        if kind is yaml.ScalarEvent:
+            value: Any = self._scalar(event)
+        elif kind is yaml.AliasEvent:
+            if event.anchor not in self._anchors:
+                raise self._invalid(f"the alias *{event.anchor:.60} has no anchor before it", event)
+            anchored, within = self._anchors[event.anchor]
+            value = self._copy(anchored, depth)
+            # Merged keys replace one another, so a copy can be smaller than what it repeats.
+            self._repeated = max(self._repeated, before + within)
+            limits.ALIAS_VALUES.check(self._repeated, self._name)
+            return value
+        else:
+            if depth > limits.NESTING.most:
+                raise limits.NESTING.error(self._name)
+            if event.anchor:
+                self._anchors[event.anchor] = _UNFINISHED, 0
+            value = self._mapping(depth + 1) if kind is yaml.MappingStartEvent else self._sequence(depth + 1)
+        if event.anchor:
+            self._anchors[event.anchor] = value, self._repeated - before
+        return value
+
+    def _scalar(self, event: Any) -> Scalar:
+        if not event.tag:
+            return event.value if event.style else _unquoted(event.value)
+        if event.tag.endswith(":binary"):
+            try:
+                return base64.b64decode(event.value).decode(errors="replace")
+            except ValueError:
+                raise self._invalid("a !!binary value must be base64", event) from None
+        return _as_json(scalar_value(event.value, event.style, event.tag))
+
+    def _sequence(self, depth: int) -> list[Any]:
+        items = []
+        while type(event := self._next()) is not yaml.SequenceEndEvent:
+            items.append(self._value(event, depth))
+        return items
+
+    def _mapping(self, depth: int) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        while type(event := self._next()) is not yaml.MappingEndEvent:
+            key, value = self._value(event, depth), self._value(self._next(), depth)
+            if type(key) is not str:
+                if isinstance(key, dict | list):
+                    raise self._invalid("a key must be text; if this is a Helm template, render it first", event)
+                key = json.dumps(key)
+            elif key in _SPECIAL_KEYS:
+                if is_merge_key(key, getattr(event, "style", None)):
+                    self._merge(mapping, value, event)
+                    continue
+                value = _rfc3339(value)
+            mapping[key] = value
+        return mapping
+
+    def _merge(self, mapping: dict[str, Any], merged: Any, event: Any) -> None:
+        for source in reversed(merged) if isinstance(merged, list) else [merged]:
+            if not isinstance(source, dict):
+                raise self._invalid("`<<` must be given a mapping", event)
+            mapping.update(source)
+
+    def _copy(self, value: Any, depth: int) -> Any:
+        """Redaction changes objects in place, so no two may share a part."""
+        if value is _UNFINISHED:
             # An alias inside its own anchor repeats without end.
-            sizes[event.anchor] = math.inf
-            open_at.append((event.anchor, total))
-            total += 1
-            limits.NESTING.check(len(open_at), name)
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, before = open_at.pop()
-            sizes[anchor] = total - before
+            raise limits.ALIAS_VALUES.error(self._name)
+        self._repeated += 1 + (len(value) // 64 if isinstance(value, str) else 0)
+        limits.ALIAS_VALUES.check(self._repeated, self._name)
+        if not isinstance(value, dict | list):
+            return value
+        limits.NESTING.check(depth, self._name)
+        if isinstance(value, list):
+            return [self._copy(item, depth + 1) for item in value]
+        return {self._copy(key, depth): self._copy(item, depth + 1) for key, item in value.items()}
+
+    def _invalid(self, cause: str, event: Any) -> InputError:
+        return _invalid(cause, self._name, event.start_mark, self._first_line)
 
 
-def _plain(value: Any, name: str, depth: int) -> Any:
-    if isinstance(value, dict | list | tuple | set):
-        limits.NESTING.check(depth + 1, name)
-        if isinstance(value, dict):
-            return {
-                key if type(key) is str else _key(key): each if type(each) is str else _plain(each, name, depth + 1)
-                for key, each in value.items()
-            }
-        return [_plain(each, name, depth + 1) for each in value]
-    if isinstance(value, datetime):
-        return value.replace(tzinfo=value.tzinfo or UTC).isoformat().replace("+00:00", "Z")
-    if isinstance(value, date):
-        return value.isoformat()
-    return base64.b64encode(value).decode() if isinstance(value, bytes) else value
+def _as_json(value: Scalar) -> Scalar:
+    """kubectl sends JSON, in which `1e3` is the whole number 1000."""
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**63 else value
 
 
-def _key(key: object) -> str:
-    return str(key).lower() if isinstance(key, bool) else str(key)
+@lru_cache(maxsize=4096)
+def _short_unquoted(text: str) -> Scalar:
+    return _as_json(typed(text))
 
 
-def _invalid(message: str, name: str, first_line: int) -> InputError:
-    found = _PLACE.search(message)
-    place = f"line {int(found[1]) + first_line - 1}, column {found[2]}" if found else ""
-    cause = re.sub(r"^\w+ error: (?:line \d+ column \d+: )?| \(line \d+ column \d+\)", "", message).partition("\n")[0]
+def _unquoted(text: str) -> Scalar:
+    return _short_unquoted(text) if len(text) <= 100 else text
+
+
+def _rfc3339(value: Any) -> Any:
+    """Python's YAML libraries write a time back with a space for its `T`, and may leave off that it is UTC."""
+    found = _SPACED_TIME.fullmatch(value) if isinstance(value, str) else None
+    return f"{found[1]}T{found[2]}{found[3] or 'Z'}".replace("+00:00", "Z") if found else value
+
+
+def _invalid(cause: str, name: str, mark: Any, first_line: int) -> InputError:
+    place = f"line {mark.line + first_line}, column {mark.column + 1}" if mark else ""
     return InputError(f"this is not valid YAML: {cause:.200}", name, place)
