@@ -77,7 +77,9 @@ def report(result: Result) -> Iterator[str]:
     )
     shown = [key for key in _SHARES if key in metrics and (metrics[key] or key != "gpu_allocated")]
     shares = ", ".join(f"{_SHARES[key]} {metrics[key]:.1%}" for key in shown)
-    yield f"{metrics.get('nodes_used', 0):,.0f} of {counted(len(result.nodes), 'node')} used. Allocated: {shares}"
+    used = metrics.get("nodes_used", 0)
+    count = f"On average, {used:,.1f}" if result.history and result.history.means else f"{used:,.0f}"
+    yield f"{count} of {counted(len(result.nodes), 'node')} used. Allocated: {shares}"
     decisive = [entry for entry in result.unmodelled if entry.decisive]
     touched = {pod for entry in decisive for pod in entry.pods}
     yield from _doubts(result, decisive, touched)
@@ -126,10 +128,14 @@ def _mark(pods: Sequence[str], touched: set[str]) -> str:
 
 def _over_time(past: History) -> Iterator[str]:
     yield past.ending
+    if past.time_pending or past.work_lost:
+        pending, lost = format_duration(past.time_pending or 0), format_duration(past.work_lost or 0)
+        yield f"Pods were pending for {pending} in all, and lost {lost} of work."
     lines = [
         f"{each.job}: {each.outcome}"
         + (f" after {format_duration(each.seconds)}" if each.outcome == "recovered" else "")
         + f" (at {format_duration(each.since)}, {each.cause}). {each.why}".rstrip()
+        + (f" No verdict, as this is not modelled: {'; '.join(each.withheld)}" if each.withheld else "")
         for each in sorted(past.recoveries, key=lambda each: each.outcome == "recovered")
     ]
     yield from section("Jobs that lost pods", lines)

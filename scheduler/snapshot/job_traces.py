@@ -1,45 +1,22 @@
 """A CSV of jobs with arrival times and durations, and the manifest that each stands for."""
 
-import csv
-import io
 import json
 import re
-from collections.abc import Iterator
-from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
 
 from scheduler import limits
 from scheduler.errors import InputError
 from scheduler.model.cluster import Manifest
-from scheduler.model.durations import parse_duration
 from scheduler.model.quantities import parse_thousandths
+from scheduler.snapshot import trace_cells
 from scheduler.snapshot.kinds import VOLCANO, YUNIKORN
-from scheduler.snapshot.validation import within
+from scheduler.snapshot.trace_table import read_table
+from scheduler.snapshot.validation import located, within
 from scheduler.snapshot.workloads.plans import TASK_GROUP, TASK_GROUPS
 
 QUEUE_LABEL = "queue"
 
-_SPELLINGS = {
-    "name": ("job", "job_name", "job_id", "id"),
-    "arrival": ("arrival_time", "submit", "submitted", "submit_time", "creation_time", "at"),
-    "duration": ("runtime", "run_time"),
-    "queue": (),
-    "namespace": (),
-    "pods": ("replicas",),
-    "min_available": ("minavailable", "min_member"),
-    "cpu": ("cpus", "cores"),
-    "memory": ("mem",),
-    "gpu": ("gpus", "num_gpu", "npu", "npus"),
-    "priority_class": ("priorityclassname", "priorityclass"),
-}
-_COLUMNS = {spelling: column for column, others in _SPELLINGS.items() for spelling in (column, *others)}
-_HEADER_WITHIN = 20
-_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
-_NUMBER = re.compile(r"[0-9]{1,12}(\.[0-9]{1,18})?|[0-9](\.[0-9]{1,18})?[eE][+-]?0?[0-9]")
-_CLOCK = re.compile(r"(?:([0-9]{1,4})-)?([0-9]{1,5}):([0-5][0-9]):([0-5][0-9])")
-# A number of seconds as large as this is a date, counted from 1970.
-_DATES_FROM = 10**9
 _LEAST_MEMORY = 2**20
 
 
@@ -54,6 +31,8 @@ class TraceJob(NamedTuple):
     requests: dict[str, str]
     """Of each pod. `gpu` stands for the cluster's accelerator."""
     priority_class: str
+    tolerations: tuple[dict[str, str], ...]
+    node_selector: dict[str, str]
 
 
 class Trace(NamedTuple):
@@ -64,15 +43,30 @@ class Trace(NamedTuple):
 
 
 def read_jobs(text: str, name: str = "trace") -> Trace:
+    """A trace that could be read in two ways is refused."""
+    count_jobs(text, name)
+    trace, doubt = _trace(text)
+    if doubt:
+        raise located(doubt, "", name)
+    return trace
+
+
+def count_jobs(text: str, name: str = "trace") -> int:
+    """It passes an ambiguous trace, so that a stored scenario that holds one can be opened and mended."""
     limits.DOCUMENT_BYTES.check(len(text), name)
     with within("", name):
-        return _trace(text)
+        return len(_trace(text)[0].jobs)
 
 
 def job_manifest(job: TraceJob, family: str, accelerator: str) -> Manifest:
     """A gang where the scheduler has gangs, and otherwise a plain Job."""
     asked = {accelerator if name == "gpu" else name: amount for name, amount in job.requests.items()}
     pod: Manifest = {"restartPolicy": "Never", "containers": [{"name": "main", "resources": {"requests": asked}}]}
+    # The admission plugin ExtendedResourceToleration lets a pod onto the nodes that are tainted for what it requests.
+    for_devices = [{"key": name, "operator": "Exists", "effect": "NoSchedule"} for name in asked if "/" in name]
+    rules = {"tolerations": [*job.tolerations, *for_devices], "nodeSelector": job.node_selector}
+    placement = {key: rule for key, rule in rules.items() if rule}
+    pod |= placement
     classed = {"priorityClassName": job.priority_class} if job.priority_class else {}
     meta = {"name": job.name, "namespace": job.namespace}
     if family == VOLCANO:
@@ -83,7 +77,7 @@ def job_manifest(job: TraceJob, family: str, accelerator: str) -> Manifest:
     if family == YUNIKORN:
         labels["applicationId"] = f"{job.namespace}-{job.name}"
         if job.minimum > 1:
-            groups = [{"name": "worker", "minMember": job.minimum, "minResource": asked}]
+            groups = [{"name": "worker", "minMember": job.minimum, "minResource": asked, **placement}]
             annotations = {TASK_GROUP: "worker", TASK_GROUPS: json.dumps(groups)}
     template = {"metadata": {"labels": labels, "annotations": annotations}, "spec": pod | classed}
     spec = {"parallelism": job.pods, "completions": job.pods, "template": template}
@@ -91,60 +85,31 @@ def job_manifest(job: TraceJob, family: str, accelerator: str) -> Manifest:
 
 
 @lru_cache(maxsize=2)
-def _trace(text: str) -> Trace:
-    lines = io.StringIO(text.removeprefix("\ufeff"), newline=None).readlines()
-    above, delimiter, written = _header(lines)
-    columns = [_column(each) for each in written]
-    if repeated := next((each for each in columns if each and columns.count(each) > 1), None):
-        raise InputError(f"two columns give the {repeated}", place=f"line {above + 1}")
-    jobs: dict[tuple[str, str], TraceJob] = {}
+def _trace(text: str) -> tuple[Trace, InputError | None]:
+    """The trace, and the first thing in it that could be read in another way."""
+    table = read_table(text)
+    jobs: list[TraceJob] = []
+    written: dict[tuple[str, str], str] = {}
     dated = set()
-    for line, cells in _rows(lines, above + 1, delimiter):
-        limits.TRACE_JOBS.check(len(jobs) + 1)
+    for line, cells in table.rows:
         with within(f"line {line}"):
-            if len(cells) < len("\n".join(written).rstrip().split("\n")) or any(cells[len(columns) :]):
-                raise InputError(f"it has {len(cells)} cells, and the header {len(columns)}")
-            job = _job({name: cell for name, cell in zip(columns, cells, strict=False) if name and cell}, len(jobs))
-            if jobs.setdefault((job.namespace, job.name), job) is not job:
-                raise InputError(f"there is already a job {job.name}", place="name")
-            dated.add(job.arrival >= _DATES_FROM)
+            job = _job(cells, len(jobs))
+            name = cells.get("name", job.name)
+            if written.get((job.namespace, job.name), name) != name:
+                job = job._replace(name=trace_cells.distinct_name(job.name, name))
+            if (job.namespace, job.name) in written:
+                raise InputError(f"there is already a job {name:.100}", place="name")
+            written[job.namespace, job.name] = name
+            jobs.append(job)
+            dated.add(job.arrival >= trace_cells.DATES_FROM)
             if len(dated) > 1:
                 raise InputError("some are dates and some are times from the start", place="arrival")
     if not jobs:
         raise InputError("it has a header and no rows")
-    limits.REPLICAS.check(sum(job.pods for job in jobs.values()))
-    ordered = sorted(jobs.values(), key=lambda job: job.arrival)
-    first = ordered[0].arrival if True in dated else 0.0
-    return Trace(
-        tuple(job._replace(arrival=round(job.arrival - first, 6)) for job in ordered),
-        tuple(each for each, column in zip(written, columns, strict=True) if each and not column),
-    )
-
-
-def _header(lines: list[str]) -> tuple[int, str, list[str]]:
-    for index, line in enumerate(lines[:_HEADER_WITHIN]):
-        for delimiter in ",;\t|":
-            cells = next((cells for _, cells in _rows([line[:4096]], 0, delimiter)), [])
-            if {"arrival", "duration"} <= set(map(_column, cells)):
-                return index, delimiter, cells
-    raise InputError("a trace is a CSV file whose header names the columns arrival and duration")
-
-
-def _rows(lines: list[str], first: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines[first:], delimiter=delimiter, skipinitialspace=True)
-    try:
-        for cells in reader:
-            if any(cells := [each.strip() for each in cells]):
-                yield first + reader.line_num, cells
-    except csv.Error as error:
-        raise InputError(f"this is not valid CSV: {error}", place=f"line {first + reader.line_num}") from error
-
-
-def _column(written: str) -> str:
-    """A name with a domain is an extended resource, spelled as the nodes spell it."""
-    if re.fullmatch(r"[a-z0-9-]+(\.[a-z0-9-]+)+/[\w.-]+", written):
-        return written
-    return _COLUMNS.get(re.sub(r"[ -]", "_", written.lower()), "")
+    limits.REPLICAS.check(sum(job.pods for job in jobs))
+    jobs.sort(key=lambda job: job.arrival)
+    first = jobs[0].arrival if True in dated else 0.0
+    return Trace(tuple(job._replace(arrival=round(job.arrival - first, 6)) for job in jobs), table.unread), table.doubt
 
 
 def _job(row: dict[str, str], index: int) -> TraceJob:
@@ -162,48 +127,31 @@ def _job(row: dict[str, str], index: int) -> TraceJob:
                 raise InputError(f"{cell} would be bytes; give it a unit, as in 8Gi or 512Mi")
         if not amount:
             del requests[name]
+    with within("arrival"):
+        arrival = trace_cells.seconds(row.get("arrival", ""), dates=True)
+    with within("duration"):
+        duration = trace_cells.seconds(row.get("duration", ""), dates=False)
+    with within("tolerations"):
+        tolerations = trace_cells.tolerations(row.get("tolerations", ""))
+    with within("node_selector"):
+        node_selector = trace_cells.node_selector(row.get("node_selector", ""))
     return TraceJob(
-        name=_name(row, "name", f"job-{index + 1}"),
-        namespace=_name(row, "namespace", "default"),
-        arrival=_seconds(row, "arrival"),
-        duration=_seconds(row, "duration"),
+        name=trace_cells.object_name(row.get("name", f"job-{index + 1}")),
+        namespace=trace_cells.object_name(row.get("namespace", "default")),
+        arrival=arrival,
+        duration=duration,
         queue=row.get("queue", ""),
         pods=pods,
         minimum=minimum,
         requests=requests,
         priority_class=row.get("priority_class", ""),
+        tolerations=tolerations,
+        node_selector=node_selector,
     )
 
 
-def _name(row: dict[str, str], column: str, default: str) -> str:
-    name = re.sub(r"[_ ]", "-", row.get(column, default).lower())
-    if not _NAME.fullmatch(name):
-        raise InputError(f"{row[column]!r:.80} cannot be a name: use up to 63 letters, digits and dashes", place=column)
-    return name
-
-
 def _count(row: dict[str, str], column: str, default: int) -> int:
-    found = re.fullmatch(r"([1-9][0-9]{0,8})(?:\.0)?", row.get(column, str(default)))
+    found = re.fullmatch(r"([1-9][0-9]{0,8})(?:\.0{1,2})?", row.get(column, str(default)))
     if not found:
         raise InputError(f"{row[column]!r:.60} is not a whole number above 0, in digits alone", place=column)
     return int(found[1])
-
-
-def _seconds(row: dict[str, str], column: str) -> float:
-    cell = row.get(column, "")
-    if _NUMBER.fullmatch(cell):
-        return float(cell)
-    if clock := _CLOCK.fullmatch(cell):
-        return float(
-            sum(int(each or 0) * unit for each, unit in zip(clock.groups(), (86400, 3600, 60, 1), strict=True))
-        )
-    try:
-        if column == "arrival" and re.match(r"[0-9]{4}[-/]", cell):
-            moment = datetime.fromisoformat(cell.upper().replace("/", "-").removesuffix(" UTC"))
-            return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-        if (seconds := parse_duration(cell.lower().replace(" ", ""))) >= 0:
-            return seconds
-    except (ValueError, InputError):
-        pass
-    forms = "90, 1h30m or 01:30:00" + (", or a date such as 2026-01-31T09:00:00Z" if column == "arrival" else "")
-    raise InputError(f"{cell!r:.60} is not a time; write seconds or a duration, as {forms}", place=column)

@@ -1,0 +1,221 @@
+"""A job trace's CSV as rows by column, with what a spreadsheet did to it undone."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from math import isclose
+from statistics import median
+from typing import NamedTuple
+
+from scheduler import limits
+from scheduler.errors import InputError
+from scheduler.snapshot import trace_cells
+from scheduler.snapshot.trace_cells import DATES_FROM, NUMBER
+
+_SPELLINGS = {
+    "name": ("job", "job_name", "job_id", "id"),
+    "arrival": ("arrival_time", "submit", "submitted", "submit_time", "creation_time", "at"),
+    "duration": ("runtime", "run_time"),
+    "queue": (),
+    "namespace": (),
+    "pods": ("replicas",),
+    "min_available": ("minavailable", "min_member"),
+    "cpu": ("cpus", "cores"),
+    "memory": ("mem",),
+    "gpu": ("gpus", "num_gpu", "num_gpus", "gpu_count", "npu", "npus"),
+    "priority_class": ("priorityclassname", "priorityclass"),
+    "tolerations": ("toleration",),
+    "node_selector": ("nodeselector", "node_selectors"),
+}
+_COLUMNS = {spelling: column for column, others in _SPELLINGS.items() for spelling in (column, *others)}
+_TEXTS = frozenset({"", "name", "queue", "namespace", "priority_class", "tolerations", "node_selector"})
+_TIME_UNITS = {"ms": "ms", "s": "", "sec": "", "seconds": "", "min": "m", "minutes": "m", "h": "h", "hours": "h"}
+# By column, the suffix that a unit in the header gives to each bare number below it.
+_UNITS = {
+    "arrival": _TIME_UNITS,
+    "duration": _TIME_UNITS,
+    "cpu": {"cores": "", "milli": "m"},
+    "memory": {"mi": "Mi", "mib": "Mi", "gi": "Gi", "gib": "Gi", "mb": "M", "gb": "G", "bytes": ""},
+}
+_HEADER_WITHIN = 20
+_SUMS = re.compile(
+    r"(?:(?:grand |sub-?)?(?:totals?|totale|totaal|total général|sum|summe|somme|suma|gesamt(?:summe|ergebnis)?)"
+    r"|ergebnis|average|итого|合计|总计|合計):?",
+    re.IGNORECASE,
+)
+_DAY = 86400
+# A spreadsheet counts days from 30 December 1899. These are 1970, and the years 2009 to 2050.
+_DAY_OF_1970, _LIKELY_DAYS = 25569, (40_000, 55_000)
+_COMPACT_DATE = re.compile(r"20[0-9]{2}(?:0[1-9]|1[0-2])[0-3][0-9](?:[0-2][0-9][0-5][0-9])?")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: dict[str, str]
+    """By column, without the empty ones."""
+
+
+@dataclass
+class Table:
+    rows: list[Row] = field(default_factory=list)
+    unread: tuple[str, ...] = ()
+    doubt: InputError | None = None
+    """The first thing that could be read in two ways."""
+
+    def question(self, row: Row, column: str, cause: str) -> None:
+        self.doubt = self.doubt or InputError(cause, place=f"line {row.line}, {column}".rstrip(", "))
+
+
+def read_table(text: str) -> Table:
+    lines = io.StringIO(text.removeprefix("\ufeff"), newline=None).readlines()
+    above, delimiter, written = _header(lines)
+    columns, units = zip(*map(_column, written), strict=True)
+    if repeated := next((column for column in columns if column and columns.count(column) > 1), None):
+        raise InputError(f"two columns give the {repeated}", place=f"line {above + 1}")
+    table = Table(unread=tuple(name for name, column in zip(written, columns, strict=True) if name and not column))
+    width = len("\n".join(written).rstrip().split("\n"))
+    labels = {}
+    for line, cells in _rows(lines, above + 1, delimiter):
+        limits.TRACE_JOBS.check(len(table.rows) + 1)
+        row = Row(line, {column: cell for column, cell in zip(columns, cells, strict=False) if column and cell})
+        if _SUMS.fullmatch(label := row.cells.get("name") or next(filter(None, cells))):
+            labels[line] = label
+        elif len(cells) < width or any(cells[len(columns) :]):
+            raise InputError(f"it has {len(cells)} cells, and the header {len(columns)}", place=f"line {line}")
+        table.rows.append(row)
+    _unify_numbers(table, delimiter)
+    _drop_sums(table, labels)
+    given = {column: unit for column, unit in zip(columns, units, strict=True) if unit is not None}
+    _check_times(table, {"arrival", "duration"} - given.keys())
+    for row in table.rows:
+        for column in given.keys() & row.cells.keys():
+            cell = row.cells[column]
+            if NUMBER.fullmatch(cell) and not (column == "arrival" and float(cell) >= 1000 * DATES_FROM):
+                row.cells[column] += given[column]
+    return table
+
+
+def _header(lines: list[str]) -> tuple[int, str, list[str]]:
+    for index, line in enumerate(lines[:_HEADER_WITHIN]):
+        for delimiter in ",;\t|":
+            cells = next((cells for _, cells in _rows([line[:4096]], 0, delimiter)), [])
+            if {"arrival", "duration"} <= {_column(cell)[0] for cell in cells}:
+                return index, delimiter, cells
+    raise InputError("a trace is a CSV file whose header names the columns arrival and duration")
+
+
+def _rows(lines: list[str], first: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(lines[first:], delimiter=delimiter, skipinitialspace=True)
+    try:
+        for cells in reader:
+            if any(cells := [cell.strip() for cell in cells]):
+                yield first + reader.line_num, cells
+    except csv.Error as error:
+        raise InputError(f"this is not valid CSV: {error}", place=f"line {first + reader.line_num}") from error
+
+
+def _column(written: str) -> tuple[str, str | None]:
+    """The column, and the unit that its header names. A name with a domain is an extended resource."""
+    if re.fullmatch(r"[a-z0-9-]+(\.[a-z0-9-]+)+/[\w.-]+", written):
+        return written, None
+    name = re.sub(r"[\s()\[\]-]+", "_", written.lower()).strip("_")
+    if name in _COLUMNS:
+        return _COLUMNS[name], None
+    stem, _, unit = name.rpartition("_")
+    column = _COLUMNS.get(stem, "")
+    return (column, _UNITS[column][unit]) if unit in _UNITS.get(column, ()) else ("", None)
+
+
+def _unify_numbers(table: Table, delimiter: str) -> None:
+    places = [(row, column) for row in table.rows for column in row.cells if column not in _TEXTS]
+    places = [(row, column) for row, column in places if not row.cells[column].isdigit()]
+    mark = trace_cells.decimal_mark(row.cells[column] for row, column in places)
+    for row, column in places:
+        cell = row.cells[column]
+        if not mark and trace_cells.is_ambiguous(cell) and ("," in cell or delimiter != ","):
+            whole, fraction = re.sub("[.,]", "", cell), re.sub(r"[.,]([0-9]{3})", r".\g<1>0", cell)
+            table.question(
+                row, column, f"{cell} could have a decimal mark or group thousands; write {fraction} or {whole}"
+            )
+        row.cells[column] = trace_cells.plain_number(cell, mark)
+
+
+def _drop_sums(table: Table, labels: dict[int, str]) -> None:
+    """Drop each row that is labelled as a total and is one. `labels` has those labels by line."""
+    jobs: list[Row] = []
+    since_last = overall = 0.0
+    for row in table.rows:
+        duration = _time(row, "duration")
+        if row.line not in labels:
+            jobs.append(row)
+            since_last, overall = since_last + (duration or 0), overall + (duration or 0)
+        elif None in (duration, _time(row, "arrival")) or (jobs and _is_among(duration, since_last, overall)):
+            since_last = 0
+        else:
+            jobs.append(row)
+            table.question(row, "", f"{labels[row.line]!r} looks like a row of sums; remove it, or rename the job")
+    table.rows = jobs
+    if len(jobs) > 2 and _is_unlabelled_sum(jobs[-1], jobs[:-1]):
+        table.question(jobs[-1], "", "its numbers are the sums of those above; remove it, or move it if it is a job")
+
+
+def _is_unlabelled_sum(last: Row, others: list[Row]) -> bool:
+    """Two columns can add up by chance, so it takes three that have several terms."""
+    telling = 0
+    for column in last.cells.keys() - _TEXTS:
+        terms = [_time(row, column) or 0 for row in others]
+        if (total := _time(last, column)) is not None:
+            if not _is_among(total, sum(terms)):
+                return False
+            telling += sum(map(bool, terms)) > 1
+    return telling >= (3 if "name" in last.cells or "name" not in others[0].cells else 1)
+
+
+def _is_among(value: float | None, *sums: float) -> bool:
+    return value is not None and any(isclose(value, total, rel_tol=1e-6) for total in sums)
+
+
+def _time(row: Row, column: str) -> float | None:
+    with suppress(InputError):
+        return trace_cells.seconds(row.cells.get(column, ""), dates=column == "arrival")
+    return None
+
+
+def _check_times(table: Table, unitless: set[str]) -> None:
+    """A bare number is seconds, unless its whole column shows otherwise."""
+    bare = {
+        column: [float(row.cells[column]) for row in table.rows]
+        for column in unitless
+        if table.rows and all(NUMBER.fullmatch(row.cells.get(column, "")) for row in table.rows)
+    }
+    arrivals, durations = bare.get("arrival"), bare.get("duration")
+    are_days = bool(arrivals) and _LIKELY_DAYS[0] <= min(bare["arrival"]) <= max(bare["arrival"]) < _LIKELY_DAYS[1]
+    if arrivals and are_days and _are_parts_of_days(arrivals):
+        for row, days in zip(table.rows, arrivals, strict=True):
+            row.cells["arrival"] = str(round((days - _DAY_OF_1970) * _DAY))
+    elif arrivals and are_days and max(arrivals) - min(arrivals) < 1000:
+        _question(table, "arrival", "a spreadsheet's day number", "export dates such as 2026-01-31 09:00:00")
+    elif arrivals and all(_COMPACT_DATE.fullmatch(row.cells["arrival"]) for row in table.rows):
+        _question(table, "arrival", "a date", "write it as 2026-01-31T09:00:00Z")
+    for column, values in bare.items():
+        if max(values) < 30 and (_are_parts_of_days(values) or (are_days and max(values) < 1)):
+            _question(table, column, "days, as a spreadsheet keeps a time", "export times such as 01:30:00")
+    if arrivals and durations and min(arrivals) >= 1000 * DATES_FROM:
+        are_round = max(durations) > _DAY and all(duration % 1000 == 0 for duration in durations)
+        if are_round or median(durations) > 3 * _DAY:
+            _question(table, "duration", "milliseconds, like the arrivals", "name the column duration_ms")
+
+
+def _are_parts_of_days(values: list[float]) -> bool:
+    """Whether some have the long fractions, such as .0416666667, that whole seconds make of a day."""
+    is_long = any(abs(value - round(value, 6)) > 1e-8 for value in values)
+    return is_long and all(abs(value * _DAY - round(value * _DAY)) < 0.005 for value in values)
+
+
+def _question(table: Table, column: str, other: str, advice: str) -> None:
+    row = next((row for row in table.rows if float(row.cells[column])), table.rows[0])
+    cause = f"{row.cells[column]} could be seconds or {other}; {advice}, or name the column {column}_s for seconds"
+    table.question(row, column, cause)
