@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from scheduler.analysis.withholding import uncertain_pods
 from scheduler.model.result import Result, SchedulerId
+from scheduler.simulation.metrics import AT_END
 
 SAMPLE_PODS = 5
 HELD = ("waiting", "admitted")
@@ -62,7 +63,7 @@ def summarise(result: Result) -> Summary:
         placed=sum(node is not None for node in result.placements.values()),
         pending=len(result.pending),
         nodes=len(result.nodes),
-        nodes_used=int(result.metrics["nodes_used"]),
+        nodes_used=int(result.metrics.get("nodes_used" + AT_END, result.metrics["nodes_used"])),
         evictions=len(result.evictions),
         jobs=dict(Counter(job.state for job in result.jobs.values())),
         metrics=result.metrics,

@@ -18,8 +18,9 @@ from scheduler.model.cluster import Cluster
 from scheduler.model.words import counted
 from scheduler.setups import resolve
 from scheduler.simulation.caveats import POOLED_GPUS
-from scheduler.simulation.metrics import METRICS
+from scheduler.simulation.metrics import METRICS, over_same_time
 from scheduler.snapshot.scenario import Scenario
+from scheduler.version import ENGINE_VERSION
 
 DEFAULT_SEEDS = 20
 JUDGED_BY_DEFAULT = tuple(name for name, metric in METRICS.items() if metric.judged_by_default)
@@ -56,6 +57,8 @@ class Difference(Struct, kw_only=True):
 
 class Comparison(Struct, kw_only=True):
     schema: int = 1
+    engine: str = ""
+    """The version that judged it. Empty if that was not recorded."""
     seeds: int
     metrics: dict[str, Difference]
     moved: dict[str, int]
@@ -138,6 +141,7 @@ def judge(
     if len(a) < _FEW_SEEDS:
         notes.append(f"With only {len(a)} seeds, a tie that seldom falls the other way may not have shown.")
     return Comparison(
+        engine=ENGINE_VERSION,
         seeds=len(a),
         metrics=found,
         moved=moved,
@@ -192,9 +196,10 @@ def differences(
 
     A verdict stands only if it holds with each side off by as much as `uncertainty` allows.
     """
+    figures = over_same_time([*a, *b])
     judged = metrics or JUDGED_BY_DEFAULT
-    names = [name for name in METRICS if name in judged and all(name in figures for figures in (*a, *b))]
-    first, second = (np.array([[each[name] for name in names] for each in side], float) for side in (a, b))
+    names = [name for name in METRICS if name in judged and all(name in run for run in figures)]
+    first, second = np.split(np.array([[run[name] for name in names] for run in figures], float), [len(a)])
     changes = (second - first).round(_DIGITS)
     widths = half_width(changes, int(changes.any(0).sum()) * among).round(_DIGITS)
     found = {}

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from scheduler.analysis.goals import Goal
 from scheduler.analysis.space import Changes
-from scheduler.simulation.metrics import METRICS
+from scheduler.simulation.metrics import METRICS, over_same_time
 
 # A smaller change is preferred if it gives up less than this part of the margin that matters.
 _NEGLIGIBLE = 0.2
@@ -17,7 +17,7 @@ _BEYOND_LIMITS = 1e9
 class Point(Struct):
     changes: Changes
     figures: list[dict[str, float]] = []
-    """The goal's metrics, on each of the search's seeds so far."""
+    """The goal's metrics, on each of the search's seeds so far. A timed run keeps all, to be extended in time."""
     held_out: list[dict[str, float]] = []
     """All metrics, on seeds that had no part in any choice."""
 
@@ -27,10 +27,12 @@ class Ranking:
 
     def __init__(self, goal: Goal, points: Sequence[Point], seeds: int) -> None:
         self._goal, self._points = goal, points
+        ranked = [number for number, point in enumerate(points) if len(point.figures) >= seeds]
+        runs = over_same_time([run for number in ranked for run in points[number].figures[:seeds]])
+        names = sorted({*goal.objectives, *goal.all_limits})
         self.means = {
-            number: {name: fmean(each[name] for each in point.figures[:seeds]) for name in point.figures[0]}
-            for number, point in enumerate(points)
-            if len(point.figures) >= seeds
+            number: {name: fmean(run[name] for run in runs[row * seeds : (row + 1) * seeds]) for name in names}
+            for row, number in enumerate(ranked)
         }
         self._today = self.means[0]
         self._worst = {name: self._today[name] if each is None else each for name, each in goal.all_limits.items()}

@@ -24,6 +24,7 @@ from scheduler.analysis.space import Changes, Space
 from scheduler.analysis.withholding import CERTAIN, Uncertainty, widest
 from scheduler.config.setup import Setup
 from scheduler.errors import InputError
+from scheduler.simulation.metrics import SECONDS
 
 # A round's size is fixed, so that the answer does not depend on how many workers there are.
 _ROUND = 4
@@ -137,7 +138,8 @@ class Searcher:
                 search.unmodelled = list(dict.fromkeys([*search.unmodelled, *sample.unmodelled]))
                 search.uncertainty = widest([search.uncertainty, sample.uncertainty])
             else:
-                search.points[number].figures.append({name: sample.metrics[name] for name in sorted(wanted)})
+                kept = sample.metrics if SECONDS in sample.metrics else sorted(wanted)
+                search.points[number].figures.append({name: sample.metrics[name] for name in kept})
         search.runs += len(samples)
         search.asked = []
 

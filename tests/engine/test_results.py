@@ -89,8 +89,9 @@ def test_the_reality_check_lists_each_disagreement():
 def test_the_reality_check_adds_queues_up(cpu, expected):
     own = queue("default", status={"allocated": {"cpu": cpu, "pods": "2"}})
 
-    (check,) = scheduler.reality_check(cluster(node("a"), own, gang("g", 2, on=["a", "a"]), thing("Namespace", "lab")))
+    checks = scheduler.reality_check(cluster(node("a"), own, gang("g", 2, on=["a", "a"]), thing("Namespace", "lab")))
 
+    (check,) = [check for check in checks if check.scheduler.name == "volcano"]
     assert [(each.cluster_says, each.we_say) for each in check.disagreements] == expected
 
 
