@@ -1,10 +1,13 @@
 """`weighbridge lint`: what is wrong with a config, and with workloads under it."""
 
 import argparse
+from collections.abc import Iterator
 
 import scheduler
 from console.cli import inputs
-from console.cli.output import finding_line, print_json, print_lines
+from console.cli.output import counted, finding_line, print_json, print_lines, section
+from scheduler.analysis.linting import LintReport, lint_report
+from scheduler.model.cluster import Unmodelled
 
 FOUND_AN_ERROR = 1
 
@@ -20,9 +23,22 @@ def run(args: argparse.Namespace) -> int:
     if scenario and cluster is None:
         cluster = scheduler.Cluster()
     with inputs.naming(scenario=args.scenario):
-        findings = scheduler.lint(inputs.read_setup(args), cluster, scenario=scenario, seed=args.seed)
+        report = lint_report(inputs.read_setup(args), cluster, scenario=scenario, seed=args.seed)
     if args.json:
-        print_json({"findings": findings})
+        print_json(report)
     else:
-        print_lines([finding_line(each) for each in findings] or ["No findings."])
-    return FOUND_AN_ERROR if any(each.severity == "error" for each in findings) else 0
+        print_lines(_lines(report))
+    return FOUND_AN_ERROR if any(finding.severity == "error" for finding in report.findings) else 0
+
+
+def _lines(report: LintReport) -> Iterator[str]:
+    unchecked = [_line(entry) for entry in report.unmodelled if entry.decisive]
+    yield from map(finding_line, report.findings)
+    if not report.findings:
+        yield "No findings in what was checked." if unchecked else "No findings."
+    yield from section("Not checked", unchecked)
+    yield from section("Assumed", [_line(entry) for entry in report.unmodelled if not entry.decisive])
+
+
+def _line(entry: Unmodelled) -> str:
+    return f"{entry.feature} ({counted(len(entry.pods), 'pod')})" if entry.pods else entry.feature

@@ -1,28 +1,62 @@
-"""Every finding of a config and, if there is one, of the cluster under it."""
+"""Every finding of a config and, if there is one, of the cluster under it, and what could not be checked."""
+
+from msgspec import Struct
 
 from scheduler.config.reading import FATAL
 from scheduler.config.setup import Setup
+from scheduler.diagnosis.survey import finding
 from scheduler.errors import InputError
-from scheduler.model.cluster import Cluster
+from scheduler.model.cluster import Cluster, Unmodelled
 from scheduler.model.result import Finding, worst_first
-from scheduler.setups import lint_config, resolve
+from scheduler.setups import lint_config, read_setup, resolve
 from scheduler.simulation.running import simulate
 from scheduler.snapshot.scenario import Scenario
 from scheduler.timeline.descheduling.finding import add_on_policy, is_switched_on
 from scheduler.volcano.tiers import VolcanoConfig
 
+_ELSEWHERE = "Try it on a test cluster."
+_NO_RUN = Unmodelled("The cluster and its workloads, since the config has an error that stops a run", decisive=True)
+
+
+class LintReport(Struct, kw_only=True):
+    findings: list[Finding]
+    """The worst first."""
+    unmodelled: list[Unmodelled]
+    """What was not checked, the decisive first, and what was assumed."""
+
 
 def lint(
     setup: Setup, cluster: Cluster | None = None, *, scenario: Scenario | None = None, seed: int = 0
 ) -> list[Finding]:
-    """The worst first. With a cluster it makes a run, unless the scheduler would refuse the config."""
+    """The findings, worst first, with a `not-checked` warning for each decisive thing that is not modelled."""
+    report = lint_report(setup, cluster, scenario=scenario, seed=seed)
+    unchecked = [
+        finding("not-checked", "warning", f"Not checked: {entry.feature.rstrip('.')}.", entry.pods, _ELSEWHERE)
+        for entry in report.unmodelled
+        if entry.decisive
+    ]
+    return worst_first([*report.findings, *unchecked])
+
+
+def lint_report(
+    setup: Setup, cluster: Cluster | None = None, *, scenario: Scenario | None = None, seed: int = 0
+) -> LintReport:
+    """With a cluster it makes a run, unless the scheduler would refuse the config."""
     findings = lint_config(setup, cluster)
-    if _is_fatal(findings):
-        return findings
-    of_policy = _of_descheduler(setup, cluster)
-    if cluster is not None and not _is_fatal(of_policy):
-        findings = simulate(cluster, setup, scenario=scenario, seed=seed).result.findings
-    return worst_first([*findings, *(each for each in of_policy if each not in findings)])
+    of_policy = [] if _is_fatal(findings) else _of_descheduler(setup, cluster)
+    if _is_fatal([*findings, *of_policy]):
+        reading = read_setup(setup, cluster)
+        unmodelled = [Unmodelled(feature, decisive=True) for feature in dict.fromkeys(reading.unmodelled)]
+        unmodelled += [*map(Unmodelled, dict.fromkeys(reading.assumed)), *[_NO_RUN] * (cluster is not None)]
+    elif cluster is None:
+        unmodelled = list(resolve(setup).unmodelled)
+    else:
+        result = simulate(cluster, setup, scenario=scenario, seed=seed).result
+        findings, unmodelled = result.findings, result.unmodelled
+    return LintReport(
+        findings=worst_first([*findings, *(found for found in of_policy if found not in findings)]),
+        unmodelled=sorted(unmodelled, key=lambda entry: not entry.decisive),
+    )
 
 
 def _is_fatal(findings: list[Finding]) -> bool:

@@ -9,10 +9,10 @@ from scheduler.snapshot.installed import installed
 from scheduler.snapshot.kinds import KUBE
 
 # Those of kubernetes-sigs/scheduler-plugins, whose build runs wherever a config names one.
-_SCHEDULER_PLUGINS = (
+SCHEDULER_PLUGINS = (
     *("CapacityScheduling", "Coscheduling", "NodeResourcesAllocatable", "NodeResourceTopologyMatch", "QOSSort"),
     *("TargetLoadPacking", "LoadVariationRiskBalancing", "LowRiskOverCommitment", "NetworkOverhead", "TopologicalSort"),
-    *("PreemptionToleration", "PodState", "SySched"),
+    *("PreemptionToleration", "PodState", "SySched", "Peaks", "NodeMetadata"),
 )
 
 Listed = dict[str, Place | None]
@@ -26,6 +26,8 @@ class Points:
         self.place, self._release = place, place.reading.release
         self.known = {name: entry for name, entry in PLUGINS.items() if self._release in entry.span}
         self._enabled = {point: self._read_enabled(point) for point in (MULTI_POINT, *POINTS)}
+        self.foreign = {name for names in self._enabled.values() for name in names if name not in self.known}
+        """Enabled plugins that only another build can have."""
         self._disabled = {point: self._read_disabled(point) for point in (MULTI_POINT, *POINTS)}
         kept: Listed = {
             name: None for name in self.known if self.is_default(name) and not self._bars(MULTI_POINT, name)
@@ -33,8 +35,6 @@ class Points:
         self.everywhere = kept | self._enabled[MULTI_POINT]
         self.at = {point: self._expand(point) for point in POINTS}
         self.running = {name for names in self.at.values() for name in names}
-        self.foreign = {name for names in self._enabled.values() for name in names if name not in self.known}
-        """Enabled plugins that only another build can have."""
         self._check_whole()
         self._check_total()
 
@@ -123,20 +123,18 @@ class Points:
         reading, name = item.reading, item["name"].text
         if name in PLUGINS or name == "SelectorSpread":
             item.fatal(f"{reading.who} no longer has `{name}`, and refuses it.", Mend("Remove it.", item.drop()))
-        elif name in ("", "*") or (name not in _SCHEDULER_PLUGINS and _is_misspelt(name)):
+        elif name in ("", "*") or (
+            name not in SCHEDULER_PLUGINS and _is_misspelt(name) and not _runs_already(name, reading)
+        ):
             item["name"].unknown_name("plugin", self.known, fatal=True)
         else:
-            cause = f"{reading.who} has no plugin `{name:.80}`. It starts only if its build adds that, as some do."
-            if name in _SCHEDULER_PLUGINS or _runs_already(name, reading):
-                item.report("unknown-key", "warning", cause, Mend("Remove it.", item.drop()))
-            else:
-                item.fatal(cause, Mend("Remove it.", item.drop()), runs_anyway=True)
-            reading.unmodelled.append(f"the out-of-tree plugin {name:.80}")
+            _report_out_of_tree(item)
 
     def _read_disabled(self, point: str) -> set[str]:
         items = self.place[point]["disabled"].items()
         for item in items:
-            if item["name"].text != "*" and item["name"].text not in PLUGINS:
+            name = item["name"].text
+            if name != "*" and name not in PLUGINS and name not in SCHEDULER_PLUGINS and name not in self.foreign:
                 item["name"].unknown_name("plugin", self.known, otherwise=Mend("Remove it.", item.drop()))
         return {item["name"].text for item in items}
 
@@ -173,6 +171,22 @@ class Points:
                     )
                     mend = Mend(f"Enable it at `{before}`.", self.switch_at(before, name, on=True))
                     self.place[before].fatal(cause, mend)
+
+
+def _report_out_of_tree(item: Place) -> None:
+    """Once for each plugin. No cure deletes it, since the config is meant for a build that has it."""
+    reading, name = item.reading, item["name"].text
+    feature = f"the out-of-tree plugin {name:.80}"
+    if feature in reading.unmodelled:
+        return
+    reading.unmodelled.append(feature)
+    cause = f"{reading.who} has no plugin `{name:.80}`. It starts only if its build adds that, as some do."
+    if name in SCHEDULER_PLUGINS:
+        item.report("unknown-key", "warning", cause, Mend("Run the image of kubernetes-sigs/scheduler-plugins."))
+    elif _runs_already(name, reading):
+        item.report("unknown-key", "warning", cause, Mend("Keep to the build that the cluster runs."))
+    else:
+        item.fatal(cause, Mend("Check the name, and run a build that has this plugin."), runs_anyway=True)
 
 
 def _runs_already(name: str, reading: Reading) -> bool:

@@ -10,6 +10,7 @@ import scheduler
 from console.accounts.roles import SignedInRequest
 from console.pages.paging import page_of, search_text
 from console.profiles.models import Profile
+from scheduler.analysis.linting import lint_report
 
 ORIGINS = [("", "All settings"), ("ignored", "Ignored"), ("written", "Written"), ("default", "Defaults")]
 ROWS = 200
@@ -24,6 +25,7 @@ def effective(request: SignedInRequest, pk: UUID) -> HttpResponse:
     setup = structs.replace(revision.setup, version=version)
     settings, text, origin = scheduler.effective(setup), search_text(request).lower(), request.GET.get("show", "")
     rows = [each for each in settings if text in each.key.lower() and origin in ("", each.origin)]
+    report = lint_report(setup)
     context = {
         "profile": profile,
         "shown": revision,
@@ -32,7 +34,8 @@ def effective(request: SignedInRequest, pk: UUID) -> HttpResponse:
         "versions": versions,
         "origins": ORIGINS,
         "ignored": sum(each.origin == "ignored" for each in settings),
-        "errors": [each for each in scheduler.lint_config(setup) if each.severity == "error"],
+        "errors": [finding for finding in report.findings if finding.severity == "error"],
+        "unmodelled": report.unmodelled,
         "page": page_of(request, sorted(rows, key=lambda each: each.origin != "ignored"), ROWS),
     }
     return render(request, "advice/effective.html", context)
