@@ -13,6 +13,7 @@ from rest_framework.routers import DefaultRouter
 
 from api.base import WORK_FIELDS, Input, Noun, Wait, WorkSerializer, reference
 from api.revisions import RevisionSerializer
+from api.runs import RunSerializer
 from api.structs import struct_field
 from console.clusters.models import Snapshot
 from console.pages.answers import attachment
@@ -29,13 +30,14 @@ class ListedStudySerializer(WorkSerializer[Study]):
     created_by = serializers.CharField()
     regressions = serializers.ListField(child=serializers.CharField())
     improvements = serializers.ListField(child=serializers.CharField())
+    withheld = serializers.ListField(child=serializers.CharField())
 
     class Meta:
         model = Study
         fields = [
             *WORK_FIELDS,
             *("created_by", "kind", "snapshot", "revision", "candidate", "suite"),
-            *("headline", "regressions", "improvements"),
+            *("headline", "regressions", "improvements", "withheld"),
         ]
 
 
@@ -86,6 +88,10 @@ class TrialChoice(Input):
     replace_newer = serializers.BooleanField(
         default=False, help_text="Save it even though that undoes a revision that was saved since."
     )
+
+
+class RunChoice(Input):
+    index = serializers.IntegerField(min_value=0, help_text="Which of the `runs` of a capacity answer, from 0.")
 
 
 class StudyFilter(Input):
@@ -152,6 +158,14 @@ class Studies(Noun[Study]):
     @action(detail=True, methods=["post"])
     def cancel(self, request: Request, pk: UUID) -> Response:
         return self.show(services.cancel_study(actor=self.actor, study=self.get_object()))
+
+    @extend_schema(request=RunChoice, parameters=[Wait], responses={201: RunSerializer})
+    @action(detail=True, methods=["post"])
+    def repeat(self, request: Request, pk: UUID) -> Response:
+        """Save the scenario of a run that a capacity answer cites, and run it."""
+        self.query(Wait)
+        run = services.repeat_run(actor=self.actor, study=self.get_object(), **self.body(RunChoice))
+        return Response(RunSerializer(self.waited(run)).data, 201)
 
     @extend_schema(request=TrialChoice, responses={201: RevisionSerializer})
     @action(detail=True, methods=["post"])

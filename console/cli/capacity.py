@@ -3,17 +3,19 @@
 import argparse
 import os
 from collections.abc import Iterator
+from pathlib import Path
 
 import scheduler
 from console.cli import inputs, studying
 from console.cli.output import counted, print_json, print_lines, section
+from scheduler.analysis.answers import Answer
 from scheduler.analysis.copies import Capacity, Workload, capacity
 from scheduler.analysis.making_room import Rearrangement, make_room
-from scheduler.analysis.sizing import NodesNeeded, SpareNodes, node_shape, nodes_needed, spare_nodes
+from scheduler.analysis.shapes import node_shape
+from scheduler.analysis.shrinking import SpareNodes, spare_nodes
+from scheduler.analysis.sizing import nodes_needed
 from scheduler.errors import InputError
 from scheduler.model.cluster import Manifest
-
-Answer = Capacity | NodesNeeded | SpareNodes | Rearrangement
 
 _FILE_ENDINGS = (".yaml", ".yml", ".json", ".gz")
 
@@ -21,6 +23,7 @@ _FILE_ENDINGS = (".yaml", ".yml", ".json", ".gz")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     inputs.add_arguments(parser)
     studying.add_scenario(parser)
+    parser.add_argument("--save-scenarios", metavar="DIR", help="write the scenarios of the runs that the answer cites")
     add = parser.add_mutually_exclusive_group(required=True).add_argument
     add("--workload", metavar="W", help="count the copies that fit of a file's manifests, or of NAMESPACE/NAME")
     add("--nodes-like", metavar="NODE", help="count the nodes, like this one or a file's, that place all pending pods")
@@ -44,18 +47,20 @@ def run(args: argparse.Namespace) -> int:
             answer = nodes_needed(cluster, setup, like, scenario=scenario, seed=args.seed)
         else:
             answer = spare_nodes(cluster, setup, scenario=scenario, seed=args.seed)
+    paths = _saved(answer, Path(args.save_scenarios)) if args.save_scenarios else []
     if args.json:
         print_json(answer)
     else:
-        print_lines(report(answer))
-    return 0
+        print_lines(report(answer, paths))
+    return studying.NO_VERDICT if answer.withheld else 0
 
 
-def report(answer: Answer) -> Iterator[str]:
-    if isinstance(answer, Capacity):
+def report(answer: Answer, paths: list[Path]) -> Iterator[str]:
+    if isinstance(answer, Capacity) and answer.fits is not None:
         copies = "1 more copy fits" if answer.fits == 1 else f"{answer.fits:,} more copies fit"
         yield f"{copies}, of {counted(answer.pods_per_copy, 'pod')} each."
     yield answer.message
+    yield from section("The question", [answer.question])
     if isinstance(answer, SpareNodes):
         yield from section("Could go", answer.nodes)
         yield from section("Must stay", [f"{name}: {why}" for name, why in answer.kept.items()])
@@ -67,7 +72,27 @@ def report(answer: Answer) -> Iterator[str]:
         ]
         yield from section("Move", moves)
         yield from section("The gang lands", [f"{pod}: {node}" for pod, node in answer.placements.items()])
-    yield from section("Not modelled, or assumed", answer.unmodelled)
+    yield from studying.caveats(answer.withheld, answer.unmodelled)
+    if paths:
+        saved = [f"{cited.title}: --scenario {path}" for cited, path in zip(answer.runs, paths, strict=True)]
+        yield from section("To repeat a run, give `weighbridge simulate` the same files, config and seed", saved)
+    else:
+        titles = [cited.title for cited in answer.runs]
+        yield from section("Runs that show it (--save-scenarios DIR writes their scenarios)", titles)
+
+
+def _saved(answer: Answer, folder: Path) -> list[Path]:
+    """A file that is there already is replaced only by the same text."""
+    texts = {folder / f"{cited.file_stem}.yaml": cited.scenario.encode() for cited in answer.runs}
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if taken := [path for path, text in texts.items() if path.exists() and path.read_bytes() != text]:
+            raise InputError("this file holds something else; delete it, or choose another folder", str(taken[0]))
+        for path, text in texts.items():
+            path.write_bytes(text)
+    except OSError as error:
+        raise InputError(error.strerror or "it cannot be written", str(folder)) from error
+    return list(texts)
 
 
 def _manifests(given: str) -> list[Manifest] | None:

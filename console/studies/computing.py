@@ -14,7 +14,9 @@ from scheduler.analysis.copies import capacity
 from scheduler.analysis.making_room import make_room
 from scheduler.analysis.sampling import Probe, Sample, Subject
 from scheduler.analysis.search import Search, Searcher
-from scheduler.analysis.sizing import node_shape, nodes_needed, spare_nodes
+from scheduler.analysis.shapes import node_shape
+from scheduler.analysis.shrinking import spare_nodes
+from scheduler.analysis.sizing import nodes_needed
 from scheduler.errors import InputError
 from scheduler.simulation.metrics import METRICS
 
@@ -65,8 +67,16 @@ def _compare(claim: Claim[Study], samples: list[Sample]) -> None:
         ]
         for verdict in ("better", "worse")
     )
-    headline = f"Better on {len(better)}, worse on {len(worse)}." if better or worse else "The same on every metric."
-    rounds.finish(claim, packed_answer=pack(answer), headline=headline, improvements=better, regressions=worse)
+    withheld = list(dict.fromkeys(reason for case in answer.comparisons for reason in case.withheld))
+    if better or worse:
+        headline = f"Better on {len(better)}, worse on {len(worse)}." + " No verdict on some metrics." * bool(withheld)
+    elif withheld:
+        headline = "No verdict: something that is not modelled could change it."
+    else:
+        headline = "The same on every metric."
+    rounds.finish(
+        claim, packed_answer=pack(answer), headline=headline, improvements=better, regressions=worse, withheld=withheld
+    )
 
 
 def _search(claim: Claim[Study], samples: list[Sample]) -> None:
@@ -85,7 +95,7 @@ def _search(claim: Claim[Study], samples: list[Sample]) -> None:
         return
     report = tuning.report(subject, searcher)
     answer = pack(StudyAnswer(trials=report.trials, tuning=structs.replace(report, trials=[])))
-    rounds.finish(claim, packed_answer=answer, headline=report.message)
+    rounds.finish(claim, packed_answer=answer, headline=report.message, withheld=report.withheld)
 
 
 def _capacity(claim: Claim[Study]) -> None:
@@ -102,7 +112,8 @@ def _capacity(claim: Claim[Study]) -> None:
     if question.asked == "copies":
         workload = manifests or question.name
         answer.copies = capacity(cluster, setup, workload, scenario=scenario, seed=seed, progress=progress)
-        headline = "1 more copy fits." if answer.copies.fits == 1 else f"{answer.copies.fits:,} more copies fit."
+        if (fits := answer.copies.fits) is not None:
+            headline = "1 more copy fits." if fits == 1 else f"{fits:,} more copies fit."
     elif question.asked == "nodes":
         like = node_shape(manifests) if manifests else question.name
         answer.nodes = nodes_needed(cluster, setup, like, scenario=scenario, seed=seed, progress=progress)
@@ -112,7 +123,8 @@ def _capacity(claim: Claim[Study]) -> None:
     else:
         answer.spare = spare_nodes(cluster, setup, scenario=scenario, seed=seed, progress=progress)
     assert answer.capacity
-    rounds.finish(claim, packed_answer=pack(answer), headline=headline or answer.capacity.message)
+    headline = headline or answer.capacity.message
+    rounds.finish(claim, packed_answer=pack(answer), headline=headline, withheld=answer.capacity.withheld)
 
 
 def _subject(study: Study, case: int) -> Subject:

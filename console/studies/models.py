@@ -79,6 +79,8 @@ class Study(Work):
     headline = models.TextField(blank=True)
     regressions = models.JSONField(default=list)
     improvements = models.JSONField(default=list)
+    withheld = models.JSONField(default=list)
+    """What is not modelled, and kept it from giving some verdict."""
     saved = models.JSONField(default=dict)
     """The id of the revision that each trial has become, by the trial's number."""
 

@@ -8,7 +8,8 @@ from scheduler.analysis.comparison import DEFAULT_SEEDS, Comparison
 from scheduler.analysis.copies import Capacity
 from scheduler.analysis.goals import Goal
 from scheduler.analysis.making_room import Rearrangement
-from scheduler.analysis.sizing import NodesNeeded, SpareNodes
+from scheduler.analysis.shrinking import SpareNodes
+from scheduler.analysis.sizing import NodesNeeded
 from scheduler.analysis.tuning import Trial, Tuning
 
 FORMAT = 1

@@ -15,15 +15,17 @@ from console.clusters.models import Snapshot
 from console.errors import ConflictError
 from console.profiles.models import Profile, Revision
 from console.profiles.services import save_revision
-from console.records import checked_name
-from console.runs.services import MAX_SEED
+from console.records import NAME_LENGTH, checked_name
+from console.runs.models import Run
+from console.runs.services import MAX_SEED, start_run
 from console.scenarios.models import Scenario
-from console.scenarios.services import checked_scenario
+from console.scenarios.services import checked_scenario, create_scenario
 from console.studies.models import Kind, Study, Suite
 from console.studies.records import Asked, Case, StudyQuestion
 from console.texts import check_text
 from console.work import queueing
 from console.work.models import ACTIVE
+from scheduler.analysis.answers import CitedRun
 from scheduler.analysis.comparison import DEFAULT_SEEDS, check_seeds
 from scheduler.analysis.goals import Goal
 from scheduler.errors import InputError
@@ -96,6 +98,28 @@ def start_capacity(
         raise InputError("There is no manifest in this.", place="manifests")
     question = StudyQuestion(cases=(_case(scenario),), asked=asked, name=name.strip(), manifests=manifests, seed=seed)
     return _start(actor, Kind.CAPACITY, snapshot, revision, question)
+
+
+def cited_run(study: Study, index: int) -> CitedRun:
+    """One of those that a capacity answer cites, counted from 0."""
+    runs = answer.runs if (answer := study.answer.capacity) else []
+    if not 0 <= index < len(runs):
+        raise InputError(f"This study cites no run {index}.", place="index")
+    return runs[index]
+
+
+@transaction.atomic
+def repeat_run(*, actor: User, study: Study, index: int) -> Run:
+    """Save a cited run's scenario, and run it as the study did. Asked for again, it gives back the same run."""
+    require_role(actor, Role.EDITOR)
+    cited = cited_run(study, index)
+    name = f"Capacity {study.pk.hex[:8]}: {cited.title.lower()}"[:NAME_LENGTH]
+    # The lock makes the second of two clicks wait, and then find the first one's scenario.
+    Study.objects.select_for_update(no_key=True).filter(pk=study.pk).exists()
+    scenario = Scenario.objects.filter(name=name, text=checked_scenario(cited.scenario, name)).first()
+    scenario = scenario or create_scenario(actor=actor, name=name, text=cited.scenario, description=study.headline)
+    seed = study.question.seed
+    return start_run(actor=actor, snapshot=study.snapshot, revision=study.revision, scenario=scenario, seed=seed)
 
 
 @transaction.atomic

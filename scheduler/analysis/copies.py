@@ -10,40 +10,45 @@ import numpy as np
 from msgspec import Struct
 
 from scheduler import limits
+from scheduler.analysis.answers import NO_ANSWER, Answer, CitedRun, features_of
 from scheduler.analysis.occupancy import Ground, Progress, Room, pods_of, why_pending
+from scheduler.analysis.withholding import reasons_to_withhold
 from scheduler.config.setup import Setup
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster, Manifest
-from scheduler.model.pods import GROUP_ANNOTATION, Pod
+from scheduler.model.pods import Pod
 from scheduler.model.result import Result
-from scheduler.snapshot import cloning, moving
-from scheduler.snapshot.draft import Draft, group_key
-from scheduler.snapshot.scenario import Clone, Scenario
-from scheduler.snapshot.workloads import makes_pods
+from scheduler.snapshot.controllers import workload_name
+from scheduler.snapshot.draft import group_key, object_key
+from scheduler.snapshot.kinds import UNREAD
+from scheduler.snapshot.scenario import Clone, Copies, Scenario
+from scheduler.snapshot.submitting import copies_of
 
-# Labels and annotations that name a pod's gang or application, of which each copy must have its own.
-APPLICATION = ("yunikorn.apache.org/app-id", "applicationId", "spark-app-selector")
-_MEMBERSHIP = (GROUP_ANNOTATION, *APPLICATION)
-_GROWTH, _OTHER_SEEDS = 8, 3
+_GROWTH = 8
+_OTHER_MARKS = ("a", "n", "zz")
+_QUESTION = (
+    "How many copies can be submitted now, beside the pods that are already pending, so that all their pods are placed "
+    "and no other workload has more pods evicted or left pending than without them?"
+)
 
 Workload = str | Sequence[Manifest]
 """`namespace/name` of one in the cluster, or the manifests of a new one."""
 
 
-class Capacity(Struct, kw_only=True):
-    schema: int = 1
-    fits: int
-    message: str
-    """Why no more do."""
+class Capacity(Answer, kw_only=True):
+    """Its `message` says why no more fit, and its `runs` are those with `fits` copies and with one more."""
+
+    fits: int | None
+    """None if it is withheld."""
     runs_out: str
     """A resource, `queue NAME`, `nodes` if none could ever hold a pod, or empty where another rule stops it."""
     pods_per_copy: int
     depends_on_ties: bool
-    """Whether, on one of a few other seeds, so many did not fit."""
-    unmodelled: list[str]
+    """Whether, in one of a few runs with other seeds and names, so many did not fit."""
 
 
 class _Attempt(Struct):
+    scenario: Scenario
     result: Result
     copies: list[list[Pod]]
     harm: str
@@ -71,36 +76,66 @@ def capacity(
     progress: Progress | None = None,
 ) -> Capacity:
     """A run with `fits` copies placed all their pods at no other pod's cost, and a run with one more did not."""
-    given = Ground.of(cluster, setup, scenario, seed, progress)
-    ground = given.settled()
+    ground = Ground.of(cluster, setup, scenario, seed, progress)
     add = _with_copies(ground, workload)
     one = new_pods(ground, add(1))
     fitting, failing = _search(ground, add, one)
-    fits = len(fitting.copies)
-    if failing is None:
-        message, runs_out = f"At least so many fit: more would pass the limit of {limits.REPLICAS.most:,} pods.", ""
-    else:
-        message, runs_out = _why(failing, Room(ground.cluster, fitting.result), one)
-    # Ties also decide where today's pending pods land, so each seed settles them anew.
-    others = (replace(given, seed=seed + step).settled() for step in range(1, _OTHER_SEEDS + 1) if fits and failing)
-    unlucky = sum(not _attempt(each, _with_copies(each, workload)(fits), len(one)).fits for each in others)
-    if unlucky:
-        message += f" It depends on how ties fall: on {unlucky} of {_OTHER_SEEDS} other seeds, {fits:,} did not fit."
-    return Capacity(
-        fits=fits,
-        message=message,
-        runs_out=runs_out,
+    attempts = [fitting, failing] if failing else [fitting]
+    answer = Capacity(
+        question=_QUESTION,
+        fits=None,
+        message=NO_ANSWER,
+        runs_out="",
         pods_per_copy=len(one),
-        depends_on_ties=bool(unlucky),
-        unmodelled=[each.feature for each in (failing or fitting).result.unmodelled],
+        depends_on_ties=False,
+        withheld=_withheld(ground, fitting, failing),
+        unmodelled=features_of(attempt.result for attempt in attempts),
     )
+    if answer.withheld:
+        return answer
+    answer.fits = fits = len(fitting.copies)
+    answer.runs = [CitedRun.of(_title(attempt), attempt.scenario) for attempt in attempts]
+    if failing is None:
+        answer.message = f"At least so many fit: more would pass the limit of {limits.REPLICAS.most:,} pods."
+        return answer
+    answer.message, answer.runs_out = _why(failing, Room(ground.cluster, fitting.result), one)
+    if fits and (unlucky := _unlucky(ground, fitting)):
+        answer.depends_on_ties = True
+        answer.message += (
+            f" It depends on how ties fall: in {unlucky} of {len(_OTHER_MARKS)} runs with other seeds and names, "
+            f"{fits:,} did not fit."
+        )
+    return answer
 
 
-def _search(ground: Ground, add: Callable[[int], Cluster], one: list[Pod]) -> tuple[_Attempt, _Attempt | None]:
+def _withheld(ground: Ground, fitting: _Attempt, failing: _Attempt | None) -> list[str]:
+    reasons = reasons_to_withhold(ground.today, fitting.result)
+    # Copies that do not all fit would not if some were held back, either.
+    reasons += reasons_to_withhold(failing.result, about=ground.pods) if failing else []
+    return list(dict.fromkeys(reasons))
+
+
+def _unlucky(ground: Ground, fitting: _Attempt) -> int:
+    """How many other runs of so many copies fail. Among workloads of one second, names and uids break ties too."""
+    failures, scenario = 0, fitting.scenario
+    for step, mark in enumerate(_OTHER_MARKS, 1):
+        for copies in fitting.scenario.add_copies[len(ground.scenario.add_copies) :]:
+            scenario = ground.extended(add=copies_of(copies.manifests, range(1, copies.count + 1), f"{mark}-copy"))
+        failures += not _attempt(replace(ground, seed=ground.seed + step), scenario, len(fitting.copies[0])).fits
+    return failures
+
+
+def _title(attempt: _Attempt) -> str:
+    count = len(attempt.copies)
+    return f"With {count:,} more {'copy' if count == 1 else 'copies'}"
+
+
+def _search(ground: Ground, add: Callable[[int], Scenario], one: list[Pod]) -> tuple[_Attempt, _Attempt | None]:
     """An attempt that fits, and that with one copy more, which does not. None if the limit on pods came first."""
-    most = limits.REPLICAS.most // len(one)
+    made = len(ground.pods.keys() - pods_of(ground.snapshot).keys())
+    most = (limits.REPLICAS.most - made) // len(one)
     ceiling = _ceiling(Room(ground.cluster, ground.today), one)
-    fitting, failing, count = _Attempt(ground.today, [], ""), None, 1
+    fitting, failing, count = _Attempt(ground.scenario, ground.today, [], ""), None, 1
     guesses: list[int] | None = None
     while True:
         attempt = _attempt(ground, add(count), len(one))
@@ -119,31 +154,46 @@ def _search(ground: Ground, add: Callable[[int], Cluster], one: list[Pod]) -> tu
         count = next((each for each in guesses if low < each < high), (low + high) // 2)
 
 
-def _attempt(ground: Ground, changed: Cluster, size: int) -> _Attempt:
-    made, result = new_pods(ground, changed), ground.run(changed)
+def _attempt(ground: Ground, scenario: Scenario, size: int) -> _Attempt:
+    made, result = new_pods(ground, scenario), ground.run(scenario)
     copies = [made[start : start + size] for start in range(0, len(made), size)]
-    return _Attempt(result, copies, ground.harm(result, {pod.key for pod in made}))
+    return _Attempt(scenario, result, copies, ground.harm(result, {pod.key for pod in made}))
 
 
-def _with_copies(ground: Ground, workload: Workload) -> Callable[[int], Cluster]:
-    """A function from a number to the cluster with so many more copies, which arrive after all else."""
-    if isinstance(workload, str):
-        return lambda count: _cloned(ground, workload, count)
-    repeated = [each for each in workload if each.get("kind") == "PodGroup" or makes_pods(each)]
-    shared = [each for each in workload if each not in repeated]
-
-    def add(count: int) -> Cluster:
-        # The mark goes in front, since Volcano orders a gang's pods by the number that ends their names.
-        copies = (_renamed(each, f"copy{number}-") for number in range(1, count + 1) for each in repeated)
-        return ground.with_added(chain(shared, copies))
-
-    return add
+def _with_copies(ground: Ground, workload: Workload) -> Callable[[int], Scenario]:
+    """A function from a number to the scenario that adds so many copies."""
+    if isinstance(workload, str) and not _added_as(ground, workload):
+        return lambda count: ground.extended(clone=[Clone(workload, count)])
+    manifests = tuple(_added_as(ground, workload) if isinstance(workload, str) else checked(workload))
+    return lambda count: ground.extended(add_copies=[Copies(count, manifests)])
 
 
-def new_pods(ground: Ground, changed: Cluster) -> list[Pod]:
-    """The pods that a workload adds, which must be the scheduler's to place."""
-    had = pods_of(ground.cluster)
-    pods = [pod for key, pod in pods_of(changed).items() if key not in had]
+def _added_as(ground: Ground, name: str) -> list[Manifest]:
+    """The manifests of a workload that the scenario adds. `clone` knows only those of the snapshot."""
+    key, had, parts = name if "/" in name else f"default/{name}", pods_of(ground.snapshot), set()
+    for pod in ground.pods.values():
+        if pod.key not in had and key in (names := {pod.key, workload_name(pod), group_key(pod)}):
+            parts |= names
+    added = ground.scenario.all_added() if parts else []
+    named = [manifest for manifest in added if "name" in manifest["metadata"]]
+    return [manifest for manifest in named if "/".join(object_key(manifest)[1:]) in parts]
+
+
+def checked(manifests: Sequence[Manifest]) -> Sequence[Manifest]:
+    """Those of a workload, which must all be of kinds whose pods can be made."""
+    for manifest in manifests:
+        if manifest.get("kind") == UNREAD and not manifest.get("spec", {}).get("scales"):
+            cause = "we cannot make this kind's pods; name a running one of the snapshot, or give its pods as a Job"
+            raise InputError(cause, "workload", manifest["metadata"]["name"])
+        if manifest.get("kind") == "Node":
+            raise InputError("a Node is no part of a workload; add it with a scenario", "workload")
+    return manifests
+
+
+def new_pods(ground: Ground, scenario: Scenario) -> list[Pod]:
+    """The pods that a scenario's workload adds, which must be the scheduler's to place."""
+    changed = ground.with_workload(scenario)
+    pods = [pod for key, pod in pods_of(changed).items() if key not in ground.pods]
     if not pods:
         held = [why for name, why in changed.held.items() if name not in ground.cluster.held]
         raise InputError(held[0] if held else "it makes no pods", "workload")
@@ -154,28 +204,6 @@ def new_pods(ground: Ground, changed: Cluster) -> list[Pod]:
             cause = f"its pods are for {pod.template.scheduler}, and this config is for {', '.join(ground.served)}"
             raise InputError(cause, "workload", "schedulerName")
     return pods
-
-
-def _cloned(ground: Ground, name: str, count: int) -> Cluster:
-    draft = Draft(ground.cluster)
-    made = cloning.clone(draft, moving.Workloads(draft).named(name), Clone(name, count))
-    ground.give_groups(draft, made)
-    return draft.freeze()
-
-
-def _renamed(manifest: Manifest, prefix: str) -> Manifest:
-    def own(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {
-                key: prefix + each if key in _MEMBERSHIP and isinstance(each, str) else own(each)
-                for key, each in value.items()
-            }
-        return [own(each) for each in value] if isinstance(value, list) else value
-
-    copy: Manifest = own(manifest)
-    if isinstance(meta := copy.get("metadata"), dict):
-        meta["name"] = f"{prefix}{meta.get('name') or meta.get('generateName', '').rstrip('-')}"
-    return copy
 
 
 def _ceiling(room: Room, pods: list[Pod]) -> int:

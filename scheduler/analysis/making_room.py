@@ -6,9 +6,11 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from msgspec import Struct, structs
 
-from scheduler.analysis.copies import APPLICATION, Workload, new_pods
+from scheduler.analysis.answers import NO_ANSWER, Answer, CitedRun, features_of
+from scheduler.analysis.copies import Workload, checked, new_pods
+from scheduler.analysis.evictability import Evictability
 from scheduler.analysis.occupancy import Ground, Progress, Room, as_left_by, pods_of, why_pending
-from scheduler.analysis.sizing import is_pinned
+from scheduler.analysis.withholding import reasons_to_withhold
 from scheduler.config.setup import Setup
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster
@@ -19,11 +21,20 @@ from scheduler.model.words import counted
 from scheduler.snapshot import moving
 from scheduler.snapshot.controllers import workload_name
 from scheduler.snapshot.draft import Draft, group_key
+from scheduler.snapshot.events import TimedEvent
 from scheduler.snapshot.scenario import Scenario
+from scheduler.snapshot.submitting import APPLICATION
 from scheduler.snapshot.validation import suggest
 
 _MOST_PLANS, _MOST_PRUNED, _NODES_WEIGHED = 16, 24, 64
 _SYSTEM_PRIORITY = 2_000_000_000
+_SCALED = ("ReplicaSet", "StatefulSet")
+# Seconds until the jobs are stopped, by when the pending pods have been tried, and from their end to the run's.
+_STOPPED_AT, _RETRIED_WITHIN = 60.0, 360.0
+_QUESTION = (
+    "Once the pods that can start today have, which jobs can be stopped so that the gang starts, and then be submitted "
+    "again and all find nodes?"
+)
 _NOT_YET_RUNNING = "Some of the pods to move are still pending. They are taken to start where this seed puts them."
 _CARDS = "Shared GPUs of pods that an earlier step placed count in their nodes' totals, and not card by card."
 
@@ -38,19 +49,19 @@ class JobMove(Struct, kw_only=True):
     """If not, its pods must be submitted again by hand."""
 
 
-class Rearrangement(Struct, kw_only=True):
-    schema: int = 1
-    fits: bool
+class Rearrangement(Answer, kw_only=True):
+    """Its `runs` are that of the cluster as it is and, with `moves`, that in which those jobs are stopped."""
+
+    fits: bool | None
+    """None if it is withheld."""
     moves: list[JobMove] = []
     placements: dict[str, str | None] = {}
     """Where the gang's pods land."""
-    message: str
-    unmodelled: list[str]
 
 
 class _Proof(Struct):
     started: Result
-    """The run without the moved jobs."""
+    """The run in which the jobs are stopped."""
     returned: Result | None = None
     """The run in which they come back, if the gang started."""
     homeless: list[str] = []
@@ -70,69 +81,82 @@ def make_room(
     progress: Progress | None = None,
 ) -> Rearrangement:
     """The set is small, and no job of it is needless, but a smaller may exist. What else can start today has."""
-    ground = Ground.of(cluster, setup, scenario, seed, progress)
+    ground = without_gang = Ground.of(cluster, setup, scenario, seed, progress)
     if isinstance(gang, str):
         pods = _waiting(ground.cluster, gang)
     else:
-        added = ground.with_added(gang)
-        pods = new_pods(ground, added)
-        ground = Ground.of(added, setup, None, seed, progress)
-    today = ground.today
-    unmodelled = [each.feature for each in today.unmodelled]
-    if strangers := [pod for pod in pods if pod.key not in today.placements]:
+        submitted = ground.extended(add=checked(gang))
+        pods = new_pods(ground, submitted)
+        ground = Ground.of(cluster, setup, submitted, seed, progress)
+    if strangers := [pod for pod in pods if pod.template.scheduler not in ground.served]:
         raise InputError(f"{strangers[0].key} is not this scheduler's to place", "workload")
-    if all(today.placements[pod.key] for pod in pods):
-        placements = {pod.key: today.placements[pod.key] for pod in pods}
-        return Rearrangement(fits=True, placements=placements, message="It fits as things are.", unmodelled=unmodelled)
-
-    mover = _Mover(ground, pods)
-    found = mover.search()
-    if found is None:
-        why = why_pending(today, min(mover.waiting, key=lambda pod: len(today.pending[pod.key])))
-        message = f"No jobs were found that make room for it and can be placed again. As things are: {why}"
-        return Rearrangement(fits=False, message=message, unmodelled=unmodelled)
-    names, proof = found
-    assert proof.returned
-    moves = [
-        JobMove(
-            job=name,
-            pods=len(mover.jobs[name]),
-            before=sorted({pod.node for pod in mover.jobs[name]}),
-            after=sorted({proof.returned.placements[pod.key] or "" for pod in mover.jobs[name]}),
-            has_controller=all(pod.template.owner for pod in mover.jobs[name]),
+    today, mover = ground.today, _Mover(ground, pods)
+    names, proof = (mover.search() if mover.waiting else None) or ([], None)
+    results = [today, proof.started, proof.returned] if proof and proof.returned else [today]
+    answer = Rearrangement(
+        question=_QUESTION,
+        fits=None,
+        message=NO_ANSWER,
+        withheld=reasons_to_withhold(*results),
+        unmodelled=features_of(results),
+    )
+    if answer.withheld:
+        return answer
+    answer.runs = [CitedRun.of("With nothing moved", ground.scenario)]
+    if not mover.waiting:
+        answer.fits, answer.placements = True, {pod.key: today.placements[pod.key] for pod in pods}
+        harm = without_gang.harm(today, answer.placements)
+        answer.message = f"It starts as things are, but {harm}" if harm else "It fits as things are."
+    elif proof and proof.returned:
+        answer.fits, answer.placements = True, {pod.key: proof.started.placements[pod.key] for pod in pods}
+        answer.moves = [_move(name, mover.jobs[name], proof.returned) for name in sorted(names)]
+        answer.runs.append(CitedRun.of(f"With {counted(len(names), 'job')} stopped", mover.stopping(names)))
+        moved = [pod for name in names for pod in mover.jobs[name]]
+        answer.message = (
+            f"Stop {counted(len(names), 'job')} ({counted(len(moved), 'pod')}), wait for the gang to start, then "
+            f"submit {'it' if len(names) == 1 else 'them'} again. "
+            "In runs of those steps, every pod of each found a node."
         )
-        for name in sorted(names)
-    ]
-    if any(pod.key in today.placements for name in names for pod in mover.jobs[name]):
-        unmodelled.append(_NOT_YET_RUNNING)
-    count, moved = len(moves), sum(each.pods for each in moves)
-    return Rearrangement(
-        fits=True,
-        moves=moves,
-        placements={pod.key: today.placements[pod.key] or proof.started.placements[pod.key] for pod in pods},
-        message=(
-            f"Stop {counted(count, 'job')} ({counted(moved, 'pod')}), wait for "
-            f"the gang to start, then submit {'it' if count == 1 else 'them'} again. In runs of those steps, every "
-            "pod of each found a node."
-        ),
-        unmodelled=unmodelled + [_CARDS] * any(VGPU_CORES in pod.template.requests for pod in mover.cluster.pods),
+        answer.unmodelled += mover.evictability.assumptions(moved)
+        answer.unmodelled += [_NOT_YET_RUNNING] * any(pod.key in today.placements for pod in moved)
+        answer.unmodelled += [_CARDS] * any(VGPU_CORES in pod.template.requests for pod in mover.cluster.pods)
+    else:
+        why = why_pending(today, min(mover.waiting, key=lambda pod: len(today.pending[pod.key])))
+        answer.fits = False
+        answer.message = f"No jobs were found that make room for it and can be placed again. As things are: {why}"
+        if mover.refusals:
+            answer.message += f" {counted(len(mover.refusals), 'job')} may not move. {mover.refusals[0]}"
+    return answer
+
+
+def _move(name: str, pods: list[Pod], returned: Result) -> JobMove:
+    return JobMove(
+        job=name,
+        pods=len(pods),
+        before=sorted({pod.node for pod in pods}),
+        after=sorted({returned.placements[pod.key] or "" for pod in pods}),
+        has_controller=all(pod.template.owner for pod in pods),
     )
 
 
 class _Mover:
     def __init__(self, ground: Ground, gang: list[Pod]) -> None:
-        self._ground = ground
+        self._ground, self._gang = ground, gang
         self.cluster = as_left_by(ground.cluster, ground.today)
+        self.evictability = Evictability(self.cluster, ground.served)
         self.waiting = [pod for pod in gang if not ground.today.placements[pod.key]]
         own, running = {pod.key for pod in gang}, defaultdict(list)
         for pod in self.cluster.pods:
             if moving.is_running(pod) and not pod.template.terminating:
                 running[_job_of(pod)].append(pod)
-        self.jobs = {
-            name: pods
+        refusals = {
+            name: self.evictability.refusal(pods)
             for name, pods in running.items()
-            if all(pod.key not in own and _may_move(pod, ground.served) for pod in pods)
+            if all(pod.key not in own and _is_candidate(pod, ground.served) for pod in pods)
         }
+        self.refusals = list(filter(None, refusals.values()))
+        self.jobs = {name: running[name] for name, refusal in refusals.items() if not refusal}
+        self._disruptions = {name: self.evictability.disruptions(pods) for name, pods in self.jobs.items()}
         self._on: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
         """By node, what each job that may move holds there."""
         for name, pods in self.jobs.items():
@@ -157,6 +181,21 @@ class _Mover:
                 wanted.append(self.waiting[len(wanted) % len(self.waiting)].template)
         return None
 
+    def stopping(self, names: Sequence[str]) -> Scenario:
+        """The scenario in which these jobs are stopped, as their users would stop them."""
+        groups, events = {group.key for group in self.cluster.groups}, {}
+        for pod in (pod for name in sorted(names) for pod in self.jobs[name]):
+            owner = pod.template.owner
+            target = workload_name(pod) if owner else group_key(pod) if group_key(pod) in groups else pod.key
+            if owner and owner.kind in _SCALED:
+                events[target] = TimedEvent(at=_STOPPED_AT, action="scale", target=target, replicas=0)
+            else:
+                events[target] = TimedEvent(at=_STOPPED_AT, action="delete", target=target)
+        # A StatefulSet stops its pods one after another.
+        stopping = max(sum(pod.template.grace for pod in self.jobs[name]) for name in names)
+        until = _STOPPED_AT + stopping + _RETRIED_WITHIN
+        return structs.replace(self._ground.scenario, events=tuple(events.values()), until=until)
+
     def _pruned(self, names: list[str], proof: _Proof) -> tuple[list[str], _Proof]:
         for name in sorted(names, key=self._cost, reverse=True)[:_MOST_PRUNED]:
             fewer = [each for each in names if each != name]
@@ -171,9 +210,10 @@ class _Mover:
         for pod in sorted(wanted, key=lambda each: -max(n / nodes.divisor[r].min() for r, n in each.demand.items())):
             lack = sum((amount - room.free[name]).clip(0) / nodes.divisor[name] for name, amount in pod.demand.items())
             rows = (room.open_to(pod) & ~(taken & bool(pod.anti_affinity))).nonzero()[0]
+            spent = sum((self._disruptions[name] for name in chosen), Counter[str]())
             options: list[tuple[int, int, int, list[str]]] = []
             for row in rows[np.argsort(np.asarray(lack)[rows], kind="stable")]:
-                if (names := self._clearing(room, row, pod, {*stuck, *chosen})) is not None:
+                if (names := self._clearing(room, row, pod, {*stuck, *chosen}, spent)) is not None:
                     options.append((sum(map(self._cost, names)), len(options), row, names))
                     if not names or len(options) == _NODES_WEIGHED:
                         break
@@ -189,8 +229,13 @@ class _Mover:
             taken[row] = True
         return chosen
 
-    def _clearing(self, room: Room, row: int, pod: Template, barred: Collection[str]) -> list[str] | None:
-        """Jobs whose leaving lets the pod onto a node, by how much of the lack each makes up for its cost."""
+    def _clearing(
+        self, room: Room, row: int, pod: Template, barred: Collection[str], spent: Counter[str]
+    ) -> list[str] | None:
+        """Jobs whose leaving lets the pod onto a node, by how much of the lack each makes up for its cost.
+
+        `spent` is what the jobs that are already chosen take of each disruption budget.
+        """
         lack = +Counter({name: int(amount - room.free[name][row]) for name, amount in pod.demand.items()})
         here = {name: held for name, held in self._on[room.nodes.names[row]].items() if name not in barred}
         names = []
@@ -198,11 +243,13 @@ class _Mover:
             worth = {
                 name: sum(min(held[each] / amount, 1) for each, amount in lack.items()) / self._cost(name)
                 for name, held in here.items()
+                if not self.evictability.over_budget(spent + self._disruptions[name])
             }
             if not any(worth.values()):
                 return None
             names.append(max(worth, key=worth.__getitem__))
             lack -= here.pop(names[-1])
+            spent = spent + self._disruptions[names[-1]]
         return names
 
     def _cost(self, name: str) -> int:
@@ -218,17 +265,21 @@ class _Mover:
         emptied = ({group_key(pod) for pod in pods} & draft.groups.keys()) - draft.by_group().keys()
         groups = [draft.groups.pop(key) for key in sorted(emptied)]
         without = draft.freeze()
-        started = self._ground.run(without)
+        started = self._ground.run_on(without)
         if started.evictions or not all(started.placements.get(pod.key) for pod in self.waiting):
             return _Proof(started)
-        draft = Draft(as_left_by(without, started))
+        # Pods take time to stop, and another pod that waits may take the room that the first of them leave.
+        started = self._ground.run(self.stopping(names))
+        if not all(started.placements.get(pod.key) for pod in self._gang):
+            return _Proof(started)
+        draft = Draft(as_left_by(without, structs.replace(started, evictions=[])))
         draft.now += 1
         for group in groups:
             draft.groups[group.key] = structs.replace(group, phase="Pending", created=draft.now)
         for pod in pods:
-            draft.pods[pod.key] = structs.replace(moving.pending(pod, pod.template), created=draft.now)
+            draft.pods[pod.key] = structs.replace(moving.replacement(pod), created=draft.now)
         self._ground.give_groups(draft, [draft.pods[pod.key] for pod in pods])
-        returned = self._ground.run(draft.freeze())
+        returned = self._ground.run_on(draft.freeze())
         homeless = [name for name in names if not all(returned.placements.get(pod.key) for pod in self.jobs[name])]
         return _Proof(started, returned, list(names) if returned.evictions else homeless)
 
@@ -255,7 +306,6 @@ def _job_of(pod: Pod) -> str:
     return f"{template.namespace}/{application}" if application else workload_name(pod)
 
 
-def _may_move(pod: Pod, served: Collection[str]) -> bool:
+def _is_candidate(pod: Pod, served: Collection[str]) -> bool:
     template = pod.template
-    is_free = not moving.is_tied_to_node(pod) and not is_pinned(pod)
-    return is_free and template.scheduler in served and template.priority < _SYSTEM_PRIORITY
+    return not moving.is_tied_to_node(pod) and template.scheduler in served and template.priority < _SYSTEM_PRIORITY

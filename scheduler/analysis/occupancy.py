@@ -1,8 +1,8 @@
 """Room on nodes, and clusters as a run leaves them. Questions of capacity guess with these, then prove by a run."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -13,17 +13,17 @@ from scheduler.engines import scheduler_names
 from scheduler.errors import InputError
 from scheduler.filters.node_affinity import selected_nodes
 from scheduler.filters.taints import tolerated_nodes
-from scheduler.model.cluster import Cluster, Manifest
+from scheduler.model.cluster import Cluster
 from scheduler.model.columns import Columns, Mask, Nodes
 from scheduler.model.pods import Pod, Template
 from scheduler.model.result import Result
 from scheduler.simulation.preparing import prepare
 from scheduler.simulation.running import simulate
+from scheduler.snapshot import moving
 from scheduler.snapshot.admission import group_loose_pods
+from scheduler.snapshot.controllers import workload_name
 from scheduler.snapshot.draft import Draft, group_key
 from scheduler.snapshot.scenario import Scenario
-from scheduler.snapshot.submitting import submit
-from scheduler.snapshot.validation import within
 from scheduler.snapshot.workloads.plans import Context
 
 Progress = Callable[[int, int], None]
@@ -31,9 +31,12 @@ Progress = Callable[[int, int], None]
 
 @dataclass(frozen=True)
 class Ground:
-    """The cluster that a question of capacity is about, and how to run changed copies of it."""
+    """What a question of capacity is asked of. Each run is of a scenario on the snapshot, as a user's would be."""
 
+    snapshot: Cluster
+    scenario: Scenario
     cluster: Cluster
+    """The snapshot with the scenario applied."""
     setup: Setup
     family: str
     served: list[str]
@@ -42,21 +45,35 @@ class Ground:
 
     @classmethod
     def of(
-        cls, cluster: Cluster, setup: Setup, scenario: Scenario | None, seed: int, progress: Progress | None
+        cls, snapshot: Cluster, setup: Setup, scenario: Scenario | None, seed: int, progress: Progress | None
     ) -> "Ground":
-        if scenario and (scenario.events or scenario.until is not None):
-            raise InputError("capacity is a question about one moment, so it takes no timed events", "scenario")
-        cluster, config = prepare(cluster, setup, scenario)
-        return cls(cluster, setup, config.id.name, scheduler_names(config), seed, progress)
+        scenario = scenario or Scenario()
+        if scenario.events or scenario.until is not None or scenario.trace or scenario.descheduler:
+            cause = "capacity is a question about one moment, so it takes no timed events, trace or descheduler"
+            raise InputError(cause, "scenario")
+        cluster, config = prepare(snapshot, setup, scenario)
+        return cls(snapshot, scenario, cluster, setup, config.id.name, scheduler_names(config), seed, progress)
 
-    def run(self, cluster: Cluster, scenario: Scenario | None = None) -> Result:
-        return simulate(
-            cluster, self.setup, scenario=scenario, seed=self.seed, progress=self.progress, diagnosed=False
-        ).result
+    def extended(self, **steps: Iterable[object]) -> Scenario:
+        """The scenario with more entries under these keys."""
+        return structs.replace(
+            self.scenario, **{key: (*getattr(self.scenario, key), *entries) for key, entries in steps.items()}
+        )
 
-    def with_added(self, manifests: Iterable[Manifest]) -> Cluster:
-        with within("", "workload"):
-            return submit(self.cluster, manifests, self.served[0], family=self.family)
+    def run(self, scenario: Scenario) -> Result:
+        return self._simulate(self.snapshot, scenario)
+
+    def run_on(self, cluster: Cluster) -> Result:
+        """For a step that no scenario can state."""
+        return self._simulate(cluster, None)
+
+    def with_workload(self, scenario: Scenario) -> Cluster:
+        """The cluster under a scenario that extends this one by a workload, which any error is then about."""
+        try:
+            return prepare(self.snapshot, self.setup, scenario)[0]
+        except InputError as error:
+            place = error.place.removeprefix("add").removeprefix("clone").lstrip(".,: ")
+            raise InputError(error.cause, "workload", place) from None
 
     def give_groups(self, draft: Draft, pods: Iterable[Pod]) -> None:
         """What Volcano's controller does for new pods that name no group."""
@@ -64,30 +81,38 @@ class Ground:
 
     @cached_property
     def today(self) -> Result:
-        return self.run(self.cluster)
+        return self.run(self.scenario)
 
-    def settled(self) -> "Ground":
-        """With today's placements made, so that new pods cannot go first and steer the pending ones out of their way.
-
-        A result does not say which cards, NUMA cells or volumes a pod took, so if pods take any, none is bound.
-        """
-        placed = {pod.template for key, pod in pods_of(self.cluster).items() if self.today.placements.get(key)}
-        takes_parts = any(
-            each.claims or any(name.startswith("volcano.sh/") for name in each.requests) for each in placed
-        )
-        if not placed or takes_parts or self.cluster.manifests.get("Numatopology"):
-            return self
-        return replace(self, cluster=as_left_by(self.cluster, self.today))
+    @cached_property
+    def pods(self) -> dict[str, Pod]:
+        return pods_of(self.cluster)
 
     def harm(self, result: Result, apart: Collection[str] = ()) -> str:
-        """What a run costs the pods that are not `apart`, beyond what today's does. Empty if nothing."""
-        if len(result.evictions) > len(self.today.evictions):
-            return f"{result.evictions[-1].pod} would be evicted."
-        if lost := _pending(result, apart) - _pending(self.today, ()):
-            workload = next(iter(lost))
-            pod = next(key for key in result.workloads[workload] if key in result.pending and key not in apart)
-            return f"{pod} would be left pending: {result.pending[pod].rstrip('.')}."
+        """What a run costs the pods that are not `apart`, beyond what today's does. Empty if nothing.
+
+        It counts by workload, whose pods stand in for one another.
+        """
+        for sentence, now, today in (
+            ("{pod} would be evicted.", self._evicted(result), self._evicted(self.today)),
+            ("{pod} would be left pending: {why}.", _pending(result, apart), _pending(self.today, ())),
+        ):
+            for workload, keys in now.items():
+                if len(keys) > len(before := today.get(workload, [])):
+                    pod = next((key for key in keys if key not in before), keys[0])
+                    return sentence.format(pod=pod, why=result.pending.get(pod, "").rstrip("."))
         return ""
+
+    def _evicted(self, result: Result) -> dict[str, list[str]]:
+        victims = defaultdict(list)
+        for eviction in result.evictions:
+            pod = self.pods.get(eviction.pod)
+            victims[workload_name(pod) if pod else ""].append(eviction.pod)
+        return victims
+
+    def _simulate(self, cluster: Cluster, scenario: Scenario | None) -> Result:
+        return simulate(
+            cluster, self.setup, scenario=scenario, seed=self.seed, progress=self.progress, diagnosed=False
+        ).result
 
 
 class Room:
@@ -119,13 +144,16 @@ def pods_of(cluster: Cluster) -> dict[str, Pod]:
 
 
 def as_left_by(cluster: Cluster, result: Result) -> Cluster:
-    """The cluster with a run's pods bound, and its victims gone."""
+    """The cluster with a run's pods bound, and its victims gone or replaced."""
     draft, pods = Draft(cluster), pods_of(cluster)
+    for key in {eviction.pod for eviction in result.evictions} & draft.pods.keys():
+        if key in result.placements:
+            draft.pods[key] = pods[key] = moving.replacement(pods[key])
+        else:
+            del draft.pods[key]
     for key, node in result.placements.items():
         if node and key in pods:
             draft.pods[key] = structs.replace(pods[key], node=node, phase="Running", ready=True, started=cluster.now)
-    for eviction in result.evictions:
-        draft.pods.pop(eviction.pod, None)
     for key in {group_key(pod) for pod in draft.pods.values() if pod.node} & draft.groups.keys():
         group = draft.groups[key]
         draft.pods |= {pod.key: pod for pod in group.unborn if pod.key not in draft.pods}
@@ -147,11 +175,8 @@ def boundary(passes: Callable[[int], bool], low: int, high: int) -> int:
     return low
 
 
-def _pending(result: Result, apart: Collection[str]) -> Counter[str]:
-    """By workload, whose pods stand in for one another."""
-    return Counter(
-        workload
+def _pending(result: Result, apart: Collection[str]) -> dict[str, list[str]]:
+    return {
+        workload: [key for key in keys if key in result.pending and key not in apart]
         for workload, keys in result.workloads.items()
-        for key in keys
-        if key in result.pending and key not in apart
-    )
+    }

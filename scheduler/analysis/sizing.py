@@ -1,50 +1,34 @@
-"""How many nodes it would take to place all that is pending, and which nodes could go."""
+"""How many nodes it would take to place all that is pending."""
 
-from collections import defaultdict
-from collections.abc import Iterable
 from functools import cache
 
-from msgspec import Struct, structs
-
 from scheduler import limits
-from scheduler.analysis.occupancy import Ground, Progress, boundary, pods_of, why_pending
+from scheduler.analysis.answers import NO_ANSWER, Answer, CitedRun, features_of
+from scheduler.analysis.occupancy import Ground, Progress, boundary, why_pending
+from scheduler.analysis.shapes import daemons_on, manifest_of
+from scheduler.analysis.shrinking import SpareNodes, spare_nodes
+from scheduler.analysis.withholding import reasons_to_withhold
 from scheduler.config.setup import Setup
-from scheduler.errors import InputError
-from scheduler.model.cluster import Cluster, Manifest
+from scheduler.model.cluster import Cluster
 from scheduler.model.nodes import Node
-from scheduler.model.pods import Pod
-from scheduler.model.result import NodeReport, Result
 from scheduler.model.words import counted
-from scheduler.snapshot import moving, node_changes
+from scheduler.snapshot import node_changes
 from scheduler.snapshot.draft import Draft
-from scheduler.snapshot.loading import load
-from scheduler.snapshot.scenario import NodeCopies, Scenario
-from scheduler.snapshot.validation import within
+from scheduler.snapshot.scenario import Copies, NodeCopies, Scenario
 
-MOST_RUNS = 200
-_CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
-_PINNED = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"}
+__all__ = ["NodesNeeded", "SpareNodes", "nodes_needed", "spare_nodes"]
+
+_QUESTION = "How many such nodes, all there before any pending pod is placed, leave the fewest pods pending?"
 
 
-class NodesNeeded(Struct, kw_only=True):
-    schema: int = 1
-    nodes: int
+class NodesNeeded(Answer, kw_only=True):
+    """Its `runs` are those with `nodes` more nodes and with one fewer."""
+
+    nodes: int | None
+    """None if it is withheld, as `pending_after` is."""
     pending_before: int
-    pending_after: int
+    pending_after: int | None
     """Those that no number of such nodes would place."""
-    message: str
-    unmodelled: list[str]
-
-
-class SpareNodes(Struct, kw_only=True):
-    schema: int = 1
-    nodes: list[str]
-    """They can all go together."""
-    pods_moved: int
-    kept: dict[str, str]
-    """Why each other node stays."""
-    message: str
-    unmodelled: list[str]
 
 
 def nodes_needed(
@@ -56,121 +40,58 @@ def nodes_needed(
     seed: int = 0,
     progress: Progress | None = None,
 ) -> NodesNeeded:
-    """`like` is a node of the cluster, whose DaemonSet pods its copies get too, or a new shape."""
+    """`like` is a node of the cluster, or a new shape. Either way, DaemonSets take their part of each."""
     ground = Ground.of(cluster, setup, scenario, seed, progress)
     shape = node_changes.node_named(Draft(ground.cluster), like) if isinstance(like, str) else like
+    is_new = not isinstance(like, str) or all(node.name != like for node in cluster.nodes)
+    daemons = daemons_on(shape, ground.cluster) if is_new else []
     before = len(ground.today.pending)
 
-    def run(count: int) -> Result:
-        draft = Draft(ground.cluster)
-        name = shape.name if isinstance(like, str) else f"new-{shape.name}"
-        draft.nodes.setdefault(name, structs.replace(shape, name=name))
-        node_changes.add_nodes(draft, NodeCopies(name, count))
-        if not isinstance(like, str):
-            del draft.nodes[name]
-        return ground.run(draft.freeze())
+    def with_nodes(count: int) -> Scenario:
+        if not count:
+            return ground.scenario
+        if is_new:
+            return ground.extended(add_copies=[Copies(count, (manifest_of(shape, daemons),))])
+        return ground.extended(add_nodes=[NodeCopies(shape.name, count)])
 
     @cache
     def pending(count: int) -> int:
-        return len(run(count).pending) if count else before
+        return len(ground.run(with_nodes(count)).pending) if count else before
 
     # A gang gains nothing until its last node comes, and pods before it may take new nodes too. So only a node for
     # every pod shows that more would not help, and then some, as a queue gets only its share of each.
-    most, enough = min(2 * len(ground.today.placements), limits.ADDED_NODES.most), 0
+    added = max(len(ground.cluster.nodes) - len(cluster.nodes), 0)
+    most, enough = min(2 * len(ground.today.placements), limits.ADDED_NODES.most - added), 0
     while pending(enough) and enough < most:
         enough = min(max(4 * enough, 1), most)
     left = pending(enough)
-    count = boundary(lambda each: pending(each) > left, 0, enough) + 1 if left < before else 0
-    result = run(count) if count else ground.today
+    count = boundary(lambda nodes: pending(nodes) > left, 0, enough) + 1 if left < before else 0
+    result = ground.run(with_nodes(count)) if count else ground.today
+    ample = ground.run(with_nodes(enough)) if result.pending and enough != count else result
+    answer = NodesNeeded(
+        question=_QUESTION,
+        nodes=None,
+        pending_before=before,
+        pending_after=None,
+        message=NO_ANSWER,
+        withheld=reasons_to_withhold(ground.today, result, ample),
+        unmodelled=features_of([result, ample]),
+    )
+    if answer.withheld:
+        return answer
+    answer.nodes, answer.pending_after = count, len(result.pending)
+    shown = [count, count - 1] if count else sorted({0, enough})
+    answer.runs = [CitedRun.of(f"With {counted(nodes, 'more node')}", with_nodes(nodes)) for nodes in shown]
     more = f"{counted(count, 'more node')} like {shape.name}"
     if not before:
-        message = "No pod is left pending, so no node is needed."
+        answer.message = "No pod is left pending, so no node is needed."
     elif not result.pending:
-        message = f"{more} would place every pending pod ({before:,})."
+        answer.message = f"{more} would place every pending pod ({before:,})."
     else:
-        ample, pods = run(enough), pods_of(ground.cluster)
         first = next(iter(ample.pending))
-        why = why_pending(ample, pods[first]) if first in pods else ample.pending[first]
-        message = f"{more} would place {before - len(result.pending):,} of {before:,} pending pods. " if count else ""
-        message += f"More nodes like {shape.name} would not place {first}. With {enough:,} more: {why}"
-    return NodesNeeded(
-        nodes=count,
-        pending_before=before,
-        pending_after=len(result.pending),
-        message=message,
-        unmodelled=[each.feature for each in result.unmodelled],
-    )
-
-
-def node_shape(manifests: Iterable[Manifest], file: str = "") -> Node:
-    """The one Node among manifests."""
-    with within("", file):
-        nodes = load(manifests).nodes
-        if len(nodes) != 1 or not nodes[0].allocatable:
-            raise InputError("give one Node, with its `status.allocatable`")
-    return nodes[0]
-
-
-def spare_nodes(
-    cluster: Cluster, setup: Setup, *, scenario: Scenario | None = None, seed: int = 0, progress: Progress | None = None
-) -> SpareNodes:
-    """Take nodes away, the emptiest first, for as long as a run leaves no more pods pending or evicted than today."""
-    ground = Ground.of(cluster, setup, scenario, seed, progress)
-    residents = defaultdict(list)
-    for pod in ground.cluster.pods:
-        if moving.is_running(pod) and not moving.is_tied_to_node(pod) and not pod.template.terminating:
-            residents[pod.node].append(pod)
-    reports, proof = ground.today.nodes, ground.today
-    nodes = [node for node in ground.cluster.nodes if node.name in reports]
-    kept = {node.name: why for node in nodes if (why := _must_stay(node, residents[node.name], ground.served))}
-    waiting = sorted(reports.keys() - kept.keys(), key=lambda name: (_fullness(reports[name]), name))
-    gone: list[str] = []
-    stride, runs = 1, 0
-    while waiting and runs < MOST_RUNS:
-        batch, runs = waiting[:stride], runs + 1
-        result = ground.run(ground.cluster, Scenario(remove_nodes=(*gone, *batch)))
-        if not (harm := ground.harm(result)):
-            gone, waiting, proof, stride = gone + batch, waiting[stride:], result, stride * 2
-        elif len(batch) > 1:
-            stride = len(batch) // 2
-        else:
-            kept[waiting.pop(0)], stride = f"Without it{' too' * bool(gone)}, {harm}", 1
-    kept |= dict.fromkeys(waiting, f"Not tried: the search ends after {MOST_RUNS} runs.")
-    moved = sum(len(residents[name]) for name in gone)
-    message = "No node can go without leaving a pod pending, or losing one."
-    if gone:
-        message = f"{len(gone):,} of {len(reports):,} nodes could go together. Running pods to move: {moved:,}."
-    if gone and proof.pending:
-        message += f" Pods that are pending today stay so: {len(proof.pending):,}."
-    if waiting:
-        message += f" The fullest {len(waiting):,} were not tried."
-    assumed = ["Disruption budgets and local storage may slow or block a drain, and are not checked."] * bool(moved)
-    return SpareNodes(
-        nodes=sorted(gone),
-        pods_moved=moved,
-        kept=dict(sorted(kept.items())),
-        message=message,
-        unmodelled=[*(each.feature for each in proof.unmodelled), *assumed],
-    )
-
-
-def is_pinned(pod: Pod) -> bool:
-    """Whether its owner has asked that it not be moved."""
-    return any(pod.annotations.get(key) == value for key, value in _PINNED.items())
-
-
-def _must_stay(node: Node, pods: list[Pod], served: list[str]) -> str:
-    if any(label in node.labels for label in _CONTROL_PLANE):
-        return "It is part of the control plane."
-    for pod in pods:
-        if pod.template.owner is None:
-            return f"No controller would recreate {pod.key}."
-        if pod.template.scheduler not in served:
-            return f"{pod.key} is placed by {pod.template.scheduler}, which this config says nothing of."
-        if is_pinned(pod):
-            return f"{pod.key} is marked as not to be evicted."
-    return ""
-
-
-def _fullness(node: NodeReport) -> float:
-    return max((node.requested.get(name, 0) / amount for name, amount in node.allocatable.items()), default=0)
+        why = why_pending(ample, ground.pods[first]) if first in ground.pods else ample.pending[first]
+        placed = f"{more} would place {before - len(result.pending):,} of {before:,} pending pods. " if count else ""
+        answer.message = f"{placed}More nodes like {shape.name} would not place {first}. With {enough:,} more: {why}"
+    if daemons and before:
+        answer.message += f" The requests of {counted(len(daemons), 'DaemonSet')} are taken off each node."
+    return answer

@@ -12,7 +12,7 @@ from scheduler.config.reading import Mend, Place, Reading
 from scheduler.kube import traps
 from scheduler.kube.feature_gates import changes_placement
 from scheduler.kube.plugins import MIN_NODES, MIN_PERCENTAGE, PLUGINS, UNMODELLED_FLAGS, KubePlugin
-from scheduler.kube.points import Points
+from scheduler.kube.points import SCHEDULER_PLUGINS, Points
 from scheduler.kube.profiles import KubeConfig, Preemption, Profile
 from scheduler.kube.schema import check_schema, whole
 
@@ -106,7 +106,7 @@ def _check_plugin_config(place: Place, points: Points) -> None:
         name, remove = item["name"].text, Mend("Remove it.", item.drop())
         if name in seen:
             item.fatal(f"`{name:.80}` stands twice in `pluginConfig`.", remove)
-        elif name not in PLUGINS and name not in points.foreign:
+        elif name not in PLUGINS and name not in points.foreign and name not in SCHEDULER_PLUGINS:
             item["name"].unknown_name("plugin", points.known, otherwise=remove)
         elif name in PLUGINS and item["args"].entries() and not PLUGINS[name].takes_arguments:
             cause = f"`{name}` takes no arguments, so these are ignored. A weight belongs under `plugins.score`."

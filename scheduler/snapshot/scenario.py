@@ -16,7 +16,7 @@ from scheduler.model.nodes import Usage
 from scheduler.snapshot.decoding import parse_documents
 from scheduler.snapshot.events import Action, Fault, NodeAction, TimedEvent
 from scheduler.snapshot.job_traces import read_jobs
-from scheduler.snapshot.kinds import NOTE_VERSION, UNREAD
+from scheduler.snapshot.kinds import LISTED
 from scheduler.snapshot.patches import Patch
 from scheduler.snapshot.reading import read_objects
 from scheduler.snapshot.submitting import as_new, copies_of
@@ -249,14 +249,7 @@ _Dumper.add_representer(
 
 
 def _manifests(written: Any, place: str) -> tuple[Manifest, ...]:
-    manifests = []
-    for manifest in read_objects(written, place, prepare=as_new):
-        if manifest["kind"] == UNREAD:
-            cause = "we cannot make this kind's pods; clone a running one from the snapshot, or add its pods as a Job"
-            raise InputError(cause, place=manifest["metadata"]["name"])
-        if manifest["apiVersion"] != NOTE_VERSION:
-            manifests.append(manifest)
-    return tuple(manifests)
+    return tuple(manifest for manifest in read_objects(written, place, prepare=as_new) if manifest["kind"] != LISTED)
 
 
 def _usage(written: Any, place: str) -> dict[str, Usage]:

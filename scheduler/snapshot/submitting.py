@@ -50,7 +50,7 @@ def as_new(manifest: Manifest) -> Manifest:
     return new
 
 
-def copies_of(manifests: Sequence[Manifest], numbers: range) -> Iterator[Manifest]:
+def copies_of(manifests: Sequence[Manifest], numbers: range, mark: str = "copy") -> Iterator[Manifest]:
     """Workloads, PodGroups and Nodes once for each number, as `copyN-NAME`. The rest, such as a Service, once."""
     repeated = []
     for manifest in manifests:
@@ -59,7 +59,7 @@ def copies_of(manifests: Sequence[Manifest], numbers: range) -> Iterator[Manifes
         else:
             yield manifest
     # The mark goes in front, since Volcano orders a gang's pods by the number that ends their names.
-    yield from (_renamed(manifest, f"copy{number}-") for number in numbers for manifest in repeated)
+    yield from (_renamed(manifest, f"{mark}{number}-") for number in numbers for manifest in repeated)
 
 
 def _renamed(manifest: Manifest, prefix: str) -> Manifest:

@@ -173,7 +173,6 @@ KUBE = {
     "fractional-weight": pair(FATAL, points, WEIGHT, 1.5, 2.0),
     "huge-weight": pair(FATAL, points, WEIGHT, 2**31, 2**31 - 1),
     "misspelt-plugin": pair(FATAL, points, "score: {enabled: [{name: %s}]}", "ImageLocalty", "ImageLocality"),
-    "unknown-plugin": pair(FATAL, points, "score: {enabled: [{name: %s}]}", "Zebra", "ImageLocality"),
     "removed-plugin": pair(FATAL, points, "filter: {%s: [{name: EBSLimits}]}", "enabled", "disabled"),
     "wrong-point": pair(FATAL, points, "%s: {enabled: [{name: ImageLocality}]}", "filter", "score"),
     "enabled-twice": pair(FATAL, points, "filter: {enabled: [{name: NodePorts}, {name: %s}]}", "NodePorts", "NodeName"),
@@ -247,6 +246,7 @@ KUBE = {
 }
 # Refused, with no one change that is surely meant.
 KUBE_INCURABLE = {
+    "unknown-plugin": pair(FATAL, points, "score: {enabled: [{name: %s}]}", "Zebra", "ImageLocality"),
     "nameless-profile": pair(
         FATAL, setup_of, KUBE_HEAD + "profiles: [{schedulerName: a}, {%s}]", "", "schedulerName: b"
     ),

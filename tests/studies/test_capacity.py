@@ -191,10 +191,10 @@ def test_an_answer_that_hangs_on_a_tie_says_so():
     assert any(each.depends_on_ties and "how ties fall" in each.message for each in found)
 
 
-@pytest.mark.parametrize("name", SCHEDULERS)
-def test_pending_pods_are_placed_before_the_copies(name):
-    setup = scheduler.default_setup(name)
+def test_an_answer_that_hangs_on_the_order_of_names_says_so():
     small = Scenario(add=(workload(name="small", replicas=4, cpu="16", gpus=1),))
 
-    # Each scheduler spreads the four, which leaves no node with all its 8 GPUs.
-    assert capacity(cluster(gpu_nodes(4), queue("default")), setup, [workload(gpus=8)], scenario=small).fits == 0
+    found = capacity(cluster(gpu_nodes(4)), kube(), [workload(gpus=8)], scenario=small)
+
+    # Copies that go first leave one node to the four small pods. If those go first, they spread over all four.
+    assert (found.fits, found.depends_on_ties) == (3, True)

@@ -42,6 +42,22 @@ def download(request: SignedInRequest, pk: UUID, table: str) -> HttpResponse:
     return redirect(study)
 
 
+def scenario(request: SignedInRequest, pk: UUID, index: int) -> HttpResponse:
+    study = get_object_or_404(Study, pk=pk)
+    with shown_as_message(request):
+        cited = services.cited_run(study, index)
+        return attachment(f"{cited.file_stem}.yaml", cited.scenario.encode(), "application/yaml")
+    return redirect(study)
+
+
+@require_POST
+def repeat(request: SignedInRequest, pk: UUID, index: int) -> HttpResponse:
+    study = get_object_or_404(Study, pk=pk)
+    with shown_as_message(request):
+        return redirect(services.repeat_run(actor=request.user, study=study, index=index))
+    return redirect(study)
+
+
 @require_POST
 def save(request: SignedInRequest, pk: UUID, trial: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=pk)
