@@ -107,11 +107,12 @@ def _without(ground: Ground, names: Collection[str]) -> Scenario:
     patches = (
         structs.replace(patch, nodes=tuple(name for name in patch.nodes if name not in gone))
         for patch in scenario.patch
+        if patch.workloads or not gone.issuperset(patch.nodes)
     )
     return structs.replace(
         scenario,
         usage={name: usage for name, usage in scenario.usage.items() if name not in gone},
-        patch=tuple(patch for patch in patches if patch.nodes or patch.workloads),
+        patch=tuple(patches),
     )
 
 

@@ -20,6 +20,7 @@ from scheduler.setups import edit
 from scheduler.snapshot.controllers import workload_name
 from scheduler.snapshot.patches import Patch
 from scheduler.snapshot.scenario import VERSION, Scenario, read_scenario
+from scheduler.snapshot.yaml_scalars import Dumper
 
 
 class Rewrite(NamedTuple):
@@ -110,4 +111,4 @@ def _manifest(labels: Mapping[str, str], annotations: Mapping[str, str], spec: S
 
 
 def _yaml(value: Spec) -> str:
-    return yaml.dump(value, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True)
+    return yaml.dump(value, Dumper=Dumper, sort_keys=False, allow_unicode=True)

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
 import msgspec
-import yaml
 from msgspec import Meta, Struct
 
 from scheduler import limits
@@ -15,10 +14,11 @@ from scheduler.model.durations import format_duration, parse_duration
 from scheduler.model.nodes import Usage
 from scheduler.snapshot.decoding import parse_documents
 from scheduler.snapshot.events import Action, Fault, NodeAction, TimedEvent
-from scheduler.snapshot.job_traces import read_jobs
+from scheduler.snapshot.job_traces import count_jobs
 from scheduler.snapshot.kinds import LISTED
 from scheduler.snapshot.patches import Patch
 from scheduler.snapshot.reading import read_objects
+from scheduler.snapshot.stored_scenarios import dump, upgraded
 from scheduler.snapshot.submitting import as_new, copies_of
 from scheduler.snapshot.validation import suggest, typed, within
 from scheduler.snapshot.yaml_documents import check_once
@@ -92,6 +92,8 @@ def read_scenario(text: str, name: str = "scenario") -> Scenario:
     loose: list[Manifest] = []
     with within("", name):
         documents = parse_documents(text, name)
+        if (quoted := upgraded(text)) != text:
+            documents = parse_documents(quoted, name)
         check_once(text, ("kind", *Scenario.__struct_fields__), name)
         for number, document in enumerate(documents, 1):
             place = f"document {number}" if number > 1 else ""
@@ -134,7 +136,7 @@ def _scenario(fields: dict[str, Any], loose: list[Manifest]) -> Scenario:
     limits.EVENTS.check(len(events), place="events")
     if trace := _text(fields, "trace"):
         with within("trace"):
-            read_jobs(trace, "")
+            count_jobs(trace, "")
     return Scenario(
         add=(*_manifests(fields.get("add", []), "add"), *loose),
         add_copies=add_copies,
@@ -235,17 +237,7 @@ def _text(fields: dict[str, Any], key: str) -> str:
 
 
 def _dumped(value: Any) -> str:
-    plain = msgspec.json.decode(msgspec.json.encode(value))
-    return yaml.dump(plain, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
-
-
-class _Dumper(yaml.CSafeDumper):
-    """It writes a text of several lines as a block."""
-
-
-_Dumper.add_representer(
-    str, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None)
-)
+    return dump(msgspec.json.decode(msgspec.json.encode(value)))
 
 
 def _manifests(written: Any, place: str) -> tuple[Manifest, ...]:

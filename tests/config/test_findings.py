@@ -9,7 +9,7 @@ from tests.engine.clusters import cluster, group, node, queue
 
 CURABLE = {f"volcano-{name}": case for name, case in traps.VOLCANO.items()}
 CURABLE |= {f"kube-{name}": case for name, case in (traps.KUBE | traps.KUBE_BROKEN).items()}
-ALL = CURABLE | traps.KUBE_INCURABLE
+ALL = CURABLE | traps.VOLCANO_INCURABLE | traps.KUBE_INCURABLE
 PLACED = {"affinity": {"nodeGroupAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": ["a"]}}}
 NEEDING_A_CLUSTER = {
     "no-affinity": (

@@ -38,7 +38,6 @@ VOLCANO = {
     "misspelt-key": argued("unknown-key", "binpack", "binpack.%s: 3", "wieght", "weight"),
     "misspelt-flag": pair("unknown-key", volcano, "pdb, %s: false", "enableVictim", "enabledVictim"),
     "misspelt-plugin": pair("unknown-key", volcano, "%s", "binpak", "binpack"),
-    "unknown-plugin": pair("unknown-key", volcano, "%s", "zebra", "tdm"),
     "outside-arguments": pair(
         "unknown-key", volcano, "binpack, %s", "binpack.weight: 3", "arguments: {binpack.weight: 3}"
     ),
@@ -245,6 +244,7 @@ KUBE = {
     ),
 }
 # Refused, with no one change that is surely meant.
+VOLCANO_INCURABLE = {"volcano-unknown-plugin": pair("unknown-key", volcano, "%s", "zebra", "tdm")}
 KUBE_INCURABLE = {
     "unknown-plugin": pair(FATAL, points, "score: {enabled: [{name: %s}]}", "Zebra", "ImageLocality"),
     "nameless-profile": pair(

@@ -175,9 +175,9 @@ def test_nodes_that_could_go(name, seed):
     found = spare_nodes(snapshot, setup)
 
     written = Scenario(remove_nodes=tuple(found.nodes))
-    assert [read_scenario(cited.scenario) for cited in found.runs] == [written]
+    assert [read_scenario(cited.scenario) for cited in found.runs] == [written] * bool(found.nodes)
     assert not run(snapshot, setup, written).pending
-    assert run(snapshot, setup, Scenario(remove_nodes=(*found.nodes, *found.kept))).pending
+    assert all(run(snapshot, setup, Scenario(remove_nodes=(*found.nodes, kept))).pending for kept in found.kept)
 
 
 def test_a_node_can_go_that_the_scenario_says_something_of():
