@@ -2,12 +2,15 @@
 
 from msgspec import Struct
 
+import scheduler
 from console.packing import digest
 from console.runs import outcomes, results
 from console.runs.comparison import MOVES_KEPT, Move, moves_between
 from console.runs.models import Run
 from scheduler.analysis.outlooks import MEASURES, measures
 from scheduler.model.result import Finding
+
+_OTHER_ENGINE = "The two runs were made by different versions of the engine. Start the first again, then try the cure."
 
 
 class Measure(Struct):
@@ -20,7 +23,7 @@ class Verdict(Struct, kw_only=True):
     """One seed's runs side by side. Ties fall by chance, so a small difference may not last."""
 
     cured: bool | None
-    """Whether the second run has fewer findings of the trial's code; None if it has no code."""
+    """Whether the second run has fewer findings of the trial's code; None if that is not known, or it has none."""
     measures: list[Measure]
     new_findings: list[Finding]
     """Errors and warnings of a code that the first run lacks."""
@@ -28,6 +31,8 @@ class Verdict(Struct, kw_only=True):
     """Pods with another node than before, with one for the first time, or with none any more."""
     moves: list[Move]
     """The first 200."""
+    withheld: list[str] = []
+    """What could make either run wrong. If there is any, the measures prove nothing."""
 
 
 def finding_id(finding: Finding) -> str:
@@ -45,8 +50,14 @@ def verdict_of(first: Run, second: Run, code: str) -> Verdict | None:
     old, new = (results.findings(run) for run in runs)
     old_codes, new_codes = ([each.code for each in findings] for findings in (old, new))
     moves = moves_between(*placements)
+    withheld = list({entry.feature: None for run in runs for entry in results.unmodelled(run) if entry.decisive})
+    # A finding of the config alone comes and goes whatever becomes of the pods.
+    is_known = not withheld or any(finding.code == code for finding in scheduler.lint_config(first.setup))
+    if len({results.outcome_of(run).summary.engine for run in runs}) > 1:
+        withheld, is_known = [*withheld, _OTHER_ENGINE], False
     return Verdict(
-        cured=new_codes.count(code) < max(old_codes.count(code), 1) if code else None,
+        cured=new_codes.count(code) < old_codes.count(code) if is_known and code in old_codes else None,
+        withheld=withheld,
         measures=[Measure(name, before[name], after[name]) for name in MEASURES if name in before and name in after],
         new_findings=[each for each in new if each.severity != "note" and each.code not in old_codes],
         moved=len(moves),

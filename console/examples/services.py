@@ -18,7 +18,7 @@ from console.profiles.services import create_profile
 from console.runs.models import Run
 from console.runs.services import start_run
 from console.scenarios.models import Scenario
-from console.scenarios.services import create_scenario
+from console.scenarios.services import checked_scenario, create_scenario
 from scheduler.errors import InputError
 
 __all__ = ["Example", "Installed", "examples", "install_example", "prove_cure", "run_example", "troubled_run"]
@@ -40,21 +40,28 @@ def install_example(*, actor: User, slug: str) -> Installed:
         return Installed(
             _snapshot(actor, example),
             Profile.objects.filter(example=slug).first() or _add_profile(actor, example),
-            Scenario.objects.filter(example=slug).first() or _add_scenario(actor, example),
+            Scenario.objects.filter(example=slug).order_by("created").first() or _add_scenario(actor, example),
         )
 
 
 def run_example(*, actor: User, slug: str) -> Run:
     """Install it, and start the run that shows its trouble. Once that exists, a viewer may call this too."""
-    snapshot, profile, scenario = install_example(actor=actor, slug=slug)
+    snapshot, profile, _ = install_example(actor=actor, slug=slug)
     if not actor.can_edit and (run := troubled_run(slug)):
         return run
+    # Its cured twins differ from the scenario that ships, so one that a user has edited is no match for them.
+    example = example_named(slug)
+    with transaction.atomic():
+        Profile.objects.select_for_update(no_key=True).filter(pk=profile.pk).exists()
+        scenario = Scenario.objects.filter(example=slug, text=_stored_text(example)).first()
+        scenario = scenario or _add_scenario(actor, example, f"{example.scenario}, as it ships")
     return start_run(actor=actor, snapshot=snapshot, revision=profile.revisions.get(number=1), scenario=scenario)
 
 
 def troubled_run(slug: str) -> Run | None:
-    """The latest run of the example as it ships: a later revision of its profile may have cured it."""
+    """The latest run of the example as it ships: a later revision, or an edit of its scenario, may have cured it."""
     parts = {"snapshot__example": slug, "revision__profile__example": slug, "scenario__example": slug}
+    parts["scenario_text"] = _stored_text(example_named(slug))
     return Run.objects.saved().filter(**parts, revision__number=1, seed=0, state__in=USABLE).first()
 
 
@@ -99,5 +106,9 @@ def _add_profile(actor: User, example: Example) -> Profile:
     )
 
 
-def _add_scenario(actor: User, example: Example) -> Scenario:
-    return create_scenario(actor=actor, name=example.scenario, text=example.scenario_text, example=example.slug)
+def _add_scenario(actor: User, example: Example, name: str = "") -> Scenario:
+    return create_scenario(actor=actor, name=name or example.scenario, text=example.scenario_text, example=example.slug)
+
+
+def _stored_text(example: Example) -> str:
+    return checked_scenario(example.scenario_text, example.scenario)

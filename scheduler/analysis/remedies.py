@@ -5,8 +5,10 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from scheduler.analysis.answers import NO_ANSWER
 from scheduler.analysis.loosening import Kind, Ladder, ladders
 from scheduler.analysis.plight import Plight, plight_of
+from scheduler.analysis.withholding import reasons_to_withhold
 from scheduler.config.setup import Setup
 from scheduler.diagnosis.cures import with_cure
 from scheduler.errors import InputError
@@ -37,6 +39,8 @@ class Remedies(Struct, kw_only=True):
     remedies: list[Remedy]
     """Those that displace no pod come first, and then the lesser kinds of change."""
     runs: int
+    withheld: list[str] = []
+    """What is not modelled, and could decide whether a change places it. No change that rests on it is offered."""
 
 
 class _OutOfRunsError(Exception):
@@ -57,6 +61,10 @@ def remedies(
     before = simulate(cluster, setup, scenario=scenario, seed=seed, progress=lambda *_: report(0, 0)).result
     plight = plight_of(cluster, setup, scenario, before, subject)
     budget = min(max(_PODS_IN_ALL_RUNS // (len(cluster.pods) + 1), _FEWEST_RUNS), _MOST_RUNS)
+    # A pod that is held back leaves the subject more room, so only what touches the subject's own job counts.
+    own = {subject, *(pod.key for pod in plight.relatives)}
+    if doubts := reasons_to_withhold(before, about=own):
+        return Remedies(subject=subject, message=NO_ANSWER, remedies=[], runs=0, withheld=doubts)
     candidates, done = list(ladders(plight)), 0
     tried: dict[tuple[str, ...], Remedy | None] = {}
 
@@ -76,7 +84,10 @@ def remedies(
                     diagnosed=False,
                     progress=lambda *_: report(done, len(candidates)),
                 )
-                tried[key] = _remedy(kind, cure, plight, run.result)
+                remedy = _remedy(kind, cure, plight, run.result)
+                reasons = reasons_to_withhold(run.result, about=own) if remedy else []
+                doubts.extend(reasons)
+                tried[key] = None if reasons else remedy
             except InputError:
                 # The scheduler refuses the change, or it is past a limit of ours.
                 tried[key] = None
@@ -91,7 +102,11 @@ def remedies(
     except _OutOfRunsError:
         whole = False
     found.sort(key=lambda each: each.displaced > 0)
-    return Remedies(subject=subject, message=_message(subject, found, whole), remedies=found, runs=len(tried))
+    message = NO_ANSWER if doubts and not found else _message(subject, found, whole)
+    if doubts and found:
+        message += " Other changes are left out, since something that is not modelled could undo them."
+    withheld = list(dict.fromkeys(doubts))
+    return Remedies(subject=subject, message=message, remedies=found, runs=len(tried), withheld=withheld)
 
 
 def _lowest(ladder: Ladder, prove: Callable[[Kind, Cure | None], Remedy | None]) -> Remedy | None:

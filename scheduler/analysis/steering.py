@@ -2,13 +2,16 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, partial
+from itertools import takewhile
 
 import numpy as np
 from msgspec import Struct
 
+from scheduler.analysis.answers import NO_ANSWER
+from scheduler.analysis.withholding import reasons_to_withhold
 from scheduler.config.controls import Control
 from scheduler.config.setup import Setup
 from scheduler.diagnosis.cures import by_controls
@@ -16,6 +19,7 @@ from scheduler.diagnosis.survey import listed
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster
 from scheduler.model.columns import Vector
+from scheduler.model.log import Log, Op
 from scheduler.model.result import Cure, Explanation
 from scheduler.setups import controls, edit
 from scheduler.simulation.explaining import explain
@@ -57,6 +61,8 @@ class Steering(Struct, kw_only=True):
     message: str
     nudges: list[Nudge] = []
     """Those that a whole run bears out come first."""
+    withheld: list[str] = []
+    """What is not modelled and could change the answer. If there is any, no weight is offered."""
 
 
 def steer(
@@ -77,6 +83,10 @@ def steer(
         raise InputError(f"this run did not place a pod {pod:.300}", place="pod")
     if node not in run.result.nodes:
         raise InputError(f"this run has no node {node:.300}{suggest(node, run.result.nodes)}", place="node")
+    # The scores at its decision rest on the pods that were placed before it.
+    earlier = {pod, *takewhile(lambda key: key != pod, _binding_order(run.log))}
+    if withheld := reasons_to_withhold(run.result, about=earlier):
+        return Steering(pod=pod, node=node, placed_on=home, message=NO_ANSWER, withheld=withheld)
     decide = partial(explain, cluster, log=run.log, pod=pod, scenario=scenario, seed=seed)
     decision = decide(setup=setup)
     if obstacle := _obstacle(decision, home, node):
@@ -124,6 +134,10 @@ def steer(
         )
     )
     return Steering(pod=pod, node=node, placed_on=home, message=_message(decision, home, node, nudges), nudges=nudges)
+
+
+def _binding_order(log: bytes) -> Iterator[str]:
+    return (key for op, key, *_ in Log.decode(log).steps if op is Op.BIND)
 
 
 def _obstacle(decision: Explanation, home: str, node: str) -> str:

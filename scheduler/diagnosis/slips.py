@@ -75,7 +75,7 @@ def unserved_pods(survey: Survey) -> Iterator[Finding]:
             "Unless another scheduler does, they wait for ever, with no event."
         )
         cure = f"Write `schedulerName: {near[0]}`." if near else "Check that a scheduler of that name runs."
-        if name == "default-scheduler":
+        if name == "default-scheduler" and not survey.waits(waiting[name]):
             message = (
                 f"The run leaves out {counted(len(waiting[name]), 'pod')} whose `schedulerName` is absent or {name}, "
                 "since this config does not serve that name."

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -23,11 +24,11 @@ def setting(value: object) -> str:
 
 
 @register.simple_tag
-def described(measure: Measure) -> dict[str, Any]:
+def described(measure: Measure, withheld: Sequence[str] = ()) -> dict[str, Any]:
     metric, difference = MEASURES[measure.name], measure.after - measure.before
     matters = abs(difference) >= metric.margin_at(measure.before)
     # Placing more pods makes most other measures look worse, so only those that count placed pods are judged.
-    judged = matters and metric.counts_placed
+    judged = matters and metric.counts_placed and not withheld
     return {
         "label": metric.label,
         "before": metric.format(measure.before),
