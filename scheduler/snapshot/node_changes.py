@@ -9,6 +9,7 @@ from scheduler.errors import InputError
 from scheduler.model.nodes import HOSTNAME, Node
 from scheduler.model.pods import Pod
 from scheduler.snapshot.builders.metadata import made_uid
+from scheduler.snapshot.controllers import TRAINING_JOBS
 from scheduler.snapshot.draft import Draft
 from scheduler.snapshot.moving import is_running, is_tied_to_node, replacement, unbind
 from scheduler.snapshot.scenario import NodeCopies
@@ -75,7 +76,7 @@ def remove_nodes(draft: Draft, names: Collection[str]) -> list[Pod]:
             draft.pods[pod.key] = structs.replace(pod, nominated="")
         if pod.node not in gone or pod.finished:
             continue
-        if is_tied_to_node(pod) or pod.template.terminating:
+        if is_tied_to_node(pod) or (pod.template.terminating and not _is_awaited(pod)):
             del draft.pods[pod.key]
         elif pod.template.owner is None:
             lost.append(draft.pods.pop(pod.key))
@@ -83,3 +84,9 @@ def remove_nodes(draft: Draft, names: Collection[str]) -> list[Pod]:
             recreated.append(pod)
     draft.assume_of("Pods on removed nodes that no controller would recreate are lost", lost)
     return unbind(draft, recreated)
+
+
+def _is_awaited(pod: Pod) -> bool:
+    """Whether its controller replaces a Terminating pod only once that is gone."""
+    owner = pod.template.owner
+    return owner is not None and (owner.is_volcano_job or owner.kind in ("StatefulSet", *TRAINING_JOBS))

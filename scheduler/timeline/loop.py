@@ -116,6 +116,7 @@ class Timeline:
                 clock.now = until
                 return "until"
             if self._steps >= MOST_STEPS or len(self.events) >= MOST_EVENTS:
+                self.assume("The run reached its limit before it settled, so what follows is not known.", decisive=True)
                 return "limit"
             self.meter.hold(time - clock.now)
             if clock.next == time:

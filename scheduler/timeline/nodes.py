@@ -1,7 +1,7 @@
 """Nodes failing and recovering, as the node lifecycle and taint eviction controllers see it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from math import inf
 from typing import TYPE_CHECKING, Any
@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 UNREACHABLE, NOT_READY = "node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready"
 OUT_OF_SERVICE = Taint("node.kubernetes.io/out-of-service", "NoExecute", "nodeshutdown")
-_HEALTH_KEYS = (UNREACHABLE, NOT_READY, OUT_OF_SERVICE.key)
+_CONDITION_KEYS = (UNREACHABLE, NOT_READY)
+_HEALTH_KEYS = (*_CONDITION_KEYS, OUT_OF_SERVICE.key)
+_UNDATED = "A NoExecute taint has no timeAdded, so these pods' tolerationSeconds count from the start of the run."
 _EXCLUDED = "node.kubernetes.io/exclude-disruption"
 # The controller manager's defaults: seconds between two nodes' NoExecute taints in a zone, and when it slows down.
 _USUAL_PACE, _SLOW_PACE = 10.0, 100.0
@@ -39,9 +41,9 @@ class NodeLifecycle(Controller):
         self._grace = 40.0 if old else 50.0
         self._changed: dict[str, Node] = {}
         self._deferred: dict[str, list[Callable[[], None]]] = defaultdict(list)
-        self._timers: dict[str, list[Timer]] = defaultdict(list)
-        self._doomed: set[str] = set()
-        self._noticing: set[str] = set()
+        self._evictions: dict[str, Timer] = {}
+        """By pod, for those that tolerate a NoExecute taint only for a time."""
+        self._noticing: dict[str, Timer] = {}
         self._size = Counter(node.zone for node in nodes if _EXCLUDED not in node.labels)
         self._unready = Counter(node.zone for node in nodes if _EXCLUDED not in node.labels and not node.ready)
         self._untainted: dict[Zone, dict[str, None]] = defaultdict(dict)
@@ -63,35 +65,43 @@ class NodeLifecycle(Controller):
 
     def once_up(self, name: str, action: Callable[[], None]) -> None:
         if name in self.down:
-            self._deferred[name].append(action)
+            self.on_recovery(name, action)
         else:
             action()
 
+    def on_recovery(self, name: str, action: Callable[[], None]) -> None:
+        self._deferred[name].append(action)
+
     def start(self) -> None:
-        for name in sorted(self.down):
-            for pod in self._timeline.pods.on(name):
-                self.pod_placed(pod, name)
+        """Go on from the snapshot: tolerations that are running out, and nodes that await their taint."""
+        for node in self._state.nodes.list:
+            taints = [taint for taint in node.taints if taint.effect == "NoExecute"]
+            for pod in self._timeline.pods.on(node.name) if taints else ():
+                self._time_eviction(pod, node.name, in_snapshot=True)
+                self._collect(pod, node.name)
+            if not node.ready and not any(taint.key in _CONDITION_KEYS for taint in taints):
+                self._untainted[node.zone][node.name] = None
+                self._plan(node.zone)
 
     def fail(self, name: str) -> None:
         if name in self.down:
             return
         self.down.add(name)
-        self._noticing.add(name)
         self._timeline.note("node-failed", node=name)
-        self._timers[name].append(self._timeline.clock.after(self._grace, partial(self._notice, name)))
+        self._noticing[name] = self._timeline.clock.after(self._grace, partial(self._notice, name))
         for each in self._timeline.controllers:
             each.node_failed(name)
 
     def recover(self, name: str) -> None:
         timeline, node, was_down = self._timeline, self[name], name in self.down
         self.down.discard(name)
-        self._noticing.discard(name)
-        self._untainted[node.zone].pop(name, None)
-        for timer in self._timers.pop(name, ()):
+        if timer := self._noticing.pop(name, None):
             timer.cancel()
-        pods = timeline.pods.on(name)
-        self._doomed.difference_update(pod.key for pod in pods)
+        self._untainted[node.zone].pop(name, None)
         self.update(name, ready=True, taints=tuple(each for each in node.taints if each.key not in _HEALTH_KEYS))
+        pods = timeline.pods.on(name)
+        for pod in pods:
+            self._time_eviction(pod, name)
         if not node.ready:
             self._count(node, -1)
         timeline.note("node-recovered", node=name)
@@ -109,13 +119,10 @@ class NodeLifecycle(Controller):
         self._taint(name, OUT_OF_SERVICE)
 
     def pod_placed(self, pod: Pod, node: str) -> None:
-        taints = [each for each in self[node].taints if each.effect == "NoExecute" and each.key in _HEALTH_KEYS]
-        if taints and not is_tied_to_node(pod) and (seconds := _tolerated_for(pod, taints)) < inf:
-            self._doomed.add(pod.key)
-            self._timers[node].append(self._timeline.pods.after(seconds, pod, partial(self._expel, pod, node, seconds)))
+        self._time_eviction(pod, node)
 
     def pod_gone(self, pod: Pod) -> None:
-        self._doomed.discard(pod.key)
+        self._evictions.pop(pod.key, None)
 
     def holds(self, pod: Pod, name: str) -> tuple[bool, str]:
         """Of a pod that nothing has deleted from a silent node: whether something will, and why nothing has."""
@@ -127,13 +134,13 @@ class NodeLifecycle(Controller):
                 return True, f"{name} awaits its NoExecute taint: a zone's nodes get theirs one at a time."
             scope = "every node" if self._all_down() else f"{self._unready[zone]} of {self._size[zone]} in its zone"
             return False, f"The node controller evicts nothing from {name}, as it sees {scope} down."
-        if pod.key in self._doomed:
+        if pod.key in self._evictions:
             return True, f"{pod.name} still tolerates the loss of {name}."
         return False, f"{pod.name} tolerates the loss of {name} for ever."
 
     def _notice(self, name: str) -> None:
         timeline, node = self._timeline, self[name]
-        self._noticing.discard(name)
+        del self._noticing[name]
         self.update(name, ready=False)
         self._taint(name, Taint(UNREACHABLE, "NoSchedule"))
         self._untainted[node.zone][name] = None
@@ -166,8 +173,9 @@ class NodeLifecycle(Controller):
         if name := next(iter(self._untainted[zone]), None):
             del self._untainted[zone][name]
             self._tainted_at[zone] = self._timeline.clock.now
-            self._timeline.note("node-tainted", node=name, detail=f"{UNREACHABLE}:NoExecute")
-            self._taint(name, Taint(UNREACHABLE, "NoExecute"))
+            key = NOT_READY if any(taint.key == NOT_READY for taint in self[name].taints) else UNREACHABLE
+            self._timeline.note("node-tainted", node=name, detail=f"{key}:NoExecute")
+            self._taint(name, Taint(key, "NoExecute"))
         self._plan(zone)
 
     def _pace(self, zone: Zone) -> float:
@@ -186,8 +194,29 @@ class NodeLifecycle(Controller):
             self.update(name, taints=(*self[name].taints, taint))
         if taint.effect == "NoExecute":
             for pod in self._timeline.pods.on(name):
-                self.pod_placed(pod, name)
+                self._time_eviction(pod, name)
                 self._collect(pod, name)
+
+    def _time_eviction(self, pod: Pod, name: str, *, in_snapshot: bool = False) -> None:
+        """Once an eviction is timed, another taint changes that only if the pod does not tolerate it at all."""
+        timeline, node = self._timeline, self[name]
+        limits = {taint: _tolerated_for(pod, taint) for taint in node.taints if taint.effect == "NoExecute"}
+        limits = {taint: seconds for taint, seconds in limits.items() if seconds < inf}
+        if pod.key in self._evictions:
+            if limits and all(map(pod.template.tolerates, limits)):
+                return
+            self._evictions.pop(pod.key).cancel()
+        if not limits or pod.template.terminating:
+            return
+
+        def left(taint: Taint) -> float:
+            added = node.tainted_at.get(taint.key) if in_snapshot else None
+            return limits[taint] - (0 if added is None else timeline.now - max(added, pod.started or added))
+
+        first = min(limits, key=left)
+        if in_snapshot and limits[first] and first.key not in node.tainted_at:
+            timeline.assume(_UNDATED, [pod.key])
+        self._evictions[pod.key] = timeline.pods.after(left(first), pod, partial(self._expel, pod, name, limits[first]))
 
     def _expel(self, pod: Pod, node: str, seconds: float) -> None:
         cause = f"its toleration of {seconds:.0f} s ran out" if seconds else "it does not tolerate the taint"
@@ -201,7 +230,10 @@ class NodeLifecycle(Controller):
             self._timeline.pods.remove(found)
 
 
-def _tolerated_for(pod: Pod, taints: Sequence[Taint]) -> float:
-    """For each taint, only the first toleration that matches counts."""
-    used = [next((each for each in pod.template.tolerations if each.tolerates(taint)), None) for taint in taints]
-    return min(0 if each is None else inf if each.seconds is None else max(each.seconds, 0) for each in used)
+def _tolerated_for(pod: Pod, taint: Taint) -> float:
+    """Only the first toleration that matches counts. A static pod runs on whatever becomes of its mirror."""
+    owner = pod.template.owner
+    if is_tied_to_node(pod) and (taint.key in _CONDITION_KEYS or owner is None or owner.kind != "DaemonSet"):
+        return inf
+    used = next((toleration for toleration in pod.template.tolerations if toleration.tolerates(taint)), None)
+    return 0 if used is None else inf if used.seconds is None else max(used.seconds, 0)

@@ -20,6 +20,9 @@ from scheduler.timeline.clock import Timer
 if TYPE_CHECKING:
     from scheduler.timeline.loop import Timeline
 
+_OVERDUE_SECONDS = 60
+_OVERDUE = "These pods are Terminating well past their grace period. Whatever holds them is taken to let go at once."
+
 
 class PodLifecycle:
     """Each method takes a pod as it was at any time, and does nothing if that very pod has gone."""
@@ -107,7 +110,7 @@ class PodLifecycle:
             self._gone(found, node)
         timeline.wake()
 
-    def evict(self, pod: Pod, reason: str, *, rule: str = "", budgets: bool = True) -> bool:
+    def evict(self, pod: Pod, reason: str, *, rule: str = "", budgets: bool = True, grace: float | None = None) -> bool:
         """Ask the eviction API, and return whether the budgets let it go. It is listed among the run's evictions."""
         found = self.current(pod)
         if found is None or found.template.terminating:
@@ -116,7 +119,7 @@ class PodLifecycle:
             return False
         if node := self.node_of(found):
             self._state.evictions.append(Eviction(pod=found.key, node=node, reason=reason, rule=rule))
-        self.delete(found, f"{reason}: {rule}" if rule else reason, kind="evicted")
+        self.delete(found, f"{reason}: {rule}" if rule else reason, grace=grace, kind="evicted")
         return True
 
     def remove(self, pod: Pod) -> None:
@@ -142,7 +145,7 @@ class PodLifecycle:
         found = self.current(pod)
         if found is None or found.finished or found.template.terminating or found.ready == ready:
             return
-        self._state.set_ready(found, ready)
+        self._state.set_ready(replace(found, ready_changed=self._timeline.now), ready)
         for each in self._timeline.controllers:
             (each.pod_ready if ready else each.pod_unready)(self._state.pods.get(found.key, found))
         self._timeline.clock.changed()
@@ -159,10 +162,16 @@ class PodLifecycle:
 
     def start(self) -> None:
         """Let the snapshot's pods go on with what they were doing."""
+        now = self._timeline.now
         for key, row in self._state.where.items():
-            pod = self._state.pods[key]
+            pod, node = self._state.pods[key], self._state.nodes.names[row]
             if pod.template.terminating:
-                self.by_kubelet(pod.template.grace, pod, self._state.nodes.names[row], self.remove)
+                left = pod.template.grace if pod.grace_ends is None else pod.grace_ends - now
+                self.by_kubelet(left, pod, node, self.remove)
+                if left < -_OVERDUE_SECONDS and node not in self._timeline.nodes.down:
+                    self._timeline.assume(_OVERDUE, [key])
+            else:
+                self._set_deadline(pod, node, now if pod.started is None else pod.started)
 
     def follow(self, steps: Sequence[Step], evictions: Sequence[Eviction]) -> None:
         """Take in what the scheduler did in a cycle."""
@@ -216,12 +225,28 @@ class PodLifecycle:
         self._timeline.note("placed", pod.key, node)
         for each in self._timeline.controllers:
             each.pod_placed(pod, node)
-        self.by_kubelet(self._timeline.scenario.startup, pod, node, self._run)
+        self.by_kubelet(0, pod, node, partial(self._admit, node))
 
-    def _run(self, pod: Pod) -> None:
+    def _admit(self, node: str, pod: Pod) -> None:
+        """A pod's startTime is when the kubelet takes it on, before its images are pulled."""
+        found, now = self.current(pod), self._timeline.now
+        if found is None or found.template.terminating:
+            return
+        self._set_deadline(pod, node, now)
+        if startup := self._timeline.scenario.startup:
+            self.by_kubelet(startup, pod, node, partial(self._run, now))
+        else:
+            self._run(now, pod)
+
+    def _set_deadline(self, pod: Pod, node: str, started: float) -> None:
+        if (seconds := pod.template.active_deadline_seconds) is not None:
+            fail = partial(self.finish, phase="Failed", cause="it passed its activeDeadlineSeconds")
+            self.by_kubelet(started + seconds - self._timeline.now, pod, node, fail)
+
+    def _run(self, start_time: float, pod: Pod) -> None:
         found = self.current(pod)
         if found and found.key in self._state.where and not found.template.terminating:
-            started = self._state.start(found, self._timeline.now)
+            started = self._state.start(replace(found, ready_changed=self._timeline.now), start_time)
             for each in self._timeline.controllers:
                 each.pod_ready(started)
             self._timeline.clock.changed()

@@ -128,6 +128,8 @@ class _Script:
                 timeline.nodes.once_up(node, partial(timeline.pods.finish, pod, "Failed", "it crashed"))
             else:
                 timeline.note("crashed", pod.key, node, "the kubelet restarts its containers where they are")
+                if (workload := timeline.workloads.of(pod)) and not workload.outcome:
+                    workload.restarted(pod)
 
     def _skip(self, event: TimedEvent, key: str, why: str) -> None:
         self._timeline.note("skipped", key, detail=f"{event.action}: it {why}")

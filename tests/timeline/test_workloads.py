@@ -132,7 +132,7 @@ def test_a_job_backs_off_longer_after_each_failure_and_then_fails():
 @pytest.mark.parametrize(
     ("settings", "expected"),
     [
-        pytest.param({}, ("recovered", EXPELLED + 10), id="terminating-counts-as-failed"),
+        pytest.param({}, ("recovered", EXPELLED), id="terminating-counts-as-failed"),
         pytest.param({"backoffLimit": 0}, ("failed", EXPELLED), id="no-retries"),
         pytest.param({"podReplacementPolicy": "Failed"}, ("stuck", EXPELLED + GRACE), id="waits-for-the-pod-to-go"),
     ],

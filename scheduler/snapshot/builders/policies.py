@@ -7,7 +7,7 @@ from msgspec import Meta, field, structs
 from scheduler.model.cluster import Budget, PriorityClass
 from scheduler.model.pods import Pod
 from scheduler.model.selectors import LabelIndex
-from scheduler.snapshot.builders.metadata import Count, Int32, Object, Written
+from scheduler.snapshot.builders.metadata import Condition, Count, Int32, Object, Written
 from scheduler.snapshot.builders.selectors import LabelSelector, selector_of
 
 Bound = Count | Annotated[str, Meta(pattern=r"^[0-9]{1,3}%\Z")] | None
@@ -37,6 +37,8 @@ class BudgetSpec(Written):
 class BudgetStatus(Written):
     disruptions_allowed: Int32 = 0
     disrupted_pods: dict[str, Any] = {}
+    expected_pods: Int32 = 0
+    conditions: tuple[Condition, ...] = ()
 
 
 class BudgetObject(Object):
@@ -62,17 +64,24 @@ def _allowed(budget: Budget, pods: LabelIndex[Pod]) -> int:
     if budget.selector is None:
         return 0
     own = pods.selected(budget.namespace, budget.selector)
+    owners = [(pod, pod.template.owner) for pod in own if pod.template.owner]
+    expected = sum(not pod.finished and not pod.template.terminating for pod, _ in owners)
+    desired = desired_healthy(budget, 0 if any(owner.has_scale is False for _, owner in owners) else expected)
+    return 0 if desired is None else max(0, sum(pod.ready and not pod.template.terminating for pod in own) - desired)
 
-    def count(bound: int | str) -> int:
-        return bound if isinstance(bound, int) else -(-int(bound[:-1]) * len(own) // 100)
 
-    if budget.max_unavailable is not None:
-        desired = max(0, len(own) - count(budget.max_unavailable))
-    elif budget.min_available is not None:
-        desired = count(budget.min_available)
-    else:
-        return 0
-    return max(0, sum(pod.ready and not pod.template.terminating for pod in own) - desired)
+def needs_scale(budget: Budget) -> bool:
+    """Whether it counts on the replicas of its pods' controllers."""
+    return budget.max_unavailable is not None or not isinstance(budget.min_available, int)
+
+
+def desired_healthy(budget: Budget, replicas: int) -> int | None:
+    """None if it allows nothing, as when it needs `replicas` and its pods' controllers tell of none."""
+    bound = budget.min_available if budget.max_unavailable is None else budget.max_unavailable
+    if bound is None or (needs_scale(budget) and not replicas):
+        return None
+    count = bound if isinstance(bound, int) else -(-int(bound[:-1]) * replicas // 100)
+    return count if budget.max_unavailable is None else max(0, replicas - count)
 
 
 class SelectorSpec(Written):

@@ -152,7 +152,7 @@ class FaultRescheduling(Controller):
             return True
         if mode.startswith("external-"):
             feature = f"Under `fault-scheduling: {mode:.60}` another controller deletes the pods. None does here"
-            self._timeline.assume(feature, [pod.key for pod in job.pods])
+            self._timeline.assume(feature, [pod.key for pod in job.pods], decisive=True)
         elif mode != "off" and (job.npu_pods or job.label("pod-rescheduling")):
             self._switched_off[job.pods[0].workload] = mode
         return False
@@ -161,9 +161,10 @@ class FaultRescheduling(Controller):
         keys = [pod.key for pod in job.pods]
         self._timeline.assume(_STANDING, keys)
         if job.label("process-recover-enable") == "on":
-            self._timeline.assume("Process-level recovery: only the faulted pods are rescheduled here", keys)
+            feature = "Process-level recovery: only the faulted pods are rescheduled here"
+            self._timeline.assume(feature, keys, decisive=True)
         if job.label("subHealthyStrategy") == "hotSwitch":
-            self._timeline.assume("`hotSwitch` starts a spare pod first. Here it acts as `forceExit`", keys)
+            self._timeline.assume("`hotSwitch` starts a spare pod first. Here it acts as `forceExit`", keys, decisive=True)
 
     def _end(self, group: str) -> None:
         self._records.pop(group).cancel()

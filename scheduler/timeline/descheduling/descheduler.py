@@ -50,10 +50,11 @@ class Descheduler(Controller):
 
     def unmodelled(self) -> Iterator[Unmodelled]:
         strategies = self._policy.strategies
-        features = [_STANDING, *self._policy.unmodelled]
+        yield from (Unmodelled(feature, decisive=True) for feature in self._policy.unmodelled)
+        features = [_STANDING]
         features += [_VENDOR] * any(each.name == LOAD_AWARE for each in strategies)
         features += [_LAG] * any(each.by_load for each in strategies)
-        return map(Unmodelled, features)
+        yield from map(Unmodelled, features)
 
     def _pass(self) -> bool:
         """Return whether the mere passing of time could let a later pass do more."""

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import cached_property
+from math import inf
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from scheduler.errors import InputError
 from scheduler.filters.node_affinity import selected_nodes
 from scheduler.filters.taints import tolerated_nodes
 from scheduler.model.columns import Mask
-from scheduler.model.pods import Pod, Template
+from scheduler.model.pods import Owner, Pod, Template
 from scheduler.model.selectors import Selector
 from scheduler.model.state import State
 from scheduler.snapshot.validation import suggest
@@ -43,26 +44,31 @@ class Evictor:
 
     def _protection(self, pod: Pod) -> str:
         rules, template, on = self._rules, pod.template, self._rules.protections
-        owner, age = template.owner, self._now - (pod.created if pod.started is None else pod.started)
+        owners = _owners(template)
+        # A pod that no kubelet has taken on has no startTime, and so no age.
+        age = -inf if pod.phase == "Pending" and pod.started is None else self._now - (pod.started or pod.created)
         reasons = {
             "marked prefer-no-eviction": rules.obeys_no_eviction and NO_EVICTION in pod.annotations,
             "static": pod.is_mirror or pod.annotations.get("kubernetes.io/config.source", "api") != "api",
-            "without an owner": owner is None,
-            "of a DaemonSet": "DaemonSetPods" in on and owner and owner.kind == "DaemonSet",
+            "without an owner": not owners,
+            "of a DaemonSet": "DaemonSetPods" in on and any(owner.kind == "DaemonSet" for owner in owners),
             "at or above the priority threshold": "SystemCriticalPods" in on and template.priority >= self._threshold,
             "with local storage": "PodsWithLocalStorage" in on and "local-storage" in template.features,
-            "with a volume claim": "PodsWithPVC" in on and template.claims,
+            "with a volume claim": "PodsWithPVC" in on and set(template.claims) - set(pod.ephemeral_claims),
             "with resource claims": "PodsWithResourceClaims" in on and "resource-claims" in template.features,
             "without a disruption budget": "PodsWithoutPDB" in on and not self._has_budget(template),
             "outside labelSelector": not rules.pods.matches(template.labels),
-            "with too few siblings": rules.min_replicas > 1 and self._siblings[pod.workload] < rules.min_replicas,
+            "with too few siblings": rules.min_replicas > 1
+            and len(owners) == 1
+            and self._siblings[template.namespace, owners[0]] < rules.min_replicas,
             YOUNG: rules.min_age_seconds is not None and age < rules.min_age_seconds,
         }
         return next((why for why, applies in reasons.items() if applies), "")
 
     @cached_property
-    def _siblings(self) -> Counter[str]:
-        return Counter(pod.workload for pod in self._state.pods.values() if pod.template.owner)
+    def _siblings(self) -> Counter[tuple[str, Owner]]:
+        templates = (pod.template for pod in self._state.pods.values())
+        return Counter((template.namespace, owner) for template in templates for owner in _owners(template))
 
     def _has_budget(self, template: Template) -> bool:
         return any(
@@ -85,6 +91,11 @@ class Evictor:
                 fits[rows] &= ~nodes.domains(term.topology_key).present[rows]
             self._fits[template] = fits
         return int(self._fits[template].sum()) > int(self._fits[template][state.where[pod.key]])
+
+
+def _owners(template: Template) -> tuple[Owner, ...]:
+    """To the descheduler any owner reference is an owner, though only a controller replaces the pod."""
+    return (template.owner, *template.other_owners) if template.owner else template.other_owners
 
 
 def _priority(threshold: int | str, state: State) -> int:

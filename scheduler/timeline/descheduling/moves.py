@@ -54,9 +54,7 @@ class Moves(Controller):
         if timeline.budgets.refusal(pod):
             self._past_budgets.append(pod.key)
         self._going_round |= len(trail.left) >= RESTLESS
-        timeline.pods.evict(pod, reason, rule=rule, budgets=False)
-        if grace is not None:
-            timeline.clock.after(grace, lambda: timeline.nodes.once_up(node, lambda: timeline.pods.remove(pod)))
+        timeline.pods.evict(pod, reason, rule=rule, budgets=False, grace=grace)
 
     def has_shown_enough(self) -> bool:
         """With no `until`, a run in which a pod keeps moving would never end."""

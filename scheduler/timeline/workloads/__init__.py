@@ -11,6 +11,7 @@ from scheduler.snapshot.draft import group_key
 from scheduler.timeline.controller import Controller
 from scheduler.timeline.workloads.base import WITHDRAWN, Workload
 from scheduler.timeline.workloads.batch_job import BatchJob
+from scheduler.timeline.workloads.ray import Ray
 from scheduler.timeline.workloads.replicated import Daemons, Executors, Replicated
 from scheduler.timeline.workloads.stateful_set import StatefulSet
 from scheduler.timeline.workloads.training import Training, Unknown
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
     from scheduler.timeline.loop import Timeline
 
 _BY_KIND: dict[str, type[Workload]] = {
-    **dict.fromkeys(("ReplicaSet", "ReplicationController", "Deployment", "RayCluster", "Clone"), Replicated),
+    **dict.fromkeys(("ReplicaSet", "ReplicationController", "Deployment", "Clone"), Replicated),
+    **dict.fromkeys(("RayCluster", "RayJob"), Ray),
     **dict.fromkeys(TRAINING_JOBS, Training),
     **dict.fromkeys(("SparkApplication", "Pod"), Executors),
     "StatefulSet": StatefulSet,

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -13,8 +14,10 @@ from scheduler import limits
 from scheduler.errors import InputError
 from scheduler.model.cluster import Manifest
 from scheduler.model.pods import Pod
+from scheduler.snapshot.builders.metadata import Count, Written
 from scheduler.snapshot.builders.templates import changed
 from scheduler.snapshot.draft import group_key
+from scheduler.snapshot.expansion import NEW_VOLUMES
 from scheduler.snapshot.validation import typed
 from scheduler.timeline.clock import Timer
 
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
 
 # Causes of a deletion after which nobody misses the pod.
 WITHDRAWN, SCALED_DOWN, JOB_ENDED = "it is no longer wanted", "scaled down", "its job has ended"
+PAST_DEADLINE = "Job was active longer than specified deadline"
 
 # The API server's alphabet for generated names.
 _LETTERS = "bcdfghjklmnpqrstvwxz2456789"
@@ -33,11 +37,13 @@ S = TypeVar("S", bound=Struct)
 Outcome = Literal["", "finished", "failed", "deleted"]
 
 
+class ScaleSpec(Written):
+    replicas: Count | None = None
+
+
 class Workload:
     """An owner of pods. It wants as many as it had at the start, whatever its manifest says, until it is scaled."""
 
-    has_scale = False
-    """Whether a disruption budget can ask it how many replicas it has."""
     is_job = False
     waits_for_going = True
     """Whether it replaces a pod only once that is gone."""
@@ -51,6 +57,7 @@ class Workload:
         self.members = {pod.key: pod for pod in pods}
         """Its pods that exist, and those that await admission."""
         self.replicas = sum(map(is_active, pods))
+        self.is_scaled = False
         self.outcome: Outcome = ""
         self.reason = ""
         self.delayed = ""
@@ -75,6 +82,10 @@ class Workload:
         """The most pods that it would now run."""
         return self.replicas
 
+    def scale_subresource(self) -> tuple[str, int]:
+        """The object that a disruption budget asks for its replicas, and the answer, which counts missing pods too."""
+        return self.key, self.replicas if self.is_scaled or self._written_replicas is None else self._written_replicas
+
     def live(self) -> list[Pod]:
         """Its pods that exist, as they now are."""
         return [found for key in self.members if (found := self.state.pods.get(key))]
@@ -83,6 +94,15 @@ class Workload:
         """A timer that ends with the workload."""
         self._timers.append(self.timeline.clock.after(seconds, action))
         return self._timers[-1]
+
+    def at(self, time: float, action: Callable[[], object]) -> Timer:
+        """The same, at a time in seconds since 1970, or at once if that is past."""
+        return self.after(time - self.timeline.now, action)
+
+    def fail_after(self, seconds: float, start_time: datetime | None, reason: str) -> None:
+        """Set a deadline. Without a `status.startTime` it counts from its oldest bound pod, or else from now."""
+        oldest = min((pod.created for pod in self.members.values() if pod.node), default=self.timeline.now)
+        self.at((start_time.timestamp() if start_time else oldest) + seconds, lambda: self.end("failed", reason))
 
     def start(self) -> None: ...
 
@@ -95,6 +115,9 @@ class Workload:
     def ready(self, pod: Pod) -> None: ...
 
     def finished(self, pod: Pod) -> None: ...
+
+    def restarted(self, pod: Pod) -> None:
+        """The kubelet has restarted its containers."""
 
     def deleted(self, pod: Pod) -> None: ...
 
@@ -151,11 +174,17 @@ class Workload:
         claims = [each.removesuffix(like.name) + pod.name for each in pod.template.claims if each.endswith(like.name)]
         kept = [each for each in claims if f"{pod.template.namespace}/{each}" in self.state.cluster.claims]
         shared = [each for each in pod.template.claims if not each.endswith(like.name)]
+        if len(kept) < len(claims):
+            self.timeline.assume(NEW_VOLUMES, [pod.key], decisive=True)
         return replace(pod, template=changed(pod.template, labels=labels, claims=(*shared, *kept)))
 
     def resize(self, replicas: int) -> None:
         limits.REPLICAS.check(replicas, place="scale")
-        self.replicas = replicas
+        self.replicas, self.is_scaled = replicas, True
+
+    @cached_property
+    def _written_replicas(self) -> int | None:
+        return self.read("spec", ScaleSpec).replicas
 
     @property
     def _address(self) -> tuple[str, str, str, str]:

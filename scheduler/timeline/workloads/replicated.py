@@ -2,22 +2,44 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 
 from msgspec.structs import replace
 
 from scheduler.model.pods import Pod
+from scheduler.snapshot.builders.metadata import Written
+from scheduler.snapshot.controllers import workload_name
 from scheduler.snapshot.draft import group_key
-from scheduler.timeline.workloads.base import SCALED_DOWN, Workload, is_active
+from scheduler.snapshot.validation import typed, within
+from scheduler.timeline.nodes import OUT_OF_SERVICE
+from scheduler.timeline.workloads.base import SCALED_DOWN, ScaleSpec, Workload, is_active
 
 _COST = "controller.kubernetes.io/pod-deletion-cost"
+
+
+class _RestartPolicy(Written):
+    type: str = "Never"
+
+
+class _SparkSpec(Written):
+    restart_policy: _RestartPolicy | None = None
 
 
 class Replicated(Workload):
     """A ReplicaSet replaces a pod as soon as it is Terminating or has ended."""
 
-    has_scale = True
     waits_for_going = False
     _shrinking = False
+
+    def scale_subresource(self) -> tuple[str, int]:
+        """A Deployment answers for all its ReplicaSets, which in a rollout have more pods than it wants."""
+        name = workload_name(self.model)
+        if name == self.key:
+            return super().scale_subresource()
+        replica_sets = self.timeline.workloads.named(name)
+        if self._deployment_replicas is None or any(replica_set.is_scaled for replica_set in replica_sets):
+            return name, sum(replica_set.replicas for replica_set in replica_sets)
+        return name, self._deployment_replicas
 
     def deleted(self, pod: Pod) -> None:
         if not pod.finished and not self._shrinking:
@@ -43,11 +65,16 @@ class Replicated(Workload):
         if not replicas and self.owns_group:
             self.timeline.workloads.drop_group(group_key(self.model))
 
+    @cached_property
+    def _deployment_replicas(self) -> int | None:
+        name = workload_name(self.model)
+        manifest = self.timeline.submissions.manifest("Deployment", "apps", *name.split("/", 1)) or {}
+        with within(f"Deployment {name}: spec"):
+            return typed(manifest.get("spec") or {}, ScaleSpec).replicas
+
 
 class Executors(Replicated):
     """A Spark driver asks for a new executor in place of one that it loses. Nothing replaces the driver."""
-
-    has_scale = False
 
     @property
     def owns_group(self) -> bool:
@@ -62,8 +89,11 @@ class Executors(Replicated):
     def replace(self, pod: Pod) -> None:
         if _role(pod) == "driver":
             self.end("failed", f"Its driver, {pod.name}, was lost.")
+            policy = self.read("spec", _SparkSpec).restart_policy
             self.timeline.assume(
-                "A SparkApplication's restartPolicy: one that loses its driver stays failed.", [pod.key]
+                "A SparkApplication's restartPolicy: one that loses its driver stays failed.",
+                [pod.key],
+                decisive=policy is not None and policy.type != "Never",
             )
         elif _role(pod) == "executor":
             self.timeline.pods.create(self.generated(pod, f"{pod.name.rpartition('-')[0]}-"), pod)
@@ -73,11 +103,22 @@ class Executors(Replicated):
 
 
 class Daemons(Workload):
-    """A DaemonSet's pod comes back on its own node, once the old one is gone."""
+    """A DaemonSet's pod comes back on its own node, once the old one is gone, if it tolerates the node's taints."""
 
     def gone(self, pod: Pod) -> None:
-        if pod.node in self.state.nodes.row and not pod.finished:
+        if pod.node not in self.state.nodes.row or pod.finished or self.outcome:
+            return
+        # Its controller adds tolerations for the taints that tell of a node's condition.
+        barring = (
+            taint
+            for taint in self.timeline.nodes[pod.node].taints
+            if taint.effect != "PreferNoSchedule"
+            and (taint.key == OUT_OF_SERVICE.key or not taint.key.startswith("node.kubernetes.io/"))
+        )
+        if all(map(pod.template.tolerates, barring)):
             self.timeline.pods.create(replace(self.generated(pod), node=pod.node), pod)
+        else:
+            self.timeline.nodes.on_recovery(pod.node, lambda: self.gone(pod))
 
 
 def least_wanted(workload: Workload, pods: Sequence[Pod]) -> list[Pod]:

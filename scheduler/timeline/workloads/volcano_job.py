@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import cached_property, partial
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -51,34 +52,44 @@ class _Status(Written):
     retry_count: Count = 0
 
 
+class _Timeout(NamedTuple):
+    """A policy's action that is yet to fall due."""
+
+    event: str
+    action: str
+    role: str
+    timer: Timer
+
+
 class VolcanoJob(Training):
     def start(self) -> None:
         self._retries = self.read("status", _Status).retry_count
         self._killed: set[tuple[str, str]] = set()
         """The pods that it deleted itself, whose going is no event."""
         self._unwanted: set[str] = set()
-        self._timeouts: dict[str, tuple[str, Timer]] = {}
+        self._timeouts: dict[str, _Timeout] = {}
+        """By pod. One whose place another takes still falls due, and nothing can cancel it."""
         self._phase = ""
         self._ended = sum(pod.finished for pod in self.members.values())
         self.replicas = len(self.members)
         if self._policy("Unknown", ""):
             self.timeline.workloads.watching[self] = None
         for pod in self.live():
-            if pod.key in self.state.unbound:
-                self.created(pod)
+            self._take_up_timeout(pod)
 
     def created(self, pod: Pod) -> None:
         self._react("PodPending", pod)
 
     def ready(self, pod: Pod) -> None:
-        if waiting := self._timeouts.pop(pod.key, None):
-            waiting[1].cancel()
+        self._cancel(pod, "PodPending", "PodFailed", "PodEvicted")
 
     def finished(self, pod: Pod) -> None:
         self._ended += 1
         if pod.phase == "Failed":
             if any(each.exit_code is not None for each in self._policies(_role(pod))):
-                self.timeline.assume("Policies by exitCode: a scenario's failures have no exit code.", [pod.key])
+                feature = "Policies by exitCode: a scenario's failures have no exit code."
+                self.timeline.assume(feature, [pod.key], decisive=True)
+            self._cancel(pod, "PodPending")
             self._react("PodFailed", pod)
         elif self._policy("TaskCompleted", _role(pod)):
             peers = (self.state.pods.get(key) for key, each in self.members.items() if _role(each) == _role(pod))
@@ -89,8 +100,7 @@ class VolcanoJob(Training):
 
     def gone(self, pod: Pod) -> None:
         self._ended -= pod.finished
-        if self._timeouts.get(pod.key, ("",))[0] == "PodPending":
-            self._timeouts.pop(pod.key)[1].cancel()
+        self._cancel(pod, "PodPending")
         if self.manifest is None:
             self.timeline.assume("The snapshot lacks these pods' Volcano Job, so it has no policies.", [pod.key])
         if (pod.key, pod.uid) not in self._killed:
@@ -137,7 +147,20 @@ class VolcanoJob(Training):
     def _policy(self, event: str, role: str) -> _Policy | None:
         return next((each for each in self._policies(role) if each.answers(event)), None)
 
-    def _react(self, event: str, pod: Pod | None) -> None:
+    def _take_up_timeout(self, pod: Pod) -> None:
+        """Go on with one that was running when the snapshot was taken."""
+        if pod.phase == "Pending" and not pod.template.terminating:
+            self._react("PodPending", pod, 0 if pod.recreated else self.timeline.now - pod.created)
+        elif pod.phase == "Failed" and pod.ready_changed is not None:
+            policy, elapsed = self._policy("PodFailed", _role(pod)), self.timeline.now - pod.ready_changed
+            if policy and policy.timeout and elapsed < parse_duration(policy.timeout):
+                self._react("PodFailed", pod, elapsed)
+
+    def _cancel(self, pod: Pod, *events: str) -> None:
+        if pod.key in self._timeouts and self._timeouts[pod.key].event in events:
+            self._timeouts.pop(pod.key).timer.cancel()
+
+    def _react(self, event: str, pod: Pod | None, elapsed: float = 0.0) -> None:
         policy = self._policy(event, _role(pod) if pod else "")
         if policy is None:
             return
@@ -145,20 +168,35 @@ class VolcanoJob(Training):
         seconds = parse_duration(policy.timeout) if policy.timeout else 0
         if not seconds:
             act()
-        elif key not in self._timeouts:
-            self._timeouts[key] = event, self.after(seconds, act)
+        elif key not in self._timeouts or self._timeouts[key].action != policy.action:
+            timer = self.after(seconds - elapsed, act)
+            self._timeouts[key] = _Timeout(event, policy.action, _role(pod) if pod else "", timer)
 
     def _act(self, action: str, event: str, pod: Pod | None) -> None:
         if self.outcome:
             return
         cause = f"{action}, on {event}" + (f" of {pod.name}" if pod else "")
-        self._timeouts.pop(pod.key if pod else "", None)
+        if action not in _NOTHING:
+            self._cancel_like(action, pod)
         if action in _ENDINGS:
             self.end("finished" if action == "CompleteJob" else "failed", f"Its policy: {cause}.")
         elif action in _RESTARTS:
             self._restart(action, pod, cause)
         elif action not in _NOTHING:
-            self.timeline.assume(f"The action {action} of a Volcano Job's policy is not modelled.", self.members)
+            self.timeline.assume(
+                f"The action {action} of a Volcano Job's policy is not modelled.", self.members, decisive=True
+            )
+
+    def _cancel_like(self, action: str, pod: Pod | None) -> None:
+        """An action cancels those that wait to act on the same pod, on the same task, or on the job."""
+
+        def scope(action: str, key: str, role: str) -> tuple[str, ...]:
+            return {"RestartPod": ("pod", key), "RestartTask": ("task", role)}.get(action, ())
+
+        done = scope(action, pod.key if pod else "", _role(pod) if pod else "")
+        for key, timeout in list(self._timeouts.items()):
+            if scope(timeout.action, key, timeout.role) == done:
+                self._timeouts.pop(key).timer.cancel()
 
     def _restart(self, action: str, pod: Pod | None, cause: str) -> None:
         self._retries += 1
@@ -175,11 +213,7 @@ class VolcanoJob(Training):
         for each in unborn:
             pods.create_once_admitted(each)
         doomed = self.live()
-        if action == "RestartJob":
-            for _, timer in self._timeouts.values():
-                timer.cancel()
-            self._timeouts = {}
-        elif pod:
+        if action != "RestartJob" and pod:
             doomed = [each for each in doomed if _role(each) == _role(pod)]
             doomed = doomed if action == "RestartTask" else [each for each in doomed if each.key == pod.key]
         self._kill(doomed, cause)
