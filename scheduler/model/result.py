@@ -168,9 +168,10 @@ class Waits(Struct, kw_only=True):
     started: int
     finished: int
     median: float | None
-    """Of those that started, as `p95` and `longest` are."""
+    """A job that did not start waits to the scenario's `until`, or for ever. None is for ever, as for `p95`."""
     p95: float | None
     longest: float | None
+    """Of those that started."""
     makespan: float | None
     """From the first arrival to the last finish. None unless every job finished."""
 

@@ -13,8 +13,6 @@ from scheduler.model.quantities import to_amounts
 from scheduler.model.result import Amounts, JobReport, NodeReport, QueueReport
 from scheduler.model.state import State
 from scheduler.timeline import gauges
-from scheduler.timeline.gauges import allocation as allocation
-from scheduler.timeline.gauges import resources_of as resources_of
 from scheduler.timeline.history import AT_END, SECONDS
 
 
@@ -106,7 +104,7 @@ def by_node(table: Columns, resources: list[str], nodes: int) -> list[Amounts]:
 
 
 def node_reports(state: State, before: list[Amounts]) -> dict[str, NodeReport]:
-    resources = resources_of(state)
+    resources = gauges.resources_of(state)
     after = by_node(state.requested, resources, len(state.nodes))
     reports = {
         node.name: NodeReport(

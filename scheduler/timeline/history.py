@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
-from math import ceil
+from math import ceil, inf
 from statistics import median
 
 from scheduler.model.cluster import Unmodelled
@@ -33,7 +33,7 @@ def history(
     ended: Ending,
     pending: Mapping[str, str],
     jobs: Mapping[str, JobReport],
-    unmodelled: Sequence[Unmodelled] = (),
+    unmodelled: Sequence[Unmodelled],
 ) -> History:
     recorder, queue_of = timeline.recorder, _queues(timeline, jobs)
     meter, careers = timeline.meter, defaultdict(list)
@@ -41,6 +41,7 @@ def history(
         careers[""].append(career)
         if queue := queue_of(career.pod):
             careers[queue].append(career)
+    end = inf if timeline.scenario.until is None else timeline.clock.now
     return History(
         seconds=timeline.clock.now,
         ended=ended,
@@ -49,7 +50,7 @@ def history(
         spells=recorder.spells,
         recoveries=Recoveries(timeline, pending, jobs, unmodelled).all(),
         usage=_usage(timeline, queue_of),
-        waits={queue: _waits(each) for queue, each in sorted(careers.items())},
+        waits={queue: _waits(jobs_of_queue, end) for queue, jobs_of_queue in sorted(careers.items())},
         time_pending=round(meter.time_pending, 6),
         work_lost=round(sum(recorder.work_lost.values()), 6),
         means=meter.means(),
@@ -79,7 +80,7 @@ def job_reports(timeline: Timeline, reported: Mapping[str, JobReport]) -> dict[s
     """The scheduler's jobs, and what only their controllers know: which have ended, and those it has no word for."""
     jobs, state, family = dict(reported), timeline.state, timeline.config.id.name
     for workload in timeline.workloads.all.values():
-        if not workload.is_job or workload.outcome == "deleted" or not timeline.engine.serves(workload.model):
+        if not workload.is_job or workload.outcome == "deleted" or not timeline.options.demand.wants(workload.model):
             continue
         pods, key = workload.live(), _job_key(timeline, workload.model)
         group = state.groups.get(key) or timeline.workloads.dropped.get(key)
@@ -133,16 +134,19 @@ def _series(changes: Sequence[tuple[float, Template, int]]) -> Series:
     return series
 
 
-def _waits(careers: Sequence[Career]) -> Waits:
-    waits = sorted(round(each.started - each.arrived, 6) for each in careers if each.started is not None)
+def _waits(careers: Sequence[Career], end: float) -> Waits:
+    """A job that never starts waits until `end`, so that starting fewer jobs improves no figure."""
+    started = [round(career.started - career.arrived, 6) for career in careers if career.started is not None]
+    waits = sorted(started + [round(end - career.arrived, 6) for career in careers if career.started is None])
+    middle, p95 = median(waits), waits[ceil(0.95 * len(waits)) - 1]
     ends = [each.finished for each in careers if each.finished is not None]
     return Waits(
         jobs=len(careers),
-        started=len(waits),
+        started=len(started),
         finished=len(ends),
-        median=median(waits) if waits else None,
-        p95=waits[ceil(0.95 * len(waits)) - 1] if waits else None,
-        longest=waits[-1] if waits else None,
+        median=middle if middle < inf else None,
+        p95=p95 if p95 < inf else None,
+        longest=max(started, default=None),
         makespan=max(ends) - min(each.arrived for each in careers) if len(ends) == len(careers) else None,
     )
 

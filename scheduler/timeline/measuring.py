@@ -57,8 +57,8 @@ class Meter(Controller):
         """The cluster stays as it is for so long."""
         if seconds <= 0:
             return
-        serves = self._timeline.engine.serves
-        unborn = sum(len(group.unborn) for group in self._state.groups.values() if any(map(serves, group.unborn[:1])))
+        wants = self._timeline.options.demand.wants
+        unborn = sum(len(group.unborn) for group in self._state.groups.values() if any(map(wants, group.unborn[:1])))
         self.time_pending += seconds * (len(self._waiting) + unborn)
         for name, value in self.gauges().items():
             self._sums[name] += value * seconds
@@ -76,10 +76,10 @@ class Meter(Controller):
 
     def pod_created(self, pod: Pod, replaces: Pod | None) -> None:
         if not pod.node and not pod.template.terminating and not is_placeholder(pod):
-            if self._timeline.engine.serves(pod):
+            if self._timeline.options.demand.wants(pod):
                 self._waiting.add(pod.key)
             if self._census:
-                self._census.wait(pod, served=pod.key in self._waiting)
+                self._census.wait(pod, wanted=pod.key in self._waiting)
 
     def pod_placed(self, pod: Pod, node: str) -> None:
         if self._census:
@@ -96,7 +96,7 @@ class Meter(Controller):
 
     def cycled(self) -> None:
         if self._census:
-            self._queues = self._timeline.engine.report().queues
+            self._queues = self._timeline.engine.queues()
             self._reading = (-1, {})
 
 
@@ -121,10 +121,10 @@ class _Census:
         self._spread_total = np.zeros(3)
         for key, row in state.where.items():
             pod = state.pods[key]
-            self._add(key, pod.template, row, timeline.engine.serves(pod))
+            self._add(key, pod.template, row, timeline.options.demand.wants(pod))
 
-    def wait(self, pod: Pod, *, served: bool) -> None:
-        self._add(pod.key, pod.template, None, served)
+    def wait(self, pod: Pod, *, wanted: bool) -> None:
+        self._add(pod.key, pod.template, None, wanted)
 
     def place(self, pod: Pod, row: int, *, scheduled: bool) -> None:
         if scheduled:

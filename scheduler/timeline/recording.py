@@ -12,7 +12,7 @@ from scheduler.snapshot.events import Fault
 from scheduler.snapshot.moving import is_tied_to_node
 from scheduler.timeline.controller import Controller
 from scheduler.timeline.workloads.base import JOB_ENDED, SCALED_DOWN, WITHDRAWN, Workload
-from scheduler.yunikorn.metadata import is_placeholder
+from scheduler.yunikorn.metadata import is_placeholder, placeholders_name
 
 if TYPE_CHECKING:
     from scheduler.timeline.loop import Timeline
@@ -72,6 +72,8 @@ class Recorder(Controller):
 
     def job_of(self, pod: Pod) -> str:
         """The name by which its user knows its workload."""
+        if pod.annotations and is_placeholder(pod):
+            return placeholders_name(pod)
         if pod.template.owner is None:
             return pod.workload if "/podgroup-" not in pod.workload else pod.key
         if pod.template not in self._jobs:
@@ -178,7 +180,7 @@ class Recorder(Controller):
             pod for pod in self.resident if pod.node not in down and not pod.template.terminating and _counts(pod)
         ]
         self._working, self._counts = {pod.key for pod in working}, Counter(map(self.job_of, working))
-        waiting = [pod for pod in state.unbound.values() if self._timeline.engine.serves(pod)]
+        waiting = [pod for pod in state.unbound.values() if self._timeline.options.demand.wants(pod)]
         for pod in waiting:
             self._stay(pod).created = 0.0
         self.arrived([*waiting, *(pod for group in state.groups.values() for pod in group.unborn)])

@@ -78,7 +78,7 @@ class Recoveries:
         return self._placed(found, node) if node else None
 
     def _waiting(self, pod: Pod) -> Verdict:
-        if not self._timeline.engine.serves(pod):
+        if not self._timeline.options.demand.wants(pod):
             return "unknown", f"{pod.name} is left to another scheduler, {pod.template.scheduler}."
         job = self._jobs.get(group_key(pod))
         words = job.arithmetic if job and job.arithmetic and job.state != "running" else ""

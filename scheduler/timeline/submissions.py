@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from scheduler.engines import scheduler_names
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster, Manifest, Unmodelled
 from scheduler.model.pods import Pod
@@ -26,7 +25,7 @@ _POLICIES = ("Queue", "PriorityClass", "Namespace", "Service", "PersistentVolume
 class Submissions(Controller):
     def __init__(self, timeline: "Timeline") -> None:
         self._timeline, self._state = timeline, timeline.state
-        self._context = context_for(scheduler_names(timeline.config)[0], timeline.config.id.name)
+        self._context = context_for(timeline.options.demand.default_name, timeline.config.id.name)
         self._durations: dict[str, float] = {}
         self._timed: set[tuple[str, str]] = set()
 

@@ -152,3 +152,11 @@ def test_a_failure_that_takes_the_only_refuge_is_to_blame():
         [("lab/web", "stuck")],
         [],
     )
+
+
+def test_a_job_that_never_starts_improves_no_wait():
+    trace = "arrival,duration,cpu\n0,60,1\n0,60,1\n10,60,5\n"
+
+    endless, timed = (play([node("a")], trace=trace, **until).metrics for until in ({}, {"until": "100s"}))
+
+    assert (endless["wait_median"], "wait_p95" in endless, timed["wait_p95"]) == (0, False, 90)

@@ -164,7 +164,9 @@ class FaultRescheduling(Controller):
             feature = "Process-level recovery: only the faulted pods are rescheduled here"
             self._timeline.assume(feature, keys, decisive=True)
         if job.label("subHealthyStrategy") == "hotSwitch":
-            self._timeline.assume("`hotSwitch` starts a spare pod first. Here it acts as `forceExit`", keys, decisive=True)
+            self._timeline.assume(
+                "`hotSwitch` starts a spare pod first. Here it acts as `forceExit`", keys, decisive=True
+            )
 
     def _end(self, group: str) -> None:
         self._records.pop(group).cancel()
