@@ -185,10 +185,15 @@ def _read(setup: Setup, cluster: Cluster | None) -> tuple[Reading, Resolved]:
     running = counterpart(cluster, schedulers, scheduler, {document.name for document in setup.documents}, profiles)
     live = _setup_of(running)
     version, notes = setup.version or live.version, [] if setup.version else _version_notes(speaks, running)
+    unmodelled = []
     if not found:
         stock = default_setup(scheduler, setup.flavour or live.flavour or "upstream", version)
         if not live.documents and cluster.nodes:
-            notes.append(f"{speaks.title}'s own config, which is not in the snapshot: the stock config is assumed")
+            lacking = f"{speaks.title}'s own config, which is not in the snapshot: the stock config is assumed"
+            if file := running.config_file:
+                unmodelled.append(f"{lacking}, though its pod reads {file:.200}. Give that file as the config")
+            else:
+                notes.append(lacking)
         notes += [
             f"The second kube-scheduler in {other.config_map or other.pod}, which is not simulated"
             for other in schedulers
@@ -203,6 +208,7 @@ def _read(setup: Setup, cluster: Cluster | None) -> tuple[Reading, Resolved]:
     flags = {name.lstrip("-"): value for name, value in (*live.flags.items(), *setup.flags.items())}
     reading = Reading(setup=setup, cluster=cluster, title=speaks.title, release=release, flags=flags, found=config)
     reading.assumed += notes
+    reading.unmodelled += unmodelled
     if not exact:
         reading.assumed.append(f"{speaks.title} {version}, which runs as {release}, the nearest modelled version")
         cause = f"{speaks.title} {version} is not modelled, so it runs as {release}, the nearest version that is."

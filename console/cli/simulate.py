@@ -143,8 +143,9 @@ def _over_time(past: History) -> Iterator[str]:
 
 
 def _waited(queue: str, waits: Waits) -> str:
-    times = {"median": waits.median, "95th percentile": waits.p95, "makespan": waits.makespan}
-    known = "".join(f", {name} {format_duration(each)}" for name, each in times.items() if each is not None)
+    times = {"median": waits.median, "95th percentile": waits.p95}
+    known = "".join(f", {name} {'never' if wait is None else format_duration(wait)}" for name, wait in times.items())
+    known += "" if waits.makespan is None else f", makespan {format_duration(waits.makespan)}"
     return f"{queue or 'all queues'}: {waits.started:,} of {counted(waits.jobs, 'job')} started{known}"
 
 

@@ -12,16 +12,12 @@ import yaml
 
 from scheduler import limits
 from scheduler.errors import InputError
+from scheduler.snapshot.yaml_documents import syntax_hint
 from scheduler.snapshot.yaml_scalars import is_merge_key, scalar_value
 from scheduler.snapshot.yaml_scalars import typed as typed
 
 _JSON_START = re.compile(r"\s*(?:\{|//|/\*)")
 _ESCAPE = re.compile(r"(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\.", re.IGNORECASE)
-_HINTS = {
-    r"(?m)^```": "remove the Markdown fence (```)",
-    r"(?m)^ *\t": "YAML is indented with spaces, not tabs",
-    "\u00a0": "it has no-break spaces, as text copied from a web page can",
-}
 _MASK = "\\ufffd" * 2
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|#.*|((?<!:)//[^\r\n]*|(?<![\w.])/\*(?s:.*?)(?:\*/|\Z))')
 
@@ -89,8 +85,7 @@ def parse(text: str) -> tuple[Node, ...]:
         if "nesting depth" in str(error.problem):
             # The parser looks ahead, and so may meet its own limit before we meet ours.
             raise YamlError(limits.NESTING.error().cause, line) from None
-        hint = next((f"; {each}" for pattern, each in _HINTS.items() if re.search(pattern, body)), "")
-        raise YamlError(f"this is not valid YAML or JSON: {error.problem}{hint}", line) from None
+        raise YamlError(f"this is not valid YAML or JSON: {error.problem}{syntax_hint(body)}", line) from None
     except (yaml.YAMLError, UnicodeError):
         raise YamlError("this is not valid YAML or JSON: it holds characters that are not text", 1) from None
 

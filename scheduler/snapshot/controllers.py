@@ -14,7 +14,7 @@ from scheduler.snapshot.builders.metadata import Metadata
 from scheduler.snapshot.builders.objects import parse_object
 from scheduler.snapshot.builders.policies import SelectingObject, SetObject
 from scheduler.snapshot.draft import Draft, ObjectKey, group_key, object_key
-from scheduler.snapshot.unread import no_pods_for
+from scheduler.snapshot.unread import no_pods_for, some_names
 from scheduler.snapshot.validation import title, within
 from scheduler.snapshot.workloads import makes_pods, plan_of
 from scheduler.snapshot.workloads.plans import SUSPENDED, Context
@@ -62,6 +62,7 @@ class Controllers:
         """Make the pods of the new controllers, and return those that exist at once."""
         made: list[Pod] = []
         waiting = None
+        bare: list[str] = []
         for key, (manifest, meta) in self._batch.items():
             with within(title(manifest)):
                 if not meta.uid:
@@ -71,6 +72,12 @@ class Controllers:
                 elif key[1][0] == "batch.volcano.sh" or key[0] in ("PyTorchJob", "AscendJob"):
                     waiting = self._empty_groups() if waiting is None else waiting
                     self._await_admission(manifest, meta, context, waiting)
+                elif key[0] in ("Deployment", "StatefulSet") and _has_replicas(manifest):
+                    bare += [] if self._pods_of(key[0], meta) else [title(manifest)]
+        if bare:
+            self.draft.assume(
+                f"The snapshot has no pod of {some_names(bare)}, and none is made for an object with a uid"
+            )
         return made
 
     def _record(self, manifest: Manifest) -> None:
@@ -132,6 +139,11 @@ class Controllers:
             self.draft.assume(f"No pods are made for {title(manifest)}: {error}", decisive=True)
         else:
             self.draft.groups[key] = structs.replace(group, unborn=tuple(pods))
+
+
+def _has_replicas(manifest: Manifest) -> bool:
+    spec = manifest.get("spec")
+    return isinstance(spec, dict) and bool(spec.get("replicas"))
 
 
 def _is_suspended(manifest: Manifest) -> bool:

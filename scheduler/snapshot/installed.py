@@ -49,13 +49,18 @@ class Installed(Struct, frozen=True, kw_only=True):
     """Whether `version` is the newest kubelet's, since no image tells."""
 
     @property
+    def config_file(self) -> str:
+        """The path that its flags give for its config, if any."""
+        return self.flags.get("scheduler-conf") or self.flags.get("config", "")
+
+    @property
     def uses_defaults(self) -> bool:
         """Whether it is known to run with no config of its own."""
         if self.config is not None:
             return False
         if self.name == YUNIKORN:
             return bool(self.config_map)
-        return bool(self.pod) and not self.flags.keys() & {"config", "scheduler-conf"}
+        return bool(self.pod) and not self.config_file
 
     @property
     def is_second(self) -> bool:
@@ -203,7 +208,7 @@ def _with_config(program: _Program, configs: list[StoredConfig]) -> Installed:
     else:
         # Anyone can make a ConfigMap of the same name in another namespace. A manifest may just leave that out.
         own = [config for config in own if config.namespace == namespace or not config.live]
-    file = basename(scheduler.flags.get("scheduler-conf") or scheduler.flags.get("config", ""))
+    file = basename(scheduler.config_file)
     if own:
         best = max(own, key=lambda one: (one.config_map in mounted, one.namespace == namespace, one.key == file))
         scheduler = _configured(scheduler, best)

@@ -22,6 +22,7 @@ _BY_DECIMAL_MARK = {
     ",": re.compile(r"(?:[0-9]+|[1-9][0-9]{0,2}(?:\.[0-9]{3})+)(?:,[0-9]+)?"),
 }
 _CLOCK = re.compile(r"(?:([0-9]{1,4})(?:-| days?,? ))?([0-9]{1,5}):([0-5][0-9]):([0-5][0-9](?:[.,][0-9]{1,9})?)")
+_DOTTED_DATE = re.compile(r"([0-9]{1,2})\.([0-9]{1,2})\.([0-9]{4})((?: .*)?)")
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
 _KEY = r"[A-Za-z0-9][\w./-]{0,316}"
 _TOLERATION = re.compile(rf"(\*|{_KEY})(?:=([\w.-]{{0,63}}))?(?::(NoSchedule|PreferNoSchedule|NoExecute))?", re.ASCII)
@@ -44,7 +45,7 @@ def is_ambiguous(cell: str) -> bool:
 
 def plain_number(cell: str, mark: str) -> str:
     """A number and its unit with a decimal point and no grouping. Any other cell comes back as it is."""
-    if cell.isdigit() or not (parts := _parts(cell)):
+    if not (parts := _parts(cell)):
         return cell
     digits, unit = parts
     for tried in (mark or ".", ".", ","):
@@ -60,6 +61,10 @@ def seconds(cell: str, *, dates: bool) -> float:
     if clock := _CLOCK.fullmatch(cell):
         parts = (float((part or "0").replace(",", ".")) for part in clock.groups())
         return sum(part * unit for part, unit in zip(parts, (86400, 3600, 60, 1), strict=True))
+    if dates and (dotted := _DOTTED_DATE.fullmatch(cell)):
+        cell = f"{dotted[3]}-{dotted[2]:0>2}-{dotted[1]:0>2}{dotted[4]}"
+    if dates and re.match(r"[0-9]{1,2}/[0-9]{1,2}/", cell):
+        raise InputError(f"{cell!r:.60} is not a time: the day or the month could be first; write it as 2026-01-31")
     try:
         if dates and re.match(r"[0-9]{4}[-/]", cell):
             moment = datetime.fromisoformat(cell.upper().replace("/", "-").removesuffix(" UTC"))

@@ -131,7 +131,7 @@ def _column(written: str) -> tuple[str, str | None]:
 
 def _unify_numbers(table: Table, delimiter: str) -> None:
     places = [(row, column) for row in table.rows for column in row.cells if column not in _TEXTS]
-    places = [(row, column) for row, column in places if not row.cells[column].isdigit()]
+    places = [(row, column) for row, column in places if row.cells[column].strip("0123456789")]
     mark = trace_cells.decimal_mark(row.cells[column] for row, column in places)
     for row, column in places:
         cell = row.cells[column]

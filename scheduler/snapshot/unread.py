@@ -38,7 +38,7 @@ _POD_FIELDS = frozenset({"containers", "container", "podSpec", "podTemplate", "j
 _SIZE_FIELDS = frozenset({"image", "replicas", "instances", "nodeSelector", "tolerations"})
 _ENDED = frozenset({"succeeded", "failed", "error", "complete", "completed", "finished", "stopped", "suspended"})
 _LEAST_REPLICAS = {"HorizontalPodAutoscaler": "minReplicas", "ScaledObject": "minReplicaCount"}
-_NAMED = 3
+_NAMED = 10
 
 
 class UnreadSpec(Written, omit_defaults=True):
@@ -71,6 +71,10 @@ class UnreadNote(Object):
 
 def no_pods_for(name: str) -> str:
     return f"No pods are made for {name}: its controller is not modelled"
+
+
+def some_names(names: list[str]) -> str:
+    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")
 
 
 def unread_note(manifest: Manifest) -> Manifest | None:
@@ -113,8 +117,7 @@ def unread_entries(draft: Draft, notes: list[UnreadNote], *, adding: bool) -> It
         present = present or (spec.live and not adding and offspring.bear_name(namespace, name))
         names[kind, not (spec.idle or present)].append(unread.metadata.name.partition(" ")[2])
     for (kind, lacking), keys in names.items():
-        more = f" and {len(keys) - _NAMED:,} more" if len(keys) > _NAMED else ""
-        listed = f"{kind} {', '.join(keys[:_NAMED])}{more}"
+        listed = f"{kind} {some_names(keys)}"
         if lacking:
             yield Unmodelled(no_pods_for(listed), decisive=True)
         else:

@@ -23,6 +23,11 @@ _SPACED_TIME = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2}) ([0-9:.]{8,18}) ?(Z|[-+
 _TIME_KEYS = ("creationTimestamp", "deletionTimestamp", "timestamp", "startTime", "startedAt", "timeAdded")
 _SPECIAL_KEYS = frozenset({"<<", "lastTransitionTime", "lastHeartbeatTime", *_TIME_KEYS})
 _UNFINISHED = object()
+_HINTS = {
+    r"(?m)^```": "remove the Markdown fence (```)",
+    r"(?m)^ *\t": "YAML is indented with spaces, not tabs",
+    "\u00a0": "it has no-break spaces, as text copied from a web page can",
+}
 
 
 def yaml_documents(text: str, name: str, first_line: int = 1) -> list[Any]:
@@ -33,9 +38,14 @@ def yaml_documents(text: str, name: str, first_line: int = 1) -> list[Any]:
         if "nesting depth" in str(error.problem):
             # The parser looks ahead, and so may meet its own limit before we meet ours.
             raise limits.NESTING.error(name) from error
-        raise _invalid(str(error.problem), name, error.problem_mark, first_line) from error
+        raise _invalid(f"{error.problem}{syntax_hint(text)}", name, error.problem_mark, first_line) from error
     except (yaml.YAMLError, UnicodeError) as error:
         raise _invalid("it holds characters that are not text", name, None, first_line) from error
+
+
+def syntax_hint(text: str) -> str:
+    """The end of a message that names a common cause of a syntax error, if the text has one."""
+    return next((f"; {hint}" for pattern, hint in _HINTS.items() if re.search(pattern, text)), "")
 
 
 def yaml_objects(data: bytes | bytearray, name: str) -> Iterator[tuple[Any, Iterator[Any] | None]]:
@@ -189,7 +199,9 @@ def _as_json(value: Scalar) -> Scalar:
 
 @lru_cache(maxsize=4096)
 def _short_unquoted(text: str) -> Scalar:
-    return _as_json(typed(text))
+    value = typed(text)
+    # A whole number too large for Go stays exact, as it does in a JSON file.
+    return int(text) if isinstance(value, float) and text.removeprefix("-").isdigit() else _as_json(value)
 
 
 def _unquoted(text: str) -> Scalar:

@@ -148,7 +148,8 @@ def test_quota_names_are_not_resources_to_volcano():
 
 
 def test_a_new_budget_gets_the_status_that_its_controller_would_give():
-    pods = [pod(name, spec(nodeName="n"), {"labels": {"app": "db"}}) for name in "abcde"]
+    owner = {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db", "controller": True}
+    pods = [pod(name, spec(nodeName="n"), {"labels": {"app": "db"}, "ownerReferences": [owner]}) for name in "abcde"]
     rule = {"minAvailable": "50%", "selector": {"matchLabels": {"app": "db"}}}
 
     (budget,) = cluster_of(

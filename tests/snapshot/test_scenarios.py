@@ -144,7 +144,6 @@ def test_an_added_workload_goes_to_the_scheduler_under_test_even_if_copied_from_
             "add: [{apiVersion: v1, kind: Pod, metadata: {name: bare, namespace: lab}, spec: {containers: [{}]}}]",
             "another",
         ),
-        ("add: [{apiVersion: kubeflow.org/v1, kind: TFJob, spec: {containers: []}}]", "clone a running one"),
         ("afresh: all\nafresh: []", "line 2: afresh is given twice"),
         ("version: 2", "reads version 1"),
     ],
