@@ -30,7 +30,7 @@ def test_placements_that_rest_on_what_is_not_modelled_are_marked(simulate):
     _, out, _ = simulate(deployment("boxed", 2, spec(runtimeClassName="kata")))
 
     assert out.splitlines()[2] == "2 of these placements rest on something that is not modelled (*)."
-    assert [line.split("-")[0] for line in out.splitlines() if " *: " in line] == ["  lab/boxed"]
+    assert [line.partition(" *: ")[0] for line in out.splitlines() if " *: " in line] == ["  lab/boxed"]
     assert "  lab/web: " in out
     assert "RuntimeClass" in out.partition("can decide the outcome\n")[2].splitlines()[0]
 
