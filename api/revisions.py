@@ -60,7 +60,7 @@ class Revisions(Noun[Revision]):
     @extend_schema(responses={200: schema_of(list[Finding])})
     @action(detail=True)
     def findings(self, request: Request, pk: UUID) -> Response:
-        return Response(msgspec.to_builtins(scheduler.lint_config(self.get_object().setup)))
+        return Response(msgspec.to_builtins(scheduler.lint(self.get_object().setup)))
 
     @extend_schema(request=Edit, responses={200: schema_of(Setup)})
     @action(detail=True, methods=["post"])
@@ -81,11 +81,12 @@ class Revisions(Noun[Revision]):
         """`diff`: a unified diff from another revision, by default the one before."""
         revision = self.get_object()
         other = self.query(Against).get("against") or revision.previous
-        return Response({"diff": exports.diff(other.setup if other else None, revision.setup)})
+        before = other.setup if other else None
+        return Response({"diff": exports.diff(before, revision.setup, masked=not self.actor.can_edit)})
 
     @extend_schema(responses={(200, "*/*"): bytes})
     @action(detail=True)
     def download(self, request: Request, pk: UUID) -> FileResponse:
         """The config in the form that it came in; several documents as a zip."""
-        name, content_type, content = exports.download(self.get_object())
+        name, content_type, content = exports.download(self.get_object(), masked=not self.actor.can_edit)
         return FileResponse(io.BytesIO(content), as_attachment=True, filename=name, content_type=content_type)

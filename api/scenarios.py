@@ -8,10 +8,19 @@ from rest_framework.response import Response
 from api.base import Input, Noun
 from console.scenarios import services
 from console.scenarios.models import Scenario
+from console.scenarios.redaction import redacted_scenario
+
+
+class ScenarioText(serializers.CharField):
+    """A stored scenario's text, in an answer."""
+
+    def to_representation(self, value: str) -> str:
+        return redacted_scenario(value)
 
 
 class ScenarioSerializer(serializers.ModelSerializer[Scenario]):
     created_by = serializers.CharField()
+    text = ScenarioText()
 
     class Meta:
         model = Scenario

@@ -7,6 +7,7 @@ from rest_framework import serializers
 
 import scheduler
 from api.base import Input
+from console.profiles.masking import with_credentials_of
 from console.profiles.services import read_documents
 from scheduler.config.setup import Setup
 from scheduler.errors import InputError
@@ -35,7 +36,7 @@ def take_setup(body: dict[str, Any], base: Setup | None = None) -> Setup:
         given["documents"] = read_documents(files)
     setup = msgspec.convert(msgspec.to_builtins(base or Setup()) | msgspec.to_builtins(given), Setup)
     if setup.documents:
-        return setup
+        return with_credentials_of(base, setup) if base else setup
     if not setup.scheduler:
         raise InputError("Give a config, or name a scheduler to start from its stock config.", place="documents")
     stock = scheduler.default_setup(setup.scheduler, setup.flavour or "upstream", setup.version)

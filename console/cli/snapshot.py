@@ -1,4 +1,4 @@
-"""`weighbridge snapshot`: capture a live cluster, redacted."""
+"""`weighbridge snapshot`: capture a live cluster, redacted and with its configs' credentials masked."""
 
 import argparse
 import gzip
@@ -15,8 +15,11 @@ from console.cli.output import counted, print_lines
 from console.live.capture import capture
 from console.live.connection import Connection
 from console.live.prometheus import Prometheus
+from scheduler.config.credentials import MASK
+from scheduler.config.masking import mask_config_map
 from scheduler.errors import InputError
 from scheduler.model.cluster import Manifest
+from scheduler.snapshot.validation import title
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -50,7 +53,10 @@ def _write(manifests: Iterable[Manifest], stream: BinaryIO | BufferedIOBase) -> 
     kinds: Counter[str] = Counter()
     stream.write(b'{"apiVersion": "v1", "kind": "List", "items": [')
     for manifest in manifests:
-        stream.write((b",\n" if kinds else b"\n") + msgspec.json.encode(manifest))
+        shown = mask_config_map(manifest) if manifest["kind"] == "ConfigMap" else manifest
+        if shown is not manifest and shown != manifest:
+            print(f"weighbridge: Credentials in {title(manifest)} are written as {MASK}.", file=sys.stderr)
+        stream.write((b",\n" if kinds else b"\n") + msgspec.json.encode(shown))
         kinds[manifest["kind"]] += 1
     stream.write(b"\n]}\n")
     return kinds

@@ -5,7 +5,9 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import ProtectedError
 from django.utils import timezone
+from msgspec import structs
 
+import scheduler
 from console.accounts.models import Role, User
 from console.accounts.roles import require_role
 from console.audit import services as audit
@@ -58,18 +60,25 @@ def capture_snapshot(*, actor: User, cluster: Cluster) -> Snapshot:
 
 
 def import_setup(*, actor: User, snapshot: Snapshot, index: int, name: str = "") -> Profile:
-    """A profile of one of `snapshot.live_setups`. One of that name that holds just this already is given back."""
+    """A profile of one of `snapshot.live_setups`. One of that name that holds just this already is given back.
+
+    Where the snapshot lacks the scheduler's config, the profile has the stock one.
+    """
     require_role(actor, Role.EDITOR)
     if not 0 <= index < len(snapshot.live):
         raise InputError(f"The snapshot shows {len(snapshot.live)} schedulers, counted from 0.", place="index")
     setup = snapshot.live_setups[index]
+    usual, message = f"{setup.scheduler} from {snapshot.cluster or snapshot}", f"Found in the snapshot {snapshot}"
     if not setup.documents:
-        raise InputError(f"The config of {setup.scheduler} is not in the snapshot. Import it from its file.")
-    name = checked_name(name or f"{setup.scheduler} from {snapshot.cluster or snapshot}"[:NAME_LENGTH])
+        stock = scheduler.default_setup(setup.scheduler, setup.flavour, setup.version)
+        setup = structs.replace(setup, documents=stock.documents)
+        usual = f"Stock {setup.scheduler} for {snapshot.cluster or snapshot}"
+        message = f"The stock config, since the snapshot {snapshot} lacks the cluster's own"
+    name = checked_name(name or usual[:NAME_LENGTH])
     for profile in Profile.objects.filter(name=name):
         if profile.latest.setup == setup:
             return profile
-    return create_profile(actor=actor, name=name, setup=setup, message=f"Found in the snapshot {snapshot}")
+    return create_profile(actor=actor, name=name, setup=setup, message=message)
 
 
 @transaction.atomic

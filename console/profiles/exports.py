@@ -1,6 +1,5 @@
 """Setups as people take them away: a diff, or a file."""
 
-import difflib
 import io
 import zipfile
 from pathlib import PurePosixPath
@@ -9,10 +8,15 @@ from typing import NamedTuple
 from django.utils.text import slugify
 
 import scheduler
+from console.profiles.masking import masked_setup
 from console.profiles.models import Revision
+from scheduler.config.credentials import mask_value
+from scheduler.config.diffs import unified_diff
 from scheduler.config.setup import Setup
 from scheduler.errors import InputError
 from scheduler.yunikorn.spark import SPARK_AT_ONCE
+
+_PROCESS = "(scheduler)"
 
 
 class Download(NamedTuple):
@@ -21,21 +25,22 @@ class Download(NamedTuple):
     content: bytes
 
 
-def diff(before: Setup | None, after: Setup) -> str:
+def diff(before: Setup | None, after: Setup, *, masked: bool = True) -> str:
     """A unified diff of each document, then of the version and flags. Empty if they are the same."""
-    old, new = _texts(before) if before else {}, _texts(after)
+    old, new = _texts(before, masked) if before else {}, _texts(after, masked)
     return "".join(
         f"{line}\n"
         for name in {**new, **old}
-        for line in difflib.unified_diff(
-            old.get(name, "").splitlines(), new.get(name, "").splitlines(), f"a/{name}", f"b/{name}", lineterm=""
+        for line in unified_diff(
+            old.get(name, ""), new.get(name, ""), f"a/{name}", f"b/{name}", masked=masked and name != _PROCESS
         )
     )
 
 
-def download(revision: Revision) -> Download:
+def download(revision: Revision, *, masked: bool = True) -> Download:
     """The document under its own name, in whatever wrapped it; several documents as a zip."""
-    files = [(PurePosixPath(each.name).name, each.text.encode()) for each in _real(revision).documents]
+    setup = masked_setup(_real(revision)) if masked else _real(revision)
+    files = [(PurePosixPath(document.name).name, document.text.encode()) for document in setup.documents]
     if len(files) == 1:
         return Download(files[0][0], "text/plain; charset=utf-8", files[0][1])
     buffer = io.BytesIO()
@@ -56,7 +61,8 @@ def _real(revision: Revision) -> Setup:
         raise InputError(f"No YuniKorn has this revision's what-if, and it has no real form: {error}") from error
 
 
-def _texts(setup: Setup) -> dict[str, str]:
+def _texts(setup: Setup, masked: bool) -> dict[str, str]:
     settings = [f"{key}: {getattr(setup, key)}" for key in ("scheduler", "flavour", "version") if getattr(setup, key)]
-    flags = [f"--{name}={value}" for name, value in sorted(setup.flags.items())]
-    return {document.name: document.text for document in setup.documents} | {"(scheduler)": "\n".join(settings + flags)}
+    values = mask_value("", dict(setup.flags)) if masked else setup.flags
+    flags = [f"--{name}={value}" for name, value in sorted(values.items())]
+    return {document.name: document.text for document in setup.documents} | {_PROCESS: "\n".join(settings + flags)}

@@ -16,9 +16,10 @@ from console.pages.paging import page_of, search_text
 from console.pages.refusals import shown_as_message, shown_in
 from console.profiles import exports, services
 from console.profiles.forms import DefaultForm, ImportForm
+from console.profiles.masking import masked_setup
 from console.profiles.models import Profile, Revision
 from console.runs.models import Run
-from scheduler.model.result import worst_first
+from scheduler.config.credentials import MASK
 
 
 def profiles(request: SignedInRequest) -> HttpResponse:
@@ -42,8 +43,18 @@ def revision(request: SignedInRequest, pk: UUID, number: int | None = None) -> H
     profile = get_object_or_404(Profile, pk=pk)
     latest = profile.latest
     shown = latest if number is None else get_object_or_404(profile.revisions, number=number)
-    findings = worst_first(scheduler.lint_config(shown.setup))
-    context = {"profile": profile, "revision": shown, "latest": latest, "findings": findings}
+    findings = scheduler.lint(shown.setup)
+    setup = shown.setup if request.user.can_edit else masked_setup(shown.setup)
+    context = {
+        "profile": profile,
+        "revision": shown,
+        "latest": latest,
+        "findings": findings,
+        "setup": setup,
+        "is_masked": setup != shown.setup,
+        "lacks_credentials": any(MASK in document.text for document in shown.setup.documents),
+        "mask": MASK,
+    }
     return render(request, "profiles/revision.html", context)
 
 
@@ -58,7 +69,7 @@ def history(request: SignedInRequest, pk: UUID) -> HttpResponse:
         "numbers": by_number.values(),
         "before": before,
         "after": after,
-        "changes": exports.diff(before.setup if before else None, after.setup),
+        "changes": exports.diff(before.setup if before else None, after.setup, masked=not request.user.can_edit),
     }
     return render(request, "profiles/history.html", context)
 
@@ -72,7 +83,7 @@ def runs(request: SignedInRequest, pk: UUID) -> HttpResponse:
 def download(request: SignedInRequest, pk: UUID, number: int) -> HttpResponse:
     revision = get_object_or_404(Revision, profile=pk, number=number)
     with shown_as_message(request):
-        file = exports.download(revision)
+        file = exports.download(revision, masked=not request.user.can_edit)
         return attachment(file.filename, file.content, file.content_type)
     return redirect(revision)
 

@@ -3,6 +3,7 @@ from django.db import models
 from django.urls import reverse
 
 from console.records import NAME_LENGTH, Record
+from console.scenarios.redaction import redacted_scenario
 
 
 class Scenario(Record):
@@ -21,3 +22,7 @@ class Scenario(Record):
 
     def get_absolute_url(self) -> str:
         return reverse("scenario", args=[self.pk])
+
+    @property
+    def redacted_text(self) -> str:
+        return redacted_scenario(self.text)

@@ -7,6 +7,7 @@ from console.audit import services as audit
 from console.packing import digest
 from console.records import checked_name
 from console.scenarios.models import Scenario
+from console.scenarios.redaction import redacted_scenario
 from console.texts import check_text
 from scheduler.timeline.descheduling import read_policy
 
@@ -47,4 +48,4 @@ def checked_scenario(text: str, name: str) -> str:
     plan = scheduler.read_scenario(text, name)
     if plan.descheduler:
         read_policy(plan.descheduler)
-    return scheduler.write_scenario(plan)
+    return redacted_scenario(scheduler.write_scenario(plan))

@@ -32,6 +32,10 @@ class Step(NamedTuple):
 def steps(plan: Scenario) -> Iterator[Step]:
     described = {
         "add": [("Add", _title(manifest)) for manifest in plan.add],
+        "add_copies": [
+            ("Add copies", f"{copies.count:,} of {', '.join(map(_title, copies.manifests))}")
+            for copies in plan.add_copies
+        ],
         "clone": [
             ("Clone", f"{each.copies} like {each.workload}" + (f", {each.replicas} pods each" if each.replicas else ""))
             for each in plan.clone

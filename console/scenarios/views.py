@@ -50,7 +50,7 @@ def scenario(request: SignedInRequest, pk: UUID) -> HttpResponse:
 def text(request: SignedInRequest, pk: UUID | None = None) -> HttpResponse:
     """Edit a scenario as YAML, or import a new one."""
     edited = get_object_or_404(Scenario, pk=pk) if pk else None
-    initial = {field: getattr(edited, field, "") for field in ("name", "description", "text")}
+    initial = {"name": edited.name, "description": edited.description, "text": edited.redacted_text} if edited else {}
     form = ScenarioForm(posted(request), request.FILES or None, initial=initial)
     if form.is_valid():
         with shown_in(form):
@@ -101,7 +101,7 @@ def place_all_afresh(request: SignedInRequest) -> HttpResponse:
 
 def download(request: SignedInRequest, pk: UUID) -> HttpResponse:
     found = get_object_or_404(Scenario, pk=pk)
-    return attachment(f"{found}.yaml", found.text)
+    return attachment(f"{found}.yaml", found.redacted_text)
 
 
 @require_POST

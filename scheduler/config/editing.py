@@ -1,11 +1,11 @@
 """Setting controls, and showing what a change did to the text."""
 
-import difflib
 import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from scheduler.config.controls import Control, Value
+from scheduler.config.diffs import unified_diff
 from scheduler.config.reading import FATAL, Mend, Reading, closest
 from scheduler.config.setup import Setup
 from scheduler.errors import InputError
@@ -94,12 +94,12 @@ def cure(setup: Setup, mend: Mend) -> Cure:
 
 
 def cure_between(before: Setup, after: Setup, summary: str) -> Cure:
-    """A cure that carries the documents that differ, and their diff."""
+    """A cure that carries the documents that differ, and their diff, in which credentials are masked."""
     old = {each.name: each.text for each in before.documents}
     changed = {each.name: each.text for each in after.documents if old.get(each.name) != each.text}
     lines = (
         line
         for name, text in changed.items()
-        for line in difflib.unified_diff(old.get(name, "").splitlines(), text.splitlines(), name, name, lineterm="")
+        for line in unified_diff(old.get(name, ""), text, name, name, masked=True)
     )
     return Cure(summary=summary, diff="".join(f"{line}\n" for line in lines), documents=changed)

@@ -11,6 +11,7 @@ from typing import Any
 
 from scheduler.config import splicing
 from scheduler.config.controls import Control, Setting
+from scheduler.config.credentials import mask_value
 from scheduler.config.paths import Named, Path, Step, child_of
 from scheduler.config.rendering import inline
 from scheduler.config.setup import Setup
@@ -152,8 +153,13 @@ class Place:
     def shown(self) -> str:
         """The value as it was spelt, for a message."""
         if self.node and self.node.text:
-            return f"{inline(self.text, as_json=True) if self.node.style else self.text:.60}"
-        return f"{inline(self.value):.60}"
+            text = self._masked(self.text)
+            return f"{inline(text, as_json=True) if self.node.style else text:.60}"
+        return f"{inline(self._masked(self.value)):.60}"
+
+    def _masked(self, value: Any) -> Any:
+        """Findings and the effective config are shown to everyone, so they hold no credential."""
+        return mask_value(next((step for step in reversed(self.path) if isinstance(step, str)), ""), value)
 
     @property
     def line(self) -> int | None:
@@ -211,8 +217,8 @@ class Place:
         self.reading.settings.append(
             Setting(
                 key=self.label,
-                used=used,
-                written=self.value,
+                used=self._masked(used),
+                written=self._masked(self.value),
                 origin="ignored" if ignored else "written" if self.written else "default",
                 file=self.found.layer.file,
                 line=self.line,

@@ -16,9 +16,11 @@ from console.clusters.models import Cluster, Snapshot
 from console.pages.fields import posted
 from console.pages.paging import page_of, search_text
 from console.pages.refusals import shown_as_message, shown_in
+from console.profiles.masking import shown_to
 from console.profiles.models import Profile
 from console.runs.forms import RunForm
 from console.runs.live import start_live_run
+from scheduler.config.credentials import mask_text
 from scheduler.snapshot.kinds import KUBE
 
 CAPTURES_SHOWN = 10
@@ -53,12 +55,13 @@ def detail(request: SignedInRequest, pk: UUID) -> HttpResponse:
     newest, latest = captures.first(), cluster.latest_capture
     if "HX-Request" in request.headers and not (newest and newest.is_active):
         return HttpResponseClientRefresh()
-    schedulers = list(zip(latest.installed, latest.live, strict=False)) if latest else []
+    schedulers = list(zip(shown_to(request.user, latest.installed), latest.live, strict=False)) if latest else []
     context = {
         "cluster": cluster,
         "newest": newest,
         "latest": latest,
         "schedulers": schedulers,
+        "live_error": mask_text(latest.live_error) if latest else "",
         "hides_kube": all(program["name"] != KUBE for program, _ in schedulers),
         "page": page_of(request, captures, CAPTURES_SHOWN),
         "days": settings.CAPTURE_DAYS,

@@ -21,6 +21,7 @@ from console.pages.paging import page_of, search_text
 from console.pages.refusals import shown_as_message, shown_in
 from console.profiles.models import Profile
 from console.runs.models import Run
+from scheduler.config.credentials import mask_text
 from scheduler.snapshot.kinds import EXTRA_COMMANDS
 
 PROFILES_OFFERED = 8
@@ -104,10 +105,14 @@ def delete(request: SignedInRequest, pk: UUID) -> HttpResponse:
 
 
 def _tab(request: SignedInRequest, snapshot: Snapshot, name: str, **context: object) -> HttpResponse:
+    # An earlier release may have quoted a credential in it.
+    snapshot.live_error = mask_text(snapshot.live_error)
     frame = {
         "snapshot": snapshot,
         "summary": snapshot.summary,
         "checked": sum(check["pods_checked"] + check["queues_checked"] for check in snapshot.reality),
+        "pods_checked": sum(check["pods_checked"] for check in snapshot.reality),
+        "queues_checked": sum(check["queues_checked"] for check in snapshot.reality),
         "disagreements": sum(len(check["disagreements"]) for check in snapshot.reality),
     }
     return render(request, f"clusters/{name if snapshot.is_done else 'unfinished'}.html", frame | context)

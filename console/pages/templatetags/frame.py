@@ -11,6 +11,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from console.pages import navigation
+from scheduler.config.diffs import mask_diff
 
 register = template.Library()
 
@@ -66,8 +67,10 @@ def field(bound: forms.BoundField) -> dict[str, Any]:
     return {"field": bound, "is_switch": is_switch, "widget": bound.as_widget(attrs={"class": " ".join(classes)})}
 
 
-@register.inclusion_tag("parts/diff.html")
-def diff(unified: str) -> dict[str, Any]:
+@register.inclusion_tag("parts/diff.html", takes_context=True)
+def diff(context: Context, unified: str) -> dict[str, Any]:
+    if not getattr(context.get("user"), "can_edit", False):
+        unified = mask_diff(unified)
     kinds = {"+": "added", "-": "removed", "@": "place"}
     lines = []
     for name, line in _DIFF_LINE.findall(unified):

@@ -23,6 +23,7 @@ from console.clusters.models import Snapshot
 from console.errors import ConflictError
 from console.profiles import exports
 from console.profiles.forms import FLAVOURS
+from console.profiles.masking import with_credentials_of
 from console.profiles.models import Profile
 from console.profiles.services import save_revision
 from console.runs import node_map, outcomes, results, services, tables, tuning, waiting
@@ -108,7 +109,9 @@ def move(request: SignedInRequest, pk: UUID) -> HttpResponse:
     answer = {
         "setup": msgspec.to_builtins(setup),
         "controls": render_to_string("tuning/controls.html", {"sections": sections}),
-        "diff": render_to_string("tuning/diff.html", {"text": exports.diff(revision.setup, setup)}),
+        "diff": render_to_string(
+            "tuning/diff.html", {"text": exports.diff(revision.setup, setup, masked=False)}, request
+        ),
         "preview": preview.pk,
         "picture": reverse("tune-picture", args=[preview.pk]),
     }
@@ -143,7 +146,7 @@ def picture(request: SignedInRequest, pk: UUID) -> HttpResponse:
         "measures": node_map.measures(summary.allocation),
         "measure": measure,
         "map": node_map.of_preview(saved_nodes, results.nodes(preview), labels, measure, link),
-        "can_cure": True,
+        "can_cure": request.user.can_edit,
         "waiting": waiting.of_run(preview),
         "findings": findings,
         "severities": Counter(finding.severity for finding in findings).items(),
@@ -155,8 +158,9 @@ def picture(request: SignedInRequest, pk: UUID) -> HttpResponse:
 def save(request: SignedInRequest, pk: UUID) -> HttpResponse:
     sent, profile = _body(request, tuning.Save), get_object_or_404(Profile, pk=pk)
     base = get_object_or_404(profile.revisions, number=sent.base)
+    setup = with_credentials_of(base.setup, sent.setup)
     try:
-        revision = save_revision(actor=request.user, profile=profile, setup=sent.setup, message=sent.message, base=base)
+        revision = save_revision(actor=request.user, profile=profile, setup=setup, message=sent.message, base=base)
     except InputError as error:
         return JsonResponse({"error": str(error), "base": sent.base})
     except ConflictError as error:

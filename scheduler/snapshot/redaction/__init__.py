@@ -4,9 +4,9 @@ from typing import Any
 
 from scheduler.model.cluster import Manifest
 from scheduler.snapshot.kinds import resource_of
-from scheduler.snapshot.misspellings import check_pod_specs
 from scheduler.snapshot.programs import config_for
 from scheduler.snapshot.redaction.filters import drop_nulls
+from scheduler.snapshot.redaction.metadata import kind
 from scheduler.snapshot.redaction.objects import OBJECTS
 from scheduler.snapshot.redaction.workloads import WORKLOADS
 
@@ -15,22 +15,19 @@ __all__ = ["ALLOWED", "drop_nulls", "redact"]
 ALLOWED = OBJECTS | WORKLOADS
 """The filter of each kind, by API group and kind."""
 
+_UNKNOWN = kind()
 _AUTOSCALER_MAPS = ("cluster-autoscaler-status", "cluster-autoscaler-priority-expander")
 _KUEUE_CONFIG = "config.kueue.x-k8s.io/"
 
 
 def redact(manifest: Manifest) -> Manifest | None:
     """Redact an object in place, and drop its nulls. None for a ConfigMap that bears on no scheduling."""
-    resource, meta = resource_of(manifest), manifest.get("metadata")
+    resource = resource_of(manifest)
     group = resource.group if resource else str(manifest.get("apiVersion")).rpartition("/")[0]
     key = group, str(manifest.get("kind"))
     if key == ("", "ConfigMap") and not _keep_configs(manifest):
         return None
-    if not (isinstance(meta, dict) and meta.get("uid")):
-        drop_nulls(manifest)
-        if resource:
-            check_pod_specs(manifest.get("spec"), "spec")
-    (ALLOWED[key] if resource else drop_nulls)(manifest)
+    ALLOWED.get(key, _UNKNOWN)(manifest)
     return manifest
 
 

@@ -1,0 +1,78 @@
+"""What a viewer is shown of configs. Editors and above see them whole."""
+
+from collections import Counter
+from typing import Any
+
+import msgspec
+
+from console.accounts.models import User
+from scheduler.config.credentials import MASK, mask_text, mask_urls, mask_value
+from scheduler.config.diffs import mask_diff
+from scheduler.config.masking import mask_document, mask_entry
+from scheduler.config.setup import Document, Setup
+
+_MESSAGES = frozenset({"cause", "detail", "evidence", "live_error", "message"})
+
+
+def shown_to(user: User, value: Any) -> Any:
+    return value if user.can_edit else masked(value)
+
+
+def masked_setup(setup: Setup) -> Setup:
+    return msgspec.convert(masked(msgspec.to_builtins(setup)), Setup)
+
+
+def masked(value: Any, key: str = "") -> Any:
+    """Decoded JSON with its credentials masked. A config is known by the key that holds it, in whatever object."""
+    if isinstance(value, str):
+        return _masked_string(value, key)
+    if isinstance(value, list | tuple):
+        return [masked(item, key) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if key in ("flags", "settings") and all(isinstance(text, str) for text in value.values()):
+        return mask_value("", value)
+    if key == "documents":
+        # A setup's are a list of names and texts, and a cure's are texts by name.
+        is_named = value.keys() == {"name", "text"}
+        return {name: item if is_named and name == "name" else masked(item, "config") for name, item in value.items()}
+    shown = {name: masked(item, name) for name, item in value.items()}
+    if "digest" in value and any(shown.get(name) != value.get(name) for name in ("documents", "flags", "installed")):
+        # With the rest of the text in sight, its hash would let a password be guessed.
+        shown["digest"] = MASK
+    return shown
+
+
+def _masked_string(text: str, key: str) -> str:
+    if key == "config":
+        return mask_document(text)
+    if key == "diff":
+        return mask_diff(text)
+    if key.startswith(("data/", "binaryData/")) and ("\n" in text or key.endswith(".gz") or text.startswith("{")):
+        return mask_entry(*key.split("/", 1), text)
+    return mask_text(text) if key in _MESSAGES else mask_urls(text)
+
+
+def with_credentials_of(base: Setup, edited: Setup) -> Setup:
+    """An edit of a masked copy of `base`, with each masked line that it left alone made whole again.
+
+    A masked line that stands more than once could be any of them, so it stays masked.
+    """
+    texts = {document.name: document.text for document in base.documents}
+    documents = tuple(
+        Document(document.name, _restored(texts.get(document.name, ""), document.text)) for document in edited.documents
+    )
+    return msgspec.structs.replace(edited, documents=documents)
+
+
+def _restored(real: str, edited: str) -> str:
+    if MASK not in edited:
+        return edited
+    if edited == (hidden := mask_document(real)):
+        return real
+    hidden_lines, real_lines, lines = hidden.split("\n"), real.split("\n"), edited.split("\n")
+    if len(hidden_lines) != len(real_lines):
+        return edited
+    before, after = Counter(hidden_lines), Counter(lines)
+    sources = {shown: line for shown, line in zip(hidden_lines, real_lines, strict=True) if MASK in shown}
+    return "\n".join(sources.get(line, line) if before[line] == after[line] == 1 else line for line in lines)
