@@ -6,10 +6,11 @@ The names here are public, and keep working from one release to the next. Everyt
 from scheduler.analysis.comparison import Comparison, Difference, compare
 from scheduler.analysis.copies import Capacity, capacity
 from scheduler.analysis.goals import Goal
-from scheduler.analysis.linting import lint
+from scheduler.analysis.linting import LintReport, lint, lint_report
 from scheduler.analysis.making_room import Rearrangement, make_room
 from scheduler.analysis.remedies import Remedies, remedies
-from scheduler.analysis.sizing import NodesNeeded, SpareNodes, nodes_needed, spare_nodes
+from scheduler.analysis.shrinking import SpareNodes, spare_nodes
+from scheduler.analysis.sizing import NodesNeeded, nodes_needed
 from scheduler.analysis.steering import Steering, steer
 from scheduler.analysis.tuning import Tuning, tune
 from scheduler.config.controls import Control, Preset
@@ -66,6 +67,7 @@ __all__ = [
     "History",
     "InputError",
     "Installed",
+    "LintReport",
     "Metric",
     "Moment",
     "NodesNeeded",
@@ -96,6 +98,7 @@ __all__ = [
     "installed",
     "lint",
     "lint_config",
+    "lint_report",
     "live_setups",
     "load",
     "make_room",
