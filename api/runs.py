@@ -11,6 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api.base import WORK_FIELDS, Input, Noun, Paged, Wait, WorkSerializer, reference
+from api.scenarios import ScenarioText
 from api.setups import SetupInput, take_setup
 from api.structs import page_of, schema_of, struct_field
 from console.clusters.models import Snapshot
@@ -30,6 +31,7 @@ EXPLANATION_SECONDS = 30
 class RunSerializer(WorkSerializer[Run]):
     created_by = serializers.CharField()
     is_preview = serializers.BooleanField()
+    scenario_text = ScenarioText()
     summary = struct_field(Summary | None)
     comparison = struct_field(Comparison | None)
 
