@@ -1,7 +1,7 @@
 """Simulated time: a heap of things to do, with the time between them skipped."""
 
 import heapq
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from itertools import count
 from math import floor, inf
 
@@ -68,6 +68,10 @@ class Clock:
         while self._heap and self._heap[0][2].action is None:
             heapq.heappop(self._heap)
         return self._heap[0][0] if self._heap else inf
+
+    def has_only(self, timers: Container[Timer]) -> bool:
+        """Whether no other timer is set."""
+        return all(timer.action is None or timer in timers for _, _, timer in self._heap)
 
     def run_next(self) -> None:
         self.now = self.next

@@ -15,12 +15,12 @@ from scheduler.snapshot.scenario import Scenario
 from scheduler.snapshot.validation import within
 from scheduler.timeline import plugged, script
 from scheduler.timeline.budgets import Disruptions
-from scheduler.timeline.clock import Clock
+from scheduler.timeline.clock import Clock, Timer
 from scheduler.timeline.controller import Controller
 from scheduler.timeline.devices import Devices
 from scheduler.timeline.drains import Drains
 from scheduler.timeline.load import Load
-from scheduler.timeline.measuring import Meter
+from scheduler.timeline.measuring import Meter, ends_its_jobs
 from scheduler.timeline.nodes import NodeLifecycle
 from scheduler.timeline.pods import PodLifecycle
 from scheduler.timeline.recording import Recorder
@@ -44,12 +44,15 @@ class Timeline:
         self.settled_at = 0.0
         self.scripted = self.played = 0
         """Counts of the scenario's own events."""
+        self.snapshot_deadlines: set[Timer] = set()
+        """Those of the workloads that were there at the start."""
         self.first_queues: dict[str, QueueReport] = {}
         """As the scheduler reported them before its first restart, which makes it forget how they began."""
         self._origin = self.state.cluster.now
         self._period = _period(config) if config.id.name == VOLCANO else 0.0
         self._cycle_at, self._cycled_at = 0.0, -inf
         self._steps = 0
+        self._ends_with_its_jobs = scenario.until is None and ends_its_jobs(scenario)
         self._assumed: dict[tuple[str, bool], list[str]] = defaultdict(list)
         self.pods = PodLifecycle(self)
         self.nodes = NodeLifecycle(self)
@@ -111,6 +114,8 @@ class Timeline:
         for each in self.controllers:
             each.start()
         while (time := min(clock.next, self._cycle_at)) < inf:
+            if self._cycle_at == inf and self._has_played_its_jobs():
+                break
             if time > until:
                 self.meter.hold(until - clock.now)
                 clock.now = until
@@ -129,6 +134,17 @@ class Timeline:
         self.settled_at, clock.now = clock.now, clock.now if until == inf else until
         self.meter.hold(clock.now - self.settled_at)
         return "settled"
+
+    def _has_played_its_jobs(self) -> bool:
+        """A trace is over with its own jobs. Waiting days for an unrelated deadline would dilute every mean."""
+        if not self.snapshot_deadlines or not self._ends_with_its_jobs:
+            return False
+        state = self.state
+        return (
+            self.clock.has_only(self.snapshot_deadlines)
+            and state.created.keys().isdisjoint(state.unbound)
+            and not any(group.unborn for group in state.groups.values())
+        )
 
     def _cycle(self) -> None:
         state, engine = self.state, self.engine

@@ -156,9 +156,9 @@ class PodLifecycle:
         self._timers[pod.key].append(timer)
         return timer
 
-    def by_kubelet(self, seconds: float, pod: Pod, node: str, action: Callable[[Pod], None]) -> None:
+    def by_kubelet(self, seconds: float, pod: Pod, node: str, action: Callable[[Pod], None]) -> Timer:
         """The same, for what must then wait until the node answers."""
-        self.after(seconds, pod, partial(self._timeline.nodes.once_up, node, partial(action, pod)))
+        return self.after(seconds, pod, partial(self._timeline.nodes.once_up, node, partial(action, pod)))
 
     def start(self) -> None:
         """Let the snapshot's pods go on with what they were doing."""
@@ -241,7 +241,9 @@ class PodLifecycle:
     def _set_deadline(self, pod: Pod, node: str, started: float) -> None:
         if (seconds := pod.template.active_deadline_seconds) is not None:
             fail = partial(self.finish, phase="Failed", cause="it passed its activeDeadlineSeconds")
-            self.by_kubelet(started + seconds - self._timeline.now, pod, node, fail)
+            timer = self.by_kubelet(started + seconds - self._timeline.now, pod, node, fail)
+            if pod.started is not None:
+                self._timeline.snapshot_deadlines.add(timer)
 
     def _run(self, start_time: float, pod: Pod) -> None:
         found = self.current(pod)

@@ -254,3 +254,18 @@ def test_a_failure_timeout_that_is_running_in_the_snapshot():
     objects = [live(node("a")), with_policy("PodFailed", "5m"), *map(volcano_pod, pods)]
 
     assert ends(play(objects, NOTHING, family=VOLCANO)) == [240]
+
+
+@pytest.mark.parametrize(
+    ("cpu", "seconds"), [pytest.param(1, 60, id="it-fits"), pytest.param(4, 600 + 60, id="it-waits")]
+)
+def test_a_trace_waits_for_the_snapshots_deadlines_only_if_it_needs_the_room(cpu, seconds):
+    objects = [live(node("a")), running(pod("timed", "a", activeDeadlineSeconds=1000), 400)]
+
+    assert play(objects, trace=f"arrival,duration,cpu\n0,60,{cpu}\n").history.seconds == seconds
+
+
+def test_a_deadline_may_be_longer_than_32_bits_hold():
+    job = workload("Job", "work", 1, {"activeDeadlineSeconds": 9_999_999_999})
+
+    assert not ends(play([node("a")], at(0, submit=[job]), until="1h"))

@@ -13,6 +13,7 @@ from scheduler.snapshot.validation import Quantity
 
 Time = Annotated[datetime, Meta(tz=True)]
 Count = Annotated[int, Meta(ge=0, le=2**31 - 1)]
+Seconds = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Int32 = Annotated[int, Meta(ge=-(2**31), le=2**31 - 1)]
 Quantities = dict[str, Quantity]
 
@@ -42,7 +43,7 @@ class Metadata(Written):
     owner_references: tuple[OwnerReference, ...] = ()
     creation_timestamp: Time | None = None
     deletion_timestamp: Time | None = None
-    deletion_grace_period_seconds: Count | None = None
+    deletion_grace_period_seconds: int | None = None
 
     @property
     def space(self) -> str:

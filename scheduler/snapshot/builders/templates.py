@@ -11,7 +11,7 @@ from msgspec import Meta, field
 from scheduler.model.pods import TEMPLATE_ANNOTATIONS, Owner, Template, Toleration
 from scheduler.model.requests import Container, Port, Thousandths, total_requests
 from scheduler.model.selectors import Labels, Selector
-from scheduler.snapshot.builders.metadata import Count, Int32, Metadata, Quantities, Written, thousandths
+from scheduler.snapshot.builders.metadata import Int32, Metadata, Quantities, Seconds, Written, thousandths
 from scheduler.snapshot.builders.selectors import Affinity, SpreadConstraint
 
 PortNumber = Annotated[int, Meta(ge=0, le=65535)]
@@ -99,7 +99,7 @@ class PodSpec(Written):
     resource_claims: tuple[Present, ...] = ()
     runtime_class_name: str = ""
     termination_grace_period_seconds: int | None = None
-    active_deadline_seconds: Count | None = None
+    active_deadline_seconds: Seconds | None = None
     restart_policy: str = ""
 
 

@@ -102,7 +102,10 @@ class Workload:
     def fail_after(self, seconds: float, start_time: datetime | None, reason: str) -> None:
         """Set a deadline. Without a `status.startTime` it counts from its oldest bound pod, or else from now."""
         oldest = min((pod.created for pod in self.members.values() if pod.node), default=self.timeline.now)
-        self.at((start_time.timestamp() if start_time else oldest) + seconds, lambda: self.end("failed", reason))
+        time = (start_time.timestamp() if start_time else oldest) + seconds
+        timer = self.at(time, lambda: self.end("failed", reason))
+        if start_time:
+            self.timeline.snapshot_deadlines.add(timer)
 
     def start(self) -> None: ...
 

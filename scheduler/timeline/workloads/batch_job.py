@@ -7,7 +7,7 @@ from typing import Any
 
 from scheduler.model.durations import format_duration
 from scheduler.model.pods import Pod
-from scheduler.snapshot.builders.metadata import Condition, Count, Time, Written
+from scheduler.snapshot.builders.metadata import Condition, Count, Seconds, Time, Written
 from scheduler.snapshot.controllers import replaces_only_failed
 from scheduler.timeline.clock import Timer
 from scheduler.timeline.workloads.base import PAST_DEADLINE, SCALED_DOWN, Workload, is_active
@@ -33,7 +33,7 @@ class _Spec(Written):
     completions: Count | None = None
     backoff_limit: Count | None = None
     backoff_limit_per_index: Count | None = None
-    active_deadline_seconds: Count | None = None
+    active_deadline_seconds: Seconds | None = None
     pod_failure_policy: _FailurePolicy | None = None
     success_policy: dict[str, Any] | None = None
     suspend: bool = False

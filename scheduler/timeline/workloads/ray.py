@@ -1,12 +1,12 @@
 """A RayCluster, and the RayJob that may take it down."""
 
-from scheduler.snapshot.builders.metadata import Count, Object, Time, Written
+from scheduler.snapshot.builders.metadata import Count, Object, Seconds, Time, Written
 from scheduler.snapshot.validation import title, typed, within
 from scheduler.timeline.workloads.replicated import Replicated
 
 
 class _Spec(Written):
-    active_deadline_seconds: Count | None = None
+    active_deadline_seconds: Seconds | None = None
     shutdown_after_job_finishes: bool = False
     ttl_seconds_after_finished: Count = 0
 

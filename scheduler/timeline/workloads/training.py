@@ -1,14 +1,14 @@
 """Operators whose jobs have fixed pods: each comes back under its own name, once it is gone and the job is admitted."""
 
 from scheduler.model.pods import Pod
-from scheduler.snapshot.builders.metadata import Count, Time, Written
+from scheduler.snapshot.builders.metadata import Seconds, Time, Written
 from scheduler.timeline.workloads.base import PAST_DEADLINE, Workload, is_active
 
 _LEADERS = ("master", "launcher", "chief")
 
 
 class _RunPolicy(Written):
-    active_deadline_seconds: Count | None = None
+    active_deadline_seconds: Seconds | None = None
 
 
 class _Spec(Written):
