@@ -44,6 +44,10 @@ class Ties:
         """A sort key that puts things other than nodes in a random order."""
         return self._digest(" ".join(words))
 
+    def uid(self, uid: str) -> str:
+        """A sort key in a UID's place. A real one is its own. One that we made up would be random, and is drawn."""
+        return self.draw(uid).hex() if _is_made_up(uid) else uid
+
     def _draws(self, subject: str, rows: Rows) -> Rows:
         digest = self._digest(subject)
         mask, factor = int.from_bytes(digest[:8]), int.from_bytes(digest[8:]) | 1
@@ -52,3 +56,8 @@ class Ties:
 
     def _digest(self, subject: str) -> bytes:
         return blake2b(f"{self._seed} {subject}".encode(), digest_size=16).digest()
+
+
+def _is_made_up(uid: str) -> bool:
+    """`made_uid` gives UUIDs of version 5, and an API server those of version 4."""
+    return len(uid) == 36 and uid[13:15] == "-5"

@@ -24,6 +24,8 @@ class Behaviour:
     sidecars: bool = _since(1, 10, 0)
     role_rules: bool = _since(1, 10, 0)
     """A turn may go on after a pod fails, and pods without a role stay out of the error cache."""
+    orders_by_uid: bool = _since(1, 10, 0)
+    """Pods that tie go by their UIDs. Before, they came from a map, in a new order each cycle."""
     keeps_unready: bool = _since(1, 11, 0)
     preemption_policy: bool = _since(1, 11, 0)
     reclaims_only_starving: bool = _since(1, 11, 0)

@@ -17,7 +17,7 @@ Voter = tuple[str, Callable[..., Any]]
 
 class Council:
     def __init__(self, tiers: Sequence[Sequence[Plugin]], opening: Opening) -> None:
-        self._opening = opening
+        self._opening, self._ties = opening, opening.ties
         self._tiers = [[kind(p, opening) for p in tier if (kind := policy_of(p.name))] for tier in tiers]
         questions = [name for name in vars(Policy) if not name.startswith("_")]
         self._by_tier = {question: [_voters(tier, question) for tier in self._tiers] for question in questions}
@@ -31,7 +31,7 @@ class Council:
         return next((each for tier in self._tiers for each in tier if isinstance(each, kind)), None)
 
     def job_key(self, job: Job) -> tuple[Any, ...]:
-        return (*self._keys("job_key", job), job.group.created, job.group.key)
+        return (*self._keys("job_key", job), job.group.created, job.sort_name)
 
     def in_order(self, tasks: Iterable[Task]) -> list[Task]:
         tasks = list(tasks)
@@ -40,9 +40,7 @@ class Council:
         numbered = sum(task.index is not None for task in tasks)
         if 0 < numbered < len(tasks):
             return sorted(tasks, key=cmp_to_key(self._task_order))
-        return sorted(
-            tasks, key=lambda each: (self._keys("task_key", each), each.index, each.pod.created, each.pod.uid)
-        )
+        return sorted(tasks, key=lambda task: (self._keys("task_key", task), task.index, *self._age(task)))
 
     def in_victim_order(self, claimant: Task, victims: list[Task]) -> list[Task]:
         queues = self._opening.queues
@@ -125,9 +123,17 @@ class Council:
                 return -1 if order < 0 else 1
         return _compare((one.created, one.name), (other.created, other.name))
 
+    def _age(self, task: Task) -> tuple[float, str]:
+        pod = task.pod
+        if self._opening.behaviour.orders_by_uid and not pod.recreated:
+            return pod.created, self._ties.uid(pod.uid)
+        # A pod that stands for its replacement still has the old UID.
+        attempt = 0 if self._opening.behaviour.orders_by_uid else task.job.redraws
+        return pod.created, self._ties.draw(pod.uid, str(attempt)).hex()
+
     def _task_order(self, one: Task, other: Task) -> int:
         by_number = 0 if one.index is None or other.index is None else one.index - other.index
-        by_age = _compare((one.pod.created, one.pod.uid), (other.pod.created, other.pod.uid))
+        by_age = _compare(self._age(one), self._age(other))
         return _compare(self._keys("task_key", one), self._keys("task_key", other)) or by_number or by_age
 
 

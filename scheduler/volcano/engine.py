@@ -46,8 +46,8 @@ class VolcanoEngine:
             cluster = seen_cluster(cluster, config)
             state = State(cluster, cluster.nodes, partial(seen_template, cluster=cluster, behaviour=self._behaviour))
         self.state = state
-        self._roster = Roster(state, self.serves, counts_pods=self._behaviour.counts_pods)
         self._search = Search(state, config, self._behaviour, options)
+        self._roster = Roster(state, self.serves, self._search.ties, counts_pods=self._behaviour.counts_pods)
         self._ascend = Settings.of(config)
         self._before = reporting.queue_totals(self._roster.jobs(), {each.name: each for each in state.cluster.queues})
 

@@ -77,6 +77,8 @@ class Attempt(Struct, frozen=True):
 class Job:
     group: PodGroup
     priority: int
+    sort_name: str = ""
+    """Its key, by which jobs of one second go. A UID in it is as `Ties.uid` gives it."""
     tasks: dict[str, Task] = field(default_factory=dict)
     pending: dict[str, Task] = field(default_factory=dict)
     counts: list[int] = field(default_factory=_NO_PODS.copy)

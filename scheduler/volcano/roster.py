@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from scheduler.model.cluster import PodGroup
 from scheduler.model.pods import GROUP_ANNOTATION, Pod, Template
 from scheduler.model.state import State
+from scheduler.placement.ties import Ties
 from scheduler.volcano.amounts import Amount, amount_of
 from scheduler.volcano.jobs import Job, Status, Task
 
@@ -12,8 +13,9 @@ _BY_PHASE = {"Running": Status.Running, "Succeeded": Status.Succeeded, "Failed":
 
 
 class Roster:
-    def __init__(self, state: State, serves: Callable[[Pod], bool], *, counts_pods: bool) -> None:
+    def __init__(self, state: State, serves: Callable[[Pod], bool], ties: Ties, *, counts_pods: bool) -> None:
         self._state, self._serves, self._counts_pods = state, serves, counts_pods
+        self._ties = ties
         self._jobs: dict[str, Job] = {}
         """Also those that pods name, but that have no group yet."""
         self.tasks: dict[str, Task] = {}
@@ -43,7 +45,8 @@ class Roster:
 
     def _job(self, key: str) -> Job:
         if key not in self._jobs:
-            self._jobs[key] = Job(PodGroup(key=key), 0)
+            namespace, mark, uid = key.partition("/podgroup-")
+            self._jobs[key] = Job(PodGroup(key=key), 0, namespace + mark + self._ties.uid(uid))
         return self._jobs[key]
 
     def _priority(self, job: Job, group: PodGroup) -> int:

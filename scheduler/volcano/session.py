@@ -42,7 +42,14 @@ class Session:
         resources = nodes.memo("resources", lambda: list({name: 0 for n in nodes.list for name in n.allocatable}))
         total = amount_of({name: int(nodes.allocatable[name][present].sum()) for name in resources})
         self.opening = Opening(
-            state=state, behaviour=behaviour, now=now, jobs=self.jobs, queues=self.queues, present=present, total=total
+            state=state,
+            behaviour=behaviour,
+            now=now,
+            jobs=self.jobs,
+            queues=self.queues,
+            present=present,
+            total=total,
+            ties=search.ties,
         )
         self.council = Council(config.tiers, self.opening)
         search.present = None if present.all() else present

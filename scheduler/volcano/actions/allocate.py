@@ -57,7 +57,8 @@ def _turn(session: Session, job: Job, tasks: deque[Task], topology: NetworkTopol
     else:
         statement = take_turn(session, job, tasks)
     if statement is None:
-        if ties.drawn > drawn and job.errors and job.redraws < MOST_REDRAWS and _order_matters(job):
+        by_chance = ties.drawn > drawn or not session.behaviour.orders_by_uid
+        if by_chance and job.errors and job.redraws < MOST_REDRAWS and _order_matters(job):
             job.redraws += 1
             session.progressed = True
         return False

@@ -7,6 +7,7 @@ from scheduler.filters.base import Check
 from scheduler.model.cluster import Queue
 from scheduler.model.columns import Mask, Rows, Vector
 from scheduler.model.state import State
+from scheduler.placement.ties import Ties
 from scheduler.volcano.amounts import Amount
 from scheduler.volcano.behaviour import Behaviour
 from scheduler.volcano.jobs import Hold, Job, Task
@@ -26,6 +27,7 @@ class Opening:
     present: Mask
     """The nodes that this version sees."""
     total: Amount
+    ties: Ties
 
 
 class Policy:
