@@ -1,17 +1,18 @@
 """A worker's part in runs, previews and explanations."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import scheduler
 from console.clusters.contents import cluster_of, preload
 from console.packing import pack
 from console.runs import outcomes, results
-from console.runs.comparison import compare, moves_between
+from console.runs.comparison import compare
 from console.runs.models import Inquiry, Outcome, Run
 from console.work.claims import Claim, ClaimLostError
 from console.work.models import State
 from scheduler.config.setup import Setup
 from scheduler.errors import InputError
+from scheduler.simulation.demand import unlike_sides
 
 
 def simulate(claim: Claim[Run]) -> None:
@@ -23,10 +24,11 @@ def simulate(claim: Claim[Run]) -> None:
         outcome = _outcome(run, run.setup, claim.progress)
         claim.finish(outcome=outcome, key=outcome.key)
         return
-    baseline = _outcome(run, run.revision.setup, lambda done, total: _baseline_progress(claim, done, total))
+    compared = _compared(run)
+    baseline = _outcome(run, run.revision.setup, lambda done, total: _baseline_progress(claim, done, total), compared)
     claim.progress(0, 0)
-    outcome = _outcome(run, run.setup, claim.progress)
-    moves = moves_between(outcomes.placements(baseline), outcomes.placements(outcome))
+    outcome = _outcome(run, run.setup, claim.progress, compared)
+    moves = outcomes.moves(baseline, outcome)
     comparison = compare(baseline.summary, outcome.summary, moves)
     claim.finish(outcome=outcome, key=outcome.key, baseline=baseline, packed_comparison=pack(comparison))
 
@@ -35,18 +37,25 @@ def explain(claim: Claim[Inquiry]) -> None:
     run = claim.row.run
     log = outcomes.log(results.outcome_of(run))
     explanation = scheduler.explain(
-        cluster_of(run.snapshot), run.setup, log, claim.row.pod, scenario=_scenario(run), seed=run.seed, at=claim.row.at
+        cluster_of(run.snapshot),
+        run.setup,
+        log,
+        claim.row.pod,
+        scenario=_scenario(run),
+        seed=run.seed,
+        at=claim.row.at,
+        compared=_compared(run),
     )
     claim.finish(packed_explanation=pack(explanation))
 
 
-def _outcome(run: Run, setup: Setup, progress: Callable[[int, int], None]) -> Outcome:
+def _outcome(run: Run, setup: Setup, progress: Callable[[int, int], None], compared: Sequence[Setup] = ()) -> Outcome:
     # The key is worked out again, since this worker's engine may be newer than the one that queued the run.
-    key = outcomes.key_of(run.snapshot, setup, run.scenario_text, run.seed)
+    key = outcomes.key_of(run.snapshot, setup, run.scenario_text, run.seed, compared)
     if outcome := outcomes.find(key):
         return outcome
     answer = scheduler.simulate(
-        cluster_of(run.snapshot), setup, scenario=_scenario(run), seed=run.seed, progress=progress
+        cluster_of(run.snapshot), setup, scenario=_scenario(run), seed=run.seed, progress=progress, compared=compared
     )
     return outcomes.store(key, run.snapshot, answer.result, answer.log)
 
@@ -60,6 +69,11 @@ def _baseline_progress(claim: Claim[Run], done: int, total: int) -> None:
         same = {field: getattr(run, field) for field in ("page", "snapshot_id", "revision_id", "scenario_text", "seed")}
         if not Run.objects.filter(**same, state=State.QUEUED).exists():
             raise
+
+
+def _compared(run: Run) -> tuple[Setup, ...]:
+    """A preview that serves other scheduler names than its revision must still count the same pods."""
+    return unlike_sides(cluster_of(run.snapshot), run.revision.setup, run.setup) if run.is_preview else ()
 
 
 def _scenario(run: Run) -> scheduler.Scenario | None:

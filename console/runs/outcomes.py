@@ -3,7 +3,7 @@
 In format 1, each field of the result is a part of its own, as compressed JSON, beside the engine's log.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import msgspec
@@ -13,10 +13,11 @@ from django.utils import timezone
 import scheduler
 from console.clusters.models import Snapshot
 from console.packing import digest, pack, unpack
+from console.runs.comparison import Move, moves_between
 from console.runs.models import Outcome, Part
 from console.runs.summary import summarise
 from scheduler.config.setup import Setup
-from scheduler.model.result import Result
+from scheduler.model.result import Eviction, Result
 
 T = TypeVar("T")
 
@@ -24,8 +25,8 @@ FORMAT = 1
 LOG = "log"
 
 
-def key_of(snapshot: Snapshot, setup: Setup, scenario_text: str, seed: int) -> str:
-    return digest([snapshot.digest, setup, scenario_text, seed, scheduler.ENGINE_VERSION])
+def key_of(snapshot: Snapshot, setup: Setup, scenario_text: str, seed: int, compared: Sequence[Setup] = ()) -> str:
+    return digest([snapshot.digest, setup, scenario_text, seed, scheduler.ENGINE_VERSION, *compared])
 
 
 def find(key: str) -> Outcome | None:
@@ -50,6 +51,16 @@ def part(outcome: Outcome, name: str, kind: type[T]) -> T:
 
 def placements(outcome: Outcome) -> Mapping[str, str | None]:
     return part(outcome, "placements", dict[str, str | None])
+
+
+def moves(before: Outcome, after: Outcome) -> list[Move]:
+    """A victim that only one of the runs evicts is, in the other, still where it ran."""
+    old, new = dict(placements(before)), dict(placements(after))
+    for outcome, own, other in ((before, old, new), (after, new, old)):
+        for eviction in part(outcome, "evictions", list[Eviction]) if outcome.summary.evictions else ():
+            if eviction.pod in own:
+                other.setdefault(eviction.pod, eviction.node)
+    return moves_between(old, new)
 
 
 def log(outcome: Outcome) -> bytes:

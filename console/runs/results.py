@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from console.errors import ConflictError
 from console.runs import outcomes
-from console.runs.comparison import Move, moves_between
+from console.runs.comparison import Move
 from console.runs.models import Outcome, Run
 from scheduler.analysis.withholding import uncertain_pods
 from scheduler.model.cluster import Unmodelled
@@ -90,8 +90,8 @@ def unmodelled(run: Run) -> list[Unmodelled]:
 
 def moves(preview: Run) -> list[Move]:
     """Every pod that a preview places otherwise than its revision does."""
-    after = outcomes.placements(outcome_of(preview))
-    return moves_between(outcomes.placements(preview.baseline), after) if preview.baseline else []
+    after = outcome_of(preview)
+    return outcomes.moves(preview.baseline, after) if preview.baseline else []
 
 
 def result(run: Run) -> Result:

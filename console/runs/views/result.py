@@ -14,7 +14,7 @@ from console.accounts.roles import SignedInRequest
 from console.clusters.fields import JOINED_BULK
 from console.pages.answers import attachment
 from console.pages.paging import page_of, search_text
-from console.runs import node_map, results, services, tables, waiting, why
+from console.runs import node_map, outcomes, results, services, tables, waiting, why
 from console.runs.forms import MomentForm
 from console.runs.models import Run
 from console.runs.summary import Summary
@@ -103,7 +103,12 @@ def queues(request: SignedInRequest, run: Run, summary: Summary) -> Context:
 def evictions(request: SignedInRequest, run: Run, summary: Summary) -> Context:
     text = search_text(request).lower()
     rows = [row for row in results.evictions(run) if _matches(text, row.pod, row.node, row.by, row.rule, row.reason)]
-    return {"page": page_of(request, rows)}
+    page = page_of(request, rows)
+    # In a timed run a replacement has a name of its own, and the timeline shows what became of it.
+    if summary.has_timeline:
+        return {"page": page, "rows": [(row, None, False) for row in page]}
+    placements = outcomes.placements(results.outcome_of(run))
+    return {"page": page, "rows": [(row, placements.get(row.pod), row.pod in placements) for row in page]}
 
 
 @tab("runs/findings.html")
