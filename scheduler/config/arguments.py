@@ -141,6 +141,8 @@ class Argument(Field):
     span: Span = ALWAYS
     standing: Standing | None = None
     """If it is not the plugin's. An unmodelled argument is listed in results when it is not at its default."""
+    decisive: bool = True
+    """Whether an unmodelled one withholds verdicts in every run. If not, its scheduler says in which."""
     label: str = ""
     """Gives a control to an argument whose field has no `Slider`."""
     slider: Slider | None = None
@@ -172,7 +174,8 @@ class Argument(Field):
             if self.standing is not Standing.UNMODELLED:
                 self._offer(place, arguments, slider or self.slider, scorer, value, ignored)
             elif value != default:
-                arguments.reading.unmodelled.append(f"{arguments.plugin}'s argument {'.'.join(self.steps)}")
+                listed = arguments.reading.unmodelled if self.decisive else arguments.reading.assumed
+                listed.append(argument_feature(arguments.plugin, ".".join(self.steps)))
         arguments.keep(self.steps, value)
         return self.convert(value) if self.convert else value
 
@@ -240,6 +243,11 @@ class Argument(Field):
             note=why or self.note,
             line=place.line,
         )
+
+
+def argument_feature(plugin: str, key: str) -> str:
+    """How a result names an argument that is not modelled."""
+    return f"{plugin}'s argument {key}"
 
 
 def _as_kind(value: Any, kind: type, arguments: Arguments) -> Any:

@@ -8,6 +8,7 @@ from scheduler.model.pods import Pod, Template
 from scheduler.model.result import Finding
 from scheduler.model.state import State
 from scheduler.model.tally import Tally
+from scheduler.volcano.gaps import Run, decisive_gaps
 from scheduler.volcano.policies.ascend import caveats as ascend
 from scheduler.volcano.policies.ascend.policy import AscendNpu
 from scheduler.volcano.policies.topology import NetworkTopology
@@ -26,16 +27,18 @@ def unmodelled(session: Session, placed: list[Pod]) -> Iterator[Unmodelled]:
             if each not in said:
                 said.add(each)
                 yield each
+    run = Run(session)
+    yield from decisive_gaps(run)
     yield from session.search.sampler.unmodelled()
     if npu := session.council.find(AscendNpu):
         yield from ascend.unmodelled(npu, {pod.key for pod in placed})
     names = {plugin.name for plugin in plugins}
     if placed and "nodeorder" in names and "predicates" not in names:
-        yield Unmodelled(
-            "Without predicates, the real nodeorder misses the placements of its own cycle. Ours sees them."
-        )
-    if not session.behaviour.ignores_namespaces and len({pod.template.namespace for pod in placed}) > 1:
-        yield Unmodelled("Volcano 1.7 takes turns among namespaces before queues. This run goes by queues alone.")
+        feature = "Without predicates, the real nodeorder misses the placements of its own cycle. Ours sees them."
+        yield Unmodelled(feature, tuple(pod.key for pod in placed), decisive=len(placed) > 1)
+    if not session.behaviour.ignores_namespaces and len({pod.template.namespace for pod in run.pods}) > 1:
+        feature = "Volcano 1.7 takes turns among namespaces before queues. This run goes by queues alone."
+        yield Unmodelled(feature, decisive=run.contended)
     shuffles = "shuffle" in config.actions and not names.isdisjoint(("rescheduling", "pdb"))
     if (
         shuffles or config.descheduling.get("descheduler_enable") in (True, "true")
@@ -46,7 +49,9 @@ def unmodelled(session: Session, placed: list[Pod]) -> Iterator[Unmodelled]:
         feature = "Before 1.15, preempt may also evict on nodes where the pod then does not fit. This run evicts less."
         yield Unmodelled(feature, preemptors)
     if session.council.find(NetworkTopology) and config.version < (1, 15, 1):
-        yield Unmodelled("network-topology-aware runs as in 1.15.1. Earlier versions choose HyperNodes differently.")
+        feature = "network-topology-aware runs as in 1.15.1. Earlier versions choose HyperNodes differently."
+        confined = run.in_groups(lambda group: group.network_topology is not None)
+        yield Unmodelled(feature, tuple(confined), decisive=bool(confined))
     if "PriorityClass" not in state.cluster.kinds:
         jobs = [
             job

@@ -32,11 +32,18 @@ def read(reading: Reading) -> VolcanoConfig:
         )
     actions = _read_actions(root["actions"])
     read_arguments: dict[str, Arguments] = {}
-    tiers = [[_read_plugin(each, read_arguments) for each in _plugins_of(tier)] for tier in root["tiers"].items()]
+    places = [_plugins_of(tier) for tier in root["tiers"].items()]
+    tiers = [[_read_plugin(place, read_arguments) for place in tier] for tier in places]
     config = VolcanoConfig(
         **identity(reading),
         actions=actions,
         tiers=_with_last_arguments([[plugin for plugin in tier if plugin] for tier in tiers]),
+        left_out={
+            place["name"].text: number
+            for number, tier in enumerate(places)
+            for place in tier
+            if place["name"].text not in read_arguments
+        },
         configurations=_read_configurations(root["configurations"]),
         metrics=_read_metrics(root["metrics"]),
         descheduling=cce.read_add_on(reading),
@@ -84,7 +91,7 @@ def _read_actions(place: Place) -> tuple[str, ...]:
             else:
                 place.fatal(f"{reading.who} {fault}, and refuses the whole config. {traps.AFTER_REFUSAL}", mend)
         elif ACTIONS[name].standing is Standing.UNMODELLED:
-            reading.unmodelled.append(f"Volcano's action {name}")
+            reading.assumed.append(f"Volcano's action {name}")
     place.record(", ".join(name for name in names if name in known))
     return tuple(name for name in names if name in known and ACTIONS[name].standing is not Standing.UNMODELLED)
 
@@ -128,7 +135,8 @@ def _leave_out(place: Place, entry: PluginEntry | None) -> None:
         refuse_kind(place["arguments"], dict)
     if entry and reading.release in entry.span:
         name.record(name.text)
-        reading.unmodelled.append(f"Volcano's plugin {name.text}")
+        # Whether any other can act depends on the pods, which `gaps` looks at.
+        (reading.unmodelled if name.text == "extender" else reading.assumed).append(f"Volcano's plugin {name.text}")
     elif entry:
         cause = f"{reading.who} skips the plugin `{name.text}`, which exists {entry.span}."
         name.report("unknown-key", "warning", cause, Mend(f"Remove `{name.text}`.", place.drop()))

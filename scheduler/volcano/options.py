@@ -11,6 +11,19 @@ from scheduler.config.entries import PluginEntry
 from scheduler.config.reading import FATAL, Change, Reading, Remark
 from scheduler.errors import InputError
 
+PRIORITY_CLASS_OFF = "Volcano's flag --priority-class=false"
+
+# Volcano's own feature gates that change where pods go, with the values that do.
+_DECIDING_GATES = frozenset(
+    {
+        ("AllAlpha", False),
+        ("AllAlpha", True),
+        ("PodDisruptionBudgetsSupport", False),
+        ("PriorityClass", False),
+        ("ResourceTopology", False),
+        ("SchedulingGatesQueueAdmission", True),
+    }
+)
 _UNMODELLED = ("feature-gates", "node-selector", "plugins-dir")
 _NAMES = Argument("scheduler-name", "volcano")
 _PERCENTAGE = Argument(
@@ -40,9 +53,12 @@ OPTIONS = PluginEntry(
 def read_options(reading: Reading) -> dict[str, Any]:
     """The fields of `VolcanoConfig` that flags set."""
     flags = reading.flags
-    reading.unmodelled += [f"Volcano's flag --{name}={flags[name]:.200}" for name in _UNMODELLED if flags.get(name)]
+    for name in filter(flags.get, _UNMODELLED):
+        # A plugin from `--plugins-dir` acts only if the config lists it, and is marked then.
+        decides = name == "node-selector" or (name == "feature-gates" and _changes_placement(flags[name]))
+        (reading.unmodelled if decides else reading.assumed).append(f"Volcano's flag --{name}={flags[name]:.200}")
     if flags.get("priority-class") == "false":
-        reading.unmodelled.append("Volcano's flag --priority-class=false")
+        reading.assumed.append(PRIORITY_CLASS_OFF)
     if flags.get("scheduler-sharding-mode", "none") != "none":
         reading.unmodelled.append("Volcano's flag --scheduler-sharding-mode")
     names = flags.get(str(_NAMES.key)) or _NAMES.default
@@ -52,6 +68,13 @@ def read_options(reading: Reading) -> dict[str, Any]:
         "min_nodes": _number(reading, _MIN_NODES),
         "min_percentage": _number(reading, _MIN_PERCENTAGE),
     }
+
+
+def _changes_placement(feature_gates: str) -> bool:
+    pairs = (pair.partition("=") for pair in feature_gates.split(","))
+    return any(
+        (name.strip(), value.strip().lower() in ("1", "t", "true")) in _DECIDING_GATES for name, _, value in pairs
+    )
 
 
 def _number(reading: Reading, flag: Argument) -> int:

@@ -119,15 +119,15 @@ _PREDICATES = {
 
 _OTHER_PREDICATES = (
     Passed("predicate.NodeVolumeLimitsEnable", Span((1, 8))),
-    Argument("predicate.CacheEnable", False, standing=UNMODELLED),
-    Argument("predicate.GPUSharingEnable", False, span=Span(before=(1, 9)), standing=UNMODELLED),
-    Argument("predicate.GPUNumberEnable", False, span=Span(before=(1, 9)), standing=UNMODELLED),
-    Argument("predicate.VGPUEnable", False, span=Span((1, 8), (1, 9)), standing=UNMODELLED),
+    Argument("predicate.CacheEnable", False, standing=UNMODELLED, decisive=False),
+    Argument("predicate.GPUSharingEnable", False, span=Span(before=(1, 9)), standing=UNMODELLED, decisive=False),
+    Argument("predicate.GPUNumberEnable", False, span=Span(before=(1, 9)), standing=UNMODELLED, decisive=False),
+    Argument("predicate.VGPUEnable", False, span=Span((1, 8), (1, 9)), standing=UNMODELLED, decisive=False),
     Passed("predicate.NodeLockEnable", Span((1, 8), (1, 9))),
     Argument("predicate.ProportionalEnable", False, span=Span(before=(1, 13)), standing=UNMODELLED),
     Passed("predicate.resources", Span(before=(1, 13)), family=True),
     Passed("predicate.DynamicResourceAllocationEnable", Span((1, 12), (1, 15))),
-    Argument("volumebinding.weight", 1, span=Span((1, 12)), standing=UNMODELLED, truncates=True),
+    Argument("volumebinding.weight", 1, span=Span((1, 12)), standing=UNMODELLED, decisive=False, truncates=True),
     Passed("volumebinding.bindTimeoutSeconds", Span((1, 12))),
     Passed("volumebinding.shape", Span((1, 12))),
     Passed("dynamicresources.filterTimeoutSeconds", Span((1, 14))),
@@ -174,7 +174,7 @@ PLUGINS: dict[str, PluginEntry] = {
         "Gives each queue its deserved amount, and lets it borrow up to its limit.",
         span=Span((1, 9)),
         arguments=(
-            Argument("ancestorReclaimLevel", 0, span=Span((1, 15)), standing=UNMODELLED),
+            Argument("ancestorReclaimLevel", 0, span=Span((1, 15)), standing=UNMODELLED, decisive=False),
             Passed("capacity.DynamicResourceAllocationEnable", Span((1, 15))),
             Passed("capacity.DRAConsumableCapacityEnable", Span((1, 15))),
         ),
@@ -282,7 +282,7 @@ ACTIONS: dict[str, PluginEntry] = {
         RECORDED,
         arguments=(
             _ERROR_CACHE,
-            Argument("enableTopologyAwarePreemption", False, span=_TOPOLOGY_AWARE, standing=UNMODELLED),
+            Argument("enableTopologyAwarePreemption", False, span=_TOPOLOGY_AWARE, standing=UNMODELLED, decisive=False),
             *(Passed(key, _TOPOLOGY_AWARE) for key in _PREEMPT_TUNING),
         ),
     ),

@@ -27,6 +27,8 @@ class Plugin:
 class VolcanoConfig(Resolved):
     actions: tuple[str, ...]
     tiers: tuple[tuple[Plugin, ...], ...]
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    """The tier of each listed plugin that the engine does not run."""
     configurations: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """The arguments of each entry of `configurations`, by its name."""
     metrics: Mapping[str, str] = field(default_factory=dict)

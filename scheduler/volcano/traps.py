@@ -8,6 +8,7 @@ from scheduler.volcano.layout import add_plugin, listed_plugins
 from scheduler.volcano.plugins import PLUGINS
 from scheduler.volcano.tiers import Plugin, VolcanoConfig
 
+DRF_HIERARCHY = "drf's hierarchy (enableHierarchy)"
 AFTER_REFUSAL = "It keeps its last config until it restarts, and then runs a built-in one that has no binpack."
 
 _NEEDED_PLUGINS = {
@@ -72,7 +73,7 @@ def _queue_plugins(survey: _Survey) -> None:
         mend = Mend("Remove `proportion`.", survey.remove("proportion"))
         survey.places["capacity"].report("plugins-conflict", "warning", cause, mend)
     if survey.has("drf", "Hierarchy"):
-        survey.root.reading.unmodelled.append("drf's hierarchy (enableHierarchy)")
+        survey.root.reading.assumed.append(DRF_HIERARCHY)
         if survey.tiers["drf"] == survey.tiers.get("proportion"):
             flag = survey.places["drf"]["enableHierarchy"]
             cause = f"Volcano refuses drf's `enableHierarchy` in the tier that has `proportion`. {AFTER_REFUSAL}"

@@ -20,6 +20,9 @@ PREEMPTION = (1, 3, 0)
 USER_LIMITS = (1, 4, 0)
 BACKOFF = (1, 8, 0)
 
+QUOTA_PREEMPTION = "YuniKorn's quota preemption, which evicts a queue down to a lowered max"
+GROUP_RESOLVER = "YuniKorn's group resolver: a user whose pods name no group is in one of that name"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Written:
@@ -96,6 +99,20 @@ class Partition(Written):
     preemption: bool = True
     quota_preemption: bool = False
     resolver: str = ""
+
+    @property
+    def looks_groups_up(self) -> bool:
+        return self.resolver.lower() in ("os", "ldap")
+
+    @property
+    def names_groups(self) -> bool:
+        """Whether a user's groups decide anything. An ACL is users, a space, and groups."""
+        queues = [queue for _, queue in self.root.walk()]
+        return (
+            any(limit.groups for queue in queues for limit in queue.limits)
+            or any(acl.partition(" ")[2].strip("* ") for queue in queues for acl in (queue.submit_acl, queue.admin_acl))
+            or any(link.groups for rule in self.rules for link in rule.chain)
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from scheduler.config.setup import Document
 from scheduler.config.wrappers import Found
 from scheduler.errors import InputError
 from scheduler.yunikorn import reloading, spark, traps, tuning
-from scheduler.yunikorn.config import BACKOFF, Partition, QueueConfig, YuniKornConfig
+from scheduler.yunikorn.config import BACKOFF, GROUP_RESOLVER, QUOTA_PREEMPTION, Partition, QueueConfig, YuniKornConfig
 from scheduler.yunikorn.metadata import TRUE
 from scheduler.yunikorn.parsing import parse
 from scheduler.yunikorn.settings import LAYERS, settings
@@ -76,11 +76,11 @@ def _config(reading: Reading, partitions: Sequence[Partition]) -> YuniKornConfig
 
 def _note_gaps(reading: Reading, config: YuniKornConfig) -> None:
     if config.partition.quota_preemption:
-        reading.unmodelled.append("YuniKorn's quota preemption, which evicts a queue down to a lowered max")
-    if config.partition.resolver.lower() in ("os", "ldap"):
-        reading.unmodelled.append("YuniKorn's group resolver: a user whose pods name no group is in one of that name")
+        reading.assumed.append(QUOTA_PREEMPTION)
+    if config.partition.looks_groups_up:
+        reading.assumed.append(GROUP_RESOLVER)
     if config.version < max(VERSIONS):
-        reading.unmodelled.append(
+        reading.assumed.append(
             f"{reading.who} runs by 1.9's rules, except in gang recovery, undefined task groups and the features "
             "that it lacks"
         )

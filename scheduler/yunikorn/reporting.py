@@ -9,10 +9,11 @@ from scheduler.placement.engine import Report
 from scheduler.yunikorn import metadata
 from scheduler.yunikorn.applications import Application
 from scheduler.yunikorn.books import Books
+from scheduler.yunikorn.config import GROUP_RESOLVER, QUOTA_PREEMPTION
 from scheduler.yunikorn.findings import findings
 from scheduler.yunikorn.gangs import Gangs
 from scheduler.yunikorn.reasons import Reasons
-from scheduler.yunikorn.resources import INERT_CPU, reported
+from scheduler.yunikorn.resources import INERT_CPU, reported, within
 from scheduler.yunikorn.rules import RECOVERY
 
 _RECOVERED = (
@@ -45,6 +46,16 @@ def report(books: Books, gangs: Gangs) -> Report:
 def _assumptions(books: Books) -> Iterator[Unmodelled]:
     if books.history.retried_late:
         yield Unmodelled(_RETRIED_LATE)
+    partition = books.config.partition
+    if partition.quota_preemption and any(
+        queue.parent and not within(queue.allocated, queue.max) for queue in books.root.walk()
+    ):
+        yield Unmodelled(QUOTA_PREEMPTION, decisive=True)
+    if partition.looks_groups_up and partition.names_groups:
+        pods = (pod for pod in (*books.state.cluster.pods, *books.state.created.values()) if not pod.finished)
+        own = (pod for pod in pods if pod.template.scheduler == metadata.SCHEDULER)
+        if unresolved := tuple(pod.key for pod in own if not metadata.user_of(pod).names_groups):
+            yield Unmodelled(GROUP_RESOLVER, unresolved, decisive=True)
     if recovered := [key for app in books.apps.values() if app.queue.name == RECOVERY for key in app.members]:
         yield Unmodelled(_RECOVERED, tuple(recovered))
 

@@ -10,6 +10,7 @@ from scheduler.model.cluster import Cluster
 from scheduler.model.pods import Pod
 from scheduler.model.result import Cure, Finding
 from scheduler.snapshot.scenario import VERSION
+from scheduler.snapshot.yaml_scalars import Dumper
 from scheduler.yunikorn import metadata
 from scheduler.yunikorn.config import IGNORES_UNDEFINED_GROUPS, RECOVERS_GANGS, YuniKornConfig
 from scheduler.yunikorn.queues import Queue
@@ -139,7 +140,7 @@ def _renaming(wrong: list[Pod], pods: list[Pod], group: str) -> Cure:
     return Cure(
         summary=f"Write `{group}` in {key}.",
         diff="".join(f"--- {target}\n+++ {target}\n{change}" for target in targets[:MOST_OBJECTS]),
-        scenario=yaml.safe_dump({"version": VERSION, "patch": [patch]}, sort_keys=False),
+        scenario=yaml.dump({"version": VERSION, "patch": [patch]}, Dumper=Dumper, sort_keys=False),
     )
 
 

@@ -17,6 +17,7 @@ _SWITCHES: dict[Mode, Argument] = {
     "sharing": Argument("deviceshare.GPUSharingEnable", False, label="GPU sharing by memory"),
     "number": Argument("deviceshare.GPUNumberEnable", False, label="Whole GPUs by number"),
 }
+OLD_TOTALS = "deviceshare before 1.13 leaves vgpu-memory and vgpu-cores out of nodes' and queues' totals; we count them"
 _POLICY = Argument("deviceshare.SchedulePolicy", "", label="Card policy", choices=("", "binpack", "spread"))
 _WEIGHT = Argument("deviceshare.ScheduleWeight", 0, low=0)
 
@@ -84,13 +85,11 @@ def _check(arguments: Arguments, config: Any) -> None:
         )
         place.at(_WEIGHT.steps).record(None, cause)
     if modes == ["vgpu"] and arguments.release.version < (1, 13):
-        arguments.reading.unmodelled.append(
-            "deviceshare before 1.13 leaves vgpu-memory and vgpu-cores out of nodes' and queues' totals; we count them"
-        )
+        arguments.reading.assumed.append(OLD_TOTALS)
 
 
 def _unmodelled(key: str, default: Any, since: tuple[int, ...] = ()) -> Argument:
-    return Argument(f"deviceshare.{key}", default, span=Span(since), standing=Standing.UNMODELLED)
+    return Argument(f"deviceshare.{key}", default, span=Span(since), standing=Standing.UNMODELLED, decisive=False)
 
 
 _SHARING = Derived(_sharing, (_POLICY,))

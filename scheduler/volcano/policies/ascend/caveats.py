@@ -11,6 +11,7 @@ _STANDING = (
     "MindCluster's plugin is read from the source of v26.1.0, and held against no recording. NPUs are counted, not "
     "told apart, so HCCS ring placement and NPUs' network faults are not modelled"
 )
+_SOFT = "Where a soft logical SuperPoD must split, its parts go to the SuperPoDs with the most nodes left"
 _KNOWN = ("module", "module-910b-8", "chip8-node8")
 _ODD_COUNTS = (3, 5, 6, 7)
 
@@ -22,9 +23,13 @@ def unmodelled(policy: AscendNpu, placed: set[str]) -> Iterator[Unmodelled]:
         if keys := [pod.key for pod in pods if (pod.key in placed or not pod.node) and npu_of(pod.template)]:
             for feature in _features(NpuJob(job.group, pods)):
                 touched[feature] += keys
-    yield from (Unmodelled(feature, tuple(keys)) for feature, keys in touched.items())
+    yield from (
+        Unmodelled(feature, tuple(keys), feature not in (_STANDING, _SOFT)) for feature, keys in touched.items()
+    )
     if touched and any(each.by for each in policy.opening.state.evictions):
-        yield Unmodelled("MindCluster's plugin also chooses preempt's and reclaim's victims, card by card")
+        yield Unmodelled(
+            "MindCluster's plugin also chooses preempt's and reclaim's victims, card by card", decisive=True
+        )
 
 
 def _features(job: NpuJob) -> Iterator[str]:
@@ -33,7 +38,7 @@ def _features(job: NpuJob) -> Iterator[str]:
     asks = {pod.template.requests.get(resource, 0) for pod in job.npu_pods}
     if job.in_super_pods:
         if job.label("super-pod-affinity") == "soft":
-            yield "Where a soft logical SuperPoD must split, its parts go to the SuperPoDs with the most nodes left"
+            yield _SOFT
     elif job.hardware not in _KNOWN or resource != "huawei.com/Ascend910":
         yield f"MindCluster's own rules for {resource} on `{job.hardware:.60}`: it is scored as on module-910b-8"
     elif max(asks) > 8 or (job.hardware == "module" and not asks.isdisjoint(_ODD_COUNTS)):
