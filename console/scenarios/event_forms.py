@@ -17,6 +17,7 @@ from scheduler.snapshot.events import Action, Fault, TimedEvent
 from scheduler.snapshot.job_traces import read_jobs
 from scheduler.snapshot.scenario import Scenario
 from scheduler.snapshot.targets import faulty_resource, nodes_named
+from scheduler.snapshot.yaml_scalars import Dumper
 
 # Labels by which nodes share their fate.
 _DOMAIN = re.compile(r"zone|region|rack|pool|superpod|nodegroup", re.IGNORECASE)
@@ -176,7 +177,7 @@ class DeschedulerForm(StepForm):
             "plugins": {"balance": {"enabled": [name]}},
         }
         policy = {"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy", "profiles": [profile]}
-        return yaml.safe_dump(policy, sort_keys=False)
+        return yaml.dump(policy, Dumper=Dumper, sort_keys=False)
 
 
 class TraceForm(StepForm):
@@ -186,7 +187,7 @@ class TraceForm(StepForm):
     file = forms.FileField(
         label="CSV file",
         help_text="A row for each job. Columns: arrival and duration, and any of name, namespace, queue, pods, "
-        "min_available, priority_class, and cpu, memory and gpu for each pod.",
+        "min_available, priority_class, tolerations, node_selector, and cpu, memory and gpu for each pod.",
     )
 
     def added_to(self, plan: Scenario) -> Scenario:

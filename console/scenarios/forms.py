@@ -144,7 +144,7 @@ class ManifestForm(SubmittingForm):
     title = "Paste manifests"
     purpose = "Pods, Deployments, Jobs, or Volcano, PyTorch, MPI, Ray and Spark jobs."
 
-    text = CodeField(label="YAML or JSON", help_text="Env values, commands and arguments are dropped.")
+    text = CodeField(label="YAML or JSON", help_text="Only what bears on scheduling is kept.")
 
     def added_to(self, plan: Scenario) -> Scenario:
         check_text(self.cleaned_data["text"], "pasted text")

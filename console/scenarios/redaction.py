@@ -3,9 +3,8 @@
 from functools import lru_cache
 from typing import Any
 
-import yaml
-
 from scheduler.config.masking import mask_document
+from scheduler.snapshot.decoding import parse_documents
 from scheduler.snapshot.redaction import redact
 from scheduler.snapshot.redaction.metadata import keep_annotations
 from scheduler.snapshot.scenario import _dumped as dumped
@@ -14,7 +13,7 @@ from scheduler.snapshot.scenario import _dumped as dumped
 @lru_cache(maxsize=16)
 def redacted_scenario(text: str) -> str:
     """The same text if there is nothing to drop. It is not validated, so one that this release refuses still shows."""
-    fields = yaml.load(text, yaml.CSafeLoader)
+    fields = next(iter(parse_documents(text, "scenario")), None)
     if not isinstance(fields, dict):
         return text
     before = repr(fields)

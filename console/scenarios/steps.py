@@ -12,7 +12,7 @@ from scheduler.model.cluster import Manifest
 from scheduler.model.durations import format_duration
 from scheduler.model.nodes import Usage
 from scheduler.snapshot.events import TimedEvent
-from scheduler.snapshot.job_traces import read_jobs
+from scheduler.snapshot.job_traces import count_jobs
 from scheduler.snapshot.scenario import Scenario
 
 
@@ -103,5 +103,5 @@ def _happening(event: TimedEvent) -> str:
 
 
 def _trace(text: str) -> str:
-    jobs = len(read_jobs(text).jobs)
+    jobs = count_jobs(text)
     return f"a trace of {jobs:,} job{'s' * (jobs > 1)}"

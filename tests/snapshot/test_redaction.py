@@ -1,7 +1,11 @@
 import json
 
+import pytest
+
 from scheduler.snapshot.installed import installed
+from scheduler.snapshot.kinds import RESOURCES
 from scheduler.snapshot.loading import load
+from scheduler.snapshot.redaction import ALLOWED, redact
 from tests.snapshot.manifests import cluster_of, deployment, live, objects_in, pod, spec, thing
 
 CONFIG = "actions: allocate\ntiers: []\n"
@@ -52,6 +56,67 @@ def test_no_secret_survives_and_reading_again_changes_nothing():
     assert "hunter2" not in stored
     assert "spark.executor.memory" in stored
     assert json.dumps(objects_in(stored)) == stored
+
+
+def test_every_kind_that_is_read_has_its_fields():
+    assert {(resource.group, resource.kind) for resource in RESOURCES} <= ALLOWED.keys()
+
+
+@pytest.mark.parametrize(("group", "kind"), sorted(ALLOWED.keys() - {("", "ConfigMap")}))
+def test_no_kind_keeps_a_field_or_an_annotation_that_is_not_listed(group, kind):
+    annotations = {"example.com/db": "hunter2", "volcano.sh/token": "hunter2", "notvolcano.sh/a": "hunter2"}
+    status = {"message": "hunter2", "conditions": [{"type": "Failed", "message": "hunter2"}]}
+    meta = {"annotations": annotations, "new": "hunter2"}
+
+    kept = redact(thing(f"{group}/v1".lstrip("/"), kind, "a", meta, new="hunter2", status=status))
+
+    assert "hunter2" not in json.dumps(kept)
+
+
+def test_a_volcano_job_keeps_the_names_of_its_plugins_and_not_their_keys():
+    task = {"name": "w", "replicas": 1, "template": {"metadata": {"annotations": {"a": "hunter2"}}, "spec": spec()}}
+    written = {"plugins": {"ssh": ["--ssh-private-key=hunter2"], "svc": []}, "tasks": [task]}
+
+    (kept,) = objects_in(json.dumps(thing("batch.volcano.sh/v1alpha1", "Job", "mpi", spec=written)))
+
+    assert kept["spec"]["plugins"] == {"ssh": [], "svc": []}
+    assert "hunter2" not in json.dumps(kept)
+
+
+@pytest.mark.parametrize("tail", ["", ","], ids=["valid", "malformed"])
+def test_the_annotations_within_yunikorns_task_groups_are_filtered_too(tail):
+    groups = json.dumps([{"name": "w", "minMember": 2, "annotations": {"db": "hunter2", "volcano.sh/a": "b"}}]) + tail
+
+    kept = redact(pod("a", meta={"annotations": {"yunikorn.apache.org/task-groups": groups}}))
+
+    (text,) = kept["metadata"]["annotations"].values()
+    assert "hunter2" not in text
+    assert tail or json.loads(text) == [{"name": "w", "minMember": 2, "annotations": {"volcano.sh/a": "b"}}]
+
+
+def test_what_bears_on_scheduling_is_kept_though_it_is_not_modelled():
+    annotations = {
+        "kueue.x-k8s.io/podset-required-topology": "rack",
+        "karpenter.sh/do-not-disrupt": "true",
+        "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+    }
+    claim = {"spec": {"storageClassName": "fast", "resources": {"requests": {"storage": "1Gi"}}}}
+    pod_spec = spec(
+        resourceClaims=[{"name": "gpu", "resourceClaimTemplateName": "one"}],
+        schedulingGroup={"podGroupName": "gang"},
+        runtimeClassName="kata",
+        volumes=[{"name": "a", "ephemeral": {"volumeClaimTemplate": claim}}, {"name": "b", "csi": {"driver": "d"}}],
+    )
+    devices = {"requests": [{"name": "gpu", "exactly": {"deviceClassName": "gpu"}}]}
+    manifests = [
+        pod("a", pod_spec, {"annotations": annotations}),
+        thing("v1", "ResourceQuota", "q", spec={"hard": {"pods": "1"}, "scopes": ["BestEffort"]}, status={"used": {}}),
+        thing("storage.k8s.io/v1", "StorageClass", "fast", provisioner="d", allowedTopologies=[{"a": "b"}]),
+        thing("resource.k8s.io/v1", "ResourceClaim", "c", spec={"devices": devices}),
+        thing("kueue.x-k8s.io/v1beta2", "ClusterQueue", "q", spec={"cohortName": "all"}),
+    ]
+
+    assert list(map(redact, json.loads(json.dumps(manifests)))) == manifests
 
 
 def test_labels_may_be_named_like_secret_fields():
