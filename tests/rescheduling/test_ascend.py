@@ -4,7 +4,7 @@ import scheduler
 from tests.rescheduling.rehearsing import NPU, codes, host, inputs, rehearse, times, volcano
 from tests.snapshot.manifests import VOLCANO, live, owned_by, pod, spec, thing
 
-PLUGIN = "volcano-npu_v26.0.0_linux-x86_64"
+PLUGIN = "volcano-npu_v26.1.0_linux-x86_64"
 MASTER, WORKER = "default/job-master-0", "default/job-worker-0"
 BY_POD = {"fault-scheduling": "grace", "pod-rescheduling": "on"}
 MODULE = {"accelerator-type": "module-910b-8"}
