@@ -29,6 +29,7 @@ def settle(engine: Engine, victims: Victims, now: float, until: float | None = N
         times.append((len(state.log), min(now, end) - start))
         busy = engine.cycle(now)
         idle += placed == len(state.where) and not state.evicted
+        victims.start_replacements(now)
         if state.evicted:
             victims.remove(now + 1)
             busy = True

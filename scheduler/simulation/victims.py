@@ -32,6 +32,7 @@ class Victims:
         self._chains: Counter[str] = Counter()
         self._read = 0
         """How many of the state's evictions have been dealt with."""
+        self._unstarted: set[str] = set()
         self.recreated: set[str] = set()
         self.looping: dict[str, Pod] = {}
         """Replacements that are kept from the scheduler, so that the run ends."""
@@ -69,6 +70,13 @@ class Victims:
             else:
                 self._create(self._replacement(key, node, now))
         self._read = len(state.evictions)
+
+    def start_replacements(self, now: float) -> None:
+        """Volcano reclaims only running pods, and a replacement that takes the room back is reclaimed again."""
+        state = self._state
+        for key in sorted(key for key in self._unstarted if key in state.where):
+            self._unstarted.remove(key)
+            state.start(state.pods[key], now)
 
     def close(self) -> None:
         """The last cycle is over, so the replacements that were kept back can join the pending pods."""
@@ -133,15 +141,15 @@ class Victims:
     def _create(self, pod: Pod) -> None:
         """A job's controller makes no pod while its PodGroup waits to be admitted."""
         state, owner = self._state, pod.template.owner
+        is_volcanos = self._config.id.name == VOLCANO and self._engine.serves(pod)
+        if is_volcanos:
+            self._unstarted.add(pod.key)
         group = state.groups.get(group_key(pod))
         is_job = owner is not None and (owner.is_volcano_job or owner.kind in TRAINING_JOBS)
-        if group and group.phase == "Pending" and is_job and self._admits(pod):
+        if group and group.phase == "Pending" and is_job and is_volcanos:
             state.groups[group.key] = replace(group, unborn=(*group.unborn, pod))
         else:
             state.create(pod)
-
-    def _admits(self, pod: Pod) -> bool:
-        return self._config.id.name == VOLCANO and self._engine.serves(pod)
 
 
 def _is_of_volcano_job(pod: Pod) -> bool:

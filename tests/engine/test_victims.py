@@ -124,6 +124,16 @@ def test_a_loop_of_evictions_ends_and_is_reported():
     assert "loop" in result.pending["lab/web-0"]
 
 
+def test_a_replacement_that_takes_the_room_back_is_reclaimed_again():
+    """The queue of higher priority is allocated first, though it deserves nothing."""
+    setup, (_, owed, *rest) = under_reclaim(owned())
+
+    result = run(setup, node("n1"), queue("default", priority=1), owed, rest)
+
+    assert result.placements == {"lab/rush": "n1", "lab/web-0": None, "lab/web-1": None}
+    assert "eviction-loop" in [finding.code for finding in result.findings]
+
+
 def disruption(action):
     return {"podFailurePolicy": {"rules": [{"action": action, "onPodConditions": [{"type": "DisruptionTarget"}]}]}}
 
