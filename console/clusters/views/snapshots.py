@@ -110,7 +110,6 @@ def _tab(request: SignedInRequest, snapshot: Snapshot, name: str, **context: obj
     frame = {
         "snapshot": snapshot,
         "summary": snapshot.summary,
-        "checked": sum(check["pods_checked"] + check["queues_checked"] for check in snapshot.reality),
         "pods_checked": sum(check["pods_checked"] for check in snapshot.reality),
         "queues_checked": sum(check["queues_checked"] for check in snapshot.reality),
         "disagreements": sum(len(check["disagreements"]) for check in snapshot.reality),
