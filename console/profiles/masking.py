@@ -37,10 +37,17 @@ def masked(value: Any, key: str = "") -> Any:
         is_named = value.keys() == {"name", "text"}
         return {name: item if is_named and name == "name" else masked(item, "config") for name, item in value.items()}
     shown = {name: masked(item, name) for name, item in value.items()}
+    if value.get("kind") == "ConfigMap":
+        shown |= {side: _masked_fields(value[side]) for side in ("before", "after") if value.get(side)}
     if "digest" in value and any(shown.get(name) != value.get(name) for name in ("documents", "flags", "installed")):
         # With the rest of the text in sight, its hash would let a password be guessed.
         shown["digest"] = MASK
     return shown
+
+
+def _masked_fields(fields: dict[str, str]) -> dict[str, str]:
+    """One side of a change to a ConfigMap, whose keys are such as `data/queues.yaml`."""
+    return {path: mask_entry(path.partition("/")[0], path.partition("/")[2], text) for path, text in fields.items()}
 
 
 def _masked_string(text: str, key: str) -> str:
@@ -48,8 +55,6 @@ def _masked_string(text: str, key: str) -> str:
         return mask_document(text)
     if key == "diff":
         return mask_diff(text)
-    if key.startswith(("data/", "binaryData/")) and ("\n" in text or key.endswith(".gz") or text.startswith("{")):
-        return mask_entry(*key.split("/", 1), text)
     return mask_text(text) if key in _MESSAGES else mask_urls(text)
 
 

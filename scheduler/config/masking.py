@@ -145,11 +145,14 @@ def _parse(text: str) -> list[_Item] | None:
             if isinstance(event, yaml.CollectionEndEvent):
                 open_items.pop()
             elif isinstance(event, yaml.AliasEvent):
-                open_items[-1].children.append(anchors[event.anchor])
+                open_items[-1].children.append(anchors[str(event.anchor)])
             elif isinstance(event, yaml.NodeEvent):
+                assert event.start_mark
+                assert event.end_mark
                 item = _Item(event.start_mark.index + offset, event.end_mark.index + offset)
                 open_items[-1].children.append(item)
-                anchors[event.anchor] = item
+                if event.anchor:
+                    anchors[event.anchor] = item
                 if isinstance(event, yaml.ScalarEvent):
                     item.text, item.style = event.value, event.style or ""
                 else:

@@ -24,6 +24,7 @@ class Command(BaseCommand):
         parser.add_argument("--dry-run", action="store_true", help="count what would change, and change nothing")
 
     def handle(self, *, dry_run: bool, **options: Any) -> None:
+        counts: list[tuple[type[models.Model], int]]
         counts = [(Snapshot, _scrub_snapshots(dry_run)), *_scrub_texts(dry_run), (Study, _scrub_studies(dry_run))]
         for model, count in counts:
             self.stdout.write(f"{model._meta.verbose_name_plural}: {count} {'to scrub' if dry_run else 'scrubbed'}")
@@ -79,5 +80,6 @@ def _vacuum() -> None:
             cursor.execute("VACUUM")
             cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         else:
-            tables = (connection.ops.quote_name(model._meta.db_table) for model in (Chunk, Study, *SCENARIO_TEXTS))
+            scrubbed: list[type[models.Model]] = [Chunk, Study, *SCENARIO_TEXTS]
+            tables = (connection.ops.quote_name(model._meta.db_table) for model in scrubbed)
             cursor.execute(f"VACUUM (FULL, ANALYZE) {', '.join(tables)}")
