@@ -13,8 +13,6 @@ from scheduler.snapshot.controllers import TRAINING_JOBS, replaces_only_failed
 from scheduler.snapshot.draft import ObjectKey, group_key, object_key
 from scheduler.volcano.policies.ascend.jobs import NpuJob
 
-_UNSCALED = ("", "Job", "DaemonSet")
-
 
 def budget_faults(survey: Survey) -> Iterator[Finding]:
     """Notes, since a budget may be meant to forbid every eviction, and matters only once one is tried."""
@@ -24,15 +22,15 @@ def budget_faults(survey: Survey) -> Iterator[Finding]:
         key, pods = f"{budget.namespace}/{budget.name}", sum(len(survey.everyone[each]) for each in templates)
         for template in templates:
             covering[template].append(key)
-        unscaled = any((each.owner.kind if each.owner else "") in _UNSCALED for each in templates)
+        unscaled = any(not template.owner or template.owner.has_scale is False for template in templates)
         if unscaled and (budget.max_unavailable is not None or str(budget.min_available).endswith("%")):
             uncountable.append(key)
         elif _allows_none(budget, pods):
             blocking.append(key)
     if uncountable:
         message = (
-            "A percentage or `maxUnavailable` needs a replica count, which bare pods and those of a Job or DaemonSet "
-            f"lack. So these budgets do not allow what they seem to: {listed(uncountable)}."
+            "A percentage or `maxUnavailable` needs a replica count, which bare pods, and those of a job, DaemonSet "
+            f"or Ray cluster, lack. So these budgets do not allow what they seem to: {listed(uncountable)}."
         )
         yield finding("budget-uncountable", "note", message, uncountable, "Give each a whole number as `minAvailable`.")
     if blocking:

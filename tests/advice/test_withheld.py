@@ -5,7 +5,7 @@ from django.urls import reverse
 
 import scheduler
 from console.advice.services import ask, try_cure
-from console.examples.services import install_example, prove_cure
+from console.examples.services import examples, install_example, prove_cure
 from console.runs import results
 from console.runs.services import start_run
 from console.scenarios.services import update_scenario
@@ -98,3 +98,14 @@ def test_an_examples_cure_is_proved_against_the_scenario_that_ships(site, editor
     assert trial.before.scenario_text == shipped
     assert "4 before, 2 after" in site.get(reverse("example", args=["bare-pods"])).text
     assert install_example(actor=editor, slug="bare-pods").scenario.name == "Mine"
+
+
+@pytest.mark.parametrize("slug", examples())
+def test_every_cure_of_an_example_is_proved(site, editor, slug):
+    for index in range(len(examples()[slug].cures)):
+        prove_cure(actor=editor, slug=slug, index=index)
+    work_off()
+
+    page = site.get(reverse("example", args=[slug])).text
+
+    assert page.count(">proved<") == len(examples()[slug].cures)

@@ -65,6 +65,7 @@ def test_a_cited_run_opens_once_and_anyone_can_download_its_scenario(ask, client
 
     urls = {client.post(reverse("study-repeat", args=[study.pk, 0])).url for _ in range(2)}
     work_off()
+    assert not client.get(reverse("study-capacity")).context["form"].initial["scenario"]
     client.force_login(viewer, BACKEND)
 
     run = Run.objects.get()

@@ -69,7 +69,9 @@ def search(request: SignedInRequest) -> HttpResponse:
 
 
 def capacity(request: SignedInRequest) -> HttpResponse:
-    form = CapacityForm(posted(request), initial=suggested(request))
+    # The last run may be one that an answer cites, whose copies would be counted in the next answer.
+    initial = suggested(request) | {"scenario": request.GET.get("scenario")}
+    form = CapacityForm(posted(request), initial=initial)
     subtitle = "Each answer is proved by runs of the scheduler, with its queues, gangs and rules."
     return _ask(request, form, services.start_capacity, "Ask about capacity", subtitle, "Ask")
 
