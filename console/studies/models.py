@@ -5,6 +5,7 @@ import msgspec
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
+from msgspec import structs
 
 from console.clusters.fields import JOINED_BULK, SnapshotKey
 from console.clusters.models import Snapshot
@@ -13,6 +14,7 @@ from console.packing import unpack
 from console.profiles.models import Profile, Revision
 from console.records import NAME_LENGTH, Record
 from console.scenarios.models import Scenario
+from console.scenarios.redaction import redacted_scenario
 from console.studies.records import FORMAT, StudyAnswer, StudyQuestion
 from console.work.models import ACTIVE, State, Work
 
@@ -105,7 +107,9 @@ class Study(Work):
     @cached_property
     def question(self) -> StudyQuestion:
         self._check_format()
-        return msgspec.convert(self.asked, StudyQuestion)
+        question = msgspec.convert(self.asked, StudyQuestion)
+        cases = tuple(structs.replace(case, text=redacted_scenario(case.text)) for case in question.cases)
+        return structs.replace(question, cases=cases, manifests=redacted_scenario(question.manifests))
 
     @property
     def answer(self) -> StudyAnswer:

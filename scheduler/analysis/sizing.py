@@ -6,7 +6,6 @@ from scheduler import limits
 from scheduler.analysis.answers import NO_ANSWER, Answer, CitedRun, features_of
 from scheduler.analysis.occupancy import Ground, Progress, boundary, why_pending
 from scheduler.analysis.shapes import daemons_on, manifest_of
-from scheduler.analysis.shrinking import SpareNodes, spare_nodes
 from scheduler.analysis.withholding import reasons_to_withhold
 from scheduler.config.setup import Setup
 from scheduler.model.cluster import Cluster
@@ -15,8 +14,6 @@ from scheduler.model.words import counted
 from scheduler.snapshot import node_changes
 from scheduler.snapshot.draft import Draft
 from scheduler.snapshot.scenario import Copies, NodeCopies, Scenario
-
-__all__ = ["NodesNeeded", "SpareNodes", "nodes_needed", "spare_nodes"]
 
 _QUESTION = "How many such nodes, all there before any pending pod is placed, leave the fewest pods pending?"
 

@@ -112,7 +112,7 @@ def write_scenario(scenario: Scenario) -> str:
     fields |= {key: format_duration(fields[key]) for key in _TIMES if key in fields}
     if scenario.events:
         fields["events"] = [_written(each) for each in scenario.events]
-    return _dumped(fields)
+    return dumped(fields)
 
 
 def _scenario(fields: dict[str, Any], loose: list[Manifest]) -> Scenario:
@@ -233,10 +233,11 @@ def _text(fields: dict[str, Any], key: str) -> str:
     """A document within the scenario, which may be written as text or in place."""
     written = fields.get(key, "")
     with within(key):
-        return _dumped(written) if isinstance(written, dict) else typed(written, str)
+        return dumped(written) if isinstance(written, dict) else typed(written, str)
 
 
-def _dumped(value: Any) -> str:
+def dumped(value: Any) -> str:
+    """As the YAML that a scenario is stored in."""
     return dump(msgspec.json.decode(msgspec.json.encode(value)))
 
 

@@ -80,7 +80,10 @@ def _comparison(request: SignedInRequest, study: Study, answer: StudyAnswer) -> 
         shown = moved[: pictures.WORKLOADS_SHOWN]
         rows = pictures.metric_rows(each.metrics)
         cases.append({"of": each, "rows": rows, "moved": shown, "more": len(moved) - len(shown)})
-    return {"cases": cases, "changes": exports.diff(study.revision.setup, study.candidate.setup)}
+    return {
+        "cases": cases,
+        "changes": exports.diff(study.revision.setup, study.candidate.setup, masked=not request.user.can_edit),
+    }
 
 
 def _search(request: SignedInRequest, study: Study, answer: StudyAnswer) -> dict[str, Any]:
@@ -117,7 +120,7 @@ def _search(request: SignedInRequest, study: Study, answer: StudyAnswer) -> dict
         "trials": trials,
         "scatter": pictures.scatter(answer.trials, goal.objectives, best) if answer.trials[1:] else None,
         "rows": pictures.metric_rows(tuning.metrics) if tuning else [],
-        "changes": exports.diff(study.revision.setup, tuning.setup) if tuning else "",
+        "changes": exports.diff(study.revision.setup, tuning.setup, masked=not request.user.can_edit) if tuning else "",
         "saved": saved.get(best),
         "newer": services.newer_revision(study),
     }
