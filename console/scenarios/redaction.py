@@ -7,7 +7,7 @@ from scheduler.config.masking import mask_document
 from scheduler.snapshot.decoding import parse_documents
 from scheduler.snapshot.redaction import redact
 from scheduler.snapshot.redaction.metadata import keep_annotations
-from scheduler.snapshot.scenario import dumped as dumped
+from scheduler.snapshot.scenario import dumped
 
 
 @lru_cache(maxsize=16)

@@ -33,6 +33,8 @@ from scheduler.limits import Limit
 from scheduler.snapshot.traces import check_ratio
 
 SUITE_SCENARIOS = Limit(100, "scenarios in a suite")
+CITED_PREFIX = "Capacity study "
+"""How the name of a scenario that an answer cites begins."""
 
 
 def start_comparison(
@@ -113,7 +115,7 @@ def repeat_run(*, actor: User, study: Study, index: int) -> Run:
     """Save a cited run's scenario, and run it as the study did. Asked for again, it gives back the same run."""
     require_role(actor, Role.EDITOR)
     cited = cited_run(study, index)
-    name = f"Capacity {study.pk.hex[:8]}: {cited.title.lower()}"[:NAME_LENGTH]
+    name = f"{CITED_PREFIX}{study.pk.hex[:8]}: {cited.title.lower()}"[:NAME_LENGTH]
     # The lock makes the second of two clicks wait, and then find the first one's scenario.
     Study.objects.select_for_update(no_key=True).filter(pk=study.pk).exists()
     scenario = Scenario.objects.filter(name=name, text=checked_scenario(cited.scenario, name)).first()

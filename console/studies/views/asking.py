@@ -19,6 +19,7 @@ from console.pages.paging import page_of, search_text
 from console.pages.refusals import shown_as_message, shown_in
 from console.profiles.models import Profile, Revision
 from console.runs.forms import suggested
+from console.scenarios.models import Scenario
 from console.studies import services
 from console.studies.forms import CapacityForm, ComparisonForm, SearchForm
 from console.studies.models import Kind, Study
@@ -69,8 +70,10 @@ def search(request: SignedInRequest) -> HttpResponse:
 
 
 def capacity(request: SignedInRequest) -> HttpResponse:
+    initial, cited = suggested(request), Scenario.objects.filter(name__startswith=services.CITED_PREFIX)
     # The last run may be one that an answer cites, whose copies would be counted in the next answer.
-    initial = suggested(request) | {"scenario": request.GET.get("scenario")}
+    if "scenario" not in request.GET and cited.filter(pk=initial.get("scenario")).exists():
+        initial["scenario"] = None
     form = CapacityForm(posted(request), initial=initial)
     subtitle = "Each answer is proved by runs of the scheduler, with its queues, gangs and rules."
     return _ask(request, form, services.start_capacity, "Ask about capacity", subtitle, "Ask")
