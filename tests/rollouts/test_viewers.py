@@ -5,7 +5,6 @@ import itertools
 import json
 import re
 import zipfile
-from uuid import UUID
 
 import msgspec
 import pytest
@@ -51,6 +50,13 @@ add:
   spec: {schedulerName: volcano, containers: [{name: main, image: main}]}
 """
 QUERY = "?pod=lab/batch&name=lab/batch&at=1"
+MODELS = {
+    "effective": "revisions",
+    "timelines": "runs",
+    "changes": "change requests",
+    "cite": "studies",
+    "audit": "entrys",
+}
 OTHER_PARAMETERS = {"int": ["0", "1", "2"], "slug": ["manifests", "helm", "patch", "metrics", "trials"], "str": ["x"]}
 
 
@@ -115,9 +121,12 @@ def routes(patterns, prefix="/"):
             yield prefix + str(pattern.pattern)
 
 
-def ids_by_model():
-    rows = (list(model._base_manager.values_list("pk", flat=True)) for model in apps.get_models())
-    return [[str(pk) for pk in pks] for pks in rows if pks and isinstance(pks[0], UUID)]
+def values_of(noun, kind):
+    """What a route's parameter can be, given the part of the path before it."""
+    if kind != "uuid":
+        return OTHER_PARAMETERS[kind]
+    models = {str(model._meta.verbose_name_plural): model for model in apps.get_models()}
+    return models[MODELS.get(noun, noun)].objects.values_list("pk", flat=True)
 
 
 def text_of(response):
@@ -130,19 +139,15 @@ def text_of(response):
 
 def walk(client):
     """The text of every route, with each row that it takes. A route that takes no GET gets an empty POST."""
-    texts, models = {}, ids_by_model()
+    texts = {}
     for route in routes(get_resolver().url_patterns):
-        template, kinds = re.sub(r"<.*?>", "{}", route), re.findall(r"<(\w+):", route)
-        for ids in models if "uuid" in kinds else [[]]:
-            for values in itertools.product(*(ids if kind == "uuid" else OTHER_PARAMETERS[kind] for kind in kinds)):
-                url = template.format(*values)
-                response = client.get(url + QUERY)
-                if response.status_code == 405:
-                    response = client.post(url, {}, content_type="application/json")
-                if response.status_code == 403 or (response.status_code == 404 and len(kinds) == 1):
-                    break
-                if response.status_code != 404:
-                    texts[url] = text_of(response)
+        parameters = re.findall(r"([^/]*)/<(\w+):", route)
+        for values in itertools.product(*itertools.starmap(values_of, parameters)):
+            url = re.sub(r"<.*?>", "{}", route).format(*values)
+            response = client.get(url + QUERY)
+            if response.status_code == 405:
+                response = client.post(url, {}, content_type="application/json")
+            texts[url] = text_of(response)
     return texts
 
 
@@ -155,7 +160,7 @@ def test_no_page_or_route_shows_a_viewer_a_credential(planted, team, viewer, cli
 
     texts = walk(client)
 
-    assert {url: re.findall(".{0,40}hunter2", text)[0] for url, text in texts.items() if "hunter2" in text} == {}
+    assert "\n".join(url for url, text in texts.items() if "hunter2" in text) == ""
     masked = {re.sub(r"[0-9a-f-]{36}", "ID", url) for url, text in texts.items() if MASK in text}
     assert masked >= {
         *("/clusters/ID/", "/profiles/ID/", "/profiles/ID/history/", "/profiles/ID/effective/", "/changes/ID/"),
