@@ -5,7 +5,7 @@ from msgspec import Struct
 import scheduler
 from console.packing import digest
 from console.runs import outcomes, results
-from console.runs.comparison import MOVES_KEPT, Move, moves_between
+from console.runs.comparison import MOVES_KEPT, Move
 from console.runs.models import Run
 from scheduler.analysis.outlooks import MEASURES, measures
 from scheduler.model.result import Finding
@@ -45,11 +45,10 @@ def verdict_of(first: Run, second: Run, code: str) -> Verdict | None:
     if not (first.is_done and second.is_done):
         return None
     runs = (first, second)
-    placements = [outcomes.placements(results.outcome_of(run)) for run in runs]
     before, after = map(measures_of, runs)
     old, new = (results.findings(run) for run in runs)
     old_codes, new_codes = ([each.code for each in findings] for findings in (old, new))
-    moves = moves_between(*placements)
+    moves = outcomes.moves(*map(results.outcome_of, runs))
     withheld = list({entry.feature: None for run in runs for entry in results.unmodelled(run) if entry.decisive})
     # A finding of the config alone comes and goes whatever becomes of the pods.
     is_known = not withheld or any(finding.code == code for finding in scheduler.lint_config(first.setup))

@@ -39,11 +39,17 @@ class Plight:
 
     def is_over(self, result: Result) -> bool:
         if self.subject in self.result.placements:
+            if self._is_victim_of(self.result) and self.subject not in result.placements:
+                # It ran at the start, so it needs no other node if it is spared.
+                return not self._is_victim_of(result)
             # In a timed run, it may have been placed and have ended.
             ran = any(each.kind == "placed" and each.pod == self.subject for each in result.events)
             return bool(result.placements.get(self.subject)) or (ran and self.subject not in result.pending)
         job = result.jobs.get(self.subject)
         return job is not None and job.state in ("running", "finished")
+
+    def _is_victim_of(self, result: Result) -> bool:
+        return any(eviction.pod == self.subject for eviction in result.evictions)
 
     @cached_property
     def roles(self) -> list[Role]:

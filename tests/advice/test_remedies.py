@@ -136,3 +136,10 @@ def test_new_nodes_allow_for_the_small_pods_that_scatter_onto_them():
     spreading = scheduler.edit(STOCK, {"binpack.weight": 0})
 
     assert summaries(spreading, t.scattered_gpus(), "lab/b-large")["nodes"] == "Add 3 nodes like n0."
+
+
+def test_a_victim_is_helped_by_a_change_that_spares_it():
+    owner = {"kind": "ReplicaSet", "name": "web", "uid": "web", "controller": True}
+    objects = [node("n"), pod("web-0", 3, on="n", meta={"ownerReferences": [owner]}), pod("urgent", 3, priority=100)]
+
+    assert summaries(STOCK_KUBE, objects, "lab/web-0")["nodes"] == "Add 1 node like n."

@@ -72,7 +72,7 @@ def search(request: SignedInRequest) -> HttpResponse:
 def capacity(request: SignedInRequest) -> HttpResponse:
     initial, cited = suggested(request), Scenario.objects.filter(name__startswith=services.CITED_PREFIX)
     # The last run may be one that an answer cites, whose copies would be counted in the next answer.
-    if "scenario" not in request.GET and cited.filter(pk=initial.get("scenario")).exists():
+    if "scenario" not in request.GET and (last := initial.get("scenario")) and cited.filter(pk=last).exists():
         initial["scenario"] = None
     form = CapacityForm(posted(request), initial=initial)
     subtitle = "Each answer is proved by runs of the scheduler, with its queues, gangs and rules."
