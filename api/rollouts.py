@@ -20,7 +20,8 @@ from console.live.targets import diffs, exports
 from console.live.targets.edits import Edit
 from console.pages.answers import attachment
 from console.profiles.models import Revision
-from console.rollouts import history, reviews, services, watching
+from console.rollouts import history, reviews, services, validity, watching
+from console.rollouts.concerns import concerns
 from console.rollouts.dossier import Concern
 from console.rollouts.models import Approval, ChangeRequest, Check, Comment, Rollout, Stage
 from console.runs.comparison import Comparison
@@ -39,10 +40,11 @@ class CommentSerializer(serializers.ModelSerializer[Comment]):
 class ApprovalSerializer(serializers.ModelSerializer[Approval]):
     approver = serializers.CharField()
     acknowledged = serializers.ListField(child=serializers.CharField())
+    expires = serializers.DateTimeField()
 
     class Meta:
         model = Approval
-        fields = ["created", "approver", "seal", "acknowledged", "own_work"]
+        fields = ["created", "expires", "approver", "seal", "acknowledged", "own_work"]
 
 
 class Review(Struct):
@@ -85,12 +87,12 @@ class ChangeSerializer(ChangeRowSerializer):
     def get_review(self, change: ChangeRequest) -> Any:
         if not change.is_done:
             return None
-        plan, dossier = change.plan, change.dossier
+        plan, dossier = validity.shown_plan(change), change.dossier
         review = Review(
             diff=diffs.diff(plan),
             objects=plan.written,
             obstacles=dossier.obstacles,
-            concerns=reviews.concerns(change),
+            concerns=concerns(change),
             restart=plan.restart["after"],
             comparison=dossier.comparison,
             exports=list(exports.forms(plan)),

@@ -10,7 +10,9 @@ from console.packing import digest
 from console.runs.comparison import Comparison
 from scheduler.model.result import Finding
 
-Kind = Literal["error", "not modelled", "assumed", "not written", "regression"]
+Kind = Literal[
+    "error", "not modelled", "assumed", "not written", "regression", "unknown", "needs a restart", "other engine"
+]
 ERRORS_OF_A_CODE = 5
 
 
@@ -33,6 +35,11 @@ class Dossier(Struct, kw_only=True):
     concerns: list[Concern]
     comparison: Comparison | None
     """The revision's run against the live config's. None if the scheduler would refuse the live config."""
+
+    @property
+    def unknowns(self) -> list[Concern]:
+        """With any, neither run can be called the better."""
+        return [concern for concern in self.concerns if concern.kind == "unknown"]
 
 
 def error_concerns(findings: list[Finding], live: list[Finding]) -> Iterator[Concern]:

@@ -55,7 +55,7 @@ def events(change: ChangeRequest) -> list[Event]:
     deeds = [
         Event(
             e.created,
-            str(e.actor),
+            str(e.actor or "Weighbridge"),
             _DEEDS[e.action].format(**e.detail),
             e.detail.get("cause") or e.detail.get("reason", ""),
         )

@@ -1,10 +1,12 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import msgspec
 from django.conf import settings
-from django.db import models
+from django.db import models, transaction
 from django.urls import reverse
+from django.utils import timezone
 
+from console.accounts.models import User
 from console.audit import services as audit
 from console.audit.models import Entry
 from console.clusters.fields import SnapshotKey
@@ -22,6 +24,7 @@ from console.studies.models import Study
 from console.work.models import ACTIVE, Lane, State, Work
 
 CHECKS_SHOWN = 50
+EXPIRED = "The approval has expired."
 
 
 class Stage(models.TextChoices):
@@ -117,6 +120,25 @@ class ChangeRequest(Work):
         return bool(latest and latest.is_active)
 
     @property
+    def has_expired(self) -> bool:
+        """Whether it has an approval that is too old to write it by."""
+        return hasattr(self, "approval") and self.approval.expires <= timezone.now()
+
+    @classmethod
+    def tidy(cls) -> None:
+        """Void those whose approval has expired. A rollout that is under way sees to that itself."""
+        for change in cls.objects.filter(stage=Stage.APPROVED).select_related("approval"):
+            if change.has_expired and not change.is_moving:
+                change.void(None, EXPIRED)
+
+    @transaction.atomic
+    def void(self, actor: User | None, cause: str) -> None:
+        """For when `actor`'s doing, or the passing of time, shows that what the change rests on no longer holds."""
+        undecided = ChangeRequest.objects.filter(pk=self.pk, stage__in=(Stage.OPEN, Stage.APPROVED))
+        if undecided.update(stage=Stage.VOID, stage_reason=cause):
+            audit.record(actor, "change.voided", self, cause=cause)
+
+    @property
     def status(self) -> str:
         """The stage in words, or what is being done to it."""
         if self.stage == Stage.PREPARING:
@@ -168,6 +190,10 @@ class Approval(Record):
 
     def __str__(self) -> str:
         return f"Approval by {self.approver}"
+
+    @property
+    def expires(self) -> datetime:
+        return self.created + timedelta(days=settings.APPROVAL_DAYS)
 
 
 class Rollout(Work):

@@ -52,7 +52,7 @@ def prepare(claim: Claim[ChangeRequest]) -> None:
 
     run = _run(claim, "run", snapshot, change.revision, change.scenario)
     gaps = [*resolved.unmodelled, *(each for each in results.unmodelled(run) if not each.pods)]
-    concerns = [Concern.of("not modelled", each.feature) for each in gaps]
+    concerns = [Concern.of("not modelled", gap.feature) for gap in gaps if not gap.decisive]
     try:
         baseline = fidelity.baseline(setup, running, live)
         scheduler.resolve(baseline, cluster)
@@ -66,12 +66,19 @@ def prepare(claim: Claim[ChangeRequest]) -> None:
 
     findings = results.findings(run)
     concerns = [*error_concerns(findings, results.findings(live_run) if live_run else []), *concerns]
+    concerns += [concern for side in (run, live_run) if side for concern in _unknowns(side)]
     dossier = Dossier(
         obstacles=[*checked.obstacles, *(each.message for each in findings if each.code == FATAL)],
         concerns=list(dict.fromkeys([*concerns, *_caveats(checked)])),
         comparison=_comparison(live_run, run) if live_run else None,
     )
     claim.finish(stage=Stage.OPEN, stored_plan=msgspec.to_builtins(plan), stored_dossier=msgspec.to_builtins(dossier))
+
+
+def _unknowns(run: Run) -> Iterator[Concern]:
+    for gap in results.unmodelled(run):
+        if gap.decisive:
+            yield Concern.of("unknown", f"The runs may be wrong, since this is not modelled: {gap.feature}")
 
 
 def _caveats(checked: fidelity.Fidelity) -> Iterator[Concern]:

@@ -9,13 +9,13 @@ from django.db import transaction
 from console.accounts.models import Role, User
 from console.accounts.roles import require_role
 from console.audit import services as audit
-from console.clusters.connections import check_identity, connection_to
 from console.clusters.models import Cluster
 from console.errors import ConflictError
 from console.live.errors import ClusterError, OtherClusterError
 from console.live.targets import writing
 from console.profiles.models import Revision
-from console.rollouts.dossier import Concern
+from console.rollouts import validity
+from console.rollouts.concerns import concerns
 from console.rollouts.models import Approval, ChangeRequest, Citation, Comment, Stage
 from console.runs.services import MAX_SEED
 from console.scenarios.models import Scenario
@@ -25,7 +25,6 @@ from console.work.models import ACTIVE, State
 from scheduler.errors import InputError
 
 TEXT_LENGTH = 10_000
-LOOK_SECONDS = 5
 
 
 @transaction.atomic
@@ -90,15 +89,6 @@ def is_own_work(actor: User, change: ChangeRequest) -> bool:
     return actor.pk in (change.requested_by_id, change.revision.author_id)
 
 
-def concerns(change: ChangeRequest) -> list[Concern]:
-    """What its approver must acknowledge."""
-    worse = (study for study in change.studies.order_by("created") if study.regressions)
-    regressions = (
-        Concern.of("regression", f"{study}. Worse: {'; '.join(study.regressions):.2000}.") for study in worse
-    )
-    return [*change.dossier.concerns, *regressions]
-
-
 def approve(*, actor: User, change: ChangeRequest, acknowledged: Collection[str] = (), text: str = "") -> Approval:
     """`acknowledged` must hold the id of each of its `concerns`."""
     require_role(actor, Role.APPROVER)
@@ -111,7 +101,7 @@ def approve(*, actor: User, change: ChangeRequest, acknowledged: Collection[str]
     if obstacles := change.dossier.obstacles:
         raise ConflictError(f"This change cannot be approved. {' '.join(obstacles)}")
     if cause := _drift(change):
-        void(actor, change, cause)
+        change.void(actor, cause)
         raise ConflictError(f"This change is void. {cause}")
     with transaction.atomic():
         if locked(change).stage != Stage.OPEN:
@@ -149,14 +139,6 @@ def withdraw(*, actor: User, change: ChangeRequest, text: str = "") -> ChangeReq
     return _close(actor, change, Stage.WITHDRAWN, _checked_text(text, "text"))
 
 
-@transaction.atomic
-def void(actor: User, change: ChangeRequest, cause: str) -> None:
-    """For when `actor`'s doing shows that what the change rests on no longer holds."""
-    undecided = queueing.same_row(change).filter(stage__in=(Stage.OPEN, Stage.APPROVED))
-    if undecided.update(stage=Stage.VOID, stage_reason=cause):
-        audit.record(actor, "change.voided", change, cause=cause)
-
-
 def locked(change: ChangeRequest) -> ChangeRequest:
     """The row as it is now. Whoever closes a change or starts a rollout of it holds this lock."""
     return ChangeRequest.objects.select_for_update(no_key=True).get(pk=change.pk)
@@ -179,16 +161,17 @@ def _close(actor: User, change: ChangeRequest, stage: Stage, text: str) -> Chang
 
 def _drift(change: ChangeRequest) -> str:
     """A quick look, to spare an approval that is void already. The rollout looks again, and does not give up."""
-    if not (cluster := change.cluster):
-        raise ConflictError(f"{change.cluster_name} has been removed from the console.")
     try:
-        with connection_to(cluster) as connection:
-            connection.pauses, connection.read_seconds = (), LOOK_SECONDS
-            check_identity(cluster, connection)
-            errors = (writing.drift(edit, writing.read(connection, edit), "before") for edit in change.plan.edits)
-            return str(next(filter(None, errors), ""))
-    except ClusterError as error:
-        return str(error) if isinstance(error, OtherClusterError) else ""
+        with validity.quick_look(change) as connection:
+            for edit in change.plan.edits:
+                if error := writing.drift(edit, writing.read(connection, edit), "before"):
+                    raise error
+            validity.check_unchanged(connection, change)
+    except (writing.DriftError, OtherClusterError) as error:
+        return str(error)
+    except ClusterError:
+        pass
+    return ""
 
 
 def _not_now(change: ChangeRequest, done: str) -> ConflictError:

@@ -10,10 +10,11 @@ from console.accounts.models import Role, User
 from console.accounts.roles import require_role
 from console.audit import services as audit
 from console.errors import ConflictError
+from console.live.errors import ClusterError, OtherClusterError
 from console.live.targets import exports
-from console.live.targets.writing import Journal
-from console.rollouts import reviews, watching
-from console.rollouts.models import Approval, ChangeRequest, Rollout, Stage
+from console.live.targets.writing import DriftError, Journal
+from console.rollouts import reviews, validity, watching
+from console.rollouts.models import EXPIRED, Approval, ChangeRequest, Rollout, Stage
 from console.work import queueing
 from console.work.models import ACTIVE
 from scheduler.errors import InputError
@@ -43,12 +44,14 @@ def start_rollout(*, actor: User, change: ChangeRequest) -> Rollout:
     check_approval(change, forwards=True)
     if change.stage == Stage.ROLLED_OUT:
         raise ConflictError("This change has been rolled out already.")
+    if change.has_expired:
+        raise ConflictError(f"{EXPIRED} Request the change again.")
     return _start(actor, change, is_rollback=False)
 
 
 @transaction.atomic
 def start_rollback(*, actor: User, change: ChangeRequest) -> Rollout:
-    """The approval covers the way back, so this needs no other."""
+    """The approval covers the way back, so this needs no other, even once that has expired or is void."""
     require_role(actor, Role.APPROVER)
     change = reviews.locked(change)
     check_approval(change, forwards=False)
@@ -73,9 +76,17 @@ def export(*, actor: User, change: ChangeRequest, form: str) -> Export:
     """The approved change, for whatever deploys the scheduler."""
     require_role(actor, Role.VIEWER)
     check_approval(change, forwards=True)
-    plan = change.plan
+    plan = validity.plan_of(change)
     if form not in (forms := exports.forms(plan)):
         raise InputError(f"This change can be had as: {', '.join(forms)}.", place="form")
+    try:
+        with validity.quick_look(change) as connection:
+            validity.check_exportable(connection, change)
+    except (DriftError, OtherClusterError) as error:
+        change.void(actor, str(error))
+        raise ConflictError(f"The approval no longer holds. {error} Request the change again.") from error
+    except ClusterError as error:
+        raise ConflictError(f"The approval could not be checked against the cluster. {error}") from error
     return Export(forms[form].filename, forms[form].render(plan))
 
 

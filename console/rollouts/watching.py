@@ -1,7 +1,9 @@
 """Watching a cluster after a rollout. Each look is a row of its own, so that no worker is held in between."""
 
-from datetime import timedelta
+from collections.abc import Mapping
+from datetime import datetime, timedelta
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
@@ -12,8 +14,9 @@ from console.clusters.connections import check_identity, connection_to
 from console.live.connection import Connection
 from console.live.errors import ClusterError
 from console.live.targets import confirming
-from console.live.targets.confirming import Load, Process, Sign
-from console.live.targets.plan import Plan
+from console.live.targets.confirming import Process
+from console.live.targets.statuses import Load, Sign
+from console.rollouts import validity
 from console.rollouts.models import Check, Rollout
 from console.runs import outcomes, results
 from console.runs.models import Run
@@ -48,32 +51,38 @@ def predicted_by(rollout: Rollout) -> Run | None:
     return change.live_run if change.live_run and not change.live_run.scenario_text else None
 
 
-def sample(connection: Connection, plan: Plan) -> dict[str, Any] | None:
+def _placements(run: Run | None) -> Mapping[str, str | None]:
+    return outcomes.placements(results.outcome_of(run)) if run else {}
+
+
+def sample(connection: Connection, rollout: Rollout) -> dict[str, Any] | None:
     """For `Rollout.before`. To miss it is no reason to hold up a rollback."""
+    plan, placements = rollout.change.plan, _placements(predicted_by(rollout))
     try:
         restarts = {_key(each): each.restarts for each in confirming.processes(connection, plan)}
-        return {"restarts": restarts, "pending": len(confirming.waiting_pods(connection, plan))}
+        return {"restarts": restarts, "pending": len(confirming.waiting_pods(connection, plan, placements))}
     except ClusterError:
         return None
 
 
 def check(claim: Claim[Check]) -> None:
     rollout = claim.row.rollout
-    plan, cluster = rollout.change.plan, rollout.change.cluster
+    plan, cluster = validity.plan_of(rollout.change), rollout.change.cluster
     if not cluster:
         raise ClusterError(f"{rollout.change.cluster_name} has been removed from the console.")
+    run = predicted_by(rollout)
+    placements = _placements(run)
     with connection_to(cluster) as connection:
         connection.pauses = ()
         check_identity(cluster, connection)
         running = confirming.processes(connection, plan)
-        waiting = confirming.waiting_pods(connection, plan)
-        config = rollout.journal.objects.get(plan.config.title)
-        written = (config and config.written) or rollout.created
+        waiting = confirming.waiting_pods(connection, plan, placements)
         sign = confirming.overwritten(connection, plan, rollout.side) or confirming.confirm(
-            connection, plan, rollout.side, written, running
+            connection, plan, rollout.side, _written(rollout), running
         )
-    run = predicted_by(rollout)
-    placements = outcomes.placements(results.outcome_of(run)) if run else {}
+    if sign.load in (Load.LOADED, Load.RELOADED) and (earlier_one := _awaiting_restart(rollout, running)):
+        left = f"An earlier {earlier_one.noun}, of {earlier_one.change}, still needs a restart."
+        sign = Sign(Load.NEEDS_RESTART, f"{left} {sign.evidence}")
     unexpected = sorted(pod for pod in waiting if placements.get(pod))
     earlier = rollout.before["restarts"] if rollout.before else None
     with transaction.atomic():
@@ -87,6 +96,23 @@ def check(claim: Claim[Check]) -> None:
             unexpected=unexpected[:PODS_NAMED],
             unexpected_count=len(unexpected) if run else None,
         )
+
+
+def _written(rollout: Rollout) -> datetime:
+    config = rollout.journal.objects.get(rollout.change.plan.config.title)
+    return (config and config.written) or rollout.created
+
+
+def _awaiting_restart(rollout: Rollout, running: list[Process]) -> Rollout | None:
+    """A reload does not make up for what an earlier one left undone. A rollout and its rollback cancel out."""
+    standing: dict[UUID, Rollout] = {}
+    done = Rollout.objects.filter(target=rollout.target, state=State.DONE, created__lte=rollout.created)
+    for earlier in done.select_related("change").order_by("-created").iterator():
+        if all(process.began_after(_written(earlier)) for process in running):
+            break
+        if not standing.pop(earlier.change_id, None):
+            standing[earlier.change_id] = earlier
+    return next((earlier for earlier in standing.values() if earlier.change.plan.restart[earlier.side]), None)
 
 
 def _note(rollout: Rollout, sign: Sign) -> Sign:

@@ -11,8 +11,9 @@ from console.errors import ConflictError
 from console.live.errors import OtherClusterError
 from console.live.targets import confirming
 from console.live.targets.edits import Edit
+from console.live.targets.statuses import Sign
 from console.live.targets.writing import Journal, Writer
-from console.rollouts import reviews, services, watching
+from console.rollouts import reviews, services, validity, watching
 from console.rollouts.models import ChangeRequest, Rollout, Stage
 from console.work import queueing
 from console.work.claims import Claim
@@ -22,6 +23,7 @@ from scheduler.errors import InputError
 def write(claim: Claim[Rollout]) -> None:
     rollout, journal = claim.row, claim.row.journal
     try:
+        sign = confirming.first_sign(validity.plan_of(rollout.change), rollout.side)
         _write(claim, journal)
     except (InputError, ConflictError) as error:
         with transaction.atomic():
@@ -30,9 +32,9 @@ def write(claim: Claim[Rollout]) -> None:
             claim.fail(InputError(str(error)))
             audit.record(rollout.started_by, f"{rollout.noun}.failed", rollout, cause=str(error))
             if not rollout.is_rollback and (journal.drifted or isinstance(error, OtherClusterError)):
-                reviews.void(rollout.started_by, rollout.change, journal.undoing or str(error))
+                rollout.change.void(rollout.started_by, journal.undoing or str(error))
     else:
-        _finish(claim)
+        _finish(claim, sign)
 
 
 def _write(claim: Claim[Rollout], journal: Journal) -> None:
@@ -43,9 +45,16 @@ def _write(claim: Claim[Rollout], journal: Journal) -> None:
     with connection_to(cluster) as connection:
         check_identity(cluster, connection)
         if rollout.attempt == 1:
-            claim.update(before=watching.sample(connection, change.plan))
-        writer = Writer(connection, change.plan, journal, partial(_record, claim))
+            claim.update(before=watching.sample(connection, rollout))
+        writer = Writer(
+            connection,
+            change.plan,
+            journal,
+            partial(_record, claim),
+            partial(validity.check_unchanged, connection, change),
+        )
         if rollout.is_rollback:
+            validity.check_way_back(connection, change)
             writer.revert()
         else:
             writer.apply()
@@ -62,10 +71,9 @@ def _record(claim: Claim[Rollout], journal: Journal, written: Edit | None) -> No
 
 
 @transaction.atomic
-def _finish(claim: Claim[Rollout]) -> None:
+def _finish(claim: Claim[Rollout], sign: Sign) -> None:
     rollout = claim.row
     change = reviews.locked(rollout.change)
-    sign = confirming.first_sign(change.plan, rollout.side)
     # First, or this could deadlock with the start of a rollout that holds its change and waits for our target.
     _void_overtaken(rollout)
     claim.finish(load=sign.load, evidence=sign.evidence)
@@ -83,8 +91,6 @@ def _void_overtaken(rollout: Rollout) -> None:
             if edit := ours.get(theirs.title):
                 now = None if edit.side(rollout.side) is None else edit.manifest(rollout.side)
                 if not theirs.holds(now, "before"):
-                    reviews.void(
-                        rollout.started_by,
-                        other,
-                        f"{edit.title} has changed, by the {rollout.noun} of {rollout.change}.",
+                    other.void(
+                        rollout.started_by, f"{edit.title} has changed, by the {rollout.noun} of {rollout.change}."
                     )

@@ -156,7 +156,7 @@ def test_a_target_that_is_absent_or_unclear_is_named():
 
 
 ARGUMENT = "configurations:\n- name: allocate\n  arguments: {predicateErrorCacheEnable: false}\n"
-PROPERTY = "        properties: {application.sort.policy: fair}\n"
+PROPERTY = "        properties: {application.sort.priority: disabled}\n"
 
 
 @pytest.mark.parametrize(
@@ -168,7 +168,8 @@ PROPERTY = "        properties: {application.sort.policy: fair}\n"
         (PACKING, [objects.volcano_pod(subPath=KEY)], "subPath", "subPath"),
         (samples.PACK, [], "only when it starts", "only when it starts"),
         (BINPACKING, [], "", ""),
-        (YUNIKORN + PROPERTY, [], "", "application.sort.policy of default.root"),
+        (YUNIKORN + PROPERTY, [], "", "application.sort.priority of root"),
+        (PACKING + "metrics: {interval: 5s}\n", [], "interval", "interval"),
         (
             BINPACKING,
             [config_map(DEFAULTS_MAP, {"service.enableConfigHotRefresh": "false"})],
@@ -233,6 +234,35 @@ def test_only_forms_that_can_hold_the_change_are_offered():
     assert yaml.safe_load(exports.FORMS["helm"].render(plan_of(BINPACKING))) == {
         "yunikornDefaults": {"queues.yaml": BINPACKING}
     }
+
+
+@pytest.mark.parametrize(
+    ("text", "path", "image", "offered"),
+    [
+        (PACKING, VOLCANO_MAP, "vc-scheduler:v1.9.1", False),
+        (PACKING, VOLCANO_MAP, "vc-scheduler:v1.10.0", True),
+        (BINPACKING, objects.YUNIKORN_MAP, "yunikorn:scheduler-1.1.0", False),
+        (BINPACKING, objects.YUNIKORN_MAP, "yunikorn:scheduler-1.2.0", True),
+    ],
+)
+def test_helm_values_are_offered_only_where_the_chart_reads_them(text, path, image, offered):
+    plan = plan_of(text, live=[*objects.configs(), objects.scheduler_pod(path, image)])
+
+    assert ("helm" in exports.forms(plan)) == offered
+
+
+def test_helm_values_are_not_offered_for_a_file_that_they_would_remove():
+    plan = plan_of(PACKING, live=[config_map(VOLCANO_MAP, {"volcano-scheduler-ci.conf": VOLCANO})])
+
+    assert list(exports.forms(plan)) == ["manifests", "patch"]
+
+
+def test_a_scheduler_in_the_middle_of_an_upgrade_is_an_obstacle():
+    old = objects.scheduler_pod(VOLCANO_MAP, "vc-scheduler:v1.14.0", name="old")
+
+    _, checked = prepared(PACKING, live=[*objects.configs(), objects.volcano_pod(), old])
+
+    assert "vc-scheduler:v1.14.0 and vc-scheduler:v1.15.1" in checked.obstacles[0]
 
 
 def test_a_queues_diff_does_not_depend_on_the_order_of_its_keys():

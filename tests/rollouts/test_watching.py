@@ -7,8 +7,10 @@ import time
 import pytest
 
 from console.errors import ConflictError
-from console.live.targets.confirming import checksum, read_volcano_log
+from console.live.targets.confirming import checksum
+from console.live.targets.volcano_log import read_volcano_log
 from console.rollouts import services
+from console.rollouts.concerns import concerns
 from console.work import sweep
 from tests.rollouts import objects
 from tests.rollouts.objects import BINPACKING, KEY, PACKING, VOLCANO, VOLCANO_MAP, YUNIKORN, queue
@@ -18,6 +20,14 @@ NAMES = "[enqueue allocate backfill]", "[priority gang predicates proportion bin
 FINISHED = "I0101 scheduler.go:160] Finished loading scheduler config. Final state: actions={}, plugins={}\n"
 LOADED = FINISHED.format(*NAMES)
 INVALID = f"E0101 scheduler.go:196] Scheduler config {PACKING} is invalid: failed to find Action x\n"
+POD_GROUP = 'E0101 10:00:00.000001       1 cache.go:90] PodGroup.scheduling.volcano.sh "a" is invalid: spec.queue\n'
+
+
+def whole(config, between=""):
+    """As `logLoadedSchedulerConf` writes it."""
+    header = "I0101 10:00:00.000001       1 scheduler.go:{}] "
+    lines = (f"{header.format(160)}{line}\n{between}" for line in config.strip().split("\n"))
+    return f"{header.format(158)}Successfully loaded Scheduler conf as follows:\n{''.join(lines)}"
 
 
 def sha(text):
@@ -37,10 +47,66 @@ def sha(text):
         pytest.param(INVALID + LOADED, "refused by the scheduler", id="success-follows-a-failure"),
         pytest.param(INVALID + LOADED + LOADED, "reloaded, weights unconfirmed", id="a-later-load"),
         pytest.param(FINISHED.format(NAMES[0], "[priority gang]"), "written", id="other-plugins"),
+        pytest.param(POD_GROUP, None, id="an-invalid-pod-group"),
+        pytest.param(POD_GROUP + LOADED + POD_GROUP, "reloaded, weights unconfirmed", id="a-load-among-pod-groups"),
+        pytest.param(INVALID.replace(PACKING, VOLCANO) + LOADED, "written", id="another-config-was-refused"),
+        pytest.param(INVALID.replace("Scheduler", "scheduler"), "refused by the scheduler", id="refused-before-1.9"),
+        pytest.param(
+            "F0101 scheduler.go:199] Invalid scheduler configuration and default configuration fallback is disabled\n",
+            "refused by the scheduler",
+            id="refused-with-no-fallback",
+        ),
+        pytest.param(
+            f"E0101 scheduler.go:189] Failed to read the Scheduler config in 'x', using previous\n{LOADED}",
+            "written",
+            id="the-file-was-unreadable",
+        ),
+        pytest.param(whole(PACKING), "loaded", id="from-1.16"),
+        pytest.param(
+            whole(PACKING, "I0101 10:00:00.000002       1 scheduler.go:125] Start scheduling ...\n") + POD_GROUP,
+            "loaded",
+            id="among-other-messages",
+        ),
+        pytest.param(whole(VOLCANO), "written", id="another-weight"),
+        pytest.param(whole(f"{PACKING}      binpack.cpu: 5\n"), "written", id="a-longer-text"),
+        pytest.param(whole(VOLCANO) + whole(PACKING), "loaded", id="after-the-built-in-config"),
+        pytest.param(whole(PACKING) + whole(VOLCANO), "written", id="replaced-since"),
+        pytest.param(whole(VOLCANO) + INVALID, "refused by the scheduler", id="refused-from-1.16"),
+        pytest.param(INVALID + whole(PACKING), "loaded", id="no-false-success-follows-from-1.16"),
     ],
 )
 def test_what_volcanos_log_shows(log, load):
     assert getattr(read_volcano_log(log, PACKING), "load", None) == load
+
+
+def test_nothing_of_a_logged_config_is_passed_on():
+    config = f"{PACKING}\r\nmetrics:\r\n  elasticsearch.password: hunter2 # is invalid: hunter2\r\n"
+    refusal = f"E0101 scheduler.go:201] Scheduler config {config.strip()} is invalid: yaml: unknown anchor 'hunter2'\n"
+
+    signs = [read_volcano_log(log, text) for log in (whole(config), refusal) for text in (config, PACKING)]
+
+    assert [sign.load for sign in signs] == ["loaded", "written", "refused by the scheduler", "written"]
+    assert "hunter2" not in str(signs)
+
+
+def test_volcano_is_loaded_once_it_logs_the_very_text(team, relay):
+    relay.log = whole(PACKING)
+
+    assert team.roll_out(team.approved()).load == "loaded"
+
+
+def test_what_a_reload_leaves_undone_is_said_before_approval_and_outlasts_the_next_reload(team, relay):
+    limited = f"{YUNIKORN}        maxapplications: 5\n"
+    relay.rest = json.dumps({"Checksum": sha(limited)})
+    change = team.request(limited)
+    assert ["maxapplications" in c.text for c in concerns(change) if c.kind == "needs a restart"] == [True]
+    assert team.roll_out(team.approve(change)).load == "needs a restart"
+
+    packing = limited.replace("fair", "binpacking")
+    relay.rest = json.dumps({"Checksum": sha(packing)})
+    rollout = team.roll_out(team.approved(packing))
+
+    assert (rollout.load, rollout.evidence.startswith("An earlier rollout")) == ("needs a restart", True)
 
 
 def test_yunikorns_checksum_leaves_out_its_own_key():
@@ -103,8 +169,9 @@ def test_restarts_and_waiting_pods_stand_beside_the_prediction(team, plane):
     assert (rollout.load, check.restarts, check.ready) == ("scheduler is crashing", 3, 0)
 
     check = team.roll_out(team.approved(samples.PACK)).ended_checks[0]
-    assert (check.pending, check.unexpected) == (2, ["lab/p1-small", "lab/p2-large"])
-    assert check.rollout.change.forecast.summary.pending == 0
+    # The three schedulers' own pods name a scheduler that does not run, and count as pending on both sides.
+    assert (check.pending, check.unexpected) == (2 + 3, ["lab/p1-small", "lab/p2-large"])
+    assert check.rollout.change.forecast.summary.pending == 3
 
 
 def test_a_write_that_a_sync_undoes_is_noticed(team, plane):
@@ -114,6 +181,21 @@ def test_a_write_that_a_sync_undoes_is_noticed(team, plane):
     plane.patch(VOLCANO_MAP, {"data": {KEY: VOLCANO}})
 
     assert (team.look(rollout).load, "Flux (Kustomization infra)" in rollout.evidence) == ("overwritten", True)
+
+
+def test_a_config_that_overrides_yunikorns_defaults_is_noticed(team, plane, relay):
+    defaults = objects.YUNIKORN_MAP.replace("-configs", "-defaults")
+    plane.apply(objects.config_map(defaults, {"queues.yaml": YUNIKORN}))
+    plane.patch(objects.YUNIKORN_MAP, {"data": {"queues.yaml": None}})
+    relay.rest = json.dumps({"Checksum": sha(BINPACKING)})
+    rollout = team.roll_out(team.approved(BINPACKING))
+    assert rollout.load == "loaded"
+
+    plane.patch(objects.YUNIKORN_MAP, {"data": {"queues.yaml": YUNIKORN}})
+    team.look(rollout)
+    plane.delete(defaults)
+
+    assert (rollout.load, "overrides" in rollout.evidence) == ("overwritten", True)
 
 
 def test_the_watch_lasts_for_the_set_time_and_holds_no_worker(team, settings, django_capture_on_commit_callbacks):

@@ -2,45 +2,26 @@
 
 import hashlib
 import re
+from collections.abc import Container
 from datetime import datetime, timedelta
-from enum import StrEnum
 from typing import NamedTuple
 
 from console.live.connection import Connection, path_of
 from console.live.errors import ClusterError
-from console.live.targets import restarts, writing
+from console.live.targets import installation, writing
 from console.live.targets.edits import Side
 from console.live.targets.plan import Plan
+from console.live.targets.statuses import Load, Sign
+from console.live.targets.volcano_log import read_volcano_log
 from scheduler.model.cluster import Manifest
 from scheduler.snapshot.kinds import KUBE, YUNIKORN
-from scheduler.snapshot.programs import scheduler_in
 
 LOG_BYTES = 2**25
 FILE_DELAY = timedelta(minutes=2)
 """How long the kubelet may take to bring a mounted file up to date."""
 YUNIKORN_SERVICE = ("yunikorn-service", 9080)
 
-_VOLCANO_LOG = re.compile(
-    r"(?P<refused> is invalid: .*|Failed to read (?:the )?[Ss]cheduler config.*)"
-    r"|(?:Successfully loaded [Ss]cheduler conf, |Finished loading scheduler config\. Final state: )"
-    r"actions[:=] ?\[(?P<actions>[^\]]*)\], plugins[:=] ?\[(?P<plugins>[^\]]*)\]"
-)
 _CHECKSUM = re.compile(r'(?:"Checksum": ?"|^checksum: "?)([0-9A-F]{64})', re.MULTILINE)
-
-
-class Load(StrEnum):
-    WRITTEN = "written"
-    NEEDS_RESTART = "needs a restart"
-    RELOADED = "reloaded, weights unconfirmed"
-    LOADED = "loaded"
-    REFUSED = "refused by the scheduler"
-    CRASHING = "scheduler is crashing"
-    OVERWRITTEN = "overwritten"
-
-
-class Sign(NamedTuple):
-    load: Load
-    evidence: str
 
 
 class Process(NamedTuple):
@@ -68,37 +49,34 @@ def first_sign(plan: Plan, side: Side) -> Sign:
 
 
 def processes(connection: Connection, plan: Plan) -> list[Process]:
-    found = []
-    for pod in connection.items(path_of("v1", "pods", plan.config.namespace)):
-        metadata, spec, status = pod["metadata"], pod["spec"], pod.get("status", {})
-        mounts = any(each.get("configMap", {}).get("name") == plan.config.name for each in spec.get("volumes", ()))
-        if status.get("phase") in ("Succeeded", "Failed") or (plan.scheduler == KUBE and not mounts):
-            continue
-        states = {each["name"]: each for each in status.get("containerStatuses", ())}
-        for container in spec["containers"]:
-            if (scheduler_in(container["image"]) or ("",))[0] == plan.scheduler:
-                found.append(_process(metadata, container["name"], states.get(container["name"], {})))
-    return found
+    pods = connection.items(path_of("v1", "pods", plan.config.namespace))
+    return [
+        _process(pod, container["name"])
+        for pod, container in installation.containers(pods, plan.scheduler, plan.config)
+    ]
 
 
-def waiting_pods(connection: Connection, plan: Plan) -> list[str]:
-    """The scheduler's pods that have no node, as `namespace/name`."""
+def waiting_pods(connection: Connection, plan: Plan, counted: Container[str]) -> list[str]:
+    """The pods with no node, as `namespace/name`: the scheduler's, and any others that a run has `counted`."""
     return connection.gather(
         "/api/v1/pods",
         lambda page: [
-            f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"
+            key
             for pod in page.get("items") or ()
-            if pod["spec"].get("schedulerName") in plan.scheduler_names
+            if (key := f"{pod['metadata']['namespace']}/{pod['metadata']['name']}") in counted
+            or pod["spec"].get("schedulerName") in plan.scheduler_names
         ],
         fieldSelector="spec.nodeName=,status.phase=Pending",
     )
 
 
 def overwritten(connection: Connection, plan: Plan, side: Side) -> Sign | None:
-    for edit in plan.written:
+    # YuniKorn's other ConfigMap is not written, but a config in it would override ours.
+    for edit in plan.edits if plan.scheduler == YUNIKORN else plan.written:
         if not edit.holds(writing.read(connection, edit), side):
             suspect = f" It belongs to {edit.manager}." if edit.manager else ""
-            return Sign(Load.OVERWRITTEN, f"{edit.title} no longer holds what was written.{suspect}")
+            what = "no longer holds what was written" if edit.writes else "holds a config that overrides this one"
+            return Sign(Load.OVERWRITTEN, f"{edit.title} {what}.{suspect}")
     return None
 
 
@@ -136,31 +114,6 @@ def checksum(config: str) -> str:
     return hashlib.sha256(config.encode()).hexdigest().upper()
 
 
-def read_volcano_log(log: str, config: str) -> Sign | None:
-    """What its last reload came to. Volcano logs its line of success after a failure too."""
-    sign, refusal = None, ""
-    for line in _VOLCANO_LOG.finditer(log):
-        if line["refused"]:
-            refusal = line["refused"].strip()
-            sign = Sign(Load.REFUSED, f"logged “{refusal:.300}”, so it does not run this config.")
-        elif refusal:
-            refusal = ""
-        else:
-            sign = _compare_names(line["actions"].split(), line["plugins"].split(), config)
-    return sign
-
-
-def _compare_names(actions: list[str], plugins: list[str], config: str) -> Sign:
-    values = restarts.plain(config)
-    listed = [name.strip() for name in str(values.get("actions", "")).split(",")]
-    names = f"the actions [{' '.join(actions)}] and plugins [{' '.join(plugins)}]"
-    if (actions, plugins) != (listed, [str(each.get("name")) for each in restarts.volcano_plugins(values)]):
-        return Sign(Load.WRITTEN, f"logged a load with {names}, which are not this config's.")
-    return Sign(
-        Load.RELOADED, f"logged a load after the write, with no error, listing {names}. It never reports weights."
-    )
-
-
 def _volcano(connection: Connection, namespace: str, config: str, written: datetime, running: list[Process]) -> Sign:
     """The least that any replica has shown, since any may be the leader."""
     signs = []
@@ -172,7 +125,7 @@ def _volcano(connection: Connection, namespace: str, config: str, written: datet
         silent = Sign(Load.WRITTEN, f"has logged no load {where}since the write. {hint}")
         sign = read_volcano_log(log, config) or silent
         signs.append(Sign(sign.load, f"Pod {each.pod} {sign.evidence}"))
-    order = (Load.REFUSED, Load.WRITTEN, Load.RELOADED)
+    order = (Load.REFUSED, Load.WRITTEN, Load.RELOADED, Load.LOADED)
     unseen = Sign(Load.WRITTEN, f"No pod of Volcano's scheduler is in {namespace}, so there is no log to read.")
     return min(signs, key=lambda sign: order.index(sign.load), default=unseen)
 
@@ -190,7 +143,9 @@ def _yunikorn(connection: Connection, namespace: str, config: str) -> Sign:
     return Sign(Load.WRITTEN, f"YuniKorn reports the checksum {found[1]}, and this text's is {checksum(config)}.")
 
 
-def _process(metadata: Manifest, container: str, status: Manifest) -> Process:
+def _process(pod: Manifest, container: str) -> Process:
+    metadata, statuses = pod["metadata"], pod.get("status", {}).get("containerStatuses", ())
+    status: Manifest = next((status for status in statuses if status["name"] == container), {})
     state = status.get("state", {})
     started = state.get("running", {}).get("startedAt")
     return Process(

@@ -1,6 +1,7 @@
 """A plan in the forms that deployment tools take."""
 
 import json
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,7 +10,13 @@ import yaml
 from console.live.targets import restarts
 from console.live.targets.edits import QUEUE, Edit
 from console.live.targets.plan import Plan
+from scheduler.config.versions import format_version
 from scheduler.snapshot.kinds import VOLCANO, YUNIKORN
+from scheduler.snapshot.yaml_scalars import Dumper
+
+_CHART_TAKES_CONFIG = {VOLCANO: (1, 10), YUNIKORN: (1, 2)}
+"""The first release of each chart that reads the value that we set. An older one would ignore it without a word."""
+_VOLCANO_CHART_KEY = "data/volcano-scheduler.conf"
 
 
 class Form(NamedTuple):
@@ -19,7 +26,7 @@ class Form(NamedTuple):
     suits: Callable[[Plan], bool]
 
 
-class _Dumper(yaml.SafeDumper):
+class _Dumper(Dumper):
     """Writes a config as a literal block wherever that keeps its bytes."""
 
 
@@ -51,7 +58,22 @@ def _patch(edit: Edit) -> dict[str, Any]:
     return {"patch": _yaml(edit.patch(edit.before or {}, "after") | head)}
 
 
+def _suits_helm(plan: Plan) -> bool:
+    if not plan.config.writes or plan.scheduler not in _CHART_TAKES_CONFIG or plan.flavour == "cce":
+        return False
+    # With the override, the chart's ConfigMap has this one key, whichever file the scheduler is told to read.
+    if plan.scheduler == VOLCANO and plan.config.keys != (_VOLCANO_CHART_KEY,):
+        return False
+    release = tuple(map(int, re.findall("[0-9]+", plan.version)[:2]))
+    return not release or release >= _CHART_TAKES_CONFIG[plan.scheduler]
+
+
 def _helm_values(plan: Plan) -> str:
+    since = format_version(_CHART_TAKES_CONFIG[plan.scheduler])
+    return f"# The chart reads these values from {since} on.\n{_values(plan)}"
+
+
+def _values(plan: Plan) -> str:
     text = plan.config.text("after")
     if plan.scheduler == VOLCANO:
         return _queues_note(plan) + _yaml({"custom": {"scheduler_config_override": text}})
@@ -70,12 +92,7 @@ def _add_on(plan: Plan) -> str:
 
 FORMS = {
     "manifests": Form("Manifests", "manifests.yaml", _manifests, lambda plan: True),
-    "helm": Form(
-        "Helm values",
-        "values.yaml",
-        _helm_values,
-        lambda plan: plan.config.writes and plan.scheduler in (VOLCANO, YUNIKORN) and plan.flavour != "cce",
-    ),
+    "helm": Form("Helm values", "values.yaml", _helm_values, _suits_helm),
     # A patch cannot create an object, and half a change is not what was approved.
     "patch": Form(
         "Patches for a kustomization",

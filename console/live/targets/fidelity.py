@@ -50,12 +50,18 @@ def check(cluster: Cluster, setup: Setup, running: Installed, live: Setup, plan:
         obstacles = what_ifs or list(_of_process(cluster, setup, written)) or list(_of_values(cluster, setup, written))
     except InputError as error:
         obstacles = [f"The scheduler would refuse the config as it would be written: {error}"]
+    obstacles += _of_replicas(plan)
     unwritten = [] if obstacles else [*_unwritten(cluster, setup, written, running), *_queue_metadata(cluster, setup)]
     return Fidelity(obstacles, list(_assumed(cluster, setup, running)), unwritten)
 
 
 def _shows_flags(running: Installed) -> bool:
     return bool(running.pod) or running.name == YUNIKORN
+
+
+def _of_replicas(plan: Plan) -> Iterator[str]:
+    if (shown := plan.installation) and len({program.version for program in shown.programs}) > 1:
+        yield f"The scheduler's pods run {shown.images}. Request the change again when they all run one version."
 
 
 def _of_process(cluster: Cluster, setup: Setup, written: Setup) -> Iterator[str]:

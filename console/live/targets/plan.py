@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from console.live.targets.edits import Edit, Side
+from console.live.targets.installation import Installation
 from scheduler.snapshot.kinds import KUBE
 
 
@@ -18,6 +19,10 @@ class Plan(Struct, frozen=True, kw_only=True):
     """Volcano's Queues, parents first; or the ConfigMap that would override YuniKorn's."""
     restart: dict[Side, list[str]] = {}
     """Why the scheduler must restart to take up each side; empty if it reloads."""
+    version: str = ""
+    """The scheduler's, by the cluster or else by the revision. Empty if neither tells."""
+    installation: Installation | None = None
+    """What the review rests on besides the objects."""
 
     @property
     def edits(self) -> tuple[Edit, ...]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import structs
 
-from console.live.targets import restarts
+from console.live.targets import installation, restarts
 from console.live.targets.edits import CONFIG_MAP, QUEUE, QUEUE_DEFAULTS, Edit, Fields, is_blank, owned
 from console.live.targets.managers import manager_of
 from console.live.targets.plan import Plan
@@ -52,17 +52,28 @@ def make_plan(cluster: Cluster, setup: Setup, running: Installed, live: Setup) -
     )
     if running.name == VOLCANO:
         others = _queues(cluster, setup)
-    pods = list(cluster.manifests.get(SCHEDULER_PODS, ()))
-    old, new = config.text("before"), config.text("after")
-    return Plan(
+    plan = Plan(
         scheduler=running.name,
         flavour=running.flavour,
         scheduler_names=tuple(dict.fromkeys([*_names(setup, cluster), *_names(live, cluster)])),
         config=config,
         others=others,
+    )
+    return with_installation(plan, cluster, setup, running)
+
+
+def with_installation(plan: Plan, cluster: Cluster, setup: Setup, running: Installed) -> Plan:
+    """The plan with all that depends on the scheduler's version and flags."""
+    pods = list(cluster.manifests.get(SCHEDULER_PODS, ()))
+    running = structs.replace(running, version=running.version or setup.version)
+    old, new = plan.config.text("before"), plan.config.text("after")
+    return structs.replace(
+        plan,
+        version=running.version,
+        installation=installation.captured(cluster, plan.scheduler, plan.config),
         restart={
-            "after": restarts.reasons(running, pods, old, new),
-            "before": restarts.reasons(running, pods, new, old),
+            "after": restarts.reasons(running, pods, old, new, is_rollback=False),
+            "before": restarts.reasons(running, pods, new, old, is_rollback=True),
         },
     )
 

@@ -1,8 +1,8 @@
 """Which changes a running scheduler does not take up by itself."""
 
-from collections.abc import Iterator
 from typing import Any
 
+from console.live.targets import yunikorn_reload
 from scheduler.config.tree import parse
 from scheduler.errors import InputError
 from scheduler.model.cluster import Manifest
@@ -10,9 +10,10 @@ from scheduler.snapshot.installed import Installed
 from scheduler.snapshot.kinds import KUBE, VOLCANO
 
 _FALSE = ("0", "f", "F", "false", "False", "FALSE")
+REASONS_SHOWN = 10
 
 
-def reasons(running: Installed, pods: list[Manifest], old: str, new: str) -> list[str]:
+def reasons(running: Installed, pods: list[Manifest], old: str, new: str, *, is_rollback: bool) -> list[str]:
     if old == new:
         return []
     if running.name == KUBE:
@@ -20,14 +21,12 @@ def reasons(running: Installed, pods: list[Manifest], old: str, new: str) -> lis
     if running.name == VOLCANO:
         if any(_mounts_by_sub_path(pod, running.config_map) for pod in pods):
             return ["Volcano's pod mounts its config with subPath, and such a file never follows its ConfigMap."]
-        return _removed("Volcano", _volcano_values(plain(old)), _volcano_values(plain(new)))
+        return _volcano(plain(old), plain(new))
     if running.settings.get("service.enableConfigHotRefresh") in _FALSE:
         return ["YuniKorn's service.enableConfigHotRefresh is false."]
-    before, after = (dict(_queue_properties(plain(text).get("partitions"), "")) for text in (old, new))
-    kept = [queue for queue in before if queue in after]
-    return _removed(
-        "YuniKorn", *({f"{key} of {queue}" for queue in kept for key in side[queue]} for side in (before, after))
-    )
+    found = yunikorn_reload.unapplied(old, new, running.version, is_rollback=is_rollback)
+    rest = len(found) - REASONS_SHOWN
+    return found[:REASONS_SHOWN] + ([f"There are {rest} more reasons like these."] if rest > 0 else [])
 
 
 def plain(config: str) -> dict[str, Any]:
@@ -51,8 +50,11 @@ def _mapping(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _removed(who: str, before: set[str], after: set[str]) -> list[str]:
-    return [f"{who} keeps the removed {name} in force until it restarts." for name in sorted(before - after)]
+def _volcano(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    removed = sorted(_volcano_values(old) - _volcano_values(new))
+    found = [f"Volcano keeps the removed {name} in force until it restarts." for name in removed]
+    before, after = (_mapping(config.get("metrics")).get("interval", "30s") for config in (old, new))
+    return found + (["Volcano reads the interval of its metrics only when it starts."] if before != after else [])
 
 
 def _volcano_values(config: dict[str, Any]) -> set[str]:
@@ -68,13 +70,6 @@ def _volcano_values(config: dict[str, Any]) -> set[str]:
         for key, value in _mapping(plugin.get("arguments")).items()
         if plugin.get("name") == "deviceshare" and key.endswith("Enable") and value is not None
     }
-
-
-def _queue_properties(queues: Any, parent: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    for queue in mappings(queues):
-        path = f"{parent}.{queue.get('name')}".lstrip(".").lower()
-        yield path, _mapping(queue.get("properties"))
-        yield from _queue_properties(queue.get("queues"), path)
 
 
 def _mounts_by_sub_path(pod: Manifest, config_map: str) -> bool:

@@ -67,12 +67,19 @@ def drift(edit: Edit, live: Manifest | None, expected: Side) -> DriftError | Non
 class Writer:
     """`record` must store the journal for good, or raise if this worker may no longer write.
 
-    Its second argument is the edit whose write has just been found to stand, if any.
+    Its second argument is the edit whose write has just been found to stand, if any. `check` raises ClusterError if
+    the change may not be written. It is asked just before the first write and the last.
     """
 
     def __init__(
-        self, connection: Connection, plan: Plan, journal: Journal, record: Callable[[Journal, Edit | None], None]
+        self,
+        connection: Connection,
+        plan: Plan,
+        journal: Journal,
+        record: Callable[[Journal, Edit | None], None],
+        check: Callable[[], None] = lambda: None,
     ) -> None:
+        self._check = check
         self._connection, self._plan, self._journal, self._record = connection, plan, journal, record
         for edit in plan.written:
             journal.objects.setdefault(edit.title, Standing())
@@ -125,6 +132,8 @@ class Writer:
                 if not ready:
                     raise next(filter(None, refusals.values()))
             for edit in ready:
+                if goal == "after" and edit in (ready[0], ready[-1]):
+                    self._check()
                 self._write(edit, goal)
             waiting = [(edit, self._read_back(edit, goal)) for edit, _ in waiting if edit not in ready]
 

@@ -3,7 +3,7 @@ from django.db.models import QuerySet
 from django.utils.safestring import SafeString
 
 from console.clusters.models import Cluster
-from console.live.targets.confirming import Load
+from console.live.targets.statuses import Load
 from console.pages.templatetags.figures import status
 from console.rollouts.models import ChangeRequest
 

@@ -17,7 +17,8 @@ from console.pages.answers import attachment
 from console.pages.fields import posted
 from console.pages.paging import page_of, search_text
 from console.pages.refusals import shown_as_message, shown_in
-from console.rollouts import history, reviews, services
+from console.rollouts import history, reviews, services, validity
+from console.rollouts.concerns import concerns, other_engine
 from console.rollouts.forms import ChangeForm
 from console.rollouts.models import ChangeRequest, Stage
 from console.runs import results
@@ -114,12 +115,13 @@ def _page(request: SignedInRequest, change: ChangeRequest) -> HttpResponse:
         "may_reject": undecided and user.can_approve and change.is_done,
     }
     if change.is_done and change.run:
-        plan, dossier = change.plan, change.dossier
+        plan, dossier = validity.shown_plan(change), change.dossier
         findings = results.findings(change.run)
         context |= {
             "plan": plan,
             "dossier": dossier,
-            "concerns": reviews.concerns(change),
+            "concerns": concerns(change),
+            "other_engine": other_engine(change),
             "changes": diffs.diff(plan),
             "config": plan.config.text("after"),
             "forms": exports.forms(plan) if change.stage in (Stage.APPROVED, Stage.ROLLED_OUT) else {},
