@@ -89,7 +89,7 @@ class ChangeSerializer(ChangeRowSerializer):
             return None
         plan, dossier = validity.shown_plan(change), change.dossier
         review = Review(
-            diff=diffs.diff(plan),
+            diff=diffs.diff(plan, masked=not self.context["request"].user.can_edit),
             objects=plan.written,
             obstacles=dossier.obstacles,
             concerns=concerns(change),

@@ -19,7 +19,7 @@ from console.records import NAME_LENGTH
 from console.rollouts.dossier import Concern, Dossier, error_concerns
 from console.rollouts.models import ChangeRequest, Stage
 from console.runs import outcomes, results
-from console.runs.comparison import Comparison, compare, moves_between
+from console.runs.comparison import Comparison, compare
 from console.runs.models import Run
 from console.runs.services import start_run
 from console.scenarios.models import Scenario
@@ -28,6 +28,7 @@ from console.work.models import State, Work
 from scheduler.config.reading import FATAL
 from scheduler.config.setup import Setup
 from scheduler.errors import InputError
+from scheduler.simulation.demand import abandoned_names
 
 W = TypeVar("W", bound=Work)
 
@@ -62,6 +63,9 @@ def prepare(claim: Claim[ChangeRequest]) -> None:
         concerns.append(Concern.of("assumed", f"There is no run of the live config, which cannot be loaded. {error}"))
     else:
         live_run = _run(claim, "live_run", snapshot, live_revision, change.scenario)
+        for name in abandoned_names(cluster, baseline, setup):
+            text = f"This config stops serving the schedulerName {name}. New pods that name it would wait for ever."
+            concerns.append(Concern.of("error", text))
     _run(claim, "forecast", snapshot, change.revision, None)
 
     findings = results.findings(run)
@@ -133,5 +137,4 @@ def _live_revision(change: ChangeRequest, setup: Setup) -> Revision:
 
 def _comparison(live_run: Run, run: Run) -> Comparison:
     before, after = results.outcome_of(live_run), results.outcome_of(run)
-    moves = moves_between(outcomes.placements(before), outcomes.placements(after))
-    return compare(before.summary, after.summary, moves)
+    return compare(before.summary, after.summary, outcomes.moves(before, after))

@@ -17,6 +17,7 @@ from console.rollouts import reviews, validity, watching
 from console.rollouts.models import EXPIRED, Approval, ChangeRequest, Rollout, Stage
 from console.work import queueing
 from console.work.models import ACTIVE
+from scheduler.config.masking import mask_document
 from scheduler.errors import InputError
 
 
@@ -77,6 +78,9 @@ def export(*, actor: User, change: ChangeRequest, form: str) -> Export:
     require_role(actor, Role.VIEWER)
     check_approval(change, forwards=True)
     plan = validity.plan_of(change)
+    # An export is deployed as it is, so it cannot be masked.
+    if mask_document(text := plan.config.text("after")) != text:
+        require_role(actor, Role.EDITOR)
     if form not in (forms := exports.forms(plan)):
         raise InputError(f"This change can be had as: {', '.join(forms)}.", place="form")
     try:

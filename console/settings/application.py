@@ -60,6 +60,7 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "axes.middleware.AxesMiddleware",
+    "console.profiles.middleware.masking_middleware",
 ]
 
 ROOT_URLCONF = "console.urls"

@@ -31,6 +31,9 @@ partitions:
 """
 BINPACKING = YUNIKORN.replace("fair", "binpacking")
 
+UNSERVED = 3
+"""The schedulers' own pods, which have no node and name no scheduler that runs. Every run counts them as pending."""
+
 VOLCANO_MAP = "/api/v1/namespaces/volcano-system/configmaps/volcano-scheduler-configmap"
 YUNIKORN_MAP = "/api/v1/namespaces/yunikorn/configmaps/yunikorn-configs"
 KUBE_MAP = "/api/v1/namespaces/kube-system/configmaps/kube-scheduler-config"

@@ -22,6 +22,7 @@ from console.runs.services import delete_run
 from console.scenarios.services import create_scenario
 from console.studies.services import create_suite, delete_study, start_comparison
 from scheduler import InputError
+from scheduler.config.credentials import MASK
 from tests.rollouts import objects
 from tests.rollouts.objects import BINPACKING, KEY, KUBE_MAP, PACKING, VOLCANO, VOLCANO_MAP
 from tests.support import samples
@@ -46,7 +47,7 @@ def test_the_evidence_is_of_that_revision_and_of_the_live_config(team):
     assert [each.text for each in change.live_run.setup.documents] == [samples.SPREAD]
     assert change.run.snapshot == change.live_run.snapshot == team.cluster.latest_capture
     assert change.run.scenario == change.live_run.scenario == scenario
-    assert (change.run.summary.pending, change.forecast.summary.pending) == (1, 0)
+    assert (change.run.summary.pending, change.forecast.summary.pending) == (1 + objects.UNSERVED, objects.UNSERVED)
 
 
 @pytest.mark.parametrize("part", ["author", "actor"])
@@ -253,6 +254,24 @@ def test_all_of_it_through_the_api(team, plane, client_of):
     assert plane.get(VOLCANO_MAP)["data"][KEY] == VOLCANO
 
 
+def test_a_scheduler_name_that_is_dropped_must_be_acknowledged(team):
+    change = team.request(samples.PACK.replace("- pluginConfig:", "- schedulerName: packer\n  pluginConfig:"))
+
+    assert any("stops serving the schedulerName default-scheduler" in c.text for c in reviews.concerns(change))
+
+
+def test_a_viewer_reads_no_credential_and_a_rollout_writes_it(team, plane, viewer, client, client_of):
+    text = f"{objects.PACKING}metrics:\n  elasticsearch.password: hunter2\n"
+    change = team.approved(text)
+    url = f"/api/v1/changes/{change.pk}/"
+
+    assert "hunter2" not in page(client, viewer, change) + client_of(viewer).get(url).text
+    assert [client_of(user).get(f"{url}export/").status_code for user in (viewer, team.editor)] == [403, 200]
+    team.roll_out(change)
+    assert plane.get(VOLCANO_MAP)["data"][KEY] == text
+    assert "in place of a credential" in str(team.request(text.replace("hunter2", MASK)).error)
+
+
 def test_a_real_kube_scheduler_binds_the_pods_where_the_run_said(team, plane):
     # Nodes of different sizes, so that no decision is a tie.
     nodes = [samples.node(name, cpu) for name, cpu in (("c", 11), ("d", 17), ("e", 29))]
@@ -260,7 +279,10 @@ def test_a_real_kube_scheduler_binds_the_pods_where_the_run_said(team, plane):
     plane.apply(*nodes, *pods)
     change = team.approved(samples.PACK)
     team.roll_out(change)
-    predicted, live = (results.result(run).placements for run in (change.run, change.live_run))
+    predicted, live = (
+        {pod: node for pod, node in results.result(run).placements.items() if pod.startswith("lab/")}
+        for run in (change.run, change.live_run)
+    )
 
     def bindings():
         found = {f"lab/{pod['metadata']['name']}": pod for pod in plane.get("/api/v1/namespaces/lab/pods")["items"]}
@@ -274,4 +296,4 @@ def test_a_real_kube_scheduler_binds_the_pods_where_the_run_said(team, plane):
     assert len(predicted) == 11
     assert bound == predicted != live
     check = team.look(change.latest_rollout).ended_checks[0]
-    assert (check.pending, check.unexpected_count) == (change.forecast.summary.pending, 0) == (1, 0)
+    assert (check.pending, check.unexpected_count) == (change.forecast.summary.pending - objects.UNSERVED, 0) == (1, 0)

@@ -21,7 +21,7 @@ from tests.rollouts.objects import BINPACKING, KEY, PACKING, VOLCANO, VOLCANO_MA
 from tests.support.inprocess import work_off
 
 PARAMETER = re.compile(r"<(?:(\w+):)?\w+>")
-PUBLIC = ("/login/", "/setup/<str:token>/", "/api/v1/schema/", "/api/v1/docs/")
+PUBLIC = ("/login/", "/waiting/", "/setup/<str:token>/", "/api/v1/schema/", "/api/v1/docs/")
 OWN_ACCOUNT = ("/login/", "/logout/", "/password/", "/tokens/", "/tokens/<uuid:pk>/revoke/")
 SCRATCH = ("django_session", "runs_inquiry", "advice_question", "rehearsals_glimpse")
 """What a viewer's reading may leave behind: questions about a run are rows, which a worker answers."""

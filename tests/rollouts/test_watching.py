@@ -168,10 +168,13 @@ def test_restarts_and_waiting_pods_stand_beside_the_prediction(team, plane):
     plane.patch(status, {"status": objects.running() | {"containerStatuses": []}})
     assert (rollout.load, check.restarts, check.ready) == ("scheduler is crashing", 3, 0)
 
+    stray = objects.pod("stray", 1)
+    stray["spec"]["schedulerName"] = "nobody"
+    plane.apply(stray)
     check = team.roll_out(team.approved(samples.PACK)).ended_checks[0]
-    # The three schedulers' own pods name a scheduler that does not run, and count as pending on both sides.
-    assert (check.pending, check.unexpected) == (2 + 3, ["lab/p1-small", "lab/p2-large"])
-    assert check.rollout.change.forecast.summary.pending == 3
+    plane.delete(plane.path(stray))
+    assert (check.pending, check.unexpected) == (2 + 1, ["lab/p1-small", "lab/p2-large"])
+    assert check.rollout.change.forecast.summary.pending == 1 + objects.UNSERVED
 
 
 def test_a_write_that_a_sync_undoes_is_noticed(team, plane):

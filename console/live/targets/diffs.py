@@ -1,18 +1,22 @@
 """A plan as a diff that hides nothing."""
 
-import difflib
-
-from console.live.targets.edits import CONFIG_MAP, Edit, Side
+from console.live.targets.edits import CONFIG_MAP, Edit
 from console.live.targets.plan import Plan
+from scheduler.config.diffs import unified_diff
 
 
-def diff(plan: Plan) -> str:
-    """Unified, with the config first."""
+def diff(plan: Plan, *, masked: bool = False) -> str:
+    """Unified, with the config first. `masked` is for viewers, and hides credentials alone."""
     lines = (
         line
         for edit in sorted(plan.written, key=lambda edit: edit.kind != CONFIG_MAP)
-        for line in difflib.unified_diff(
-            _lines(edit, "before"), _lines(edit, "after"), f"a/{edit.title}", f"b/{_heading(edit)}", lineterm=""
+        for line in unified_diff(
+            edit.text("before"),
+            edit.text("after"),
+            f"a/{edit.title}",
+            f"b/{_heading(edit)}",
+            masked=masked and edit.kind == CONFIG_MAP,
+            split=_lines,
         )
     )
     return "".join(f"{line}\n" for line in lines)
@@ -25,8 +29,8 @@ def _heading(edit: Edit) -> str:
     return f"{edit.title}, key {', '.join(key for section in changed for key in section)}"
 
 
-def _lines(edit: Edit, side: Side) -> list[str]:
-    *lines, last = edit.text(side).split("\n")
+def _lines(text: str) -> list[str]:
+    *lines, last = text.split("\n")
     return [*map(_visible, lines), *([f"{_visible(last)}⟨no newline⟩"] if last else [])]
 
 

@@ -11,6 +11,7 @@ from msgspec import structs
 
 from console.live.targets.edits import QUEUE
 from console.live.targets.plan import Plan
+from scheduler.config.credentials import mask_value
 from scheduler.config.rendering import inline
 from scheduler.config.setup import Document, Setup
 from scheduler.config.wrappers import Found, find_objects, layers
@@ -80,7 +81,8 @@ def _of_values(cluster: Cluster, setup: Setup, written: Setup) -> Iterator[str]:
     used, really = _values(cluster, setup), _values(cluster, written)
     for key in really:
         if repr(used.get(key)) != repr(really[key]):
-            yield f"{key} is {used.get(key)!r:.80} in the run, and would be {really[key]!r:.80}. {_ADVICE}"
+            ours, theirs = (mask_value(key, values.get(key)) for values in (used, really))
+            yield f"{key} is {ours!r:.80} in the run, and would be {theirs!r:.80}. {_ADVICE}"
 
 
 def _values(cluster: Cluster, setup: Setup) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from console.live.targets.edits import CONFIG_MAP, QUEUE, QUEUE_DEFAULTS, Edit, 
 from console.live.targets.managers import manager_of
 from console.live.targets.plan import Plan
 from console.live.targets.unwrapping import bare_config
+from scheduler.config.credentials import MASK
 from scheduler.config.setup import Setup
 from scheduler.config.wrappers import find_objects
 from scheduler.engines import scheduler_names
@@ -52,6 +53,11 @@ def make_plan(cluster: Cluster, setup: Setup, running: Installed, live: Setup) -
     )
     if running.name == VOLCANO:
         others = _queues(cluster, setup)
+    if MASK in text or any(MASK in edit.text("after") for edit in others if edit.writes):
+        raise InputError(
+            f"This config holds {MASK} in place of a credential, as a viewer's download and the file of "
+            "`weighbridge snapshot` do. Put the real value back, or import the config from a capture of the cluster."
+        )
     plan = Plan(
         scheduler=running.name,
         flavour=running.flavour,

@@ -24,6 +24,7 @@ from console.rollouts.models import ChangeRequest, Stage
 from console.runs import results
 from console.runs.tables import shares
 from console.studies.models import Study
+from scheduler.config.masking import mask_document
 from scheduler.errors import InputError
 
 MOVES_SHOWN = FINDINGS_SHOWN = STUDIES_SHOWN = 10
@@ -116,15 +117,18 @@ def _page(request: SignedInRequest, change: ChangeRequest) -> HttpResponse:
     }
     if change.is_done and change.run:
         plan, dossier = validity.shown_plan(change), change.dossier
+        text = plan.config.text("after")
+        config = text if user.can_edit else mask_document(text)
+        may_export = change.stage in (Stage.APPROVED, Stage.ROLLED_OUT) and config == text
         findings = results.findings(change.run)
         context |= {
             "plan": plan,
             "dossier": dossier,
             "concerns": concerns(change),
             "other_engine": other_engine(change),
-            "changes": diffs.diff(plan),
-            "config": plan.config.text("after"),
-            "forms": exports.forms(plan) if change.stage in (Stage.APPROVED, Stage.ROLLED_OUT) else {},
+            "changes": diffs.diff(plan, masked=not user.can_edit),
+            "config": config,
+            "forms": exports.forms(plan) if may_export else {},
             "summary": change.run.summary,
             "findings": findings[:FINDINGS_SHOWN],
             "cited": change.studies.all(),
