@@ -3,8 +3,9 @@
 The names here are public, and keep working from one release to the next. Everything in the submodules is private.
 """
 
-from scheduler.analysis.comparison import Comparison, Difference, compare
+from scheduler.analysis.comparison import Comparison, compare
 from scheduler.analysis.copies import Capacity, capacity
+from scheduler.analysis.differences import Difference
 from scheduler.analysis.goals import Goal
 from scheduler.analysis.linting import LintReport, lint, lint_report
 from scheduler.analysis.making_room import Rearrangement, make_room

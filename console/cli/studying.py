@@ -11,7 +11,7 @@ from time import perf_counter
 
 from console.cli import inputs
 from console.cli.output import section
-from scheduler.analysis.comparison import Difference
+from scheduler.analysis.differences import Difference
 from scheduler.analysis.sampling import Probe, Runner, Sample, Subject
 from scheduler.errors import InputError
 from scheduler.simulation.metrics import METRICS

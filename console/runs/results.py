@@ -34,7 +34,7 @@ def placements(run: Run, *, search: str = "", state: str = "", node: str = "", w
     reasons = pending(run)
     owners = {pod: name for name, pods in workloads(run).items() for pod in pods}
     homes = outcomes.placements(outcome)
-    uncertain = uncertain_pods(unmodelled(run), homes)
+    uncertain = uncertain_pods(unmodelled(run), homes) if outcome.summary.uncertain else set()
     rows = [
         Placement(pod, where, owners.get(pod, ""), reasons.get(pod, ""), pod in uncertain)
         for pod, where in homes.items()

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from scheduler.analysis.withholding import uncertain_pods
 from scheduler.model.result import Result, SchedulerId
-from scheduler.simulation.metrics import AT_END
+from scheduler.timeline.history import AT_END
 
 SAMPLE_PODS = 5
 HELD = ("waiting", "admitted")

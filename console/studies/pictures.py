@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from scheduler.analysis.comparison import Comparison, Difference
+from scheduler.analysis.comparison import Comparison
+from scheduler.analysis.differences import Difference
 from scheduler.analysis.tuning import Trial
 from scheduler.simulation.metrics import METRICS, Metric
 

@@ -1,16 +1,14 @@
-"""Two setups over paired seeds: which differences are real, and large enough to matter."""
+"""Two setups, run on the same seeds and judged against each other."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Literal
 
-import numpy as np
 from msgspec import Struct
 
 from scheduler import limits
+from scheduler.analysis.differences import Difference, Verdict, differences
 from scheduler.analysis.movement import SEEDS_TRACED, movement
 from scheduler.analysis.origins import origin_of, unmodelled_versions
 from scheduler.analysis.sampling import Probe, Runner, Sample, Subject, metric_named, one_by_one
-from scheduler.analysis.statistics import half_width
 from scheduler.analysis.withholding import CERTAIN, Uncertainty, widest
 from scheduler.config.setup import Setup
 from scheduler.errors import InputError
@@ -18,41 +16,12 @@ from scheduler.model.cluster import Cluster
 from scheduler.model.words import counted
 from scheduler.setups import resolve
 from scheduler.simulation.caveats import POOLED_GPUS
-from scheduler.simulation.metrics import METRICS, over_same_time
+from scheduler.simulation.metrics import METRICS
 from scheduler.snapshot.scenario import Scenario
 from scheduler.version import ENGINE_VERSION
 
 DEFAULT_SEEDS = 20
-JUDGED_BY_DEFAULT = tuple(name for name, metric in METRICS.items() if metric.judged_by_default)
 _FEW_SEEDS = 10
-# Shares are sums of floats, whose last digits depend on the order of the terms.
-_DIGITS = 9
-
-Verdict = Literal["better", "worse", "same", "unknown"]
-Figures = Sequence[Mapping[str, float]]
-
-
-class Difference(Struct, kw_only=True):
-    a: float
-    b: float
-    """The means over the seeds."""
-    verdict: Verdict
-    """B's. It is `unknown` where something that is not modelled could change it."""
-    low: float
-    high: float
-    """The interval for B less A."""
-    margin: float
-    may_be_worse: bool = False
-    """Whether `worse` is among the verdicts that an unknown one could be."""
-
-    @property
-    def change(self) -> float:
-        return self.b - self.a
-
-    @property
-    def is_undecided(self) -> bool:
-        """Called the same, though the interval leaves room for a difference that matters."""
-        return self.verdict == "same" and max(-self.low, self.high) >= self.margin
 
 
 class Comparison(Struct, kw_only=True):
@@ -95,10 +64,8 @@ def compare(
     for name in metrics:
         metric_named(name, "metric")
     # A change of version that cannot be judged is refused before any run.
-    configs = resolve(a, cluster), resolve(b, cluster)
-    unmodelled_versions(
-        *(origin_of(setup, config.id, config.findings) for setup, config in zip((a, b), configs, strict=True))
-    )
+    first, second = resolve(a, cluster), resolve(b, cluster)
+    unmodelled_versions(origin_of(a, first.id, first.findings), origin_of(b, second.id, second.findings))
     samples = (runner or one_by_one(subject))(probes(a, b, seeds, seed, with_homes=inflate is None))
     return judge(subject, samples[0::2], samples[1::2], metrics=metrics)
 
@@ -124,7 +91,7 @@ def judge(
     uncertainty = _uncertainty(a, b)
     found = differences([each.metrics for each in a], [each.metrics for each in b], metrics, among, uncertainty)
     is_withheld = any(difference.verdict == "unknown" for difference in found.values())
-    unserved = _withhold_praise(found, a[0].unserved, b[0].unserved)
+    unserved = _withhold_gains_of_unserved(found, a[0].unserved, b[0].unserved)
     traced = [[each for each in side if each.homes is not None] for side in (a, b)]
     moved, by_ties = movement(traced[0], traced[1], subject.cluster.nodes) if traced[0] else ({}, {})
     notes = subject.notes
@@ -153,28 +120,28 @@ def judge(
 
 
 def _uncertainty(a: Sequence[Sample], b: Sequence[Sample]) -> Uncertainty:
-    """Of any one run. A config does as it itself does, whatever is not modelled."""
+    """Of any one run. There is none in comparing a config with itself, whatever is not modelled."""
     first, second = a[0].origin, b[0].origin
     if first and first == second:
         return CERTAIN
-    lopsided = unmodelled_versions(first, second) if first and second else ()
+    unbounded = unmodelled_versions(first, second) if first and second else ()
     if (POOLED_GPUS in a[0].unmodelled) != (POOLED_GPUS in b[0].unmodelled):
-        lopsided += (POOLED_GPUS,)
+        unbounded += (POOLED_GPUS,)
     if b[0].abandoned and b[0].unserved <= a[0].unserved:
         names = ", ".join(b[0].abandoned)
-        lopsided += (
+        unbounded += (
             f"B does not serve {names}, which running pods name. None waits now, but the next would for ever.",
         )
-    return widest([Uncertainty(lopsided), *(sample.uncertainty for sample in (*a, *b))])
+    return widest([Uncertainty(unbounded), *(sample.uncertainty for sample in (*a, *b))])
 
 
-def _withhold_praise(found: Mapping[str, Difference], unserved_a: int, unserved_b: int) -> list[str]:
-    """A config earns nothing by the room that it saves on pods that it does not serve. Return why, if that counts."""
-    side, praise = ("B", "better") if unserved_b > unserved_a else ("A", "worse")
+def _withhold_gains_of_unserved(found: Mapping[str, Difference], unserved_a: int, unserved_b: int) -> list[str]:
+    """The room that a config saves on pods that it does not serve is no gain. Return why, if a verdict changed."""
+    side, gain = ("B", "better") if unserved_b > unserved_a else ("A", "worse")
     unearned = [
         difference
         for name, difference in found.items()
-        if unserved_a != unserved_b and difference.verdict == praise and not METRICS[name].counts_placed
+        if unserved_a != unserved_b and difference.verdict == gain and not METRICS[name].counts_placed
     ]
     for difference in unearned:
         difference.verdict, difference.may_be_worse = "unknown", side == "B"
@@ -187,41 +154,3 @@ def unlike_loads(found: Mapping[str, Difference]) -> list[str]:
         return []
     which = "more" if found["pods_pending"].verdict == "better" else "fewer"
     return [f"The change places {which} pods, which by itself alters how many nodes are used and what room is left."]
-
-
-def differences(
-    a: Figures, b: Figures, metrics: Collection[str] = (), among: int = 1, uncertainty: Uncertainty = CERTAIN
-) -> dict[str, Difference]:
-    """The risk of a false verdict is shared among the metrics that differ on some seed: the others can give none.
-
-    A verdict stands only if it holds with each side off by as much as `uncertainty` allows.
-    """
-    figures = over_same_time([*a, *b])
-    judged = metrics or JUDGED_BY_DEFAULT
-    names = [name for name in METRICS if name in judged and all(name in run for run in figures)]
-    first, second = np.split(np.array([[run[name] for name in names] for run in figures], float), [len(a)])
-    changes = (second - first).round(_DIGITS)
-    widths = half_width(changes, int(changes.any(0).sum()) * among).round(_DIGITS)
-    found = {}
-    for column, name in enumerate(names):
-        metric, change, width = METRICS[name], float(changes[:, column].mean()), float(widths[column])
-        before, after = (round(float(side[:, column].mean()), _DIGITS) for side in (first, second))
-        margin = metric.margin_at(before)
-        gain, slack = change * metric.sign, 2 * uncertainty.of(name)
-        at_worst, at_best = _verdict(gain - slack, width, margin), _verdict(gain + slack, width, margin)
-        found[name] = Difference(
-            a=before,
-            b=after,
-            verdict=at_worst if at_worst == at_best else "unknown",
-            low=change - width,
-            high=change + width,
-            margin=margin,
-            may_be_worse=at_worst == "worse" != at_best,
-        )
-    return found
-
-
-def _verdict(gain: float, noise: float, margin: float) -> Verdict:
-    if abs(gain) > noise and abs(gain) >= margin:
-        return "better" if gain > 0 else "worse"
-    return "same"

@@ -24,7 +24,7 @@ from scheduler.analysis.space import Changes, Space
 from scheduler.analysis.withholding import CERTAIN, Uncertainty, widest
 from scheduler.config.setup import Setup
 from scheduler.errors import InputError
-from scheduler.simulation.metrics import SECONDS
+from scheduler.timeline.history import SECONDS
 
 # A round's size is fixed, so that the answer does not depend on how many workers there are.
 _ROUND = 4

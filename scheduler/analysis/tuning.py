@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from scheduler.analysis.comparison import JUDGED_BY_DEFAULT, Difference, differences, unlike_loads
+from scheduler.analysis.comparison import unlike_loads
+from scheduler.analysis.differences import JUDGED_BY_DEFAULT, Difference, differences
 from scheduler.analysis.goals import Goal
 from scheduler.analysis.sampling import Runner, Subject, one_by_one
 from scheduler.analysis.search import HELD_OUT, Search, Searcher

@@ -13,6 +13,7 @@ from scheduler.model.cluster import Cluster
 from scheduler.model.quantities import format_quantity, to_amounts
 from scheduler.model.result import Result, SchedulerId
 from scheduler.setups import live_setups
+from scheduler.simulation.demand import UNSERVED
 from scheduler.simulation.running import simulate
 
 _USUAL_NAMES = {"default-scheduler": "kube-scheduler", "volcano": "volcano", "yunikorn": "yunikorn"}
@@ -49,7 +50,8 @@ def _check(cluster: Cluster, setup: Setup, notes: list[str]) -> RealityCheck:
     except InputError as error:
         who = SchedulerId(setup.scheduler, setup.flavour, setup.version)
         return RealityCheck(scheduler=who, notes=[f"Its config cannot be run: {error}"])
-    pending = [pod for pod in cluster.pods if pod.key in result.placements]
+    unserved = {key for key, reason in result.pending.items() if reason.startswith(UNSERVED)}
+    pending = [pod for pod in cluster.pods if not pod.node and pod.key in result.placements and pod.key not in unserved]
     # A pod that the cluster has said nothing of may be a moment old, and says nothing of us.
     judged = [pod for pod in pending if pod.message]
     if len(pending) > len(judged):

@@ -4,7 +4,8 @@ import pytest
 
 import scheduler
 from scheduler import InputError, compare
-from scheduler.analysis.comparison import differences, judge
+from scheduler.analysis.comparison import judge
+from scheduler.analysis.differences import differences
 from scheduler.analysis.sampling import RESHUFFLE, Probe, Subject
 from scheduler.analysis.statistics import critical_t
 from tests.engine.clusters import ZONE, cluster, kube, node, pod

@@ -1,4 +1,4 @@
-from scheduler.analysis.comparison import differences
+from scheduler.analysis.differences import differences
 from scheduler.analysis.goals import Goal
 from scheduler.analysis.ranking import Point, Ranking
 

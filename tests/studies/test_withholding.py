@@ -6,7 +6,7 @@ import pytest
 
 import scheduler
 from console.cli import main
-from scheduler.analysis.comparison import differences
+from scheduler.analysis.differences import differences
 from scheduler.analysis.withholding import Uncertainty
 from tests.engine.clusters import cluster, kube, node, pod, volcano
 
