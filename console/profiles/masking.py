@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from console.accounts.models import User
-from scheduler.config.credentials import MASK, mask_text, mask_urls, mask_value
+from scheduler.config.credentials import MASK, mask_text, mask_value
 from scheduler.config.diffs import mask_diff
 from scheduler.config.masking import mask_document, mask_entry
 from scheduler.config.setup import Document, Setup
@@ -55,7 +55,7 @@ def _masked_string(text: str, key: str) -> str:
         return mask_document(text)
     if key == "diff":
         return mask_diff(text)
-    return mask_text(text) if key in _MESSAGES else mask_urls(text)
+    return mask_text(text) if key in _MESSAGES or "://" in text else text
 
 
 def with_credentials_of(base: Setup, edited: Setup) -> Setup:

@@ -52,15 +52,11 @@ def mask_lines(text: str) -> str:
     return re.sub(r"\S[^\r\n]*", MASK, text)
 
 
-def mask_urls(text: str) -> str:
-    """Mask the password or token that stands before a URL's host."""
-    return _USER_INFO.sub(rf"\1{MASK}@", text) if "@" in text and "://" in text else text
-
-
 def mask_text(text: str) -> str:
     """For text whose structure is not known: a message, a comment, a command, or a config that cannot be parsed."""
     text = _PRIVATE_KEY.sub(lambda found: found[1] + _BASE64.sub(MASK, found[2]), text)
-    text = _TOKEN.sub(MASK, mask_urls(text))
+    text = _USER_INFO.sub(rf"\1{MASK}@", text) if "@" in text else text
+    text = _TOKEN.sub(MASK, text)
     for pattern in (_VARIABLE, _KEY):
         pieces, done = [], 0
         for found in pattern.finditer(text):

@@ -32,6 +32,10 @@ from tests.support import samples
 from tests.support.inprocess import work_off
 
 METRICS = """\
+      binpack.apiToken: hunter2-argument
+  - name: extender
+    arguments:
+      extender.urlPrefix: https://extender/?token=hunter2-query
   - name: gangs
 metrics:
   type: elasticsearch
