@@ -18,6 +18,8 @@ from scheduler.model.quantities import parse_measure
 _BUSY = 'clamp_min(1 - avg by (instance) (rate(node_cpu_seconds_total{mode="idle"}[5m])), 0)'
 _FULL = "avg by (instance) (1 - node_memory_MemAvailable_bytes / node_memory_MemTotal_bytes)"
 QUERIES = {"cpu": f"avg_over_time({_BUSY}[10m:30s])", "memory": f"avg_over_time({_FULL}[10m:30s])"}
+# One machine may be scraped twice, so several series prove nothing. Several boot times do.
+_SHARED = "max by (instance) (node_boot_time_seconds) - min by (instance) (node_boot_time_seconds) > 5"
 TIMEOUT = urllib3.Timeout(connect=5, read=60)
 
 
@@ -48,6 +50,9 @@ class Prometheus:
         """The nodes' load in the form of the metrics API, and notes on those that it could not match by name."""
         shares = {resource: self._by_instance(query, at) for resource, query in QUERIES.items()}
         instances = _instances(nodes, shares["cpu"].keys() & shares["memory"].keys())
+        shared = self._by_instance(_SHARED, at)
+        ambiguous = [name for name, instance in instances.items() if instance in shared]
+        instances = {name: instance for name, instance in instances.items() if instance not in shared}
         items = []
         for node in nodes:
             name, capacity = node["metadata"]["name"], node.get("status", {}).get("capacity", {})
@@ -55,11 +60,16 @@ class Prometheus:
                 usage = {key: by[instances[name]] * parse_measure(capacity[key]) for key, by in shares.items()}
                 usage_written = {"cpu": f"{round(usage['cpu'] * 1e9)}n", "memory": str(round(usage["memory"]))}
                 items.append({"metadata": {"name": name}, "timestamp": at.isoformat(), "usage": usage_written})
+        several = f"For {len(ambiguous):,} of the {len(nodes):,} nodes, several machines share the instance label."
+        if not items and ambiguous:
+            raise ClusterError(f"Prometheus at {self.url} cannot tell these nodes from others. {several}")
         if not items:
             raise ClusterError(f"Prometheus at {self.url} has no node-exporter series for any of these nodes.")
         notes = []
         if unknown := len(nodes) - len(items):
             notes.append(f"Prometheus has no load for {unknown:,} of the {len(nodes):,} nodes.")
+        if ambiguous:
+            notes.append(several)
         if renamed := sum(name != instance for name, instance in instances.items()):
             notes.append(
                 f"For {renamed:,} of the {len(nodes):,} nodes, the instance label in Prometheus is not the node's "

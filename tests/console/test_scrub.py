@@ -16,8 +16,10 @@ from console.runs import results
 from console.runs.models import Run
 from console.runs.services import start_run
 from console.scenarios.models import Scenario
+from console.scenarios.services import create_scenario
 from console.studies.models import Study
 from console.studies.services import start_capacity
+from scheduler import read_scenario
 from scheduler.config.credentials import MASK
 from scheduler.snapshot import reading
 from tests.support import samples
@@ -114,6 +116,17 @@ def test_not_even_an_editor_is_shown_what_awaits_scrubbing(old_run, editor):
     ]:
         text = client.get(url).text
         assert ("main:1" in text, "hunter2" in text) == (True, False), url
+
+
+def test_a_scenario_keeps_its_descheduler_policy_and_not_the_values_around_it(editor):
+    policy = {"profiles": [{"name": "a", "plugins": {"balance": {"enabled": ["RemoveDuplicates"]}}}]}
+    values = json.dumps(
+        {"kind": "Deployment", "deschedulingInterval": "7m", "deschedulerPolicy": policy, "a": "hunter2"}
+    )
+
+    scenario = create_scenario(actor=editor, name="New", text=json.dumps({"descheduler": values}))
+
+    assert read_scenario(scenario.text).descheduler == values.replace("hunter2", MASK)
 
 
 def test_an_edit_of_a_masked_copy_keeps_the_credentials(editor, viewer):

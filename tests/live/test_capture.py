@@ -90,8 +90,11 @@ def test_a_failed_command_leaves_an_earlier_file_alone(plane, tmp_path, capsys):
 
 
 @contextmanager
-def running_prometheus(folder, loads):
-    """A real one, in which each instance has had a steady (CPU, memory) load for twenty minutes."""
+def running_prometheus(folder, loads, boots=None):
+    """A real one, in which each instance has had a steady (CPU, memory) load for twenty minutes.
+
+    `boots` gives the boot time of each machine that reports under an instance.
+    """
     times = range(int(time.time()) - 1200, int(time.time()) + 120, 15)
     series = {}
     for instance, (cpu, memory) in loads.items():
@@ -102,6 +105,8 @@ def running_prometheus(folder, loads):
             ]
         series[f"node_memory_MemAvailable_bytes{{{label}}}"] = [1000 * (1 - memory)] * len(times)
         series[f"node_memory_MemTotal_bytes{{{label}}}"] = [1000] * len(times)
+        for number, boot in enumerate((boots or {}).get(instance, ())):
+            series[f'node_boot_time_seconds{{{label},source="{number}"}}'] = [boot] * len(times)
     lines = [f"{name} {value} {at}\n" for name in sorted(series) for value, at in zip(series[name], times, strict=True)]
     (folder / "samples").write_text("".join(lines) + "# EOF\n")
     (folder / "config").write_text("{}")
@@ -154,6 +159,16 @@ def test_a_node_that_prometheus_lacks_is_unknown_not_idle(plane, tmp_path):
     assert taken.notes == ["Prometheus has no load for 1 of the 2 nodes."]
     assert loads_of(without) == {"a": None, "b": None}
     assert "did not answer: connection refused" in without.notes[0]
+
+
+def test_a_node_whose_name_another_clusters_machine_has_too_is_unknown(plane, tmp_path):
+    boots = {"a": (1000, 1000), "b": (1000, 9000)}
+
+    with running_prometheus(tmp_path, {"a": (0.5, 0.5), "b": (0.5, 0.5)}, boots) as prometheus:
+        taken = capture(plane.connection(plane.reader), prometheus)
+
+    assert loads_of(taken) == {"a": (0.5, 0.5), "b": None}
+    assert taken.notes[1] == "For 1 of the 2 nodes, several machines share the instance label."
 
 
 def test_a_metrics_api_that_is_down_is_noted(plane):
