@@ -9,6 +9,7 @@ from scheduler.volcano.tiers import VolcanoConfig
 
 PREFIX = "volcano-npu_"
 
+_VERSION = re.compile(rf"{PREFIX}v([0-9]{{1,4}})\.([0-9]{{1,4}})")
 _WHOLE = re.compile(r"[+-]?[0-9]{1,18}")
 
 
@@ -27,8 +28,11 @@ class Settings:
     @classmethod
     def of(cls, config: VolcanoConfig) -> "Settings | None":
         """None without the plugin. A value that is out of range gives way to the default, and 0 is out of range."""
-        if not any(plugin.name.startswith(PREFIX) for tier in config.tiers for plugin in tier):
+        name = next((plugin.name for tier in config.tiers for plugin in tier if plugin.name.startswith(PREFIX)), None)
+        if name is None:
             return None
+        # `prefer-previous-node` came with v26.1.0.
+        is_older = (version := _VERSION.match(name)) is not None and (int(version[1]), int(version[2])) < (26, 1)
         written = config.configurations.get("init-params", {})
         grace, size, reserve = (
             max(whole(written.get(key)) or 0, 0) for key in ("grace-over-time", "super-pod-size", "reserve-nodes")
@@ -40,7 +44,7 @@ class Settings:
             grace_seconds=grace if 2 <= grace <= 3600 else cls.grace_seconds,
             super_pod_size=size,
             reserve_nodes=reserve,
-            prefers_previous=_is_true(written, "prefer-previous-node", cls.prefers_previous),
+            prefers_previous=not is_older and _is_true(written, "prefer-previous-node", cls.prefers_previous),
             forces_enqueue=_is_true(written, "forceEnqueue", cls.forces_enqueue),
         )
 
