@@ -13,6 +13,7 @@ from tests.support.programs import wait_until
 from tests.support.samples import pod
 
 STOCK = "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n"
+OWNER = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "uid": "web", "controller": True}
 NODES, PODS = 3, 6
 
 
@@ -28,7 +29,7 @@ def dump(tmp_path_factory):
     with running_plane() as plane:
         pods = [pod(f"web-{number}", 1) for number in range(PODS)]
         for manifest in pods:
-            manifest["metadata"].pop("creationTimestamp", None)
+            manifest["metadata"] |= {"creationTimestamp": None, "ownerReferences": [OWNER]}
         plane.apply(named("Namespace", "lab"), *(worker(f"node-{number}") for number in range(NODES)), *pods)
         with plane.kube_scheduler(STOCK):
             wait_until(lambda: all(item["spec"].get("nodeName") for item in plane.get("/api/v1/pods")["items"]), "pods")
@@ -56,18 +57,14 @@ def test_upload_move_a_weight_and_see_the_pods_move(dump, admin_page):
     page.get_by_label("Files").set_input_files(dump)
     page.get_by_role("button", name="Upload").click()
     expect(page.get_by_role("row", name="kube-scheduler 1.32.4")).to_contain_text("config is not in this snapshot")
-    page.screenshot(path="/tmp/files_w/1.png", full_page=True)
     page.get_by_role("button", name="Tune the stock config").click()
-    page.get_by_role("button", name="Place all afresh").wait_for()
-    page.screenshot(path="/tmp/files_w/2.png", full_page=True)
     page.get_by_role("button", name="Place all afresh").click()
     expect(total("Pods placed")).to_have_text(str(PODS))
-    page.screenshot(path="/tmp/files_w/3.png", full_page=True)
     expect(total("Nodes used")).to_have_text(str(NODES))
 
-    # Spreading wins at the stock weights. Six pods of one core then fit on the one node that packing fills first.
+    # The stock config spreads. Six pods of one core fit on the one node that packing fills first.
     page.locator('[data-control="NodeResourcesFit.scoringStrategy.type"] select').select_option("MostAllocated")
     page.locator('[data-control="NodeResourcesFit.weight"] [type=range]').fill("10")
 
     expect(total("Nodes used")).to_have_text("1")
-    page.screenshot(path="/tmp/files_w/4.png", full_page=True)
+    expect(page.get_by_text("4 changed node")).to_be_visible()
