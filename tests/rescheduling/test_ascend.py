@@ -190,3 +190,10 @@ def test_small_pods_go_to_the_fuller_node():
 
     assert len(set(result.placements.values())) == 1
     assert any("HCCS" in each.feature and len(each.pods) == 4 for each in result.unmodelled)
+
+
+def test_a_plugin_before_26_1_does_not_know_prefer_previous_node():
+    settings = [{"name": "init-params", "arguments": {"prefer-previous-node": "true"}}]
+    older = volcano("volcano-npu_v26.0.0_linux-x86_64", "nodeorder", configurations=settings)
+
+    assert rehearse([*hosts(), job()], older, until="7m", events=OUTAGE).placements == {MASTER: None, WORKER: None}
