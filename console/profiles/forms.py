@@ -48,7 +48,7 @@ def _defaults() -> list[tuple[str, list[tuple[str, str]]]]:
         others = [
             (f"{name} {key}", f"{name}, {label}") for key, label in FLAVOURS.get(name, {}).items() if key != "upstream"
         ]
-        return upstream + others
+        return [(f"{name} upstream", f"{name}, in the snapshot's version"), *upstream, *others]
 
     return [(name, choices(name)) for name in scheduler.VERSIONS]
 
