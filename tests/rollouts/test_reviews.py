@@ -255,7 +255,7 @@ def test_all_of_it_through_the_api(team, plane, client_of):
 
 
 def test_a_scheduler_name_that_is_dropped_must_be_acknowledged(team):
-    change = team.request(samples.PACK.replace("- pluginConfig:", "- schedulerName: packer\n  pluginConfig:"))
+    change = team.request(samples.PACK.replace("- plugins:", "- schedulerName: packer\n  plugins:"))
 
     assert any("stops serving the schedulerName default-scheduler" in c.text for c in reviews.concerns(change))
 
