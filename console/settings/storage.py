@@ -4,13 +4,12 @@ import environ
 
 from console.folder import prepare
 from console.settings.environment import DATA_FOLDER, text, url
-from console.settings.tls import check_postgres, verified_redis
+from console.settings.tls import verified_redis
 
 REDIS_URL, CELERY_BROKER_USE_SSL = verified_redis(url("REDIS_URL", "redis", "rediss"), text("REDIS_CA_FILE"))
 
 if _url := url("DATABASE_URL", "postgresql", "postgres", "sqlite"):
     _database = environ.Env.db_url_config(_url)
-    check_postgres(_database.get("OPTIONS", {}))
 else:
     _database = {"ENGINE": "django.db.backends.sqlite3", "NAME": prepare(DATA_FOLDER) / "weighbridge.sqlite3"}
 if _database["ENGINE"] == "django.db.backends.sqlite3":

@@ -1,6 +1,5 @@
-"""A URL that asks for TLS gets a verified certificate. kombu and libpq would each accept any."""
+"""A `rediss://` URL gets a verified certificate. kombu by itself would accept any."""
 
-import os
 import ssl
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
@@ -31,10 +30,3 @@ def verified_redis(url: str, ca_file: str) -> tuple[str, dict[str, Any] | None]:
         options["ssl_ca_certs"] = ca_file
     verifying = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
     return f"{address}?{urlencode(parameters)}".removesuffix("?"), {**options, **verifying}
-
-
-def check_postgres(options: dict[str, Any]) -> None:
-    """Given a CA, libpq verifies under `require` too."""
-    if options.get("sslmode") == "require" and not (options.get("sslrootcert") or os.environ.get("PGSSLROOTCERT")):
-        advice = "Use sslmode=verify-full&sslrootcert=FILE, with the server's CA in that file."
-        raise InputError(f"Its sslmode=require would accept a false certificate. {advice}", place="DATABASE_URL")

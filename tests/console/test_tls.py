@@ -72,7 +72,6 @@ def test_workers_come_up_on_a_redis_that_the_ca_vouches_for(start_console, tls_r
         ({"REDIS_URL": "rediss://localhost/0?ssl_check_hostname=false"}, "ssl_check_hostname would accept"),
         ({"REDIS_URL": "rediss://localhost/0", "REDIS_CA_FILE": __file__}, "PEM certificates"),
         ({"REDIS_URL": "redis://localhost/0", "REDIS_CA_FILE": __file__}, "starts with rediss://"),
-        ({"DATABASE_URL": "postgresql://localhost/db?sslmode=require"}, "sslmode=verify-full"),
         ({"OIDC_ISSUER": "http://sso.example.com"}, "must start with https://"),
     ],
 )
