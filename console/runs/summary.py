@@ -68,7 +68,7 @@ def summarise(result: Result) -> Summary:
         jobs=dict(Counter(job.state for job in result.jobs.values())),
         metrics=result.metrics,
         allocation=result.allocation,
-        idle_scorers=result.idle_scorers,
+        idle_scorers=result.idle_scorers if result.placements else [],
         unmodelled=[
             Gap(gap.feature, len(gap.pods), list(gap.pods[:SAMPLE_PODS]), gap.decisive) for gap in result.unmodelled
         ],
