@@ -30,8 +30,7 @@ def plain_result(engine: Engine, config: Resolved, demand: Demand, before: list[
     """A pod that the run had to place is pending if it ends with no node, even if it has gone for good."""
     state, report = engine.state, engine.report()
     names = state.nodes.names
-    admitted_late = (pod for group in state.cluster.groups for pod in group.unborn if pod.key in victims.lost)
-    pods = _to_place(state, demand, [*admitted_late, *state.created.values()], victims.recreated)
+    pods = _to_place(state, demand, victims.recreated)
     placements = {pod.key: names[state.where[pod.key]] if pod.key in state.where else None for pod in pods}
     elsewhere = {pod.key: _elsewhere(pod) for pod in pods if not demand.wants(pod)}
     provisioned = tuple(pod.key for pod in pods if pod.key in victims.recreated and pod.template.ephemeral_volumes)
@@ -56,7 +55,7 @@ def timed_result(timeline: Timeline, ended: Ending, before: list[Amounts]) -> Re
     """A pod that has gone, or is Terminating, has no node and is not pending. One that has finished keeps its node."""
     timeline.nodes.publish()
     engine, state, demand = timeline.engine, timeline.state, timeline.options.demand
-    pods = _to_place(state, demand, list(state.created.values()))
+    pods = _to_place(state, demand)
     placements: dict[str, str | None] = dict.fromkeys(pod.key for pod in pods)
     for key in placements:
         if (pod := state.pods.get(key)) and not pod.template.terminating:
@@ -78,10 +77,8 @@ def timed_result(timeline: Timeline, ended: Ending, before: list[Amounts]) -> Re
         if first := timeline.first_queues.get(name):
             queue.before, queue.pending_before = first.before, first.pending_before
     result = _result(engine, timeline.config, demand, before, report, pods, placements)
-    result.events, result.history = (
-        timeline.events,
-        history(timeline, ended, result.pending, result.jobs, result.unmodelled),
-    )
+    result.events = timeline.events
+    result.history = history(timeline, ended, result.pending, result.jobs, result.unmodelled)
     result.metrics |= history_metrics(result.history)
     if ended != "settled":
         result.findings.append(not_settled(result.history.ending, at_limit=ended == "limit"))
@@ -148,15 +145,17 @@ def _held(reasons: Mapping[str, str]) -> dict[str, JobReport]:
     return {name: JobReport(state="waiting", queue="", reason=why) for name, why in reasons.items()}
 
 
-def _to_place(state: State, demand: Demand, made: Sequence[Pod], victims: Collection[str] = ()) -> list[Pod]:
-    """The wanted pods that were pending at the start or made since, and those that await their job's admission.
+def _to_place(state: State, demand: Demand, victims: Collection[str] = ()) -> list[Pod]:
+    """The wanted pods that were pending at the start or made since, and those that awaited their job's admission.
 
     The replacements of its `victims` count whichever scheduler they name.
     """
-    unborn = (pod for group in state.groups.values() for pod in group.unborn)
+    at_start, at_end = (
+        (pod for group in groups for pod in group.unborn) for groups in (state.cluster.groups, state.groups.values())
+    )
     wanted = {
         pod.key: pod
-        for pods in (state.cluster.pods, made, unborn)
+        for pods in (state.cluster.pods, at_start, state.created.values(), at_end)
         for pod in pods
         if not pod.node and not pod.finished and not pod.template.terminating
         if demand.wants(pod) or pod.key in victims

@@ -202,3 +202,18 @@ def test_any_two_configs_account_for_the_same_pods(seed, timed):
     assert first == second
     assert first >= {pod.key for pod in given.pods if not pod.node and pod.template.scheduler in {*served, "nobody"}}
     assert sum(key.startswith("lab/new-") for key in first) == 2
+
+
+def test_a_job_that_is_deleted_before_its_admission_has_the_same_pods_on_both_sides():
+    spec = {"containers": [{"name": "main", "resources": {"requests": {"cpu": "9"}}}]}
+    job = {
+        "apiVersion": "batch.volcano.sh/v1alpha1",
+        "kind": "Job",
+        "metadata": {"name": "large", "namespace": "lab"},
+        "spec": {"tasks": [{"name": "work", "replicas": 1, "template": {"spec": spec}}]},
+    }
+    changes, sides = scenario(add=[job], events=[{"at": "1m", "delete": "lab/large"}]), (volcano(), kube())
+
+    for side in sides:
+        result = run(side, node("n1"), scenario=changes, compared=sides)
+        assert (result.placements, result.pending) == ({"lab/large-work-0": None}, {})
