@@ -87,7 +87,8 @@ def use_everything(team):
     editor = team.editor
     first = create_profile(actor=editor, name="Helm", setup=objects.setup(helm_values(LIVE))).latest
     setup = objects.setup(helm_values(PROPOSED), objects.queue("default", weight=1), flags={"token": "hunter2-flag"})
-    save_revision(actor=editor, profile=first.profile, setup=setup)
+    flagged = save_revision(actor=editor, profile=first.profile, setup=setup)
+    assert team.done(reviews.request_change(actor=editor, revision=flagged, cluster=team.cluster)).dossier.obstacles
     revision = save_revision(actor=editor, profile=first.profile, setup=objects.setup(helm_values(PROPOSED)))
     change = team.approve(team.done(reviews.request_change(actor=editor, revision=revision, cluster=team.cluster)))
     assert team.roll_out(change).is_done

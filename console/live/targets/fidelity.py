@@ -74,7 +74,8 @@ def _of_process(cluster: Cluster, setup: Setup, written: Setup) -> Iterator[str]
     for name, value in ours.flags.items():
         same = used[key] == really.get(key) if (key := f"--{name}") in used else theirs.flags.get(name) == value
         if not same and name not in _WHERE_THE_FILE_IS:
-            yield f"The revision sets --{name}={value:.80}, and the cluster's scheduler does not. {_ADVICE}"
+            shown = mask_value(name, value)
+            yield f"The revision sets --{name}={shown:.80}, and the cluster's scheduler does not. {_ADVICE}"
 
 
 def _of_values(cluster: Cluster, setup: Setup, written: Setup) -> Iterator[str]:
@@ -98,7 +99,8 @@ def _assumed(cluster: Cluster, setup: Setup, running: Installed) -> Iterator[str
         version = resolve(setup, cluster).id.version
         yield f"The cluster does not show which version of {running.name} it runs. Both runs take it to be {version}."
     if setup.flags and not _shows_flags(running):
-        flags = " ".join(f"--{name.lstrip('-')}={value}" for name, value in sorted(setup.flags.items()))
+        shown = mask_value("", dict(setup.flags))
+        flags = " ".join(f"--{name.lstrip('-')}={value}" for name, value in sorted(shown.items()))
         yield f"The cluster does not show the flags, and a rollout sets none. Both runs assume {flags:.500}."
 
 
