@@ -12,7 +12,6 @@ from scheduler.model.pods import Pod, Template
 from scheduler.model.state import State
 from scheduler.simulation.caveats import kueue, quotas, storage
 from scheduler.simulation.caveats.stakes import Stakes
-from scheduler.snapshot.builders.metadata import made_uid
 
 POOLED_GPUS = (
     "Without Volcano's deviceshare, shared GPUs are fitted by each node's totals, not card by card. "
@@ -48,9 +47,7 @@ def caveats(state: State, pods: Sequence[Pod], config: Resolved) -> Iterator[Unm
             constraints[feature] += keys
         for feature in (*_assumptions(template, cluster, scheduler), *volumes.assumptions(template)):
             assumptions[feature] += keys
-    # The API server and Kueue have had their say on a pod that the cluster already has.
-    new = [pod for pod in pods if pod.key in state.created or pod.uid == made_uid("Pod", pod.key)]
-    for feature, key in (*kueue.constraints(cluster, new), *quotas.constraints(state, new)):
+    for feature, key in (*kueue.constraints(state, pods), *quotas.constraints(state, pods)):
         constraints[feature].append(key)
 
     # A constraint that we lack can only hold a pod back, so it decides nothing for pods that got no node without it.

@@ -7,6 +7,7 @@ from scheduler.model.arrivals import arrivals
 from scheduler.model.cluster import Cluster, Manifest, Unmodelled
 from scheduler.model.pods import Pod
 from scheduler.model.state import State
+from scheduler.simulation.caveats.admission import is_new
 from scheduler.snapshot.controllers import workload_name
 
 QUEUE_NAME = "kueue.x-k8s.io/queue-name"
@@ -16,15 +17,17 @@ _COPY = re.compile(r"-copy-[0-9]+\Z")
 _NOT_ADMITTED = "Kueue is not modelled: these pods are placed as if their queue admitted them at once."
 
 
-def constraints(cluster: Cluster, new: Sequence[Pod]) -> Iterator[tuple[str, str]]:
+def constraints(state: State, pods: Sequence[Pod]) -> Iterator[tuple[str, str]]:
     """A feature and a pod's key, for each new pod that Kueue has yet to admit."""
-    queued = _queued(cluster) if new else {}
-    for pod in new:
+    queued = _queued(state.cluster)
+    for pod in pods:
+        if not queued and QUEUE_NAME not in pod.template.labels:
+            continue
         name = workload_name(pod)
         # A job that the cluster already has keeps its admission for the pods that it replaces. A copy of it has none.
         is_new_job = name in queued and not _is_live(queued[name])
         is_copy = name not in queued and _COPY.sub("", name) in queued
-        if QUEUE_NAME in pod.template.labels or is_new_job or is_copy:
+        if (QUEUE_NAME in pod.template.labels or is_new_job or is_copy) and is_new(pod, state):
             yield _NOT_ADMITTED, pod.key
 
 

@@ -7,6 +7,7 @@ from scheduler.model.cluster import Cluster
 from scheduler.model.pods import Pod, Template
 from scheduler.model.requests import Container, Thousandths
 from scheduler.model.state import State
+from scheduler.simulation.caveats.admission import is_new
 from scheduler.snapshot.builders.quotas import (
     LimitRangeItem,
     LimitRangeObject,
@@ -22,9 +23,12 @@ _MANDATORY = ("cpu", "memory")
 _WITHOUT_PREFIX = (*_MANDATORY, "ephemeral-storage", "hugepages-")
 
 
-def constraints(state: State, new: Sequence[Pod]) -> Iterator[tuple[str, str]]:
+def constraints(state: State, pods: Sequence[Pod]) -> Iterator[tuple[str, str]]:
     """A feature and a pod's key, for each pod that it touches."""
     cluster = state.cluster
+    if not cluster.manifests.get("LimitRange") and not cluster.manifests.get("ResourceQuota"):
+        return
+    new = [pod for pod in pods if is_new(pod, state)]
     arriving: dict[str, dict[Template, list[str]]] = defaultdict(lambda: defaultdict(list))
     for pod in new:
         arriving[pod.template.namespace][pod.template].append(pod.key)
