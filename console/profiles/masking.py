@@ -51,6 +51,9 @@ def _masked_fields(fields: dict[str, str]) -> dict[str, str]:
 
 
 def _masked_string(text: str, key: str) -> str:
+    if key == "seal" and text:
+        # It is a hash of a change's exact bytes, so it too would let a password be guessed.
+        return MASK
     if key == "config":
         return mask_document(text)
     if key == "diff":

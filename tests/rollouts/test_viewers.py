@@ -163,9 +163,10 @@ def test_no_page_or_route_shows_a_viewer_a_credential(planted, team, viewer, cli
     revision = use_everything(team)
     client.force_login(viewer, "django.contrib.auth.backends.ModelBackend")
 
-    texts = walk(client)
+    texts, seal = walk(client), revision.changes.get().seal
 
     assert "\n".join(url for url, text in texts.items() if "hunter2" in text) == ""
+    assert [url for url, text in texts.items() if seal in text] == []
     masked = {re.sub(r"[0-9a-f-]{36}", "ID", url) for url, text in texts.items() if MASK in text}
     assert masked >= {
         *("/clusters/ID/", "/profiles/ID/", "/profiles/ID/history/", "/profiles/ID/effective/", "/changes/ID/"),
