@@ -27,9 +27,8 @@ def read_cluster(claim: Claim[Snapshot]) -> None:
         raise InputError("Its cluster was removed before it was captured.")
     with connections.connection_to(live) as connection:
         connections.check_identity(live, connection)
-        version = connection.version()
         taken = capture(connection, connections.prometheus_of(live), claim.progress)
-    type(live).objects.filter(pk=live.pk).update(version=version)
+    type(live).objects.filter(pk=live.pk).update(version=taken.version)
     fill(claim, taken.manifests(), captured=taken.began, notes=taken.notes)
 
 

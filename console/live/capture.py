@@ -9,7 +9,7 @@ from console.live.errors import ClusterError, ForbiddenError, NotFoundError, Unr
 from console.live.prometheus import Prometheus
 from console.packing import pack, unpack
 from scheduler.model.cluster import Manifest
-from scheduler.snapshot.kinds import RESOURCES, Resource
+from scheduler.snapshot.kinds import RESOURCES, SERVER_VERSION, Resource, note
 from scheduler.snapshot.reading import read_objects
 
 # Of any other kind that is missing, the engine says what it assumes.
@@ -19,6 +19,8 @@ METRICS = "metrics.k8s.io"
 
 @dataclass
 class Capture:
+    version: str
+    """The API server's."""
     began: datetime = field(default_factory=lambda: datetime.now(UTC))
     notes: list[str] = field(default_factory=list)
     """What was left out, and why."""
@@ -26,6 +28,8 @@ class Capture:
     """Packed, since a large cluster's decoded objects would take gigabytes."""
 
     def manifests(self, resources: Iterable[Resource] = RESOURCES) -> Iterator[Manifest]:
+        if self.version:
+            yield note(SERVER_VERSION, self.version)
         for resource in resources:
             for page in self.pages.get(resource, ()):
                 yield from unpack(page, list[Manifest])
@@ -35,7 +39,7 @@ def capture(
     connection: Connection, prometheus: Prometheus | None = None, progress: Callable[[int, int], None] | None = None
 ) -> Capture:
     """Each kind is of one moment. Pods come first, so that the nodes, groups and claims that they name are there."""
-    taken = Capture()
+    taken = Capture(connection.version())
     refusals: list[str] = []
     for number, resource in enumerate(sorted(RESOURCES, key=lambda each: each.kind != "Pod")):
 

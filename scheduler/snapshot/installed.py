@@ -10,7 +10,7 @@ from scheduler.model.cluster import Cluster, Manifest, Unmodelled
 from scheduler.snapshot.builders.metadata import Object, Written
 from scheduler.snapshot.builders.policies import ConfigMapObject
 from scheduler.snapshot.draft import Draft
-from scheduler.snapshot.kinds import KUBE, VOLCANO, YUNIKORN
+from scheduler.snapshot.kinds import KUBE, SERVER_VERSION, VOLCANO, YUNIKORN
 from scheduler.snapshot.programs import config_for, flags_in, kubernetes_version, scheduler_of
 from scheduler.snapshot.scheduler_configs import (
     DEFAULT_SCHEDULER,
@@ -135,9 +135,12 @@ def installed(cluster: Cluster) -> list[Installed]:
 
 
 def with_version(scheduler: Installed, cluster: Cluster) -> Installed:
-    """No kubelet may be newer than the control plane, so the newest is the nearest to a hidden kube-scheduler."""
+    """A hidden kube-scheduler has the API server's version. No kubelet may be newer, so the newest is next best."""
     if scheduler.name != KUBE or scheduler.version:
         return scheduler
+    notes = cluster.manifests.get(SERVER_VERSION)
+    if notes and (version := kubernetes_version(notes[-1]["metadata"]["name"])):
+        return structs.replace(scheduler, version=version)
     versions = filter(None, map(kubernetes_version, {node.kubelet_version for node in cluster.nodes}))
     newest = max(versions, key=lambda version: tuple(map(int, version.split("."))), default="")
     return structs.replace(scheduler, version=newest, version_from_nodes=bool(newest))

@@ -11,6 +11,8 @@ VOLCANO, KUBE, YUNIKORN = "volcano", "kube-scheduler", "yunikorn"
 NOTE_VERSION = "weighbridge/v1"
 LISTED = "Listed"
 """Its name is a kind that was listed in full, though the list may have been empty."""
+SERVER_VERSION = "ServerVersion"
+"""Its name is the version of the API server that the snapshot was captured from."""
 UNREAD = "Unread"
 """Its name is the title of a workload manifest of a kind that we cannot turn into pods."""
 

@@ -20,7 +20,7 @@ from scheduler.snapshot.builders.templates import changed
 from scheduler.snapshot.draft import Draft, object_key
 from scheduler.snapshot.expansion import NEW_VOLUMES, RUNTIME_CLASS
 from scheduler.snapshot.installed import SCHEDULER_PODS, families
-from scheduler.snapshot.kinds import LISTED, NOTE_VERSION, resource_of
+from scheduler.snapshot.kinds import LISTED, NOTE_VERSION, SERVER_VERSION, resource_of
 from scheduler.snapshot.programs import scheduler_of
 from scheduler.snapshot.set_aside import SET_ASIDE
 from scheduler.snapshot.unread import UnreadNote, unread_entries
@@ -87,8 +87,8 @@ class Loader:
             name = parse_object(manifest).metadata.name
             if manifest["kind"] == LISTED:
                 draft.kinds.add(name)
-            elif manifest["kind"] == SET_ASIDE:
-                draft.manifests(SET_ASIDE)[object_key(manifest)] = manifest
+            elif manifest["kind"] in (SET_ASIDE, SERVER_VERSION):
+                draft.manifests(manifest["kind"])[object_key(manifest)] = manifest
             else:
                 self._unread[name] = typed(manifest, UnreadNote)
             return

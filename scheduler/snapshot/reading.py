@@ -14,7 +14,7 @@ from scheduler.model.numatopology import read_topology
 from scheduler.snapshot import traces
 from scheduler.snapshot.builders.objects import parse_object
 from scheduler.snapshot.decoding import read_utf8, split_documents
-from scheduler.snapshot.kinds import LISTED, NOTE_VERSION, RESOURCES, UNREAD, note, resource_of
+from scheduler.snapshot.kinds import LISTED, NOTE_VERSION, RESOURCES, SERVER_VERSION, UNREAD, note, resource_of
 from scheduler.snapshot.misspellings import check_pod_specs
 from scheduler.snapshot.redaction import drop_nulls, redact
 from scheduler.snapshot.set_aside import SET_ASIDE, SetAsideNote, set_aside_note
@@ -105,7 +105,7 @@ def _read_object(manifest: Manifest, place: str) -> Iterator[Manifest]:
 def _checked(manifest: Manifest) -> Manifest | None:
     kind, meta = manifest["kind"], manifest.get("metadata")
     if manifest.get("apiVersion") == NOTE_VERSION:
-        if kind == LISTED:
+        if kind in (LISTED, SERVER_VERSION):
             return note(kind, parse_object(manifest).metadata.name)
         if kind == UNREAD:
             return typed(manifest, UnreadNote).manifest()

@@ -15,7 +15,7 @@ from scheduler.model.nodes import Usage
 from scheduler.snapshot.decoding import parse_documents
 from scheduler.snapshot.events import Action, Fault, NodeAction, TimedEvent
 from scheduler.snapshot.job_traces import count_jobs
-from scheduler.snapshot.kinds import LISTED
+from scheduler.snapshot.kinds import LISTED, SERVER_VERSION
 from scheduler.snapshot.patches import Patch
 from scheduler.snapshot.reading import read_objects
 from scheduler.snapshot.stored_scenarios import dump, upgraded
@@ -242,7 +242,8 @@ def dumped(value: Any) -> str:
 
 
 def _manifests(written: Any, place: str) -> tuple[Manifest, ...]:
-    return tuple(manifest for manifest in read_objects(written, place, prepare=as_new) if manifest["kind"] != LISTED)
+    manifests = read_objects(written, place, prepare=as_new)
+    return tuple(manifest for manifest in manifests if manifest["kind"] not in (LISTED, SERVER_VERSION))
 
 
 def _usage(written: Any, place: str) -> dict[str, Usage]:

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import subprocess
 import time
 from contextlib import contextmanager
@@ -37,7 +38,7 @@ def test_the_read_role_captures_everything_redacted_whatever_the_page_size(plane
     }
     assert [(each.name, each.version) for each in scheduler.installed(cluster)] == [
         ("volcano", "1.12.1"),
-        ("kube-scheduler", ""),
+        ("kube-scheduler", re.search(r"[0-9.]+", connection.version())[0]),
     ]
     assert scheduler.installed(cluster)[0].config == VOLCANO
     # What is served and empty is known to be empty. What is not served is unknown.
