@@ -18,6 +18,12 @@ from scheduler.snapshot.workloads.plans import TASK_GROUP, TASK_GROUPS
 QUEUE_LABEL = "queue"
 
 _LEAST_MEMORY = 2**20
+_SIZES = {
+    "cpu": re.compile(r"cpu|\bcores?\b"),
+    "memory": re.compile(r"mem(?!b)|\bram\b"),
+    "gpu": re.compile(r"gpu|\bnpu|accelerator|\bgres\b"),
+    "pods": re.compile(r"\b(?:n?nodes|pods|replicas|workers|instances|n?tasks)\b"),
+}
 
 
 class TraceJob(NamedTuple):
@@ -40,6 +46,15 @@ class Trace(NamedTuple):
     """In order of arrival."""
     unread: tuple[str, ...]
     """The columns that mean nothing to us."""
+
+    @property
+    def unread_sizes(self) -> list[str]:
+        """Those of them that seem to give the jobs' size, where no other column does."""
+        given = {"gpu" if "/" in name else name for job in self.jobs for name in job.requests}
+        given |= {"pods" for job in self.jobs if job.pods > 1}
+        lacking = [pattern for size, pattern in _SIZES.items() if size not in given]
+        words = {name: name.lower().replace("_", " ") for name in self.unread}
+        return [name for name in self.unread if any(pattern.search(words[name]) for pattern in lacking)]
 
 
 def read_jobs(text: str, name: str = "trace") -> Trace:
@@ -118,6 +133,8 @@ def _job(row: dict[str, str], index: int) -> TraceJob:
     if minimum > pods:
         raise InputError(f"it is more than the job's {pods} pods", place="min_available")
     requests = {name: cell for name, cell in row.items() if name in ("cpu", "memory", "gpu") or "/" in name}
+    if "memory" in requests:
+        requests["memory"] = trace_cells.memory_quantity(requests["memory"])
     for name, cell in list(requests.items()):
         with within(name):
             amount = parse_thousandths(cell)

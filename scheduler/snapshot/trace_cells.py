@@ -22,7 +22,9 @@ _BY_DECIMAL_MARK = {
     ",": re.compile(r"(?:[0-9]+|[1-9][0-9]{0,2}(?:\.[0-9]{3})+)(?:,[0-9]+)?"),
 }
 _CLOCK = re.compile(r"(?:([0-9]{1,4})(?:-| days?,? ))?([0-9]{1,5}):([0-5][0-9]):([0-5][0-9](?:[.,][0-9]{1,9})?)")
-_DOTTED_DATE = re.compile(r"([0-9]{1,2})\.([0-9]{1,2})\.([0-9]{4})((?: .*)?)")
+_ISO_DURATION = re.compile(r"p(?=.)([0-9]+d)?(?:t([0-9.]+h)?([0-9.]+m)?([0-9.]+s)?)?")
+_UNIT_WORDS = re.compile(r"days?|h(?:ou)?rs?|min(?:ute)?s?|sec(?:ond)?s?")
+_BYTES = re.compile(r"([0-9.]+)([kmgt])(i?)b", re.IGNORECASE)
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
 _KEY = r"[A-Za-z0-9][\w./-]{0,316}"
 _TOLERATION = re.compile(rf"(\*|{_KEY})(?:=([\w.-]{{0,63}}))?(?::(NoSchedule|PreferNoSchedule|NoExecute))?", re.ASCII)
@@ -61,20 +63,25 @@ def seconds(cell: str, *, dates: bool) -> float:
     if clock := _CLOCK.fullmatch(cell):
         parts = (float((part or "0").replace(",", ".")) for part in clock.groups())
         return sum(part * unit for part, unit in zip(parts, (86400, 3600, 60, 1), strict=True))
-    if dates and (dotted := _DOTTED_DATE.fullmatch(cell)):
-        cell = f"{dotted[3]}-{dotted[2]:0>2}-{dotted[1]:0>2}{dotted[4]}"
-    if dates and re.match(r"[0-9]{1,2}/[0-9]{1,2}/", cell):
+    if dates and re.match(r"[0-9]{1,2}([-/])[0-9]{1,2}\1", cell):
         raise InputError(f"{cell!r:.60} is not a time: the day or the month could be first; write it as 2026-01-31")
     try:
         if dates and re.match(r"[0-9]{4}[-/]", cell):
             moment = datetime.fromisoformat(cell.upper().replace("/", "-").removesuffix(" UTC"))
             return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-        if (length := parse_duration(cell.lower().replace(" ", ""))) >= 0:
+        if (length := _duration(cell.lower().replace(" ", ""))) >= 0:
             return length
     except ValueError:
         pass
     forms = "90, 1h30m or 01:30:00" + (", or a date such as 2026-01-31T09:00:00Z" if dates else "")
     raise InputError(f"{cell!r:.60} is not a time; write seconds or a duration, as {forms}")
+
+
+def memory_quantity(cell: str) -> str:
+    """`8GiB` as `8Gi`, and `8GB` as `8G`."""
+    if not (found := _BYTES.fullmatch(cell)):
+        return cell
+    return found[1] + (found[2].upper() + found[3].lower() if found[3] else found[2].upper().replace("K", "k"))
 
 
 def object_name(written: str) -> str:
@@ -127,6 +134,16 @@ def _parts(cell: str) -> tuple[str, str] | None:
         return None
     digits = re.sub(r"[^0-9.,]", "", found[1]) if _SPACED.fullmatch(found[1]) else found[1]
     return digits, found[2]
+
+
+def _duration(text: str) -> float:
+    """Go's form, and also days, units in words and ISO 8601's form."""
+    if iso := _ISO_DURATION.fullmatch(text):
+        text = "".join(iso.groups(""))
+    text = _UNIT_WORDS.sub(lambda word: word[0][0], text)
+    if days := re.fullmatch(r"([0-9]{1,5}(?:\.[0-9]{1,9})?)d([0-9].*)?", text):
+        return float(days[1]) * 86400 + parse_duration(days[2] or "0")
+    return parse_duration(text)
 
 
 def _length(cell: str) -> float:

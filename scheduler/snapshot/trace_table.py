@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from math import isclose
-from statistics import median
+from statistics import fmean, median
 from typing import NamedTuple
 
 from scheduler import limits
 from scheduler.errors import InputError
-from scheduler.snapshot import trace_cells
+from scheduler.snapshot import trace_cells, trace_sacct
 from scheduler.snapshot.trace_cells import DATES_FROM, NUMBER
+from scheduler.snapshot.trace_dates import iso_dates
 
 _SPELLINGS = {
     "name": ("job", "job_name", "job_id", "id"),
@@ -31,6 +32,9 @@ _SPELLINGS = {
     "node_selector": ("nodeselector", "node_selectors"),
 }
 _COLUMNS = {spelling: column for column, others in _SPELLINGS.items() for spelling in (column, *others)}
+# These give way to another column for the same thing, as does one with a unit. An ID is unique, and a name may not be.
+_SECOND_CHOICES = frozenset({"name", "job", "job_name", "num_gpus", "gpu_count"})
+_NO_VALUE = frozenset({"-", "NaN", "NA", "N/A", "n/a", "#N/A", "NULL", "None", "<none>", "\\N"})
 _TEXTS = frozenset({"", "name", "queue", "namespace", "priority_class", "tolerations", "node_selector"})
 _TIME_UNITS = {"ms": "ms", "s": "", "sec": "", "seconds": "", "min": "m", "minutes": "m", "h": "h", "hours": "h"}
 # By column, the suffix that a unit in the header gives to each bare number below it.
@@ -40,12 +44,20 @@ _UNITS = {
     "cpu": {"cores": "", "milli": "m"},
     "memory": {"mi": "Mi", "mib": "Mi", "gi": "Gi", "gib": "Gi", "mb": "M", "gb": "G", "bytes": ""},
 }
-_HEADER_WITHIN = 20
+_HEADER_WITHIN, _FOOTER_ROWS = 20, 8
 _SUMS = re.compile(
-    r"(?:(?:grand |sub-?)?(?:totals?|totale|totaal|total général|sum|summe|somme|suma|gesamt(?:summe|ergebnis)?)"
-    r"|ergebnis|average|итого|合计|总计|合計):?",
+    r"(?:(?:grand |sub-?)?(?:totals?|total[et]|totaal|total général|sum|summ[ae]|somme|s[ou]ma"
+    r"|gesamt(?:summe|ergebnis)?)|ergebnis|razem|toplam|celkem|összesen|yhteensä|i alt|average"
+    r"|итого|всего|[合总總][计計]|합계):?",
     re.IGNORECASE,
 )
+_SUMS_WITHIN = re.compile(rf"(?<![\w-])(?:{_SUMS.pattern})(?![\w-])", re.IGNORECASE)
+_STATISTICS = {
+    **dict.fromkeys(("average", "avg", "mean", "mittelwert", "durchschnitt", "moyenne", "promedio", "平均"), fmean),
+    **dict.fromkeys(("max", "maximum"), max),
+    **dict.fromkeys(("min", "minimum"), min),
+    "median": median,
+}
 _DAY = 86400
 # A spreadsheet counts days from 30 December 1899. These are 1970, and the years 2009 to 2050.
 _DAY_OF_1970, _LIKELY_DAYS = 25569, (40_000, 55_000)
@@ -72,20 +84,27 @@ class Table:
 def read_table(text: str) -> Table:
     lines = io.StringIO(text.removeprefix("\ufeff"), newline=None).readlines()
     above, delimiter, written = _header(lines)
-    columns, units = zip(*map(_column, written), strict=True)
+    rows, unread = _rows(lines, above + 1, delimiter), None
+    if not _names_the_times(written):
+        rows, unread, written = trace_sacct.rows(written, rows), trace_sacct.unread(written), list(trace_sacct.HEADER)
+    columns, units = zip(*_columns(written), strict=True)
     if repeated := next((column for column in columns if column and columns.count(column) > 1), None):
         raise InputError(f"two columns give the {repeated}", place=f"line {above + 1}")
-    table = Table(unread=tuple(name for name, column in zip(written, columns, strict=True) if name and not column))
+    table = Table(
+        unread=unread or tuple(name for name, read in zip(written, columns, strict=True) if name and not read)
+    )
     width = len("\n".join(written).rstrip().split("\n"))
     labels = {}
-    for line, cells in _rows(lines, above + 1, delimiter):
+    for line, cells in rows:
         limits.TRACE_JOBS.check(len(table.rows) + 1)
-        row = Row(line, {column: cell for column, cell in zip(columns, cells, strict=False) if column and cell})
-        if _SUMS.fullmatch(label := row.cells.get("name") or next(filter(None, cells))):
+        row = Row(line, {column: cell for column, cell in zip(columns, cells, strict=False) if _tells(column, cell)})
+        label = row.cells.get("name") or next(filter(None, cells))
+        if _SUMS_WITHIN.search(label) or label.lower() in _STATISTICS:
             labels[line] = label
-        elif len(cells) < width or any(cells[len(columns) :]):
+        if not _SUMS.fullmatch(label) and (len(cells) < width or any(cells[len(columns) :])):
             raise InputError(f"it has {len(cells)} cells, and the header {len(columns)}", place=f"line {line}")
         table.rows.append(row)
+    _unify_dates(table)
     _unify_numbers(table, delimiter)
     _drop_sums(table, labels)
     given = {column: unit for column, unit in zip(columns, units, strict=True) if unit is not None}
@@ -102,9 +121,21 @@ def _header(lines: list[str]) -> tuple[int, str, list[str]]:
     for index, line in enumerate(lines[:_HEADER_WITHIN]):
         for delimiter in ",;\t|":
             cells = next((cells for _, cells in _rows([line[:4096]], 0, delimiter)), [])
-            if {"arrival", "duration"} <= {_column(cell)[0] for cell in cells}:
+            if _names_the_times(cells) or trace_sacct.is_sacct(cells):
                 return index, delimiter, cells
-    raise InputError("a trace is a CSV file whose header names the columns arrival and duration")
+    raise InputError(
+        "a trace is a CSV file whose header names the columns arrival and duration, "
+        "or the output of sacct --parsable2 with JobID, Submit and Elapsed"
+    )
+
+
+def _names_the_times(header: list[str]) -> bool:
+    return {"arrival", "duration"} <= {_column(cell)[0] for cell in header}
+
+
+def _tells(column: str, cell: str) -> bool:
+    """Databases and data frames write a word for an empty cell."""
+    return bool(column and cell) and (cell not in _NO_VALUE or column in ("name", "namespace"))
 
 
 def _rows(lines: list[str], first: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -117,16 +148,37 @@ def _rows(lines: list[str], first: int, delimiter: str) -> Iterator[tuple[int, l
         raise InputError(f"this is not valid CSV: {error}", place=f"line {first + reader.line_num}") from error
 
 
+def _columns(header: list[str]) -> list[tuple[str, str | None]]:
+    found = [_column(written) for written in header]
+    is_first = [
+        unit is None and _spelling(written) not in _SECOND_CHOICES
+        for written, (_, unit) in zip(header, found, strict=True)
+    ]
+    taken = {column for (column, _), first in zip(found, is_first, strict=True) if first}
+    return [read if first or read[0] not in taken else ("", None) for read, first in zip(found, is_first, strict=True)]
+
+
+def _spelling(written: str) -> str:
+    return re.sub(r"[\s()\[\]-]+", "_", written.lower()).strip("_")
+
+
 def _column(written: str) -> tuple[str, str | None]:
     """The column, and the unit that its header names. A name with a domain is an extended resource."""
     if re.fullmatch(r"[a-z0-9-]+(\.[a-z0-9-]+)+/[\w.-]+", written):
         return written, None
-    name = re.sub(r"[\s()\[\]-]+", "_", written.lower()).strip("_")
+    name = _spelling(written)
     if name in _COLUMNS:
         return _COLUMNS[name], None
     stem, _, unit = name.rpartition("_")
     column = _COLUMNS.get(stem, "")
     return (column, _UNITS[column][unit]) if unit in _UNITS.get(column, ()) else ("", None)
+
+
+def _unify_dates(table: Table) -> None:
+    dates = iso_dates(row.cells.get("arrival", "") for row in table.rows)
+    for row in table.rows:
+        if (cell := row.cells.get("arrival", "")) in dates:
+            row.cells["arrival"] = dates[cell]
 
 
 def _unify_numbers(table: Table, delimiter: str) -> None:
@@ -144,22 +196,39 @@ def _unify_numbers(table: Table, delimiter: str) -> None:
 
 
 def _drop_sums(table: Table, labels: dict[int, str]) -> None:
-    """Drop each row that is labelled as a total and is one. `labels` has those labels by line."""
+    """Drop each row that is labelled as a total or a mean, and is one. `labels` has those labels by line."""
     jobs: list[Row] = []
+    durations: list[float] = []
     since_last = overall = 0.0
+    footer = min((row.line for row in table.rows[-_FOOTER_ROWS:]), default=0)
     for row in table.rows:
-        duration = _time(row, "duration")
-        if row.line not in labels:
-            jobs.append(row)
-            since_last, overall = since_last + (duration or 0), overall + (duration or 0)
-        elif None in (duration, _time(row, "arrival")) or (jobs and _is_among(duration, since_last, overall)):
+        arrival, duration, label = _time(row, "arrival"), _time(row, "duration"), labels.get(row.line, "")
+        is_plain = bool(_SUMS.fullmatch(label))
+        statistic = _STATISTICS.get(label.lower()) if label and row.line >= footer else None
+        if label and None in (arrival, duration) and (is_plain or "name" not in row.cells or " " in label):
+            since_last = 0
+            continue
+        is_statistic = bool(statistic and len(jobs) > 1 and _is_among(duration, statistic(durations)))
+        is_sum = bool(jobs and _SUMS_WITHIN.search(label) and _is_among(duration, since_last, overall))
+        if is_statistic and statistic is fmean and len(set(durations)) > 1:
+            continue
+        if is_sum and (is_plain or "name" not in row.cells) and not _only_lasts_as_long(row, jobs[-1]):
             since_last = 0
         else:
+            if is_plain or is_sum or is_statistic:
+                table.question(row, "", f"{label!r} looks like a row of sums; remove it, or rename the job")
             jobs.append(row)
-            table.question(row, "", f"{labels[row.line]!r} looks like a row of sums; remove it, or rename the job")
+            durations.append(duration or 0)
+            since_last, overall = since_last + durations[-1], overall + durations[-1]
     table.rows = jobs
     if len(jobs) > 2 and _is_unlabelled_sum(jobs[-1], jobs[:-1]):
         table.question(jobs[-1], "", "its numbers are the sums of those above; remove it, or move it if it is a job")
+
+
+def _only_lasts_as_long(row: Row, previous: Row) -> bool:
+    """Jobs often last equally long, so the sum of one job must have its arrival too."""
+    same = [_time(row, column) == _time(previous, column) for column in ("duration", "arrival")]
+    return same == [True, False]
 
 
 def _is_unlabelled_sum(last: Row, others: list[Row]) -> bool:
@@ -201,12 +270,18 @@ def _check_times(table: Table, unitless: set[str]) -> None:
     elif arrivals and all(_COMPACT_DATE.fullmatch(row.cells["arrival"]) for row in table.rows):
         _question(table, "arrival", "a date", "write it as 2026-01-31T09:00:00Z")
     for column, values in bare.items():
-        if max(values) < 30 and (_are_parts_of_days(values) or (are_days and max(values) < 1)):
+        has_fractions = any(value % 1 for value in values)
+        is_brief = column == "duration" and 0 < median(values) < 1 and _is_dated(table)
+        if max(values) < 30 and (_are_parts_of_days(values) or (are_days and has_fractions) or is_brief):
             _question(table, column, "days, as a spreadsheet keeps a time", "export times such as 01:30:00")
     if arrivals and durations and min(arrivals) >= 1000 * DATES_FROM:
         are_round = max(durations) > _DAY and all(duration % 1000 == 0 for duration in durations)
         if are_round or median(durations) > 3 * _DAY:
             _question(table, "duration", "milliseconds, like the arrivals", "name the column duration_ms")
+
+
+def _is_dated(table: Table) -> bool:
+    return (_time(table.rows[0], "arrival") or 0) >= DATES_FROM
 
 
 def _are_parts_of_days(values: list[float]) -> bool:

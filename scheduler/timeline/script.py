@@ -33,6 +33,9 @@ def _schedule_trace(timeline: "Timeline", script: "_Script") -> None:
         timeline.assume(f"The trace's GPUs are taken to be {accelerator}, of which the cluster has most.")
     if trace.unread:
         timeline.assume(f"These columns of the trace are not read: {', '.join(trace.unread):.300}.")
+    if sizes := trace.unread_sizes:
+        advice = "Name a column cpu, memory or gpu for each pod's requests, and pods for their number."
+        timeline.assume(f"The jobs' size in {', '.join(sizes):.300}, which is not read. {advice}", decisive=True)
     for job in trace.jobs:
         manifest = job_manifest(job, timeline.config.id.name, accelerator)
         event = TimedEvent(at=job.arrival, action="submit", manifests=(manifest,), duration=job.duration)

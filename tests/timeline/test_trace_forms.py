@@ -105,3 +105,99 @@ other,0,60,1,1,0,team=web,
 def test_a_faulty_rule_is_refused(column, cell):
     with pytest.raises(InputError, match=f"line 2, {column}: '{cell}' is not"):
         read_jobs(f"arrival,duration,{column}\n0,60,{cell}")
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        pytest.param("1/31/2026 23:30", "2/1/2026 9:00", id="us"),
+        pytest.param("1/31/26 11:30\u202fPM", "2/1/26 9:00:00 AM", id="us-short"),
+        pytest.param("1/2/2026 12:30 AM", "1/2/2026 10:00 AM", id="one-day-in-either-order"),
+        pytest.param("31/01/2026 23:30", "01/02/2026 09:00", id="uk"),
+        pytest.param("31-1-2026 23:30", "1-2-2026 9:00", id="dutch"),
+        pytest.param("31.01.26 23:30", "01.02.26 9:00", id="german"),
+        pytest.param("31.1.2026 23.30", "1.2.2026 09.00", id="finnish"),
+        pytest.param("2026/1/31 23:30", "2026/2/1 9:00", id="chinese"),
+        pytest.param("2026. 01. 31. 23:30", "2026.02.01 9:00", id="hungarian"),
+        pytest.param("2026-01-31 23:30:00 +0000 UTC", "2026-02-01 10:00:00.000+01", id="go-and-postgresql"),
+    ],
+)
+def test_dates_of_any_locale(first, second):
+    assert [job.arrival for job in read_jobs(f"arrival;duration\n{first};60\n{second};60").jobs] == [0, 9.5 * 3600]
+
+
+@pytest.mark.parametrize("dates", [("1/2/2026", "1/3/2026"), ("13/1/2026", "1/13/2026"), ("26/01/30", "26/01/31")])
+def test_dates_whose_order_does_not_show_are_refused(dates):
+    with pytest.raises(InputError, match="the day or the month could be first"):
+        read_jobs("arrival,duration\n" + "".join(f"{date},60\n" for date in dates))
+
+
+@pytest.mark.parametrize("cell", ["1d2h", "26 hours", "1560 min", "P1DT2H", "PT93600S", "1-02:00:00"])
+def test_durations(cell):
+    assert read_jobs(f"arrival,duration\n0,{cell}").jobs[0].duration == 26 * 3600
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "a;46024,3958333333;1,5;1\nb;46025,4166666667;0,25;1",
+        "a;2026-01-02 09:00;0,041667;1\nb;2026-01-02 10:00;0,25;1",
+    ],
+)
+def test_durations_that_a_spreadsheet_kept_as_days_are_refused(rows):
+    with pytest.raises(InputError, match=r"duration: \S+ could be seconds or days"):
+        read_jobs(HEAD + rows)
+
+
+@pytest.mark.parametrize(
+    "footer",
+    ["Total (2 jobs),,5100.5,3.5", "Razem,1800,5100.5,3.5", "ml Total,,5100.5,", "Mittelwert,900,2550.25,1.75"],
+)
+def test_a_footer_is_no_job(footer):
+    assert read_jobs(CLEAN + footer) == read_jobs(CLEAN)
+
+
+def test_a_job_that_is_named_like_a_footer_is_not_lost():
+    assert len(read_jobs(CLEAN + "total recall,5,60,1\nmax,5,60,1").jobs) == 4
+    for rows in ("a;0;60;1\nsum;10;60;1", "a;0;60;1\nb;0;30;1\nmax;10;60;1", "sum 1;0;60;1\nsum 2;0;60;1"):
+        with pytest.raises(InputError, match="remove it, or rename the job"):
+            read_jobs(HEAD + rows)
+
+
+def test_a_database_s_export():
+    header = "job_id,job_name,arrival,duration,duration_ms,memory,gpu,queue\n"
+
+    trace = read_jobs(header + "7,train,0,60,60000,8 GiB,NaN,NULL\n8,train,0,60,60000,8GB,1,ml")
+
+    assert [(job.name, job.duration, job.requests, job.queue) for job in trace.jobs] == [
+        ("7", 60, {"memory": "8Gi"}, ""),
+        ("8", 60, {"memory": "8G", "gpu": "1"}, "ml"),
+    ]
+    assert trace.unread == ("job_name", "duration_ms")
+
+
+def test_slurm_s_accounting():
+    trace = read_jobs("""\
+JobID|User|Submit|Elapsed|NNodes|NCPUS|ReqMem|AllocTRES|
+101|kim|2026-01-02T09:00:00|1-01:00:00|2|8|64G|cpu=8,gres/gpu:a100=4,gres/gpu=4,mem=64G,node=2|
+101.batch||2026-01-02T09:00:05|1-01:00:00|1|4||cpu=4,mem=32G,node=1|
+102_1|kim|2026-01-02T09:01:00|25:00|2|3|1000Mc||
+103|kim|2026-01-02T09:02:00|00:00:10|2|2|2Gn||
+""")
+
+    assert [(job.name, job.arrival, job.duration, job.pods, job.requests) for job in trace.jobs] == [
+        ("101", 0, 90000, 2, {"cpu": "4000m", "memory": "32768Mi", "gpu": "2"}),
+        ("102-1", 60, 1500, 2, {"cpu": "1500m", "memory": "1500Mi"}),
+        ("103", 120, 10, 2, {"cpu": "1000m", "memory": "2048Mi"}),
+    ]
+    assert trace.unread == ("User",)
+
+
+@pytest.mark.parametrize(
+    ("columns", "decisive"),
+    [("cpu,GPUs per pod", True), ("user,NCPUS", True), ("cpu,num_nodes", True), ("cpu,cpu_util", False)],
+)
+def test_a_size_that_is_not_read_is_decisive(columns, decisive):
+    result = play([node("a")], trace=f"arrival,duration,{columns}\n0,60,1,2")
+
+    assert any(entry.decisive for entry in result.unmodelled) == decisive

@@ -71,7 +71,7 @@ def test_a_trace_as_users_save_it(text):
     [
         ("duration", "length", "names the columns arrival and duration"),
         ("second,10", "first,10", "line 3, name: there is already a job first"),
-        ("second,10", "second,31/01/2026", "line 3, arrival: '31/01/2026' is not a time"),
+        ("second,10", "second,Monday", "line 3, arrival: 'Monday' is not a time"),
         ("second,10", "second,2026-01-31T09:00:00Z", "some are dates"),
         ("10,50", "10,-50", "line 3, duration"),
         ("500m,1Gi", "500m,8", "would be bytes"),
