@@ -42,7 +42,7 @@ _KEYS = (
     r"nvidia\.com/(?:no)?use-gpu(?:type|uuid)",
     r"huawei\.com/(?:[Aa]scend|npu|schedule[_.-]|recover[_-]|affinity[_-]).*",
     r"hccl/rankIndex|superPodID|sp-block|sp-fit|ra-block|sla-waiting-time",
-    r"ray\.io/(?:gang-scheduling-enabled|priority-class-name|scheduler-name)",
+    r"ray\.io/(?:gang-scheduling-enabled|priority-class-name|scheduler-name|disable-provisioned-head-restart)",
     # A rollout warns of the tool that would undo it.
     r"argocd\.argoproj\.io/(?:tracking-id|instance)|meta\.helm\.sh/release-name",
     r"(?:helm|kustomize)\.toolkit\.fluxcd\.io/name",

@@ -4,13 +4,13 @@ A spec is kept whole only where its schema has no place for anything but rules, 
 """
 
 from scheduler.snapshot.redaction.filters import Filter, only
-from scheduler.snapshot.redaction.metadata import CONDITIONS, METADATA, conditions_with_message, kind
+from scheduler.snapshot.redaction.metadata import CONDITIONS, METADATA, conditions_with_message, keep_annotations, kind
 from scheduler.snapshot.redaction.pods import CLAIM_SPEC, DISKS, POD, POD_TEMPLATE
 
 _CLUSTER = {
     ("", "Pod"): POD,
     ("", "Node"): kind(
-        spec=only("unschedulable taints providerID"),
+        spec=only("unschedulable taints providerID podPreemptionPolicy"),
         # Prometheus knows a node by its address.
         status=only(
             "allocatable capacity images addresses features declaredFeatures runtimeHandlers",
@@ -69,7 +69,12 @@ _DEVICES = {
     ("resource.k8s.io", "DeviceTaintRule"): kind("spec"),
     ("resource.k8s.io", "ResourceSlice"): kind("spec"),
     ("resource.k8s.io", "ResourceClaim"): kind(
-        spec=_DEVICE_CLAIM_SPEC, status=only("reservedFor", allocation=only("nodeSelector", devices=only("results")))
+        spec=_DEVICE_CLAIM_SPEC,
+        status=only(
+            "reservedFor",
+            allocation=only("nodeSelector allocationTimestamp", devices=only("results")),
+            devices=only("driver pool device shareID", conditions=CONDITIONS),
+        ),
     ),
     ("resource.k8s.io", "ResourceClaimTemplate"): kind(spec=only(metadata=METADATA, spec=_DEVICE_CLAIM_SPEC)),
 }
@@ -83,7 +88,8 @@ _VOLCANO = {
         spec=only("queue priorityClassName minMember minTaskMember minResources networkTopology subGroupPolicy"),
         status=only("phase running succeeded failed", conditions=conditions_with_message("Unschedulable")),
     ),
-    ("nodeinfo.volcano.sh", "Numatopology"): kind(spec=only("policies numares cpuDetail resReserved")),
+    ("nodeinfo.volcano.sh", "Numatopology"): kind(spec=only("policies numares cpuDetail resReserved podAllocations")),
+    ("shard.volcano.sh", "NodeShard"): kind(spec=only("nodesDesired"), status=only("nodesInUse")),
     ("topology.volcano.sh", "HyperNode"): kind(spec=only("tier tierName members")),
 }
 
@@ -103,12 +109,17 @@ _KUEUE = {
     ("kueue.x-k8s.io", "Workload"): kind(
         spec=only(
             "queueName active priority priorityClassName priorityClassSource priorityClassRef"
-            " maximumExecutionTimeSeconds",
+            " maximumExecutionTimeSeconds preemptionGates",
             podSets=only("name count minCount topologyRequest", template=POD_TEMPLATE),
         ),
         status=only(
-            "admission requeueState reclaimablePods resourceRequests accumulatedPastExecutionTimeSeconds",
-            admissionChecks=only("name state lastTransitionTime"),
+            "admission requeueState reclaimablePods resourceRequests accumulatedPastExecutionTimeSeconds"
+            # v1beta1 spells it so.
+            " accumulatedPastExexcutionTimeSeconds preemptionGates unhealthyNodes clusterName",
+            admissionChecks=only(
+                "name state lastTransitionTime requeueAfterSeconds retryCount",
+                podSetUpdates=only("name labels nodeSelector tolerations", annotations=keep_annotations),
+            ),
             conditions=conditions_with_message("QuotaReserved", "Preempted"),
         ),
     ),
@@ -120,8 +131,10 @@ _KARPENTER = {
         spec=only("limits weight replicas disruption", template=only(metadata=METADATA, spec=_NODE_CLAIM_SPEC)),
         status=only("resources nodes", conditions=CONDITIONS),
     ),
+    ("karpenter.sh", "NodeOverlay"): kind(spec=only("requirements weight capacity price priceAdjustment")),
     ("karpenter.sh", "NodeClaim"): kind(
-        spec=_NODE_CLAIM_SPEC, status=only("nodeName providerID allocatable capacity", conditions=CONDITIONS)
+        spec=_NODE_CLAIM_SPEC,
+        status=only("nodeName providerID allocatable capacity lastPodEventTime", conditions=CONDITIONS),
     ),
 }
 

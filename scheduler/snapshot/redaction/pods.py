@@ -93,7 +93,7 @@ POD = kind(
     spec=POD_SPEC,
     status=only(
         "phase reason qosClass startTime nominatedNodeName resize resources allocatedResources"
-        " resourceClaimStatuses extendedResourceClaimStatus",
+        " resourceClaimStatuses extendedResourceClaimStatus nodeAllocatableResourceClaimStatuses",
         conditions=conditions_with_message("PodScheduled"),
         containerStatuses=_CONTAINER_STATUS,
         initContainerStatuses=_CONTAINER_STATUS,

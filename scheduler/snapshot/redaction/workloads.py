@@ -38,13 +38,14 @@ _REPLICATED = kind(
 
 _JOB_SPEC = only(
     "parallelism completions completionMode selector suspend managedBy activeDeadlineSeconds ttlSecondsAfterFinished"
-    " backoffLimit backoffLimitPerIndex maxFailedIndexes podFailurePolicy podReplacementPolicy successPolicy",
+    " backoffLimit backoffLimitPerIndex maxFailedIndexes podFailurePolicy podReplacementPolicy successPolicy"
+    " scheduling",
     template=POD_TEMPLATE,
 )
 _JOB_TEMPLATE = only(metadata=METADATA, spec=_JOB_SPEC)
 _JOB_STATUS = only(
     "active ready terminating succeeded failed completedIndexes failedIndexes uncountedTerminatedPods"
-    " startTime completionTime replicaStatuses restarts",
+    " startTime completionTime replicaStatuses restarts restartsCountTowardsMax replicatedJobsStatus terminalState",
     conditions=CONDITIONS,
 )
 _SCHEDULE = "schedule timeZone suspend concurrencyPolicy startingDeadlineSeconds"
@@ -84,6 +85,7 @@ _TRAINING_JOB = kind(
 _JOB_SET_SPEC = only(
     "suspend managedBy successPolicy failurePolicy startupPolicy ttlSecondsAfterFinished",
     replicatedJobs=only("name groupName replicas dependsOn", template=_JOB_TEMPLATE),
+    volumeClaimPolicies=only("retentionPolicy", templates=CLAIM_TEMPLATE),
 )
 _TRAINING_RUNTIME = kind(
     spec=only(
@@ -105,15 +107,16 @@ _TRAIN_JOB_SPEC = only(
 _RAY_CLUSTER_SPEC = only(
     "suspend managedBy enableInTreeAutoscaling",
     autoscalerOptions=only("resources idleTimeoutSeconds upscalingMode"),
-    headGroupSpec=only(template=POD_TEMPLATE),
+    headGroupSpec=only("labels", template=POD_TEMPLATE),
     workerGroupSpecs=only(
-        "groupName replicas minReplicas maxReplicas numOfHosts suspend idleTimeoutSeconds scaleStrategy",
+        "groupName replicas minReplicas maxReplicas numOfHosts suspend idleTimeoutSeconds scaleStrategy"
+        " labels priority",
         template=POD_TEMPLATE,
     ),
 )
 _RAY_JOB_SPEC = only(
     "clusterSelector submissionMode suspend managedBy backoffLimit activeDeadlineSeconds shutdownAfterJobFinishes"
-    " ttlSecondsAfterFinished",
+    " ttlSecondsAfterFinished preRunningDeadlineSeconds deletionStrategy",
     rayClusterSpec=_RAY_CLUSTER_SPEC,
     submitterPodTemplate=POD_TEMPLATE,
 )
@@ -151,7 +154,7 @@ _SPARK_POD = only(
 )
 _SPARK_SPEC = only(
     "type mode image sparkVersion suspend memoryOverheadFactor nodeSelector batchScheduler batchSchedulerOptions"
-    " dynamicAllocation restartPolicy",
+    " dynamicAllocation restartPolicy driverPodDisruptionBudget",
     sparkConf=_keep_spark_conf,
     driver=_SPARK_POD,
     executor=_SPARK_POD,
@@ -165,6 +168,9 @@ WORKLOADS: dict[tuple[str, str], Filter] = {
     ("batch", "Job"): kind(spec=_JOB_SPEC, status=_JOB_STATUS),
     ("batch", "CronJob"): kind(spec=only(_SCHEDULE, jobTemplate=_JOB_TEMPLATE)),
     ("batch.volcano.sh", "Job"): kind(spec=_VOLCANO_JOB_SPEC, status=_VOLCANO_JOB_STATUS),
+    ("batch.volcano.sh", "CronJob"): kind(
+        spec=only(_SCHEDULE, jobTemplate=only(metadata=METADATA, spec=_VOLCANO_JOB_SPEC))
+    ),
     ("mindxdl.gitee.com", "AscendJob"): _TRAINING_JOB,
     **{("kubeflow.org", f"{name}Job"): _TRAINING_JOB for name in ("PyTorch", "MPI", "TF", "XGBoost", "Paddle", "JAX")},
     ("trainer.kubeflow.org", "TrainJob"): kind(spec=_TRAIN_JOB_SPEC, status=_JOB_STATUS),
@@ -175,13 +181,19 @@ WORKLOADS: dict[tuple[str, str], Filter] = {
         spec=only(
             "replicas startupPolicy rolloutStrategy",
             leaderWorkerTemplate=only(
-                "size restartPolicy subGroupPolicy", leaderTemplate=POD_TEMPLATE, workerTemplate=POD_TEMPLATE
+                "size restartPolicy subGroupPolicy persistentVolumeClaimRetentionPolicy",
+                leaderTemplate=POD_TEMPLATE,
+                workerTemplate=POD_TEMPLATE,
+                volumeClaimTemplates=CLAIM_TEMPLATE,
             ),
-        )
+        ),
+        status=only("replicas readyReplicas updatedReplicas", conditions=CONDITIONS),
     ),
     ("ray.io", "RayCluster"): kind(spec=_RAY_CLUSTER_SPEC, status=_RAY_STATUS),
     ("ray.io", "RayJob"): kind(spec=_RAY_JOB_SPEC, status=_RAY_STATUS),
-    ("ray.io", "RayService"): kind(spec=only(rayClusterConfig=_RAY_CLUSTER_SPEC), status=_RAY_STATUS),
+    ("ray.io", "RayService"): kind(
+        spec=only("suspend managedBy", rayClusterConfig=_RAY_CLUSTER_SPEC), status=_RAY_STATUS
+    ),
     ("sparkoperator.k8s.io", "SparkApplication"): kind(spec=_SPARK_SPEC, status=_SPARK_STATUS),
     ("sparkoperator.k8s.io", "ScheduledSparkApplication"): kind(spec=only(_SCHEDULE, template=_SPARK_SPEC)),
 }
