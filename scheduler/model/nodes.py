@@ -36,6 +36,8 @@ class Node(Struct, frozen=True, kw_only=True):
     taints: tuple[Taint, ...] = ()
     unschedulable: bool = False
     ready: bool = True
+    reports_unready: bool = False
+    """Whether its kubelet answers, and says that it is not ready. Any other unready node is silent."""
     images: Mapping[str, int] = {}
     """Bytes, by each name of each image."""
     usage: Usage | None = None

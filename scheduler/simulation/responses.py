@@ -11,6 +11,7 @@ from scheduler.model.cluster import Cluster, Manifest
 from scheduler.model.pods import Pod
 from scheduler.snapshot.builders.metadata import Count, Written
 from scheduler.snapshot.draft import ObjectKey, object_key
+from scheduler.snapshot.job_policies import JobRetries, VolcanoJobPolicies
 from scheduler.snapshot.validation import typed, within
 from scheduler.snapshot.workloads.plans import ROLE
 from scheduler.yunikorn.metadata import is_placeholder
@@ -27,43 +28,6 @@ class Response:
 
 
 _GONE, _RECREATED = Response(recreates=False), Response(recreates=True)
-
-
-class _Condition(Written):
-    type: str = ""
-
-
-class _Rule(Written):
-    action: str = ""
-    on_pod_conditions: tuple[_Condition, ...] = ()
-
-
-class _FailurePolicy(Written):
-    rules: tuple[_Rule, ...] = ()
-
-
-class _JobSpec(Written):
-    backoff_limit: Count | None = None
-    backoff_limit_per_index: Count | None = None
-    pod_failure_policy: _FailurePolicy | None = None
-
-
-class _Policy(Written):
-    action: str = ""
-    event: str = ""
-    events: tuple[str, ...] = ()
-    timeout: str | None = None
-
-
-class _Task(Written):
-    name: str = ""
-    policies: tuple[_Policy, ...] = ()
-
-
-class _VolcanoJobSpec(Written):
-    tasks: tuple[_Task, ...] = ()
-    policies: tuple[_Policy, ...] = ()
-    max_retry: Count = 0
 
 
 class _Status(Written):
@@ -94,29 +58,23 @@ class Responses:
         return _GONE if owner.kind == "Pod" and "spark-role" not in victim.template.labels else _RECREATED
 
     def _of_job(self, victim: Pod) -> Response:
-        spec, status = self._read(victim, "batch", _JobSpec)
-        rules = spec.pod_failure_policy.rules if spec.pod_failure_policy else ()
-        matching = (rule for rule in rules if any(on.type == "DisruptionTarget" for on in rule.on_pod_conditions))
-        action = next((rule.action for rule in matching), "Count")
+        spec, status = self._read(victim, "batch", JobRetries)
+        action = next((rule.action for rule in spec.rules if rule.is_on_disruption), "Count")
         if action == "Ignore":
             return _RECREATED
         if action == "FailJob":
             return Response(recreates=False, deletes="job", cause="its Job's podFailurePolicy fails it on a disruption")
         self._failures.update([("Job", victim.workload), ("index", victim.key)])
-        per_index, limit = spec.backoff_limit_per_index, spec.backoff_limit
-        if limit is None and per_index is None:
-            limit = 6
-        if limit is not None and status.failed + self._failures["Job", victim.workload] > limit:
+        per_index, limit = spec.backoff_limit_per_index, spec.most_failures
+        if status.failed + self._failures["Job", victim.workload] > limit:
             return Response(recreates=False, deletes="job", cause=f"its Job passed its backoffLimit of {limit}")
         if action == "FailIndex" or (per_index is not None and self._failures["index", victim.key] > per_index):
             return Response(recreates=False, cause="its Job does not retry this index")
         return _RECREATED
 
     def _of_volcano_job(self, victim: Pod) -> Response:
-        spec, status = self._read(victim, "batch.volcano.sh", _VolcanoJobSpec)
-        tasks = (task for index, task in enumerate(spec.tasks) if (task.name or f"default{index}") == role_of(victim))
-        policies = (*(policy for task in tasks for policy in task.policies), *spec.policies)
-        policy = next((each for each in policies if {"PodEvicted", "*"} & {each.event, *each.events}), None)
+        spec, status = self._read(victim, "batch.volcano.sh", VolcanoJobPolicies)
+        policy = next((policy for policy in spec.of_role(role_of(victim)) if policy.answers("PodEvicted")), None)
         # No time passes in a plain run, so an action with a timeout never falls due.
         if policy is None or policy.timeout:
             return _RECREATED

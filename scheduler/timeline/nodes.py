@@ -36,7 +36,9 @@ class NodeLifecycle(Controller):
         self._timeline, self._state = timeline, timeline.state
         nodes = self._state.nodes.list
         self.down: set[str] = {node.name for node in nodes if not node.ready}
-        """The nodes that are silent, noticed or not."""
+        """The nodes that have failed, noticed or not."""
+        self.silent = self.down - {node.name for node in nodes if node.reports_unready}
+        """Those of them whose kubelet does not answer."""
         old = timeline.config.id.name == KUBE and timeline.config.version < (1, 32, 0)
         self._grace = 40.0 if old else 50.0
         self._changed: dict[str, Node] = {}
@@ -64,7 +66,7 @@ class NodeLifecycle(Controller):
             self._changed = {}
 
     def once_up(self, name: str, action: Callable[[], None]) -> None:
-        if name in self.down:
+        if name in self.silent:
             self.on_recovery(name, action)
         else:
             action()
@@ -84,6 +86,7 @@ class NodeLifecycle(Controller):
                 self._plan(node.zone)
 
     def fail(self, name: str) -> None:
+        self.silent.add(name)
         if name in self.down:
             return
         self.down.add(name)
@@ -95,6 +98,7 @@ class NodeLifecycle(Controller):
     def recover(self, name: str) -> None:
         timeline, node, was_down = self._timeline, self[name], name in self.down
         self.down.discard(name)
+        self.silent.discard(name)
         if timer := self._noticing.pop(name, None):
             timer.cancel()
         self._untainted[node.zone].pop(name, None)
@@ -150,7 +154,7 @@ class NodeLifecycle(Controller):
             timeline.pods.set_ready(pod, False)
         for each in timeline.controllers:
             each.node_unready(name)
-        if OUT_OF_SERVICE in node.taints:
+        if _is_out_of_service(node):
             for pod in timeline.pods.on(name):
                 self._collect(pod, name)
 
@@ -226,8 +230,13 @@ class NodeLifecycle(Controller):
     def _collect(self, pod: Pod, name: str) -> None:
         """The pod garbage collector removes Terminating pods from a node that is unready and out of service."""
         found, node = self._timeline.pods.current(pod), self[name]
-        if found and found.template.terminating and not node.ready and OUT_OF_SERVICE in node.taints:
+        if found and found.template.terminating and not node.ready and _is_out_of_service(node):
             self._timeline.pods.remove(found)
+
+
+def _is_out_of_service(node: Node) -> bool:
+    """The garbage collector looks at the key alone."""
+    return any(taint.key == OUT_OF_SERVICE.key for taint in node.taints)
 
 
 def _tolerated_for(pod: Pod, taint: Taint) -> float:

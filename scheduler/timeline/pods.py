@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 
 _OVERDUE_SECONDS = 60
 _OVERDUE = "These pods are Terminating well past their grace period. Whatever holds them is taken to let go at once."
+_UNREADY_KUBELET = (
+    "Why a node reports that it is not ready. Its kubelet is taken to stop these pods, which it cannot if its "
+    "container runtime is down."
+)
 
 
 class PodLifecycle:
@@ -103,7 +107,7 @@ class PodLifecycle:
         else:
             self._cancel(found)
             self._state.terminate(found)
-            self.by_kubelet(seconds, found, node, self.remove)
+            self.by_kubelet(seconds, found, node, self._stop)
         for each in timeline.controllers:
             each.pod_deleted(found, cause)
         if at_once:
@@ -167,8 +171,12 @@ class PodLifecycle:
             pod, node = self._state.pods[key], self._state.nodes.names[row]
             if pod.template.terminating:
                 left = pod.template.grace if pod.grace_ends is None else pod.grace_ends - now
-                self.by_kubelet(left, pod, node, self.remove)
-                if left < -_OVERDUE_SECONDS and node not in self._timeline.nodes.down:
+                is_overdue = left < -_OVERDUE_SECONDS
+                if is_overdue and node in self._timeline.nodes.down:
+                    # Its kubelet, silent or not, has shown that it cannot stop pods.
+                    self._timeline.nodes.silent.add(node)
+                self.by_kubelet(left, pod, node, self._stop)
+                if is_overdue and node not in self._timeline.nodes.down:
                     self._timeline.assume(_OVERDUE, [key])
             else:
                 self._set_deadline(pod, node, now if pod.started is None else pod.started)
@@ -252,6 +260,11 @@ class PodLifecycle:
             for each in self._timeline.controllers:
                 each.pod_ready(started)
             self._timeline.clock.changed()
+
+    def _stop(self, pod: Pod) -> None:
+        if (found := self.current(pod)) and self.node_of(found) in self._timeline.nodes.down:
+            self._timeline.assume(_UNREADY_KUBELET, [pod.key], decisive=True)
+        self.remove(pod)
 
     def _gone(self, pod: Pod, node: str | None) -> None:
         self._cancel(pod)

@@ -89,12 +89,12 @@ class Recoveries:
 
     def _placed(self, pod: Pod, node: str) -> Verdict | None:
         nodes = self._timeline.nodes
-        if node in nodes.down and pod.template.terminating:
+        if node in nodes.silent and pod.template.terminating:
             return "stuck", (
                 f"{pod.name} stays Terminating while {node} is silent, and its controller waits for it to go. "
                 "It goes if the node recovers or is tainted out-of-service, or if it is deleted by force."
             )
-        if node in nodes.down:
+        if node in nodes.down and not pod.template.terminating:
             soon, why = nodes.holds(pod, node)
             return "underway" if soon else "stuck", why
         if pod.template.terminating:

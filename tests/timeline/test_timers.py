@@ -109,6 +109,119 @@ def test_a_ray_job_takes_its_cluster_down(settings, status, expected):
     assert times(play([live(node("a")), job, cluster, head], NOTHING), "deleted") == expected
 
 
+def ray_pod(name, node_type="worker"):
+    made = owned(running(pod(name, "a"), 100), "ray.io/v1", "RayCluster", "tune-x")
+    made["metadata"]["labels"] = {"ray.io/node-type": node_type, "ray.io/group": node_type}
+    return made
+
+
+def rule(policy, ttl, **condition):
+    return {"policy": policy, "condition": {"ttlSeconds": ttl, **condition}}
+
+
+@pytest.mark.parametrize(
+    ("strategy", "status", "head", "worker"),
+    [
+        pytest.param(
+            {
+                "deletionRules": [
+                    rule("DeleteWorkers", 30, jobStatus="FAILED"),
+                    rule("DeleteSelf", 500, jobStatus="FAILED"),
+                ]
+            },
+            {"endTime": ago(20), "jobStatus": "FAILED"},
+            [480],
+            [10],
+            id="workers-first",
+        ),
+        pytest.param(
+            {"deletionRules": [rule("DeleteCluster", 5, jobDeploymentStatus="Failed")]}, {}, [305], [305], id="deadline"
+        ),
+        pytest.param({"onFailure": {"policy": "DeleteCluster"}}, {}, [], [], id="a-deadline-is-not-the-jobs-failure"),
+        pytest.param(
+            {"onSuccess": {"policy": "DeleteCluster"}},
+            {"endTime": ago(20), "jobStatus": "SUCCEEDED"},
+            [0],
+            [0],
+            id="on-success",
+        ),
+    ],
+)
+def test_a_ray_jobs_deletion_strategy(strategy, status, head, worker):
+    spec = {"activeDeadlineSeconds": 1000, "deletionStrategy": strategy}
+    job = live(thing("ray.io/v1", "RayJob", "tune", spec=spec), 900, startTime=ago(700), **status)
+    cluster = owned(live(thing("ray.io/v1", "RayCluster", "tune-x"), 700), "ray.io/v1", "RayJob", "tune")
+
+    result = play([live(node("a")), job, cluster, ray_pod("head", "head"), ray_pod("worker")], NOTHING)
+
+    assert (times(result, "deleted", "head"), times(result, "deleted", "worker")) == (head, worker)
+    assert not times(result, "created")
+
+
+@pytest.mark.parametrize(
+    ("events", "expected"),
+    [
+        pytest.param([at(0, drain="a")], [30], id="after-its-grace-period"),
+        pytest.param([at(0, fail="a")], [], id="never-from-a-silent-node"),
+        pytest.param([at(0, fail="a"), at(900, out_of_service="a")], [900], id="once-that-is-out-of-service"),
+    ],
+)
+def test_kuberay_replaces_a_pod_once_it_is_gone(events, expected):
+    assert times(play([live(node("a")), live(node("b")), ray_pod("worker")], *events), "created") == expected
+
+
+@pytest.mark.parametrize(("wanted", "expected"), [(1, [20]), (0, [])])
+def test_a_ray_worker_that_is_terminating_in_the_snapshot(wanted, expected):
+    groups = [{"groupName": "worker", "replicas": wanted}]
+    cluster = live(thing("ray.io/v1", "RayCluster", "tune-x", spec={"workerGroupSpecs": groups}), 700)
+    worker = ray_pod("worker")
+    worker["metadata"] |= {"deletionTimestamp": ago(-20), "deletionGracePeriodSeconds": 30}
+
+    assert times(play([live(node("a")), cluster, worker], NOTHING), "created") == expected
+
+
+@pytest.mark.parametrize(
+    ("api_version", "kind", "spec"),
+    [
+        ("ray.io/v1", "RayJob", {"activeDeadlineSeconds": -1}),
+        ("kubeflow.org/v1", "PyTorchJob", {"runPolicy": {"activeDeadlineSeconds": -1}}),
+        ("batch.volcano.sh/v1alpha1", "Job", {"minSuccess": -1}),
+    ],
+)
+def test_a_clusters_job_with_an_odd_field_is_set_aside(api_version, kind, spec):
+    job, member = live(thing(api_version, kind, "odd", spec=spec)), running(pod("odd-0", "a"), 5)
+
+    result = play([live(node("a")), live(node("b")), job, owned(member, api_version, kind, "odd")], at(0, drain="a"))
+
+    assert times(result, "drained") == [30]
+    assert [f"{kind} lab/odd cannot be read" in entry.feature for entry in result.unmodelled if entry.decisive] == [
+        True
+    ]
+
+
+@pytest.mark.parametrize(
+    ("ready", "more", "expected"),
+    [
+        pytest.param("False", [], [200 + 30], id="its-kubelet-answers"),
+        pytest.param("Unknown", [], [], id="silent"),
+        pytest.param(
+            "Unknown", [{"key": "node.kubernetes.io/out-of-service", "effect": "NoSchedule"}], [200], id="off"
+        ),
+    ],
+)
+def test_a_stateful_pod_on_a_node_that_is_unready_in_the_snapshot(ready, more, expected):
+    key = "node.kubernetes.io/" + ("not-ready" if ready == "False" else "unreachable")
+    broken = tainted("a", key, timeAdded=ago(100))
+    broken["spec"]["taints"] += more
+    broken["status"]["conditions"] = [{"type": "Ready", "status": ready}]
+    member = running(pod("db-0", "a", ("StatefulSet", "db"), tolerations=tolerating(300, key)), 900)
+
+    result = play([broken, live(node("b")), member], NOTHING)
+
+    assert times(result, "created") == expected
+    assert any(entry.decisive for entry in result.unmodelled) == (ready == "False")
+
+
 @pytest.mark.parametrize(
     ("pods", "expected"),
     [

@@ -54,6 +54,9 @@ class NodeObject(Object):
             taints=tuple(Taint(each.key, each.effect, each.value) for each in self.spec.taints),
             unschedulable=self.spec.unschedulable,
             ready=all(each.status == "True" for each in status.conditions if each.type == "Ready"),
+            reports_unready=any(
+                condition.status == "False" for condition in status.conditions if condition.type == "Ready"
+            ),
             images={name: each.size_bytes for each in status.images for name in each.names},
             kubelet_version=str(status.node_info.kubelet_version),
             tainted_at={

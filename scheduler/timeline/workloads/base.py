@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import cached_property
 from itertools import count
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,7 +18,7 @@ from scheduler.snapshot.builders.metadata import Count, Written
 from scheduler.snapshot.builders.templates import changed
 from scheduler.snapshot.draft import group_key
 from scheduler.snapshot.expansion import NEW_VOLUMES
-from scheduler.snapshot.validation import typed
+from scheduler.snapshot.validation import title, typed
 from scheduler.timeline.clock import Timer
 
 if TYPE_CHECKING:
@@ -71,11 +71,20 @@ class Workload:
 
     def read(self, part: Literal["spec", "status"], kind: type[S]) -> S:
         """Those fields of its manifest, with their defaults if the snapshot lacks it."""
-        written: Any = self.manifest.get(part) if self.manifest else None
+        return self.read_of(self.manifest, part, kind)
+
+    def read_of(self, manifest: Manifest | None, part: Literal["spec", "status"], kind: type[S]) -> S:
+        """A cluster's object that cannot be read is set aside. One that someone wrote is refused, to be mended."""
+        manifest = manifest or {}
         try:
-            return typed(written or {}, kind)
+            return typed(manifest.get(part) or {}, kind)
         except InputError as error:
-            raise InputError(error.cause, place=f"{self.owner.kind} {self.key}: {part}.{error.place}") from None
+            place = f"{part}.{error.place}"
+            if not manifest["metadata"].get("uid"):
+                raise InputError(error.cause, place=f"{title(manifest)}: {place}") from None
+            feature = f"{title(manifest)} cannot be read, and is set aside: {place}: {error.cause}"
+            self.timeline.assume(feature, self.members, decisive=True)
+            return typed({}, kind)
 
     @property
     def wanted(self) -> int:
@@ -100,10 +109,13 @@ class Workload:
         return self.after(time - self.timeline.now, action)
 
     def fail_after(self, seconds: float, start_time: datetime | None, reason: str) -> None:
-        """Set a deadline. Without a `status.startTime` it counts from its oldest bound pod, or else from now."""
+        self.set_deadline(seconds, start_time, lambda: self.end("failed", reason))
+
+    def set_deadline(self, seconds: float, start_time: datetime | None, action: Callable[[], object]) -> None:
+        """Without a `status.startTime` it counts from its oldest bound pod, or else from now."""
         oldest = min((pod.created for pod in self.members.values() if pod.node), default=self.timeline.now)
         time = (start_time.timestamp() if start_time else oldest) + seconds
-        timer = self.at(time, lambda: self.end("failed", reason))
+        timer = self.at(time, action)
         if start_time:
             self.timeline.snapshot_deadlines.add(timer)
 

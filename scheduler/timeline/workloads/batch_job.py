@@ -9,32 +9,19 @@ from scheduler.model.durations import format_duration
 from scheduler.model.pods import Pod
 from scheduler.snapshot.builders.metadata import Condition, Count, Seconds, Time, Written
 from scheduler.snapshot.controllers import replaces_only_failed
+from scheduler.snapshot.job_policies import JobRetries
 from scheduler.timeline.clock import Timer
 from scheduler.timeline.workloads.base import PAST_DEADLINE, SCALED_DOWN, Workload, is_active
 from scheduler.timeline.workloads.replicated import least_wanted
 
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 10.0, 600.0
-_USUAL_BACKOFF_LIMIT = 6
 _ENDED = ("Complete", "Failed", "FailureTarget", "SuccessCriteriaMet")
 
 
-class _Rule(Written):
-    action: str = ""
-    on_pod_conditions: tuple[Condition, ...] = ()
-    on_exit_codes: dict[str, Any] | None = None
-
-
-class _FailurePolicy(Written):
-    rules: tuple[_Rule, ...] = ()
-
-
-class _Spec(Written):
+class _Spec(JobRetries):
     parallelism: Count | None = None
     completions: Count | None = None
-    backoff_limit: Count | None = None
-    backoff_limit_per_index: Count | None = None
     active_deadline_seconds: Seconds | None = None
-    pod_failure_policy: _FailurePolicy | None = None
     success_policy: dict[str, Any] | None = None
     suspend: bool = False
 
@@ -82,7 +69,7 @@ class BatchJob(Workload):
     def restarted(self, pod: Pod) -> None:
         """Under `restartPolicy: OnFailure`, the restarts of the pods that it has count against the same limit."""
         self._restarts[pod.key] += 1
-        if sum(self._restarts[key] for key in self._active) >= self._backoff_limit:
+        if sum(self._restarts[key] for key in self._active) >= self._spec.most_failures:
             self._pass_backoff_limit()
 
     def deleted(self, pod: Pod) -> None:
@@ -98,7 +85,7 @@ class BatchJob(Workload):
         if pod.key in self._leaving:
             self._leaving.remove(pod.key)
             # A kubelet that answers has just reported the end of its containers.
-            stopped = self._stopped_at(pod) if pod.node in self.timeline.nodes.down else self.timeline.now
+            stopped = self._stopped_at(pod) if pod.node in self.timeline.nodes.silent else self.timeline.now
             self._lose(pod, stopped, self._failure_action(pod))
 
     def finished(self, pod: Pod) -> None:
@@ -124,14 +111,8 @@ class BatchJob(Workload):
     def _spec(self) -> _Spec:
         return self.read("spec", _Spec)
 
-    @property
-    def _backoff_limit(self) -> float:
-        if self._spec.backoff_limit is not None:
-            return self._spec.backoff_limit
-        return _USUAL_BACKOFF_LIMIT if self._spec.backoff_limit_per_index is None else inf
-
     def _pass_backoff_limit(self) -> None:
-        self.end("failed", f"Job has reached the specified backoff limit ({self._backoff_limit})")
+        self.end("failed", f"Job has reached the specified backoff limit ({self._spec.most_failures})")
 
     def _take_up_failures(self, *, has_started: bool) -> None:
         """Go on from the snapshot: its failures in a row, the pods that it waits for, and a backoff that is running."""
@@ -160,11 +141,11 @@ class BatchJob(Workload):
     def _failure_action(self, pod: Pod) -> str:
         """That of the first rule of its podFailurePolicy to match."""
         disrupted = (pod.key, pod.uid) in self.timeline.pods.disrupted
-        for rule in self._spec.pod_failure_policy.rules if self._spec.pod_failure_policy else ():
-            if rule.on_exit_codes and pod.node not in self.timeline.nodes.down:
+        for rule in self._spec.rules:
+            if rule.on_exit_codes and pod.node not in self.timeline.nodes.silent:
                 feature = "A Job's podFailurePolicy by exit code: a scenario's failures have no exit code."
                 self.timeline.assume(feature, [pod.key], decisive=True)
-            elif disrupted and any(condition.type == "DisruptionTarget" for condition in rule.on_pod_conditions):
+            elif disrupted and rule.is_on_disruption:
                 return rule.action
         return ""
 
@@ -179,7 +160,7 @@ class BatchJob(Workload):
         self._in_a_row += 1
         if action == "FailJob":
             self.end("failed", f"Pod {pod.key} has condition DisruptionTarget matching FailJob rule")
-        elif self._failed > self._backoff_limit:
+        elif self._failed > self._spec.most_failures:
             self._pass_backoff_limit()
         else:
             self._back_off(stopped)

@@ -11,6 +11,7 @@ from scheduler.model.durations import parse_duration
 from scheduler.model.pods import Pod
 from scheduler.snapshot.builders.metadata import Count, Written
 from scheduler.snapshot.draft import group_key
+from scheduler.snapshot.job_policies import LifecyclePolicy, VolcanoJobPolicies
 from scheduler.snapshot.workloads.plans import ROLE
 from scheduler.timeline.clock import Timer
 from scheduler.timeline.workloads.base import SCALED_DOWN, is_active, ordinal
@@ -20,32 +21,6 @@ _RESTARTS = ("RestartJob", "RestartTask", "RestartPod")
 _ENDINGS = ("AbortJob", "TerminateJob", "CompleteJob")
 # `Ignore` is MindCluster's addition.
 _NOTHING = ("SyncJob", "Ignore")
-
-
-class _Policy(Written):
-    action: str = ""
-    event: str = ""
-    events: tuple[str, ...] = ()
-    timeout: str | None = None
-    exit_code: int | None = None
-
-    def answers(self, event: str) -> bool:
-        named = not {event, "*"}.isdisjoint((self.event, *self.events))
-        return named and (event != "PodPending" or self.timeout is not None)
-
-
-class _Task(Written):
-    name: str = ""
-    min_available: Count | None = None
-    policies: tuple[_Policy, ...] = ()
-
-
-class _Spec(Written):
-    tasks: tuple[_Task, ...] = ()
-    policies: tuple[_Policy, ...] = ()
-    min_available: Count = 0
-    min_success: Count | None = None
-    max_retry: Count = 0
 
 
 class _Status(Written):
@@ -86,7 +61,7 @@ class VolcanoJob(Training):
     def finished(self, pod: Pod) -> None:
         self._ended += 1
         if pod.phase == "Failed":
-            if any(each.exit_code is not None for each in self._policies(_role(pod))):
+            if any(each.exit_code is not None for each in self._spec.of_role(_role(pod))):
                 feature = "Policies by exitCode: a scenario's failures have no exit code."
                 self.timeline.assume(feature, [pod.key], decisive=True)
             self._cancel(pod, "PodPending")
@@ -137,15 +112,11 @@ class VolcanoJob(Training):
         self._kill([found for pod in own[replicas:] if (found := self.state.pods.get(pod.key))], SCALED_DOWN)
 
     @cached_property
-    def _spec(self) -> _Spec:
-        return self.read("spec", _Spec)
+    def _spec(self) -> VolcanoJobPolicies:
+        return self.read("spec", VolcanoJobPolicies)
 
-    def _policies(self, role: str) -> list[_Policy]:
-        tasks = (task for index, task in enumerate(self._spec.tasks) if (task.name or f"default{index}") == role)
-        return [*(each for task in tasks for each in task.policies), *self._spec.policies]
-
-    def _policy(self, event: str, role: str) -> _Policy | None:
-        return next((each for each in self._policies(role) if each.answers(event)), None)
+    def _policy(self, event: str, role: str) -> LifecyclePolicy | None:
+        return next((policy for policy in self._spec.of_role(role) if policy.answers(event)), None)
 
     def _take_up_timeout(self, pod: Pod) -> None:
         """Go on with one that was running when the snapshot was taken."""
