@@ -24,19 +24,29 @@ _HARMLESS_GROUPS = re.compile(
     r"|(?:networking|cloud)\.(?:gke\.io|google\.com)|kyverno\.io|gatekeeper\.sh|wgpolicyk8s\.io|aquasecurity\.github\.io"
     r"|external-secrets\.io|bitnami\.com|velero\.io|karpenter\.sh|(?:source|notification|image)\.toolkit\.fluxcd\.io"
     r"|(?:kueue|scheduling|cluster|csi|networking)\.x-k8s\.io|(?:scheduling|bus|nodeinfo|topology)\.volcano\.sh"
+    r"|crossplane\.io|upbound\.io|azure\.com|getambassador\.io|monitoring\.googleapis\.com"
     r"|(?:route|image|config|security|authorization|project|quota|user)\.openshift\.io)"
 )
 # Others make pods from these.
 _TEMPLATES = re.compile(r".*(?:Template|Runtime|Definition|Revision)|(?:Cluster)?Task|Pipeline|PodDefault")
 _SETTINGS = re.compile(
     r".*(?:Policy|Config|Configuration|Settings|Rules?|Role|Binding|Class|Monitor|Probe|Route|Secret|Issuer|Certificate"
-    r"|Authentication|Project|Report|Profile|Flavor|Queue|Quota|Topic|User|Dashboard|Datasource|Instrumentation)"
+    r"|Authentication|Project|Report|Profile|Flavor|Queue|Quota|Topic|User|Dashboard|Datasource|Instrumentation"
+    r"|Scrape|Monitoring|Middleware|Mapping|Bucket)"
 )
 _JOBS = re.compile(r".*(?:Job|JobSet|Workflow|Run|WorkerSet)")
-_TRIGGERED = re.compile(r".*(?:Cron|Scheduled).*|ScaledJob|Sensor")
+_TRIGGERED = re.compile(r".*(?:Cron|Scheduled|Recurring).*|ScaledJob|Sensor")
+# These run in pods that something else has made.
+_HOSTED_JOBS = re.compile(r".*SessionJob|AnalysisRun")
+# What a chart's values or a patch say of containers is no pod template.
+_OPAQUE_FIELDS = frozenset({"values", "valuesObject", "patch", "patches"})
+_COUNTS = ("replicas", "instances", "minReplicas", "minRunners", "parallelism")
 _POD_FIELDS = frozenset({"containers", "container", "podSpec", "podTemplate", "jobTemplate"})
 _SIZE_FIELDS = frozenset({"image", "replicas", "instances", "nodeSelector", "tolerations"})
-_ENDED = frozenset({"succeeded", "failed", "error", "complete", "completed", "finished", "stopped", "suspended"})
+_ENDED = re.compile(
+    r"succe(?:eded|ssful|ss)|failed|error|completed?|finished|stopped|suspended|cancell?ed|aborted|terminated|skipped",
+    re.IGNORECASE,
+)
 _LEAST_REPLICAS = {"HorizontalPodAutoscaler": "minReplicas", "ScaledObject": "minReplicaCount"}
 _NAMED = 10
 
@@ -94,9 +104,8 @@ def unread_note(manifest: Manifest) -> Manifest | None:
     elif _is_harmless(manifest, fields):
         return None
     elif live:
-        # Its controller has had its turn, so only a job or a pod template tells that some pods may be missing.
-        wants_pods = bool(_JOBS.fullmatch(kind) or fields & _POD_FIELDS) and not _TRIGGERED.fullmatch(kind)
-        about = UnreadSpec(live=True, idle=not wants_pods or _is_stopped(spec) or _has_ended(manifest))
+        idle = not _wants_pods(manifest, fields) or _is_stopped(spec) or _has_ended(manifest)
+        about = UnreadSpec(live=True, idle=idle)
     else:
         about = UnreadSpec(idle=_is_stopped(spec))
     return note(UNREAD, title(manifest)) | ({"spec": written} if (written := msgspec.to_builtins(about)) else {})
@@ -166,6 +175,22 @@ def _is_harmless(manifest: Manifest, fields: set[str]) -> bool:
     return not fields & _SIZE_FIELDS and bool(_SETTINGS.fullmatch(kind))
 
 
+def _wants_pods(manifest: Manifest, fields: set[str]) -> bool:
+    """Whether a cluster's own object should have pods at this moment, unless it has stopped."""
+    kind, spec = manifest["kind"], _mapping(manifest, "spec")
+    if _TRIGGERED.fullmatch(kind) or _HOSTED_JOBS.fullmatch(kind) or spec.get("schedule"):
+        return False
+    if _JOBS.fullmatch(kind):
+        return True
+    if not fields & _POD_FIELDS:
+        return False
+    if any(type(count := spec.get(name)) is int and count > 0 for name in _COUNTS):
+        return True
+    # A status shows that its controller has had its turn, and many keep no pod until there is work. An object with no
+    # namespace sets up an operator or patches others' pods.
+    return not _mapping(manifest, "status") and bool(_mapping(manifest, "metadata").get("namespace"))
+
+
 def _is_stopped(spec: dict[str, Any]) -> bool:
     suspended = any(part.get("suspend") is True for part in (spec, _mapping(spec, "runPolicy")))
     return suspended or spec.get("replicas") == 0
@@ -175,9 +200,11 @@ def _has_ended(manifest: Manifest) -> bool:
     status = _mapping(manifest, "status")
     states = [status.get(key) for key in ("phase", "state", "terminalState")]
     if isinstance(conditions := status.get("conditions"), list):
-        states += [item.get("type") for item in conditions if isinstance(item, dict) and item.get("status") == "True"]
+        known = [(item.get("type"), item.get("status")) for item in conditions if isinstance(item, dict)]
+        # Tekton's one condition is Unknown while it runs, and False once it has failed.
+        states += [name for name, value in known if value == "True" or (name, value) == ("Succeeded", "False")]
     ended_at = status.get("completionTime") or status.get("finishedAt")
-    return bool(ended_at) or any(isinstance(state, str) and state.lower() in _ENDED for state in states)
+    return bool(ended_at) or any(isinstance(state, str) and _ENDED.fullmatch(state) for state in states)
 
 
 def _field_names(spec: dict[str, Any]) -> set[str]:
@@ -185,7 +212,10 @@ def _field_names(spec: dict[str, Any]) -> set[str]:
     level: list[Any] = [spec]
     for _ in range(limits.NESTING.most):
         names.update(key for value in level if isinstance(value, dict) for key in value)
-        nested = (value.values() if isinstance(value, dict) else value for value in level)
+        nested = (
+            [child for key, child in value.items() if key not in _OPAQUE_FIELDS] if isinstance(value, dict) else value
+            for value in level
+        )
         if not (level := [child for children in nested for child in children if isinstance(child, dict | list)]):
             break
     return names

@@ -203,3 +203,30 @@ def test_bad_gzip_makes_no_scheduler_and_hides_none():
         "partitions: []"
     ]
     assert not decisive(yunikorn_configs("guest", b"no"), name="")
+
+
+READY = {"conditions": [{"type": "Ready", "status": "True"}]}
+
+
+@pytest.mark.parametrize(
+    "manifest",
+    [
+        custom("argoproj.io/v1alpha1", "Application", source={"helm": {"valuesObject": {"containers": []}}}),
+        custom("helm.toolkit.fluxcd.io/v2", "HelmRelease", values={"main": {"containers": {}}}),
+        custom("tekton.dev/v1", "TaskRun", {"conditions": [{"type": "Succeeded", "status": "False"}]}),
+        custom("longhorn.io/v1beta2", "RecurringJob", cron="0 1 * * *"),
+        custom("argoproj.io/v1alpha1", "AnalysisRun", {"phase": "Running"}),
+        custom("flink.apache.org/v1beta1", "FlinkSessionJob", deploymentName="shared"),
+        custom("serving.knative.dev/v1", "Service", READY, **TEMPLATE),
+        custom("kubeflow.org/v1", "Notebook", {"readyReplicas": 0}, **TEMPLATE),
+        custom("actions.github.com/v1alpha1", "AutoscalingRunnerSet", {"currentRunners": 0}, minRunners=0, **TEMPLATE),
+        thing("apps.kruise.io/v1alpha1", "SidecarSet", "x", {}, spec={"containers": [{"name": "proxy"}]}),
+    ],
+    ids=lambda manifest: manifest["kind"],
+)
+def test_a_clusters_object_that_wants_no_pod_now_withholds_nothing(manifest):
+    assert decisive(live(manifest)) == []
+
+
+def test_one_whose_replicas_are_missing_does_whatever_its_status():
+    assert decisive(live(custom("argoproj.io/v1alpha1", "Rollout", READY, replicas=2, **TEMPLATE)))
