@@ -12,16 +12,19 @@ from scheduler.analysis.sampling import Probe, Runner, Sample, Subject, metric_n
 from scheduler.analysis.withholding import CERTAIN, Uncertainty, widest
 from scheduler.config.setup import Setup
 from scheduler.errors import InputError
+from scheduler.kube.points import OUT_OF_TREE
 from scheduler.model.cluster import Cluster
 from scheduler.model.words import counted
 from scheduler.setups import resolve
 from scheduler.simulation.caveats import POOLED_GPUS
 from scheduler.simulation.metrics import METRICS
 from scheduler.snapshot.scenario import Scenario
+from scheduler.timeline.history import AT_END
 from scheduler.version import ENGINE_VERSION
 
 DEFAULT_SEEDS = 20
 _FEW_SEEDS = 10
+_ALLOCATED = ("cpu_allocated", "memory_allocated", "gpu_allocated")
 
 
 class Comparison(Struct, kw_only=True):
@@ -90,6 +93,7 @@ def judge(
     """The samples are paired in order. `among` is how many comparisons are read together, and so share the risk."""
     uncertainty = _uncertainty(a, b)
     found = differences([each.metrics for each in a], [each.metrics for each in b], metrics, among, uncertainty)
+    redone = leave_out_redone_work(found, a[0].metrics, metrics)
     is_withheld = any(difference.verdict == "unknown" for difference in found.values())
     unserved = _withhold_gains_of_unserved(found, a[0].unserved, b[0].unserved)
     traced = [[each for each in side if each.homes is not None] for side in (a, b)]
@@ -102,7 +106,7 @@ def judge(
             notes.append(
                 f"{side} leaves {counted(sample.unserved, 'pod')} pending whose schedulerName it does not serve."
             )
-    notes += unlike_loads(found)
+    notes += unlike_loads(found) + redone
     if subject.inflate is not None:
         notes.append("Each seed draws other pods, so no workload is followed from run to run.")
     if len(a) < _FEW_SEEDS:
@@ -127,6 +131,10 @@ def _uncertainty(a: Sequence[Sample], b: Sequence[Sample]) -> Uncertainty:
     unbounded = unmodelled_versions(first, second) if first and second else ()
     if (POOLED_GPUS in a[0].unmodelled) != (POOLED_GPUS in b[0].unmodelled):
         unbounded += (POOLED_GPUS,)
+    # A build that lacks a plugin does not start, even if no pod uses its profile.
+    unbounded += tuple(
+        feature for feature in b[0].unmodelled if feature.startswith(OUT_OF_TREE) and feature not in a[0].unmodelled
+    )
     if b[0].abandoned and b[0].unserved <= a[0].unserved:
         names = ", ".join(b[0].abandoned)
         unbounded += (
@@ -146,6 +154,25 @@ def _withhold_gains_of_unserved(found: Mapping[str, Difference], unserved_a: int
     for difference in unearned:
         difference.verdict, difference.may_be_worse = "unknown", side == "B"
     return [f"{side} never tries some pods, as it does not serve their schedulerName."] if unearned else []
+
+
+def leave_out_redone_work(
+    found: dict[str, Difference], figures: Mapping[str, float], named: Collection[str]
+) -> list[str]:
+    """Work that is lost and done again raises a mean of allocation, which is no gain. Return a note if any goes."""
+    lost = found.get("work_lost")
+    if lost is None or lost.low <= 0 <= lost.high:
+        return []
+    raised = [
+        name
+        for name in _ALLOCATED
+        if name in found and name not in named and name + AT_END in figures
+        if found[name].verdict != "same" and found[name].change * lost.change > 0
+    ]
+    for name in raised:
+        del found[name]
+    note = f"Not judged, since work that is lost and done again counts as allocated: {', '.join(raised)}."
+    return [note] if raised else []
 
 
 def unlike_loads(found: Mapping[str, Difference]) -> list[str]:

@@ -12,7 +12,7 @@ from msgspec import Struct
 from scheduler import limits
 from scheduler.analysis.answers import NO_ANSWER, Answer, CitedRun, features_of
 from scheduler.analysis.occupancy import Ground, Progress, Room, pods_of, why_pending
-from scheduler.analysis.withholding import reasons_to_withhold
+from scheduler.analysis.pools import affected_in
 from scheduler.config.setup import Setup
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster, Manifest
@@ -25,6 +25,7 @@ from scheduler.snapshot.scenario import Clone, Copies, Scenario
 from scheduler.snapshot.submitting import copies_of
 
 _GROWTH = 8
+_PROBES = 8
 _OTHER_MARKS = ("a", "n", "zz")
 _QUESTION = (
     "How many copies can be submitted now, beside the pods that are already pending, so that all their pods are placed "
@@ -79,7 +80,8 @@ def capacity(
     ground = Ground.of(cluster, setup, scenario, seed, progress)
     add = _with_copies(ground, workload)
     one = new_pods(ground, add(1))
-    fitting, failing = _search(ground, add, one)
+    fitting, first_failing = _search(ground, add, one, _Attempt(ground.scenario, ground.today, [], ""))
+    fitting, failing = _search_beyond(ground, add, one, fitting, first_failing)
     attempts = [fitting, failing] if failing else [fitting]
     answer = Capacity(
         question=_QUESTION,
@@ -99,6 +101,8 @@ def capacity(
         answer.message = f"At least so many fit: more would pass the limit of {limits.REPLICAS.most:,} pods."
         return answer
     answer.message, answer.runs_out = _why(failing, Room(ground.cluster, fitting.result), one)
+    if first_failing and len(first_failing.copies) < fits:
+        answer.message += f" Not every smaller number fits: with {len(first_failing.copies):,}, {first_failing.harm}"
     if fits and (unlucky := _unlucky(ground, fitting)):
         answer.depends_on_ties = True
         answer.message += (
@@ -109,9 +113,17 @@ def capacity(
 
 
 def _withheld(ground: Ground, fitting: _Attempt, failing: _Attempt | None) -> list[str]:
-    reasons = reasons_to_withhold(ground.today, fitting.result)
-    # Copies that do not all fit would not if some were held back, either.
-    reasons += reasons_to_withhold(failing.result, about=ground.pods) if failing else []
+    reasons = []
+    for attempt in filter(None, (fitting, failing)):
+        # Copies that do not all fit would not if some were held back, either.
+        affected = affected_in(ground, attempt.scenario, attempt.result, ground.pods if attempt is failing else None)
+        reasons += affected.reasons_about(pod.key for pod in chain(*attempt.copies))
+    # Harm is measured against today's run, which counts too if the copies' pool is the one in doubt there.
+    today, largest = affected_in(ground, ground.scenario, ground.today), failing or fitting
+    room = Room(ground.cluster, ground.today)
+    for pod in _one_of_each(largest.copies[0]) if today.reasons else ():
+        names = (room.nodes.names[row] for row in room.open_to(pod.template).nonzero()[0])
+        reasons += today.reasons if today.everything or any(name in today.nodes for name in names) else []
     return list(dict.fromkeys(reasons))
 
 
@@ -130,28 +142,50 @@ def _title(attempt: _Attempt) -> str:
     return f"With {count:,} more {'copy' if count == 1 else 'copies'}"
 
 
-def _search(ground: Ground, add: Callable[[int], Scenario], one: list[Pod]) -> tuple[_Attempt, _Attempt | None]:
+def _search(
+    ground: Ground, add: Callable[[int], Scenario], one: list[Pod], fitting: _Attempt, failing: _Attempt | None = None
+) -> tuple[_Attempt, _Attempt | None]:
     """An attempt that fits, and that with one copy more, which does not. None if the limit on pods came first."""
-    made = len(ground.pods.keys() - pods_of(ground.snapshot).keys())
-    most = (limits.REPLICAS.most - made) // len(one)
-    ceiling = _ceiling(Room(ground.cluster, ground.today), one)
-    fitting, failing, count = _Attempt(ground.scenario, ground.today, [], ""), None, 1
+    most, ceiling = _most(ground, one), _ceiling(Room(ground.cluster, ground.today), one)
     guesses: list[int] | None = None
     while True:
-        attempt = _attempt(ground, add(count), len(one))
-        fitting, failing = (attempt, failing) if attempt.fits else (fitting, attempt)
         low = len(fitting.copies)
         if failing is None:
-            if low == most:
+            if low and low == most:
                 return fitting, None
-            count = min(low * _GROWTH, ceiling + 1 if low <= ceiling else most, most)
-            continue
-        high = len(failing.copies)
-        if high == low + 1:
+            count = max(min(low * _GROWTH, ceiling + 1 if low <= ceiling else most, most), 1)
+        elif (high := len(failing.copies)) == low + 1:
             return fitting, failing
-        # As many as first came out whole is nearly always the answer, which two more runs then prove.
-        guesses = guesses or [failing.whole, failing.whole + 1]
-        count = next((each for each in guesses if low < each < high), (low + high) // 2)
+        else:
+            # As many as first came out whole is nearly always the answer, which two more runs then prove.
+            guesses = guesses or [failing.whole, failing.whole + 1]
+            count = next((guess for guess in guesses if low < guess < high), (low + high) // 2)
+        attempt = _attempt(ground, add(count), len(one))
+        fitting, failing = (attempt, failing) if attempt.fits else (fitting, attempt)
+
+
+def _search_beyond(
+    ground: Ground, add: Callable[[int], Scenario], one: list[Pod], fitting: _Attempt, failing: _Attempt | None
+) -> tuple[_Attempt, _Attempt | None]:
+    """A few copies may cost another job its place where more do not, as when they also keep a larger one unadmitted."""
+    if failing is None or failing.unplaced:
+        return fitting, failing
+    free, wanted = Room(ground.cluster, ground.today).free, Counter[str]()
+    for pod in one:
+        wanted.update(pod.template.demand)
+    top = min(_most(ground, one), *(int(free[name].clip(0).sum() // amount) for name, amount in wanted.items()))
+    above = None
+    for count in range(top, len(failing.copies), min((len(failing.copies) - top) // _PROBES, -1)):
+        attempt = _attempt(ground, add(count), len(one))
+        if attempt.fits:
+            return _search(ground, add, one, attempt, above)
+        above = attempt
+    return fitting, failing
+
+
+def _most(ground: Ground, one: list[Pod]) -> int:
+    """The copies that the limit on a scenario's pods allows."""
+    return (limits.REPLICAS.most - len(ground.pods.keys() - pods_of(ground.snapshot).keys())) // len(one)
 
 
 def _attempt(ground: Ground, scenario: Scenario, size: int) -> _Attempt:

@@ -53,7 +53,7 @@ class Evictability:
             if local := [name for name in template.local_volumes if name not in disposable]:
                 return f"{pod.key} would lose the data that its volume {local[0]} keeps on the node."
         for volume in bound_volumes(template, self._cluster):
-            if volume.node_terms and self._is_local(volume, pod.node):
+            if volume.host_path or (volume.node_terms and self._is_local(volume, pod.node)):
                 return f"{pod.key} has its data on PersistentVolume {volume.name}, which no other node reaches."
         if "resource-claims" in template.features:
             return f"{pod.key} holds a device by a DRA claim. Whether another node has one for it is not known."

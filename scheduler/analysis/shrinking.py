@@ -8,7 +8,7 @@ from msgspec import structs
 from scheduler.analysis.answers import NO_ANSWER, Answer, CitedRun, features_of
 from scheduler.analysis.evictability import DO_NOT_DISRUPT, Evictability
 from scheduler.analysis.occupancy import Ground, Progress
-from scheduler.analysis.withholding import reasons_to_withhold
+from scheduler.analysis.pools import affected_in
 from scheduler.config.setup import Setup
 from scheduler.model.cluster import Cluster
 from scheduler.model.nodes import Node
@@ -49,7 +49,9 @@ def spare_nodes(
         if why := _must_stay(node, residents[node.name]) or evictability.refusal(residents[node.name]):
             staying[node.name] = why
     staying = {name: why for name, why in sorted(staying.items()) if name in reports}
-    kept = dict(staying)
+    today = affected_in(ground, ground.scenario, ground.today)
+    unknown = {name: today.reasons for name in today.nodes if name not in staying}
+    kept = staying | {name: _not_known(reasons) for name, reasons in unknown.items()}
     waiting = sorted(reports.keys() - kept.keys(), key=lambda name: (_fullness(reports[name]), name))
     gone: list[str] = []
     stride, runs, spent = 1, 0, Counter[str]()
@@ -57,11 +59,17 @@ def spare_nodes(
         batch = waiting[:stride]
         disruptions = spent + evictability.disruptions(pod for name in batch for pod in residents[name])
         if not (obstacle := evictability.over_budget(disruptions)):
-            result, runs = ground.run(_without(ground, [*gone, *batch])), runs + 1
-            if not (harm := ground.harm(result)):
+            without = _without(ground, [*gone, *batch])
+            result, runs = ground.run(without), runs + 1
+            moving_pods = (pod.key for name in (*gone, *batch) for pod in residents[name])
+            if harm := ground.harm(result):
+                obstacle = f"Without it{' too' * bool(gone)}, {harm}"
+            elif reasons := affected_in(ground, without, result).reasons_about(moving_pods):
+                obstacle = _not_known(reasons)
+                unknown |= dict.fromkeys(batch if len(batch) == 1 else (), reasons)
+            else:
                 gone, waiting, proof, spent, stride = gone + batch, waiting[stride:], result, disruptions, stride * 2
                 continue
-            obstacle = f"Without it{' too' * bool(gone)}, {harm}"
         if len(batch) == 1:
             kept[waiting.pop(0)] = obstacle
         stride = max(len(batch) // 2, 1)
@@ -72,7 +80,7 @@ def spare_nodes(
         pods_moved=0,
         kept=staying,
         message=NO_ANSWER,
-        withheld=reasons_to_withhold(ground.today, proof) if len(staying) < len(reports) else [],
+        withheld=[] if gone else list(dict.fromkeys(reason for reasons in unknown.values() for reason in reasons)),
         unmodelled=[*features_of([ground.today, proof]), *evictability.assumptions(moved)],
     )
     if answer.withheld:
@@ -87,9 +95,15 @@ def spare_nodes(
         )
     if gone and proof.pending:
         answer.message += f" Pods that are pending today stay so: {len(proof.pending):,}."
+    if unknown:
+        answer.message += f" Whether {len(unknown):,} more could go rests on something that is not modelled."
     if waiting:
         answer.message += f" The fullest {len(waiting):,} were not tried."
     return answer
+
+
+def _not_known(reasons: list[str]) -> str:
+    return f"Whether it could go rests on something that is not modelled: {reasons[0].rstrip('.')}."
 
 
 def _residents(cluster: Cluster) -> dict[str, list[Pod]]:

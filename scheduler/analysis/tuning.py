@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from scheduler.analysis.comparison import unlike_loads
+from scheduler.analysis.comparison import leave_out_redone_work, unlike_loads
 from scheduler.analysis.differences import JUDGED_BY_DEFAULT, Difference, differences
 from scheduler.analysis.goals import Goal
 from scheduler.analysis.sampling import Runner, Subject, one_by_one
@@ -110,6 +110,7 @@ def report(subject: Subject, searcher: Searcher) -> Tuning:
     best = 0 if objection else search.chosen
     uncertainty = search.uncertainty if best else CERTAIN
     checked = differences(today, search.points[best].held_out, (*JUDGED_BY_DEFAULT, *goal.objectives), 1, uncertainty)
+    redone = leave_out_redone_work(checked, today[0], (*goal.objectives, *goal.all_limits))
     if best:
         # The goal's metrics were named beforehand, so only they share the risk of their verdicts.
         checked |= trials[best].held_out or {}
@@ -136,6 +137,7 @@ def report(subject: Subject, searcher: Searcher) -> Tuning:
             *([f"It has a cost. These get worse: {'; '.join(worse)}."] if worse else []),
             *([f"Something that is not modelled could make these worse: {'; '.join(unsure)}."] if unsure else []),
             *unlike_loads(checked),
+            *redone,
             *subject.notes,
         ],
         unmodelled=search.unmodelled,

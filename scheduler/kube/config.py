@@ -12,7 +12,7 @@ from scheduler.config.reading import Mend, Place, Reading
 from scheduler.kube import traps
 from scheduler.kube.feature_gates import changes_placement
 from scheduler.kube.plugins import MIN_NODES, MIN_PERCENTAGE, PLUGINS, UNMODELLED_FLAGS, KubePlugin
-from scheduler.kube.points import SCHEDULER_PLUGINS, Points
+from scheduler.kube.points import SCHEDULER_PLUGINS, Points, out_of_tree
 from scheduler.kube.profiles import KubeConfig, Preemption, Profile
 from scheduler.kube.schema import check_schema, whole
 
@@ -31,6 +31,7 @@ def read(reading: Reading) -> KubeConfig:
         (reading.unmodelled if decides else reading.assumed).append(feature)
     places = root["profiles"].items() or [root["profiles"][0]]
     profiles: dict[str, Profile] = {}
+    plugins: dict[str, Points] = {}
     for place in places:
         written = place["schedulerName"]
         name = written.text if written.written or len(places) > 1 else "default-scheduler"
@@ -39,9 +40,28 @@ def read(reading: Reading) -> KubeConfig:
         elif name in profiles:
             written.fatal(f"Two profiles are named `{name:.80}`.")
         written.record(name)
-        profiles[name] = _read_profile(place, name if len(places) > 1 else "")
+        plugins[name] = Points(place["plugins"])
+        profiles[name] = _read_profile(place, plugins[name], name if len(places) > 1 else "")
     traps.report_names(root, profiles)
-    return KubeConfig(**identity(reading), profiles=profiles, unmodelled_for_resources=extenders)
+    return KubeConfig(
+        **identity(reading),
+        profiles=profiles,
+        unmodelled_for_resources=extenders,
+        unmodelled_for_profiles=_confine_out_of_tree(reading, plugins),
+    )
+
+
+def _confine_out_of_tree(reading: Reading, plugins: dict[str, Points]) -> dict[str, frozenset[str]]:
+    """Return the out-of-tree plugins that only some profiles have, which decide nothing for the others' pods."""
+    confined = {}
+    for name in sorted({name for points in plugins.values() for name in points.foreign}):
+        having = frozenset(profile for profile, points in plugins.items() if name in points.foreign)
+        is_confined = len(having) < len(plugins) and all(plugins[profile].keeps_to_profile(name) for profile in having)
+        if is_confined and (feature := out_of_tree(name)) in reading.unmodelled:
+            reading.unmodelled.remove(feature)
+            reading.assumed.append(feature)
+            confined[feature] = having
+    return confined
 
 
 def _read_extenders(place: Place) -> dict[str, frozenset[str]]:
@@ -62,9 +82,8 @@ def _read_extenders(place: Place) -> dict[str, frozenset[str]]:
     return managing
 
 
-def _read_profile(place: Place, title: str) -> Profile:
+def _read_profile(place: Place, points: Points, title: str) -> Profile:
     """`title` tells its controls from those of other profiles, if there are any."""
-    points = Points(place["plugins"])
     _check_plugin_config(place["pluginConfig"], points)
     filters: dict[str, Any] = {}
     scorers: dict[str, Any] = {}

@@ -1,7 +1,7 @@
 """kube-scheduler's cycle: one pod at a time, to the best of the nodes that admit it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import zip_longest
 
@@ -12,7 +12,7 @@ from scheduler.kube.nominees import Nominees
 from scheduler.kube.preemption import Candidate, Preemptor
 from scheduler.kube.profiles import KubeConfig, Profile
 from scheduler.kube.queue import PodQueue
-from scheduler.model.cluster import Cluster
+from scheduler.model.cluster import Cluster, Unmodelled
 from scheduler.model.columns import Mask
 from scheduler.model.nodes import Node
 from scheduler.model.pods import Pod, Template
@@ -98,7 +98,15 @@ class KubeEngine:
         }
         listed = {name for profile in self._config.profiles.values() for name in profile.scorers}
         active = {name for ranker in self._rankers.values() for name in ranker.active()}
-        return Report(pending=pending, idle_scorers=sorted(listed - active), unmodelled=self._sampler.unmodelled())
+        unmodelled = [*self._sampler.unmodelled(), *self._unmodelled_of_profiles()]
+        return Report(pending=pending, idle_scorers=sorted(listed - active), unmodelled=unmodelled)
+
+    def _unmodelled_of_profiles(self) -> Iterator[Unmodelled]:
+        for feature, profiles in self._config.unmodelled_for_profiles.items():
+            pods = (*self.state.cluster.pods, *self.state.created.values())
+            waiting = (pod for pod in pods if not pod.node and not pod.finished)
+            if keys := tuple(pod.key for pod in waiting if pod.template.scheduler in profiles):
+                yield Unmodelled(feature, keys, decisive=True)
 
     def _tries(self, pod: Pod) -> bool:
         template = pod.template

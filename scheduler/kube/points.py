@@ -15,6 +15,9 @@ SCHEDULER_PLUGINS = (
     *("PreemptionToleration", "PodState", "SySched", "Peaks", "NodeMetadata"),
 )
 
+OUT_OF_TREE = "the out-of-tree plugin"
+_QUEUE_SORTERS = ("Coscheduling", "QOSSort", "TopologicalSort")
+
 Listed = dict[str, Place | None]
 """Plugins in order, each with the entry that enables it, if one is written."""
 
@@ -41,6 +44,11 @@ class Points:
     def is_default(self, name: str) -> bool:
         default = self.known[name].default
         return default is not None and self._release in default
+
+    def keeps_to_profile(self, name: str) -> bool:
+        """Whether an out-of-tree plugin is known to exist, and leaves alone the queue that all profiles share."""
+        sorts = name in self._enabled["queueSort"] or (name in _QUEUE_SORTERS and name in self._enabled[MULTI_POINT])
+        return not sorts and (name in SCHEDULER_PLUGINS or _runs_already(name, self.place.reading))
 
     def scoring_entry(self, name: str) -> Place | None:
         """The written entry that gives a scorer its weight."""
@@ -173,10 +181,14 @@ class Points:
                     self.place[before].fatal(cause, mend)
 
 
+def out_of_tree(name: str) -> str:
+    return f"{OUT_OF_TREE} {name:.80}"
+
+
 def _report_out_of_tree(item: Place) -> None:
     """Once for each plugin. No cure deletes it, since the config is meant for a build that has it."""
     reading, name = item.reading, item["name"].text
-    feature = f"the out-of-tree plugin {name:.80}"
+    feature = out_of_tree(name)
     if feature in reading.unmodelled:
         return
     reading.unmodelled.append(feature)

@@ -1,7 +1,7 @@
 """kube-scheduler's config, with its defaults filled in and its plugins built."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from scheduler.config.resolved import Resolved
 from scheduler.filters.base import Filter
@@ -31,3 +31,5 @@ class Profile:
 class KubeConfig(Resolved):
     profiles: Mapping[str, Profile]
     """By scheduler name."""
+    unmodelled_for_profiles: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """What is not modelled and touches only the pods of these profiles."""

@@ -70,6 +70,8 @@ class Volume(Struct, frozen=True, kw_only=True):
     node_terms: tuple[NodeTerm, ...] | None = None
     driver: str = ""
     """Its CSI driver, if it has one."""
+    host_path: bool = False
+    """Whether it is a directory of whichever node its pod is on."""
 
 
 class Claim(Struct, frozen=True, kw_only=True):

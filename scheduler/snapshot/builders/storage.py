@@ -17,9 +17,14 @@ class CsiSource(Written):
     driver: str = ""
 
 
+class HostPathSource(Written):
+    path: str = ""
+
+
 class PersistentVolumeSpec(Written):
     node_affinity: VolumeAffinity = field(default_factory=VolumeAffinity)
     csi: CsiSource = field(default_factory=CsiSource)
+    host_path: HostPathSource | None = None
 
 
 class VolumeObject(Object):
@@ -32,6 +37,7 @@ class VolumeObject(Object):
             labels=self.metadata.labels,
             node_terms=required.build() if required else None,
             driver=self.spec.csi.driver,
+            host_path=self.spec.host_path is not None,
         )
 
 
