@@ -10,7 +10,7 @@ from scheduler.model.cards import Cards
 from scheduler.model.cluster import Cluster, Unmodelled
 from scheduler.model.pods import Pod, Template
 from scheduler.model.state import State
-from scheduler.simulation.caveats import kueue, quotas, storage
+from scheduler.simulation.caveats import kueue, namespaces, quotas, storage
 from scheduler.simulation.caveats.stakes import Stakes
 
 POOLED_GPUS = (
@@ -47,8 +47,9 @@ def caveats(state: State, pods: Sequence[Pod], config: Resolved) -> Iterator[Unm
             constraints[feature] += keys
         for feature in (*_assumptions(template, cluster, scheduler), *volumes.assumptions(template)):
             assumptions[feature] += keys
-    for feature, key in (*kueue.constraints(state, pods), *quotas.constraints(state, pods)):
-        constraints[feature].append(key)
+    for admission in (kueue.constraints, quotas.constraints, namespaces.constraints):
+        for feature, key in admission(state, pods):
+            constraints[feature].append(key)
 
     # A constraint that we lack can only hold a pod back, so it decides nothing for pods that got no node without it.
     waiting = {*state.unbound, *(pod.key for group in state.groups.values() for pod in group.unborn)}

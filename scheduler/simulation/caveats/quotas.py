@@ -1,13 +1,16 @@
 """The new pods that a ResourceQuota or a LimitRange could refuse or resize. Neither is modelled."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec import structs
 
 from scheduler.model.cluster import Cluster
 from scheduler.model.pods import Pod, Template
 from scheduler.model.requests import Container, Thousandths
 from scheduler.model.state import State
 from scheduler.simulation.caveats.admission import is_new
+from scheduler.snapshot.builders.metadata import made_uid
 from scheduler.snapshot.builders.quotas import (
     LimitRangeItem,
     LimitRangeObject,
@@ -41,21 +44,42 @@ def constraints(state: State, pods: Sequence[Pod]) -> Iterator[tuple[str, str]]:
             if any(_applies(item, template) for item in limit_range.spec.limits):
                 yield from ((feature, key) for key in keys)
     quotas = [typed(manifest, ResourceQuotaObject) for manifest in cluster.manifests.get("ResourceQuota", ())]
-    charged = _pods_by_namespace(state, new) if quotas else {}
-    objects = _objects_by_namespace(cluster) if quotas else {}
+    if not (quotas := [quota for quota in quotas if arriving[quota.metadata.space]]):
+        return
+    # A quota may have counted at once all that the run made, and all others that outlast it.
+    lasting = {key: pod for key, pod in state.pods.items() if not pod.finished}
+    charged = _by_namespace((lasting | {pod.key: pod for pod in new}).values())
+    live = _by_namespace(pod for pod in cluster.pods if not pod.finished and pod.uid != made_uid("Pod", pod.key))
+    objects = _objects_by_namespace(cluster)
     for quota in quotas:
         namespace = quota.metadata.space
         feature = f"ResourceQuota {quota.metadata.key} is not modelled, and could refuse these pods."
-        if arriving[namespace]:
-            for template in _refusable(quota.spec, list(arriving[namespace]), charged[namespace], objects[namespace]):
-                yield from ((feature, key) for key in arriving[namespace][template])
+        spec = _less_unseen(quota, live[namespace])
+        for template in _refusable(spec, list(arriving[namespace]), charged[namespace], objects[namespace]):
+            yield from ((feature, key) for key in arriving[namespace][template])
 
 
-def _pods_by_namespace(state: State, new: Sequence[Pod]) -> dict[str, Counter[Template]]:
-    """Those that a quota may have counted at once: all that the run made, and all others that outlast it."""
+def _less_unseen(quota: ResourceQuotaObject, live: Counter[Template]) -> ResourceQuotaSpec:
+    """Its limits, less the use that its status reports and the snapshot's pods do not explain."""
+    hard, seen = dict(quota.spec.hard), _covered(quota.spec, live)
+    for name in hard.keys() & quota.status.used.keys():
+        if name == "count/pods" or not name.startswith("count/"):
+            hard[name] -= max(quota.status.used[name] - _total(seen, name), 0)
+    return structs.replace(quota.spec, hard={name: max(amount, 0) for name, amount in hard.items()})
+
+
+def _covered(quota: ResourceQuotaSpec, pods: Counter[Template]) -> Counter[Template]:
+    scopes = [*(ScopeRequirement(name) for name in quota.scopes), *quota.scope_selector.match_expressions]
+    return Counter({pod: count for pod, count in pods.items() if all(_in_scope(pod, scope) for scope in scopes)})
+
+
+def _total(pods: Counter[Template], name: str) -> int:
+    return sum(_charge(pod, name) * count for pod, count in pods.items())
+
+
+def _by_namespace(pods: Iterable[Pod]) -> dict[str, Counter[Template]]:
     counts: dict[str, Counter[Template]] = defaultdict(Counter)
-    lasting = {key: pod for key, pod in state.pods.items() if not pod.finished}
-    for pod in (lasting | {pod.key: pod for pod in new}).values():
+    for pod in pods:
         counts[pod.template.namespace][pod.template] += 1
     return counts
 
@@ -73,16 +97,11 @@ def _objects_by_namespace(cluster: Cluster) -> dict[str, Counter[str]]:
 def _refusable(
     quota: ResourceQuotaSpec, new: Sequence[Template], pods: Counter[Template], objects: Counter[str]
 ) -> list[Template]:
-    scopes = [*(ScopeRequirement(name) for name in quota.scopes), *quota.scope_selector.match_expressions]
-    covered = {pod: count for pod, count in pods.items() if all(_in_scope(pod, scope) for scope in scopes)}
-    new = [pod for pod in new if all(_in_scope(pod, scope) for scope in scopes)]
+    covered = _covered(quota, pods)
+    new = [pod for pod in new if pod in covered]
     if any(1000 * objects[name] > hard for name, hard in quota.hard.items()):
         return new
-    full = [
-        name
-        for name, hard in quota.hard.items()
-        if sum(_charge(pod, name) * count for pod, count in covered.items()) > hard
-    ]
+    full = [name for name, hard in quota.hard.items() if _total(covered, name) > hard]
     return [
         pod for pod in new if any(_charge(pod, name) for name in full) or any(_omits(pod, name) for name in quota.hard)
     ]

@@ -21,8 +21,13 @@ class ResourceQuotaSpec(Written):
     scope_selector: ScopeSelector = field(default_factory=ScopeSelector)
 
 
+class ResourceQuotaStatus(Written):
+    used: Quantities = {}
+
+
 class ResourceQuotaObject(Object):
     spec: ResourceQuotaSpec = field(default_factory=ResourceQuotaSpec)
+    status: ResourceQuotaStatus = field(default_factory=ResourceQuotaStatus)
 
 
 class LimitRangeItem(Written):
