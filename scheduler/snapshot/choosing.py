@@ -25,7 +25,9 @@ def main_scheduler(cluster: Cluster, schedulers: Sequence[Installed]) -> str:
     best = max(batch, key=lambda scheduler: (scheduler.name in awaited, scheduler.name in used), default=None)
     if best is None:
         return KUBE
-    is_wanted = sure or best.name in awaited or KUBE not in awaited or (best.config_map and best.name in used)
+    is_stray = KUBE in used and best.name not in used and not _is_at_home(best)
+    is_wanted = sure or best.name in awaited or (KUBE not in awaited and not is_stray)
+    is_wanted = is_wanted or (best.config_map and best.name in used)
     return best.name if is_wanted else KUBE
 
 
@@ -43,6 +45,12 @@ def counterpart(
         key=lambda scheduler: (bool(scheduler.pod), scheduler.key.removesuffix(".gz") in files),
         default=with_version(Installed(name=name), cluster),
     )
+
+
+def _is_at_home(scheduler: Installed) -> bool:
+    """Whether its ConfigMap is in a namespace where such a scheduler is usually installed."""
+    namespace = scheduler.config_map.partition("/")[0]
+    return namespace == "kube-system" or scheduler.name in namespace
 
 
 def _wanted_profiles(cluster: Cluster, schedulers: Sequence[Installed]) -> set[str]:

@@ -19,6 +19,7 @@ from scheduler.snapshot.programs import config_for
 DEFAULT_SCHEDULER = "default-scheduler"
 
 _QUEUES = "queues.yaml"
+_KUBE_KIND = "KubeSchedulerConfiguration"
 _NUMBERED = re.compile(r"(.*?)(?:-([0-9]{1,9}))?")
 
 
@@ -99,7 +100,9 @@ def _profiles_in(text: str) -> tuple[str, ...]:
         documents = parse_documents(text, "")
     except InputError:
         return ()
-    return profile_names(documents[0]) if documents else ()
+    # A scheduler cannot read a config that is wrapped, as in Helm values.
+    configs = (found for found in documents if isinstance(found, dict) and found.get("kind") == _KUBE_KIND)
+    return next(map(profile_names, configs), ())
 
 
 def _yunikorn(layers: list[ConfigMapObject]) -> Iterator[StoredConfig]:

@@ -72,6 +72,21 @@ def test_a_stray_config_map_does_not_choose_the_scheduler():
     assert run(worker(), waiting(), stray).placements == {"lab/p": "a"}
 
 
+@pytest.mark.parametrize(("name", "key"), [("yunikorn-configs", "queues.yaml"), ("my-scheduler-configmap", "a.conf")])
+def test_a_stray_config_map_does_not_choose_where_no_pod_waits(name, key):
+    result = run(worker(), waiting(nodeName="a"), config_map(name, "partitions: [", key, "guest"))
+
+    assert result.scheduler.name == "kube-scheduler"
+
+
+def test_helm_values_that_wrap_a_config_are_not_the_main_scheduler_s():
+    values = "config:\n" + "".join(f"  {line}\n" for line in SECOND.splitlines())
+
+    result = run(worker(), waiting(), config_map("values", values, "values.yaml", "kube-system"))
+
+    assert result.placements == {"lab/p": "a"}
+
+
 def test_yunikorn_reads_no_other_namespace_s_config():
     stray = config_map("yunikorn-configs", "partitions: []", "queues.yaml", "guest")
     own = program("yunikorn", "apache/yunikorn:scheduler-1.9.0", container="main")

@@ -158,3 +158,12 @@ def test_yunikorns_configs_lie_over_its_defaults():
 
     assert (found.version, found.config, found.config_map) == ("1.9.0", "partitions: []", "lab/yunikorn-defaults")
     assert found.settings == {"log.level": "DEBUG"}
+
+
+def test_kueue_s_config_is_kept_but_not_the_values_that_wrap_it():
+    config = "apiVersion: config.kueue.x-k8s.io/v1beta2\nkind: Configuration\n"
+    data = {"config.yaml": config, "values.yaml": f"licence: abc123\nmanagerConfig: |\n  {config}"}
+
+    kept = redact({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "kueue"}, "data": data})
+
+    assert kept["data"] == {"config.yaml": config}

@@ -1,5 +1,6 @@
 """Reducing an object to the fields that bear on scheduling, before it is stored or shown."""
 
+import re
 from typing import Any
 
 from scheduler.model.cluster import Manifest
@@ -17,7 +18,8 @@ ALLOWED = OBJECTS | WORKLOADS
 
 _UNKNOWN = kind()
 _AUTOSCALER_MAPS = ("cluster-autoscaler-status", "cluster-autoscaler-priority-expander")
-_KUEUE_CONFIG = "config.kueue.x-k8s.io/"
+# At the top level only: Helm values that wrap it hold much else.
+_KUEUE_CONFIG = re.compile(r"""^apiVersion: *["']?config\.kueue\.x-k8s\.io/""", re.MULTILINE)
 
 
 def redact(manifest: Manifest) -> Manifest | None:
@@ -45,4 +47,7 @@ def _keep_configs(manifest: Manifest) -> bool:
 def _is_config(config_map: str, key: str, text: Any) -> bool:
     if text is None:
         return False
-    return bool(config_for(config_map, key, str(text))) or config_map in _AUTOSCALER_MAPS or _KUEUE_CONFIG in str(text)
+    return (
+        bool(config_for(config_map, key, str(text)) or _KUEUE_CONFIG.search(str(text)))
+        or config_map in _AUTOSCALER_MAPS
+    )
