@@ -58,6 +58,8 @@ def plain_number(cell: str, mark: str) -> str:
 
 def seconds(cell: str, *, dates: bool) -> float:
     """A length of time or, with `dates`, also a moment, counted from 1970."""
+    if not cell:
+        raise InputError("it has no value; give one, or remove the row")
     if NUMBER.fullmatch(cell):
         return _moment(cell) if dates and float(cell) >= DATES_FROM else _length(cell)
     if clock := _CLOCK.fullmatch(cell):

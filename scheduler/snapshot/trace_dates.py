@@ -11,6 +11,13 @@ _DATE = re.compile(
     r" ?(Z|[-+][0-9:]{2,5})?(?: ?(?:UTC|GMT))?)?",
     re.IGNORECASE,
 )
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
+_DAY, _YEAR = r"(?P<day>[0-9]{1,2})", r",?[- ](?P<year>[0-9]{4})"
+_NAMED_MONTHS = [
+    re.compile(rf"(?:[a-z]{{3,9}}, )?{start}{_YEAR}(?P<rest>.*)", re.IGNORECASE | re.ASCII)
+    for start in (rf"{_DAY}\.?[- ]{_MONTH}", rf"{_MONTH} {_DAY}")
+]
 
 
 class _Date(NamedTuple):
@@ -35,7 +42,7 @@ def iso_dates(cells: Iterable[str]) -> dict[str, str]:
 
 
 def _parse(cell: str) -> _Date | None:
-    if not (found := _DATE.fullmatch(unicodedata.normalize("NFKC", cell))):
+    if not (found := _DATE.fullmatch(_with_month_number(unicodedata.normalize("NFKC", cell)))):
         return None
     first, mark, second, third, hours, minutes, seconds, half, zone = found.groups("")
     # With dots and no time after it, 9.30.00 is a time of day in Finnish.
@@ -43,6 +50,14 @@ def _parse(cell: str) -> _Date | None:
         return None
     hour = int(hours or 0) % 12 + 12 * (half.upper() == "P") if half else int(hours or 0)
     return _Date((first, second, third), mark == ".", f"{hour:02}:{minutes or '00'}:{seconds or '00'}{zone}")
+
+
+def _with_month_number(cell: str) -> str:
+    """`31 Jan 2026` or `January 31, 2026` as `2026-1-31`."""
+    for form in _NAMED_MONTHS:
+        if found := form.fullmatch(cell):
+            return f"{found['year']}-{_MONTHS.index(found['month'].lower()) + 1}-{found['day']}{found['rest']}"
+    return cell
 
 
 def _is_day_first(dates: list[_Date]) -> bool | None:

@@ -114,6 +114,7 @@ def test_a_faulty_rule_is_refused(column, cell):
         pytest.param("1/31/26 11:30\u202fPM", "2/1/26 9:00:00 AM", id="us-short"),
         pytest.param("1/2/2026 12:30 AM", "1/2/2026 10:00 AM", id="one-day-in-either-order"),
         pytest.param("31/01/2026 23:30", "01/02/2026 09:00", id="uk"),
+        pytest.param("31-Jan-2026 23:30", "Sunday, February 1, 2026 9:00 AM", id="month-names"),
         pytest.param("31-1-2026 23:30", "1-2-2026 9:00", id="dutch"),
         pytest.param("31.01.26 23:30", "01.02.26 9:00", id="german"),
         pytest.param("31.1.2026 23.30", "1.2.2026 09.00", id="finnish"),
