@@ -1,5 +1,6 @@
 import pytest
 
+from console.accounts.models import User
 from console.pages.templatetags.figures import prose
 from console.pages.templatetags.frame import diff
 from console.runs import node_map, tables, tuning, waiting, why
@@ -95,7 +96,7 @@ def test_backticks_become_code_and_all_else_stays_text(text, html):
 
 @pytest.mark.parametrize("header", ["--- a/x.yaml\n+++ b/x.yaml", "--- x.yaml\n+++ x.yaml"])
 def test_a_diff_names_its_file_and_hides_no_changed_line(header):
-    lines = diff({}, f"{header}\n@@ -1 +1 @@\n--- a/old\n+++ b/new\n")["lines"]
+    lines = diff({"user": User(role="editor")}, f"{header}\n@@ -1 +1 @@\n--- a/old\n+++ b/new\n")["lines"]
 
     assert lines == [("file", "x.yaml"), ("place", "@@ -1 +1 @@"), ("removed", "--- a/old"), ("added", "+++ b/new")]
 
