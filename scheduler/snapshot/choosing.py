@@ -26,8 +26,8 @@ def main_scheduler(cluster: Cluster, schedulers: Sequence[Installed]) -> str:
     if best is None:
         return KUBE
     is_stray = KUBE in used and best.name not in used and not _is_at_home(best)
-    is_wanted = sure or best.name in awaited or (KUBE not in awaited and not is_stray)
-    is_wanted = is_wanted or (best.config_map and best.name in used)
+    is_in_use = bool(best.config_map) and best.name in used
+    is_wanted = sure or best.name in awaited or is_in_use or (KUBE not in awaited and not is_stray)
     return best.name if is_wanted else KUBE
 
 

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from math import isclose
@@ -52,7 +52,7 @@ _SUMS = re.compile(
     re.IGNORECASE,
 )
 _SUMS_WITHIN = re.compile(rf"(?<![\w-])(?:{_SUMS.pattern})(?![\w-])", re.IGNORECASE)
-_STATISTICS = {
+_STATISTICS: dict[str, Callable[[list[float]], float]] = {
     **dict.fromkeys(("average", "avg", "mean", "mittelwert", "durchschnitt", "moyenne", "promedio", "平均"), fmean),
     **dict.fromkeys(("max", "maximum"), max),
     **dict.fromkeys(("min", "minimum"), min),
