@@ -25,6 +25,8 @@ from scheduler.snapshot.workloads.plans import Context
 SCHEDULER_PODS = "SchedulerPod"
 """The key in `Cluster.manifests` of the pods that run a scheduler."""
 
+_CONTROL_PLANE = ("kube-system", "openshift-kube-scheduler")
+
 
 class Installed(Struct, frozen=True, kw_only=True):
     name: str
@@ -116,7 +118,8 @@ def installed(cluster: Cluster) -> list[Installed]:
     """
     configs = list(stored_configs(_config_maps(cluster)))
     found: dict[tuple[str, str, bool], Installed] = {}
-    for program in _programs(cluster.manifests.get(SCHEDULER_PODS, ())):
+    # A cluster's own kube-scheduler is a static pod. One with a controller may be a hosted cluster's.
+    for program in sorted(_programs(cluster.manifests.get(SCHEDULER_PODS, ())), key=_may_be_hosted):
         running = _with_config(program, configs)
         found.setdefault((running.name, running.config_map, running.is_second), running)
     schedulers = list(found.values())
@@ -128,7 +131,7 @@ def installed(cluster: Cluster) -> list[Installed]:
         unserved = config.scheduler == KUBE and not (config.profiles and served.issuperset(config.profiles))
         if config.config_map not in taken and (config.scheduler not in names or unserved):
             taken.add(config.config_map)
-            schedulers.append(_configured(Installed(name=config.scheduler), config))
+            schedulers.append(_configured(Installed(name=config.scheduler), _unmounted(config)))
     if cluster.nodes and all(scheduler.is_second for scheduler in schedulers):
         schedulers += _hidden(cluster)
     return [with_version(scheduler, cluster) for scheduler in sorted(schedulers, key=lambda one: one.is_second)]
@@ -171,6 +174,17 @@ def volcano_names(schedulers: Iterable[Installed]) -> dict[str, str]:
 
 def _config_maps(cluster: Cluster) -> list[ConfigMapObject]:
     return [typed(manifest, ConfigMapObject) for manifest in cluster.manifests.get("ConfigMap", ())]
+
+
+def _may_be_hosted(program: _Program) -> bool:
+    return program.scheduler.name == KUBE and program.controlled
+
+
+def _unmounted(config: StoredConfig) -> StoredConfig:
+    """Anyone can store a config for `default-scheduler`. With no pod to read it, only the control plane's counts."""
+    if not config.live or config.namespace in _CONTROL_PLANE:
+        return config
+    return config._replace(profiles=tuple(name for name in config.profiles if name != DEFAULT_SCHEDULER))
 
 
 def _hidden(cluster: Cluster) -> list[Installed]:

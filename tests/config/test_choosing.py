@@ -22,11 +22,11 @@ def waiting(name="p", **fields):
 def program(name, image, *args, container="kube-scheduler", mounts=""):
     volumes = [{"name": "config", "configMap": {"name": mounts}}] if mounts else []
     containers = [{"name": container, "image": image, "command": [container, *args]}]
-    meta = {"namespace": "system", **owned_by("ReplicaSet" if mounts else "Node", "a")}
+    meta = {"namespace": "kube-system", **owned_by("ReplicaSet" if mounts else "Node", "a")}
     return live(pod(name, {"nodeName": "a", "containers": containers, "volumes": volumes}, meta))
 
 
-def config_map(name, text, key="config.yaml", namespace="system"):
+def config_map(name, text, key="config.yaml", namespace="kube-system"):
     return live(thing("v1", "ConfigMap", name, {"namespace": namespace}, data={key: text}))
 
 
@@ -105,7 +105,7 @@ def test_yunikorn_reads_no_other_namespace_s_config():
 def test_a_distribution_s_own_image(image, version):
     (found,) = scheduler.installed(cluster_of(worker(), program("own", image)))
 
-    assert (found.pod, found.version, found.uses_defaults) == ("system/own", version, True)
+    assert (found.pod, found.version, found.uses_defaults) == ("kube-system/own", version, True)
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_a_second_kube_scheduler_is_not_the_main_one(second, main, version):
     result = run(worker(), *second, *main, waiting())
 
     assert (result.scheduler.version, result.placements) == (version, {"lab/p": "a"})
-    assert any("second kube-scheduler in system/hami" in entry.feature for entry in result.unmodelled)
+    assert any("second kube-scheduler in kube-system/hami" in entry.feature for entry in result.unmodelled)
 
 
 def test_a_second_kube_scheduler_is_meant_by_its_profile_or_by_having_all_the_pods():
@@ -140,7 +140,7 @@ def test_openshift_s_numbered_copies_are_one_scheduler(with_pod):
 
     (found,) = scheduler.installed(cluster_of(worker(), *copies, *own))
 
-    assert (found.config_map, found.version, bool(found.pod)) == ("system/config", "1.31.4", with_pod)
+    assert (found.config_map, found.version, bool(found.pod)) == ("kube-system/config", "1.31.4", with_pod)
 
 
 def test_a_config_that_is_known_to_be_missing_is_decisive_until_it_is_given():
@@ -150,3 +150,18 @@ def test_a_config_that_is_known_to_be_missing_is_decisive_until_it_is_given():
     assert not any(
         entry.decisive for entry in run(*objects, setup=scheduler.default_setup("kube-scheduler")).unmodelled
     )
+
+
+@pytest.mark.parametrize("text", [KUBE.replace("/v1", "/v1beta1"), KUBE + "percentageOfNodesToScore: 7\n"])
+def test_a_guest_s_config_is_not_the_hidden_scheduler_s(text):
+    result = run(worker(), waiting(), config_map("notes", text, namespace="guest"))
+
+    assert result.placements == {"lab/p": "a"}
+    assert any("the stock config is assumed" in entry.feature for entry in result.unmodelled)
+
+
+def test_a_hosted_control_plane_s_scheduler_is_not_the_main_one():
+    hosted = program("hosted", "kube-scheduler:v1.34.0", "--config=/config/config.yaml", mounts="hosted")
+    own = program("own", "kube-scheduler:v1.32.1")
+
+    assert run(worker(), hosted, config_map("hosted", KUBE), own, waiting()).scheduler.version == "1.32.1"
