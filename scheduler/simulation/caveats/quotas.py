@@ -3,8 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from msgspec import structs
-
 from scheduler.model.cluster import Cluster
 from scheduler.model.pods import Pod, Template
 from scheduler.model.requests import Container, Thousandths
@@ -54,18 +52,19 @@ def constraints(state: State, pods: Sequence[Pod]) -> Iterator[tuple[str, str]]:
     for quota in quotas:
         namespace = quota.metadata.space
         feature = f"ResourceQuota {quota.metadata.key} is not modelled, and could refuse these pods."
-        spec = _less_unseen(quota, live[namespace])
-        for template in _refusable(spec, list(arriving[namespace]), charged[namespace], objects[namespace]):
+        hard, covered = _less_unseen(quota, live[namespace]), _covered(quota.spec, charged[namespace])
+        for template in _refusable(hard, arriving[namespace], covered, objects[namespace]):
             yield from ((feature, key) for key in arriving[namespace][template])
 
 
-def _less_unseen(quota: ResourceQuotaObject, live: Counter[Template]) -> ResourceQuotaSpec:
+def _less_unseen(quota: ResourceQuotaObject, live: Counter[Template]) -> dict[str, int]:
     """Its limits, less the use that its status reports and the snapshot's pods do not explain."""
-    hard, seen = dict(quota.spec.hard), _covered(quota.spec, live)
+    hard: dict[str, int] = dict(quota.spec.hard)
+    seen = _covered(quota.spec, live)
     for name in hard.keys() & quota.status.used.keys():
         if name == "count/pods" or not name.startswith("count/"):
             hard[name] -= max(quota.status.used[name] - _total(seen, name), 0)
-    return structs.replace(quota.spec, hard={name: max(amount, 0) for name, amount in hard.items()})
+    return {name: max(amount, 0) for name, amount in hard.items()}
 
 
 def _covered(quota: ResourceQuotaSpec, pods: Counter[Template]) -> Counter[Template]:
@@ -95,16 +94,13 @@ def _objects_by_namespace(cluster: Cluster) -> dict[str, Counter[str]]:
 
 
 def _refusable(
-    quota: ResourceQuotaSpec, new: Sequence[Template], pods: Counter[Template], objects: Counter[str]
+    hard: dict[str, int], new: Iterable[Template], covered: Counter[Template], objects: Counter[str]
 ) -> list[Template]:
-    covered = _covered(quota, pods)
     new = [pod for pod in new if pod in covered]
-    if any(1000 * objects[name] > hard for name, hard in quota.hard.items()):
+    if any(1000 * objects[name] > limit for name, limit in hard.items()):
         return new
-    full = [name for name, hard in quota.hard.items() if _total(covered, name) > hard]
-    return [
-        pod for pod in new if any(_charge(pod, name) for name in full) or any(_omits(pod, name) for name in quota.hard)
-    ]
+    full = [name for name, limit in hard.items() if _total(covered, name) > limit]
+    return [pod for pod in new if any(_charge(pod, name) for name in full) or any(_omits(pod, name) for name in hard)]
 
 
 def _in_scope(pod: Template, scope: ScopeRequirement) -> bool:
