@@ -28,7 +28,10 @@ def live_objects(stock):
             kept = {key: meta[key] for key in ("name", "namespace", "labels", "annotations") if key in meta}
             yield each | {"metadata": kept}
     yield objects.config_map(objects.VOLCANO_MAP, {objects.KEY: stock})
-    yield objects.volcano_pod()
+    # Volcano's own pod has no node here. It is kube-scheduler's to place, so Volcano's runs leave it out.
+    volcano = objects.volcano_pod()
+    volcano["spec"]["schedulerName"] = "default-scheduler"
+    yield volcano
 
 
 def test_a_search_places_every_pod_and_its_result_becomes_a_change_request(browser, own_console):
