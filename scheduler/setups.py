@@ -19,7 +19,7 @@ from scheduler.config.setup import Document, Setup
 from scheduler.config.versions import Release, format_version, nearest
 from scheduler.config.wrappers import Found, Signature, find_configs, find_objects
 from scheduler.errors import InputError
-from scheduler.model.cluster import Cluster, Unmodelled
+from scheduler.model.cluster import Cluster
 from scheduler.model.result import SEVERITIES, Finding
 from scheduler.snapshot.choosing import counterpart, main_scheduler
 from scheduler.snapshot.installed import Installed, installed, unreadable_configs
@@ -92,8 +92,7 @@ def resolve(setup: Setup, cluster: Cluster | None = None) -> Resolved:
             raise InputError(remark.cause, remark.file, f"line {remark.line}" if remark.line else "")
     unmodelled = (
         *resolved.unmodelled,
-        *map(Unmodelled, dict.fromkeys(reading.assumed)),
-        *(Unmodelled(feature, decisive=True) for feature in dict.fromkeys(reading.unmodelled)),
+        *reading.entries(),
         *set_aside_entries(reading.cluster, resolved.id.name),
         *unreadable_configs(reading.cluster, resolved.id.name),
     )

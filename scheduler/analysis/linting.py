@@ -45,9 +45,7 @@ def lint_report(
     findings = lint_config(setup, cluster)
     of_policy = [] if _is_fatal(findings) else _of_descheduler(setup, cluster)
     if _is_fatal([*findings, *of_policy]):
-        reading = read_setup(setup, cluster)
-        unmodelled = [Unmodelled(feature, decisive=True) for feature in dict.fromkeys(reading.unmodelled)]
-        unmodelled += [*map(Unmodelled, dict.fromkeys(reading.assumed)), *[_NO_RUN] * (cluster is not None)]
+        unmodelled = read_setup(setup, cluster).entries() + [_NO_RUN] * (cluster is not None)
     elif cluster is None:
         unmodelled = list(resolve(setup).unmodelled)
     else:

@@ -18,7 +18,7 @@ from scheduler.config.setup import Setup
 from scheduler.config.tree import Node
 from scheduler.config.versions import Release
 from scheduler.config.wrappers import Found, find_objects
-from scheduler.model.cluster import Cluster
+from scheduler.model.cluster import Cluster, Unmodelled
 from scheduler.model.quantities import VGPU_CORES, is_accelerator
 from scheduler.model.result import Severity
 
@@ -86,6 +86,11 @@ class Reading:
     @property
     def who(self) -> str:
         return f"{self.title} {self.release}"
+
+    def entries(self) -> list[Unmodelled]:
+        """What is assumed and what is not modelled, as a result lists them."""
+        decisive = (Unmodelled(feature, decisive=True) for feature in dict.fromkeys(self.unmodelled))
+        return [*map(Unmodelled, dict.fromkeys(self.assumed)), *decisive]
 
     def place(self, found: Found, label: str = "") -> "Place":
         return Place(self, found, found.path, found.node, found.layer.line(found.node.line), label)

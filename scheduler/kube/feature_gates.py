@@ -1,5 +1,7 @@
 """Which of kube-scheduler's feature gates change where pods go. The engine runs with every gate at its default."""
 
+from scheduler.config.feature_gates import read_gates
+
 # Gates that touch only pods with DRA claims or unbound volumes are left out: those pods are marked whatever the gates.
 _DECIDING_WHEN_ON = frozenset(
     {"AllAlpha", "DRAExtendedResource", "GangScheduling", "NodeDeclaredFeatures", "TaintTolerationComparisonOperators"}
@@ -13,14 +15,11 @@ _DECIDING_WHEN_OFF = frozenset(
         "SidecarContainers",
     }
 )
-_TRUE = ("1", "t", "true")
 
 
 def changes_placement(feature_gates: str) -> bool:
-    """Of the value of `--feature-gates`: `NAME=BOOL` pairs, each with or without a component such as `kube:`."""
-    for pair in feature_gates.split(","):
-        name, _, value = pair.partition("=")
-        deciding = _DECIDING_WHEN_ON if value.strip().lower() in _TRUE else _DECIDING_WHEN_OFF
-        if name.rpartition(":")[2].strip() in deciding:
-            return True
-    return False
+    """A gate's name may begin with a component, such as `kube:`."""
+    return any(
+        name.rpartition(":")[2].strip() in (_DECIDING_WHEN_ON if is_on else _DECIDING_WHEN_OFF)
+        for name, is_on in read_gates(feature_gates)
+    )

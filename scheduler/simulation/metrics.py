@@ -156,9 +156,9 @@ def _is_waiting_gang(job: JobReport) -> bool:
 
 
 def _workload_numbers(homes: Mapping[Template, object]) -> list[int]:
-    """For each template. Pods with no owner are one workload if they are alike."""
+    """For each template."""
     numbers: dict[object, int] = {}
-    return [numbers.setdefault((each.namespace, each.owner) if each.owner else each, len(numbers)) for each in homes]
+    return [numbers.setdefault(gauges.workload_of(template), len(numbers)) for template in homes]
 
 
 def _homes(homes: Mapping[Template, Mapping[int, int]]) -> tuple[Rows, Rows, Rows]:

@@ -11,9 +11,8 @@ from scheduler.model.cluster import Cluster, Manifest
 from scheduler.model.pods import Pod
 from scheduler.snapshot.builders.metadata import Count, Written
 from scheduler.snapshot.draft import ObjectKey, object_key
-from scheduler.snapshot.job_policies import JobRetries, VolcanoJobPolicies
+from scheduler.snapshot.job_policies import JobRetries, VolcanoJobPolicies, role_of
 from scheduler.snapshot.validation import typed, within
-from scheduler.snapshot.workloads.plans import ROLE
 from scheduler.yunikorn.metadata import is_placeholder
 
 S = TypeVar("S", bound=Struct)
@@ -97,8 +96,3 @@ class Responses:
         manifest: Manifest = self._manifests().get(key, {})
         with within(f"Job {pod.workload}"):
             return typed(manifest.get("spec") or {}, spec), typed(manifest.get("status") or {}, _Status)
-
-
-def role_of(pod: Pod) -> str:
-    """Its task in a Volcano Job."""
-    return pod.annotations.get(ROLE) or pod.template.labels.get(ROLE, "")

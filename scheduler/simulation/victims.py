@@ -11,11 +11,12 @@ from scheduler.model.pods import Pod
 from scheduler.model.result import Eviction, JobReport
 from scheduler.model.selectors import NodeTerm, Requirement
 from scheduler.placement.engine import Engine
-from scheduler.simulation.responses import Response, Responses, role_of
+from scheduler.simulation.responses import Response, Responses
 from scheduler.snapshot.builders.metadata import made_uid
 from scheduler.snapshot.builders.templates import changed
 from scheduler.snapshot.controllers import TRAINING_JOBS
 from scheduler.snapshot.draft import group_key
+from scheduler.snapshot.job_policies import role_of
 from scheduler.snapshot.kinds import VOLCANO
 from scheduler.snapshot.moving import replacement
 from scheduler.yunikorn.metadata import is_placeholder

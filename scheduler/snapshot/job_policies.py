@@ -3,7 +3,9 @@
 from math import inf
 from typing import Any
 
+from scheduler.model.pods import Pod
 from scheduler.snapshot.builders.metadata import Condition, Count, Int32, Written
+from scheduler.snapshot.workloads.plans import ROLE
 
 _USUAL_BACKOFF_LIMIT = 6
 
@@ -71,3 +73,8 @@ class VolcanoJobPolicies(Written):
         """The task's own come first."""
         tasks = (task for index, task in enumerate(self.tasks) if (task.name or f"default{index}") == role)
         return [*(policy for task in tasks for policy in task.policies), *self.policies]
+
+
+def role_of(pod: Pod) -> str:
+    """Its task in a Volcano Job."""
+    return pod.annotations.get(ROLE) or pod.template.labels.get(ROLE, "")

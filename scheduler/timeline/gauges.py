@@ -1,14 +1,15 @@
 """The metrics that have a value at each moment: how full the nodes are, what room is left, and how queues share it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Mapping
 
 import numpy as np
 
+from scheduler.config.reading import measures_devices
 from scheduler.model.cards import Cards
 from scheduler.model.columns import Mask, Nodes, Vector
 from scheduler.model.nodes import Resources
 from scheduler.model.pods import Template
-from scheduler.model.quantities import VGPU_CORES, count_devices, is_accelerator, to_amounts
+from scheduler.model.quantities import count_devices, to_amounts
 from scheduler.model.result import Amounts, QueueReport
 from scheduler.model.state import State
 from scheduler.volcano.amounts import ATTACHMENTS
@@ -35,8 +36,9 @@ def is_on_every_node(template: Template) -> bool:
     return template.owner is not None and template.owner.kind in ("DaemonSet", "Node")
 
 
-def is_gpu(resource: str) -> bool:
-    return is_accelerator(resource) or resource == VGPU_CORES
+def workload_of(template: Template) -> Hashable:
+    """Pods with no owner are one workload if they are alike."""
+    return (template.namespace, template.owner) if template.owner else template
 
 
 def of_nodes(state: State, used: Mask, requests: Collection[Resources]) -> dict[str, float]:
@@ -46,7 +48,7 @@ def of_nodes(state: State, used: Mask, requests: Collection[Resources]) -> dict[
     with_room = in_service & (_free(state, "pods") > 0) & (_free(state, "cpu") > 0) & (_free(state, "memory") > 0)
     requested = np.maximum(*(state.requested[name] / nodes.divisor[name] for name in ("cpu", "memory")))
     stranded = largest_job = 0.0
-    for resource in filter(is_gpu, resources_of(state)):
+    for resource in filter(measures_devices, resources_of(state)):
         free = _free(state, resource) * count_devices({resource: 1}) * in_service
         stranded += float(free[_too_full(state, resource, requests)].sum())
         usable = free * with_room

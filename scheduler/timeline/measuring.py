@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
+from scheduler.config.reading import measures_devices
 from scheduler.model.pods import Pod, Template
 from scheduler.model.quantities import to_amounts
 from scheduler.model.result import QueueReport
@@ -128,7 +129,7 @@ class _Census:
 
     def place(self, pod: Pod, row: int, *, scheduled: bool) -> None:
         if scheduled:
-            self._scheduled.add(_workload(pod.template))
+            self._scheduled.add(gauges.workload_of(pod.template))
         self._add(pod.key, pod.template, row, scheduled)
 
     def remove(self, key: str) -> None:
@@ -154,7 +155,7 @@ class _Census:
         self._count(template, row, queued, 1)
 
     def _count(self, template: Template, row: int | None, queued: bool, sign: int) -> None:
-        if any(map(gauges.is_gpu, template.requests)):
+        if any(map(measures_devices, template.requests)):
             _shift(self._gpu_pods, tuple(template.requests.items()), sign)
         if gauges.is_on_every_node(template):
             return
@@ -164,8 +165,8 @@ class _Census:
                 _shift(amounts, name, amount * sign)
         if row is not None:
             self._on_node[row] += sign
-            _shift(self._homes[_workload(template)], row, sign)
-            self._stale.add(_workload(template))
+            _shift(self._homes[gauges.workload_of(template)], row, sign)
+            self._stale.add(gauges.workload_of(template))
 
     def _recount_spread(self) -> None:
         for workload in self._stale & self._scheduled:
@@ -186,11 +187,6 @@ class _Census:
             )
             for name in sorted({*self._held, *self._asked})
         }
-
-
-def _workload(template: Template) -> Hashable:
-    """Pods with no owner are one workload if they are alike."""
-    return (template.namespace, template.owner) if template.owner else template
 
 
 def _shift(counts: Counter[K], key: K, amount: int) -> None:

@@ -8,6 +8,7 @@ from msgspec import structs
 from scheduler.config.arguments import Argument, Standing, for_release
 from scheduler.config.controls import Control, Setting
 from scheduler.config.entries import PluginEntry
+from scheduler.config.feature_gates import read_gates
 from scheduler.config.reading import FATAL, Change, Reading, Remark
 from scheduler.errors import InputError
 
@@ -55,7 +56,9 @@ def read_options(reading: Reading) -> dict[str, Any]:
     flags = reading.flags
     for name in filter(flags.get, _UNMODELLED):
         # A plugin from `--plugins-dir` acts only if the config lists it, and is marked then.
-        decides = name == "node-selector" or (name == "feature-gates" and _changes_placement(flags[name]))
+        decides = name == "node-selector" or (
+            name == "feature-gates" and not _DECIDING_GATES.isdisjoint(read_gates(flags[name]))
+        )
         (reading.unmodelled if decides else reading.assumed).append(f"Volcano's flag --{name}={flags[name]:.200}")
     if flags.get("priority-class") == "false":
         reading.assumed.append(PRIORITY_CLASS_OFF)
@@ -68,13 +71,6 @@ def read_options(reading: Reading) -> dict[str, Any]:
         "min_nodes": _number(reading, _MIN_NODES),
         "min_percentage": _number(reading, _MIN_PERCENTAGE),
     }
-
-
-def _changes_placement(feature_gates: str) -> bool:
-    pairs = (pair.partition("=") for pair in feature_gates.split(","))
-    return any(
-        (name.strip(), value.strip().lower() in ("1", "t", "true")) in _DECIDING_GATES for name, _, value in pairs
-    )
 
 
 def _number(reading: Reading, flag: Argument) -> int:

@@ -16,7 +16,7 @@ from scheduler.snapshot.workloads.plans import TASK_GROUP
 class Stakes:
     def __init__(self, state: State, pods: Sequence[Pod]) -> None:
         """`pods` are those that the run had to place."""
-        self._state, self._pods = state, {pod.key: pod for pod in pods}
+        self._state, self._to_place = state, pods
         self._sums: dict[str, Vector] = {}
 
     def of(self, keys: Collection[str]) -> int | None:
@@ -32,6 +32,10 @@ class Stakes:
         others = max((self._how_many_fit(name, amount) for name, amount in room.items()), default=0)
         # Room that adds to what a node had free can let in one pod that is larger than it.
         return min(len(self._pods), (2 * len(keys) + others) * self._largest_gang)
+
+    @cached_property
+    def _pods(self) -> dict[str, Pod]:
+        return {pod.key: pod for pod in self._to_place}
 
     def _how_many_fit(self, resource: str, amount: float) -> int:
         if resource not in self._sums:

@@ -11,8 +11,7 @@ from scheduler.model.durations import parse_duration
 from scheduler.model.pods import Pod
 from scheduler.snapshot.builders.metadata import Count, Written
 from scheduler.snapshot.draft import group_key
-from scheduler.snapshot.job_policies import LifecyclePolicy, VolcanoJobPolicies
-from scheduler.snapshot.workloads.plans import ROLE
+from scheduler.snapshot.job_policies import LifecyclePolicy, VolcanoJobPolicies, role_of
 from scheduler.timeline.clock import Timer
 from scheduler.timeline.workloads.base import SCALED_DOWN, is_active, ordinal
 from scheduler.timeline.workloads.training import Training
@@ -61,13 +60,13 @@ class VolcanoJob(Training):
     def finished(self, pod: Pod) -> None:
         self._ended += 1
         if pod.phase == "Failed":
-            if any(each.exit_code is not None for each in self._spec.of_role(_role(pod))):
+            if any(each.exit_code is not None for each in self._spec.of_role(role_of(pod))):
                 feature = "Policies by exitCode: a scenario's failures have no exit code."
                 self.timeline.assume(feature, [pod.key], decisive=True)
             self._cancel(pod, "PodPending")
             self._react("PodFailed", pod)
-        elif self._policy("TaskCompleted", _role(pod)):
-            peers = (self.state.pods.get(key) for key, each in self.members.items() if _role(each) == _role(pod))
+        elif self._policy("TaskCompleted", role_of(pod)):
+            peers = (self.state.pods.get(key) for key, each in self.members.items() if role_of(each) == role_of(pod))
             if all(each and each.phase == "Succeeded" for each in peers):
                 self._react("TaskCompleted", pod)
         if not self.outcome and (self._ended >= self.replicas or self._spec.min_success):
@@ -92,8 +91,8 @@ class VolcanoJob(Training):
     def scale(self, replicas: int) -> None:
         """The replicas of its last task."""
         pods = sorted(self.members.values(), key=ordinal)
-        role = self._spec.tasks[-1].name if self._spec.tasks and self._spec.tasks[-1].name else _role(self.model)
-        own = [pod for pod in pods if _role(pod) == role and pod.key not in self._unwanted]
+        role = self._spec.tasks[-1].name if self._spec.tasks and self._spec.tasks[-1].name else role_of(self.model)
+        own = [pod for pod in pods if role_of(pod) == role and pod.key not in self._unwanted]
         group = self.state.groups.get(group_key(self.model))
         total = self.replicas - len(own) + replicas
         if group and (total < group.min_member or replicas < group.min_task_member.get(role, 0)):
@@ -123,7 +122,7 @@ class VolcanoJob(Training):
         if pod.phase == "Pending" and not pod.template.terminating:
             self._react("PodPending", pod, 0 if pod.recreated else self.timeline.now - pod.created)
         elif pod.phase == "Failed" and pod.ready_changed is not None:
-            policy, elapsed = self._policy("PodFailed", _role(pod)), self.timeline.now - pod.ready_changed
+            policy, elapsed = self._policy("PodFailed", role_of(pod)), self.timeline.now - pod.ready_changed
             if policy and policy.timeout and elapsed < parse_duration(policy.timeout):
                 self._react("PodFailed", pod, elapsed)
 
@@ -132,7 +131,7 @@ class VolcanoJob(Training):
             self._timeouts.pop(pod.key).timer.cancel()
 
     def _react(self, event: str, pod: Pod | None, elapsed: float = 0.0) -> None:
-        policy = self._policy(event, _role(pod) if pod else "")
+        policy = self._policy(event, role_of(pod) if pod else "")
         if policy is None:
             return
         act, key = partial(self._act, policy.action, event, pod), pod.key if pod else ""
@@ -141,7 +140,7 @@ class VolcanoJob(Training):
             act()
         elif key not in self._timeouts or self._timeouts[key].action != policy.action:
             timer = self.after(seconds - elapsed, act)
-            self._timeouts[key] = _Timeout(event, policy.action, _role(pod) if pod else "", timer)
+            self._timeouts[key] = _Timeout(event, policy.action, role_of(pod) if pod else "", timer)
 
     def _act(self, action: str, event: str, pod: Pod | None) -> None:
         if self.outcome:
@@ -164,7 +163,7 @@ class VolcanoJob(Training):
         def scope(action: str, key: str, role: str) -> tuple[str, ...]:
             return {"RestartPod": ("pod", key), "RestartTask": ("task", role)}.get(action, ())
 
-        done = scope(action, pod.key if pod else "", _role(pod) if pod else "")
+        done = scope(action, pod.key if pod else "", role_of(pod) if pod else "")
         for key, timeout in list(self._timeouts.items()):
             if scope(timeout.action, key, timeout.role) == done:
                 self._timeouts.pop(key).timer.cancel()
@@ -185,7 +184,7 @@ class VolcanoJob(Training):
             pods.create_once_admitted(each)
         doomed = self.live()
         if action != "RestartJob" and pod:
-            doomed = [each for each in doomed if _role(each) == _role(pod)]
+            doomed = [each for each in doomed if role_of(each) == role_of(pod)]
             doomed = doomed if action == "RestartTask" else [each for each in doomed if each.key == pod.key]
         self._kill(doomed, cause)
 
@@ -196,11 +195,11 @@ class VolcanoJob(Training):
 
     def _conclude(self) -> None:
         pods, spec = self.live(), self._spec
-        succeeded = Counter(_role(pod) for pod in pods if pod.phase == "Succeeded")
+        succeeded = Counter(role_of(pod) for pod in pods if pod.phase == "Succeeded")
         if spec.min_success and succeeded.total() >= spec.min_success:
             self.end("finished")
         elif len(pods) >= self.replicas and not any(map(is_active, pods)):
-            sizes = Counter(map(_role, pods))
+            sizes = Counter(map(role_of, pods))
             written = {each.name: each.min_available for each in spec.tasks if each.min_available is not None}
             minimums = {role: written.get(role, size) for role, size in sizes.items()}
             least = spec.min_available or sum(minimums.values())
@@ -209,7 +208,3 @@ class VolcanoJob(Training):
                 self.end("failed", f"Only {succeeded.total()} of its {self.replicas} pods succeeded.")
             else:
                 self.end("finished")
-
-
-def _role(pod: Pod) -> str:
-    return pod.annotations.get(ROLE) or pod.template.labels.get(ROLE, "")
