@@ -46,7 +46,10 @@ def plain_result(engine: Engine, config: Resolved, demand: Demand, before: list[
         pending={key: reasons.get(key, "") for key, node in placements.items() if not node},
         jobs=report.jobs | victims.ended,
         findings=[*report.findings, *_loops(victims)],
-        unmodelled=[*report.unmodelled, *([Unmodelled(NEW_VOLUMES, provisioned)] if provisioned else [])],
+        unmodelled=[
+            *report.unmodelled,
+            *([Unmodelled(NEW_VOLUMES, provisioned, decisive=True)] if provisioned else []),
+        ],
     )
     return _result(engine, config, demand, before, report, pods, placements)
 

@@ -202,3 +202,12 @@ def test_kube_scheduler_sees_what_earlier_victims_took_from_a_budget(allowed, vi
     )
 
     assert [name.partition("-")[0] for name in evicted(result)] == victims
+
+
+def test_a_replacement_s_new_ephemeral_volume_is_decisive():
+    scratch = [{"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": {}}}}]
+    victims = web(owned(), volumes=scratch)
+
+    result = run(kube(), node("n1"), node("n2", cpu=2), *victims, pod("rush", 4, priority=100))
+
+    assert [sorted(entry.pods) for entry in result.unmodelled if entry.decisive] == [["lab/web-0", "lab/web-1"]]
