@@ -14,7 +14,8 @@ from scheduler.analysis.shrinking import SpareNodes, spare_nodes
 from scheduler.analysis.sizing import NodesNeeded, nodes_needed
 from scheduler.analysis.steering import Steering, steer
 from scheduler.analysis.tuning import Tuning, tune
-from scheduler.config.controls import Control, Preset
+from scheduler.config.controls import Control, ControlError, Preset
+from scheduler.config.edit_log import EditLog
 from scheduler.config.setup import Document, Setup
 from scheduler.diagnosis.cures import with_cure
 from scheduler.errors import InputError
@@ -58,9 +59,11 @@ __all__ = [
     "Cluster",
     "Comparison",
     "Control",
+    "ControlError",
     "Cure",
     "Difference",
     "Document",
+    "EditLog",
     "Explanation",
     "Failure",
     "Finding",

@@ -18,7 +18,10 @@ class Limit(NamedTuple):
 
 
 FILE_BYTES = Limit(2 * 2**30, "bytes in a file")
-UNPACKED_BYTES = Limit(4 * 2**30, "bytes in a file once it is unpacked")
+UNPACKED_BYTES = Limit(4 * 2**30, "bytes in a snapshot's gzipped files once they are unpacked")
+FILLER_BYTES = Limit(32 * 2**20, "unpacked bytes that hold no object, or only repeat themselves")
+CONFIG_MAP_BYTES = Limit(128 * 2**20, "bytes in the gzipped keys of a snapshot's ConfigMaps once they are unpacked")
+GZIP_MEMBERS = Limit(100_000, "members in a gzip file")
 DOCUMENT_BYTES = Limit(32 * 2**20, "bytes in one object, config or scenario")
 NESTING = Limit(100, "levels of nesting")
 ALIAS_VALUES = Limit(1_000_000, "values that YAML aliases repeat in a document")

@@ -1,6 +1,7 @@
 """Setups, whichever scheduler they are for: reading, checking and changing them."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
@@ -13,9 +14,11 @@ from scheduler import limits
 from scheduler.config import editing
 from scheduler.config.controls import Control, Preset, Setting, Value
 from scheduler.config.dialect import Dialect
+from scheduler.config.edit_log import EditLog
 from scheduler.config.reading import FATAL, Reading, Remark
 from scheduler.config.resolved import Resolved
 from scheduler.config.setup import Document, Setup
+from scheduler.config.undoing import UndoingEditor, with_removed
 from scheduler.config.versions import Release, format_version, nearest
 from scheduler.config.wrappers import Found, Signature, find_configs, find_objects
 from scheduler.errors import InputError
@@ -110,31 +113,48 @@ def effective(setup: Setup, cluster: Cluster | None = None) -> list[Setting]:
     return list({(each.key, each.line): each for each in read_setup(setup, cluster).settings}.values())
 
 
-def controls(setup: Setup, cluster: Cluster | None = None) -> list[Control]:
-    return list(read_setup(setup, cluster).controls.values())
+def controls(setup: Setup, cluster: Cluster | None = None, *, log: EditLog | None = None) -> list[Control]:
+    """With a log, also those that a move took out of the text, so that they can be moved back."""
+    offered = read_setup(setup, cluster).controls
+    return list((with_removed(offered, log.edits) if log and setup != log.saved else offered).values())
 
 
-def edit(setup: Setup, changes: Mapping[str, Value], cluster: Cluster | None = None) -> Setup:
-    """Set controls by their ids, changing no more of the text than that takes."""
-    read = partial(read_setup, cluster=cluster)
-    return editing.apply(read(setup), changes, read).setup
+def edit(
+    setup: Setup, changes: Mapping[str, Value], cluster: Cluster | None = None, *, log: EditLog | None = None
+) -> Setup:
+    """Set controls by their ids, changing no more of the text than that takes.
+
+    With a log, which this updates, a control that is moved back leaves the text as if it had never been moved.
+    """
+    with _editor(setup, cluster, log) as editor:
+        editor.set_all(changes)
+    return editor.setup
 
 
 def presets(setup: Setup) -> list[Preset]:
     return [recipe.preset for recipe in dialect(read_setup(setup).found.scheduler).recipes]
 
 
-def apply_preset(setup: Setup, id: str, cluster: Cluster | None = None) -> Setup:
+def apply_preset(setup: Setup, id: str, cluster: Cluster | None = None, *, log: EditLog | None = None) -> Setup:
     """With a cluster, a preset that favours GPUs favours the accelerators that it has."""
+    with _editor(setup, cluster, log) as editor:
+        recipes = {recipe.preset.id: recipe for recipe in dialect(editor.reading.found.scheduler).recipes}
+        if id not in recipes:
+            raise InputError(f"there is no preset {id!r:.60}; choose from {', '.join(recipes)}")
+        editor.apply_recipe(recipes[id])
+    return editor.setup
+
+
+@contextmanager
+def _editor(setup: Setup, cluster: Cluster | None, log: EditLog | None) -> Iterator[editing.Editor]:
+    """The log is left as it was if the block raises."""
     read = partial(read_setup, cluster=cluster)
-    reading = read(setup)
-    recipes = {recipe.preset.id: recipe for recipe in dialect(reading.found.scheduler).recipes}
-    if id not in recipes:
-        raise InputError(f"there is no preset {id!r:.60}; choose from {', '.join(recipes)}")
-    recipe = recipes[id]
-    if recipe.prepare:
-        reading = read(recipe.prepare(reading)(reading.setup))
-    return editing.apply(reading, recipe.changes(reading.controls), read).setup
+    if log is None:
+        yield editing.Editor(setup, read)
+        return
+    editor = UndoingEditor(setup, read, log)
+    yield editor
+    editor.write_log()
 
 
 def default_setup(scheduler: str, flavour: str = "upstream", version: str = "") -> Setup:

@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from scheduler.errors import InputError
+
 Value = bool | int | float | str | list[str] | None
 
 
@@ -38,6 +40,14 @@ class Control(Struct, frozen=True, kw_only=True):
     note: str = ""
     """Why the text's value is ignored, or what the control does."""
     line: int | None = None
+
+
+class ControlError(InputError):
+    """A value that cannot be set. `control` is the id that it was given for."""
+
+    def __init__(self, cause: str, file: str = "", place: str = "", control: str = "") -> None:
+        super().__init__(cause, file, place)
+        self.control = control
 
 
 class Preset(Struct, frozen=True, kw_only=True):

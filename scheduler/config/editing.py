@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from scheduler.config.controls import Control, Value
+from scheduler.config.controls import Control, ControlError, Value
+from scheduler.config.dialect import Recipe
 from scheduler.config.diffs import unified_diff
 from scheduler.config.reading import FATAL, Mend, Reading, closest
 from scheduler.config.setup import Setup
@@ -15,29 +16,62 @@ _LARGEST = 2**31 - 1
 _SWITCHED = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
 
 
-def apply(reading: Reading, changes: Mapping[str, Value], read: Callable[[Setup], Reading]) -> Reading:
-    """Set each control, reading the setup again after each. One change may bring the control that another sets."""
-    at_first = reading.controls
-    waiting = {
-        name: value
-        for name, value in changes.items()
-        if name not in at_first or at_first[name].value != _suited(at_first[name], value)
-    }
-    while name := next((name for name in waiting if name in reading.controls), ""):
+class Editor:
+    """Changes a setup through its controls, reading it again after each change."""
+
+    def __init__(self, setup: Setup, read: Callable[[Setup], Reading]) -> None:
+        self.read = read
+        self.reading = read(setup)
+
+    @property
+    def setup(self) -> Setup:
+        return self.reading.setup
+
+    @property
+    def controls(self) -> Mapping[str, Control]:
+        return self.reading.controls
+
+    def set_all(self, changes: Mapping[str, Value]) -> None:
+        """One change may bring the control that another sets."""
+        at_first = self.controls
+        waiting = {
+            name: value
+            for name, value in changes.items()
+            if name not in at_first or at_first[name].value != self.suited(at_first[name], value)
+        }
+        while name := next((name for name in waiting if name in self.controls), ""):
+            control = self.controls[name]
+            value = self.suited(control, waiting.pop(name))
+            if control.value != value:
+                self.set(control, value)
+        for name in waiting:
+            if name not in at_first:
+                near = closest(name, self.controls)
+                hint = f"; did you mean `{near}`?" if near else ""
+                raise ControlError(f"this config has no control `{name:.80}`{hint}", control=name)
+
+    def apply_recipe(self, recipe: Recipe) -> None:
+        if recipe.prepare:
+            self.reading = self.read(recipe.prepare(self.reading)(self.setup))
+        self.set_all(recipe.changes(self.controls))
+
+    def suited(self, control: Control, value: Value) -> Value:
+        return suited_value(control, value)
+
+    def set(self, control: Control, value: Value) -> None:
+        self.reading = self.with_value(self.reading, control.id, value)
+
+    def with_value(self, reading: Reading, name: str, value: Value) -> Reading:
         control = reading.controls[name]
-        value = _suited(control, waiting.pop(name))
-        if control.value != value:
-            changed = read(reading.setters[name](value)(reading.setup))
+        try:
+            changed = self.read(reading.setters[name](value)(reading.setup))
             _check(reading, changed, control, value)
-            reading = changed
-    for name in waiting:
-        if name not in at_first:
-            near = closest(name, reading.controls)
-            raise InputError(f"this config has no control `{name:.80}`" + (f"; did you mean `{near}`?" if near else ""))
-    return reading
+        except InputError as error:
+            raise ControlError(error.cause, place=name, control=name) from None
+        return changed
 
 
-def _suited(control: Control, value: Value) -> Value:
+def suited_value(control: Control, value: Value) -> Value:
     """The value in the control's own type. Forms and command lines give every value as text."""
     suited: Value = None
     if control.kind == "switch":
@@ -56,7 +90,7 @@ def _suited(control: Control, value: Value) -> Value:
         number = "a number" if isinstance(control.value, float) else "a whole number"
         wanted = {"switch": "true or false", "text": "text"}.get(control.kind, f"{number} of at most {_LARGEST:,}")
         wanted = f"from {', '.join(control.choices)}" if control.choices else wanted
-        raise InputError(f"expected {wanted}, got {value!r:.60}", place=control.id)
+        raise ControlError(f"expected {wanted}, got {value!r:.60}", place=control.id, control=control.id)
     return suited
 
 
@@ -78,11 +112,11 @@ def _check(before: Reading, after: Reading, control: Control, value: Value) -> N
     new = [each for each in after.remarks if each.cause not in known]
     for remark in new:
         if remark.code == FATAL:
-            raise InputError(remark.cause, place=control.id)
+            raise InputError(remark.cause)
     now = after.controls.get(control.id)
     # Text is tidied as it is read, so it need not come back letter for letter.
     if now and now.value != value and (control.kind != "text" or any(each.code == "value-ignored" for each in new)):
-        raise InputError(new[0].cause if new else f"{after.who} would use {now.value}, not {value}", place=control.id)
+        raise InputError(new[0].cause if new else f"{after.who} would use {now.value}, not {value}")
 
 
 def cure(setup: Setup, mend: Mend) -> Cure:

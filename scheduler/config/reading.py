@@ -193,6 +193,10 @@ class Place:
     def drop(self) -> Change:
         return self._change(lambda text: splicing.drop(text, self.path))
 
+    def prune(self, parents: int) -> Change:
+        """Drop it, and up to so many of its parents if they hold nothing else."""
+        return self._change(lambda text: splicing.prune(text, self.path, parents))
+
     def keep_last(self) -> Mend:
         """The cure for a key that is written twice."""
         return Mend("Keep only the last value.", together(self.drop(), self.put(self.value)))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from scheduler.config.paths import Path, Step, child_of, nested
+from scheduler.config.paths import Path, Step, child_of, follow, nested
 from scheduler.config.rendering import block, inline, is_filled, quoted, under_key
 from scheduler.config.tree import Node, blank_comments, parse
 
@@ -24,6 +24,21 @@ def put(text: str, path: Path, value: Any) -> str:
 def drop(text: str, path: Path) -> str:
     spot = _Spot.reach(text, path)
     return text if spot.rest else spot.remove()
+
+
+def prune(text: str, path: Path, parents: int) -> str:
+    """Drop a value, and up to so many of its parents if they would hold nothing else, not even a comment."""
+    root = Node(list(parse(text)), 0, 0, 1, 0)
+    # A merged or repeated key would take the place of a parent that went.
+    for _ in range(0 if "<<" in text else parents):
+        parent, holder = follow(root, path[:-1]), follow(root, path[:-2])
+        if not (parent and holder and child_of(parent, path[-1])) or len(parent.value) > 1 or parent.anchor:
+            break
+        lines = text[holder.keys.get(str(path[-2]), parent).start : _line_end(text, parent.end)]
+        if holder.repeated or re.search(r"#|//|/\*", lines):
+            break
+        path = path[:-1]
+    return drop(text, path)
 
 
 def rename(text: str, path: Path, name: str) -> str:

@@ -67,7 +67,16 @@ class Points:
             return self.switch_at("score", name, on=False)
         if name in self.at["score"] and (entry := self.scoring_entry(name)):
             return entry["weight"].put(weight)
+        if name not in self.at["score"] and weight == self._inherited_weight(name):
+            return self.switch_at("score", name, on=True)
         return self.switch_at("score", name, on=True, weight=weight)
+
+    def _inherited_weight(self, name: str) -> int:
+        """The weight that it has if `score` does not name it; 0 if it would not score."""
+        if name not in self.everywhere or "*" in self._disabled["score"]:
+            return 0
+        entry = self.everywhere[name]
+        return (whole(entry["weight"], 1) or 1) if entry else self.known[name].weight
 
     def switch_at(self, point: str, name: str, *, on: bool, weight: int = 0) -> Change:
         enabled, disabled = self.place[point]["enabled"], self.place[point]["disabled"]
@@ -75,7 +84,7 @@ class Points:
         if not on:
             bar = inherits and name not in self._disabled[point]
             return together(*_dropped(enabled, name), *[disabled.append({"name": name})] * bar)
-        changes = _dropped(disabled, name)
+        changes = _unbarred(disabled, name)
         if weight or not inherits:
             changes.append(enabled.append({"name": name, "weight": weight} if weight else {"name": name}))
         for before in self.known[name].needs:
@@ -93,7 +102,7 @@ class Points:
             return together(*changes, *[multi["disabled"].append({"name": name})] * bar)
         entry = self.known[name]
         written = {"name": name, "weight": entry.weight} if entry.scorers else {"name": name}
-        changes = [each for point in points for each in _dropped(self.place[point]["disabled"], name)]
+        changes = [each for point in points for each in _unbarred(self.place[point]["disabled"], name)]
         if not inherits and name not in self.everywhere:
             changes.append(multi["enabled"].append(written))
         for point in entry.points:
@@ -215,3 +224,8 @@ def _is_misspelt(name: str) -> bool:
 
 def _dropped(listing: Place, name: str) -> list[Change]:
     return [item.drop() for item in reversed(listing.named(name))]
+
+
+def _unbarred(disabled: Place, name: str) -> list[Change]:
+    """`disabled`, its point and `plugins` go too, if that leaves them empty."""
+    return [item.prune(3) for item in reversed(disabled.named(name))]

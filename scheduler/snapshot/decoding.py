@@ -1,22 +1,21 @@
 """Bytes to text, and text to JSON or YAML documents, within the limits."""
 
 import codecs
-import gzip
 import io
 import json
 import re
-import zlib
-from collections.abc import Iterator
-from itertools import chain
-from typing import Any, BinaryIO, cast
+from collections.abc import Iterable, Iterator
+from itertools import chain, tee
+from typing import Any, BinaryIO
 
 import msgspec
 
 from scheduler import limits
 from scheduler.errors import InputError
+from scheduler.snapshot.unpacking import MAGIC, Tally, unpack, unpack_small
 from scheduler.snapshot.yaml_documents import yaml_documents, yaml_objects
 
-_CHUNK = 2**20
+_CHUNK, _HEAD = 2**20, 4
 _JSON = re.compile(rb'\s*(?:\[\s*)?\{\s*"')
 _BYTE = re.compile(r"(?:JSON is malformed: )?(.*) \(byte (\d+)\)")
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[msgspec.Raw])
@@ -26,13 +25,33 @@ _ITEMS = msgspec.json.Decoder(list[msgspec.Raw])
 Split = tuple[Any, Iterator[Any] | None]
 
 
-def read_utf8(stream: BinaryIO, name: str) -> bytearray:
+class _NotJsonError(InputError):
+    """The text starts as JSON does, and may yet be YAML."""
+
+
+def measure(stream: BinaryIO, name: str, tally: Tally) -> None:
+    """Add a file that can seek to the tally, if it is gzipped, and leave it where it was."""
+    start = stream.tell()
+    head, chunks = _peek(_chunks(stream, name, limits.FILE_BYTES))
+    if head.startswith(MAGIC):
+        tally.add(chunks, name)
+    stream.seek(start)
+
+
+def read_utf8(stream: BinaryIO, name: str, tally: Tally) -> bytearray:
     """A file's text as UTF-8, unpacked if it is gzipped. It is held only once, however large it is."""
+    if stream.seekable():
+        measure(stream, name, tally)
+    head, chunks = _peek(_chunks(stream, name, limits.FILE_BYTES))
+    if head.startswith(MAGIC):
+        if not stream.seekable():
+            # A pipe can be read only once, so it is held packed while it is measured.
+            chunks, measured = tee(chunks)
+            tally.add(measured, name)
+        head, chunks = _peek(unpack(chunks, limits.UNPACKED_BYTES, name))
     text = bytearray()
-    chunks = _chunks(stream, name, limits.FILE_BYTES, limits.UNPACKED_BYTES)
-    first = next(chunks, b"")
     try:
-        for piece in codecs.iterdecode(chain([first], chunks), json.detect_encoding(first)):
+        for piece in codecs.iterdecode(chunks, json.detect_encoding(head)):
             text += piece.encode()
     except UnicodeError as error:
         raise _not_text(name) from error
@@ -41,7 +60,8 @@ def read_utf8(stream: BinaryIO, name: str) -> bytearray:
 
 def read_text(stream: BinaryIO, name: str) -> str:
     """The text of a small file, unpacked if it is gzipped."""
-    return decode_text(b"".join(_chunks(stream, name, limits.DOCUMENT_BYTES, limits.DOCUMENT_BYTES)), name)
+    data = b"".join(_chunks(stream, name, limits.DOCUMENT_BYTES))
+    return decode_text(unpack_small(data, name) if data.startswith(MAGIC) else data, name)
 
 
 def decode_text(data: bytes, name: str) -> str:
@@ -62,7 +82,7 @@ def parse_documents(text: str, name: str) -> list[Any]:
         raise _not_text(name) from error
     if (values := _json_values(data, name)) is None:
         return yaml_documents(data.decode(), name)
-    documents = [_decode(each, name) for each, _ in values]
+    documents = [_decode(whole, name) for whole, _ in values]
     _check_nesting(documents, name)
     return documents
 
@@ -82,65 +102,62 @@ def split_documents(data: bytes | bytearray, name: str) -> Iterator[Split]:
             yield _decode(whole, name), None
 
 
-class _Limited:
-    """A stream that is refused once it passes a limit. `head` is its first bytes, which it still gives."""
-
-    def __init__(self, stream: BinaryIO | gzip.GzipFile, limit: limits.Limit, name: str) -> None:
-        self._stream, self._limit, self._name = stream, limit, name
-        self.head = stream.read(_CHUNK)
-        self._start, self._size = io.BytesIO(self.head), len(self.head)
-
-    def read(self, size: int = _CHUNK) -> bytes:
-        if chunk := self._start.read(size):
-            return chunk
-        chunk = self._stream.read(size)
-        self._size += len(chunk)
-        self._limit.check(self._size, self._name)
-        return chunk
-
-
-def _chunks(stream: BinaryIO, name: str, packed: limits.Limit, unpacked: limits.Limit) -> Iterator[bytes]:
+def _chunks(stream: BinaryIO, name: str, limit: limits.Limit) -> Iterator[bytes]:
     if stream.seekable():
         start = stream.tell()
-        packed.check(stream.seek(0, io.SEEK_END) - start, name)
+        limit.check(stream.seek(0, io.SEEK_END) - start, name)
         stream.seek(start)
-    file = _Limited(stream, packed, name)
-    try:
-        if file.head.startswith(b"\x1f\x8b"):
-            file = _Limited(gzip.GzipFile(fileobj=cast(BinaryIO, file), mode="rb"), unpacked, name)
-        yield from iter(file.read, b"")
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"the gzip file is damaged or cut short ({error})", name) from error
+    size = 0
+    while chunk := stream.read(_CHUNK):
+        limit.check(size := size + len(chunk), name)
+        yield chunk
 
 
-def _json_values(data: bytes | bytearray, name: str) -> list[tuple[memoryview, Any]] | None:
+def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """The first bytes, which tell a file's format, and the chunks with those still in them."""
+    head = b""
+    while len(head) < _HEAD and (chunk := next(chunks, b"")):
+        head += chunk
+    return head, chain([head], chunks)
+
+
+def _json_values(data: bytes | bytearray, name: str) -> Iterable[tuple[memoryview, Any]] | None:
     """Each of the values that follow one another, with its undecoded parts. None if the text is YAML."""
     if not _JSON.match(data):
         return None
+    if len(data) > _CHUNK:
+        return _split_json(data, name)
+    try:
+        return list(_split_json(data, name))
+    except _NotJsonError:
+        if _is_yaml(data, name):
+            return None
+        raise
+
+
+def _split_json(data: bytes | bytearray, name: str) -> Iterator[tuple[memoryview, Any]]:
     view, start = memoryview(data), 0
-    values: list[tuple[memoryview, Any]] = []
     while True:
         try:
-            return [*values, (view[start:], _FIELDS.decode(view[start:]))]
+            yield view[start:], _FIELDS.decode(view[start:])
+            return
         except RecursionError:
             raise limits.NESTING.error(name) from None
         except msgspec.DecodeError as error:
             found = _BYTE.fullmatch(str(error))
             cause, end = (found[1], start + int(found[2])) if found else ("the text ends too soon", len(data))
         if cause == "trailing characters" and _JSON.match(data, end - 1):
-            values.append((view[start : end - 1], _FIELDS.decode(view[start : end - 1])))
+            yield view[start : end - 1], _FIELDS.decode(view[start : end - 1])
             start = end - 1
-        elif _is_yaml(data, name):
-            return None
         else:
             line, column = data.count(b"\n", 0, end) + 1, end - data.rfind(b"\n", 0, end)
-            raise InputError(f"this is not valid JSON: {cause}", name, f"line {line}, column {column}")
+            raise _NotJsonError(f"this is not valid JSON: {cause}", name, f"line {line}, column {column}")
 
 
 def _is_yaml(data: bytes | bytearray, name: str) -> bool:
     """YAML in flow style, or JSON documents between `---` lines, also starts as JSON does."""
     try:
-        return len(data) <= _CHUNK and bool(yaml_documents(data.decode(), name))
+        return bool(yaml_documents(data.decode(), name))
     except InputError:
         return False
 

@@ -1,6 +1,6 @@
 """Files to redacted Kubernetes objects."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, BinaryIO
@@ -13,11 +13,12 @@ from scheduler.model.cluster import Manifest
 from scheduler.model.numatopology import read_topology
 from scheduler.snapshot import traces
 from scheduler.snapshot.builders.objects import parse_object
-from scheduler.snapshot.decoding import read_utf8, split_documents
+from scheduler.snapshot.decoding import measure, read_utf8, split_documents
 from scheduler.snapshot.kinds import LISTED, NOTE_VERSION, RESOURCES, SERVER_VERSION, UNREAD, note, resource_of
 from scheduler.snapshot.misspellings import check_pod_specs
 from scheduler.snapshot.redaction import drop_nulls, redact
 from scheduler.snapshot.set_aside import SET_ASIDE, SetAsideNote, set_aside_note
+from scheduler.snapshot.unpacking import Tally
 from scheduler.snapshot.unread import UnreadNote, unread_note
 from scheduler.snapshot.validation import located, suggest, title, typed, within
 from scheduler.snapshot.workloads import plan_of
@@ -37,9 +38,22 @@ class Source:
 
 def read(sources: Iterable[Source]) -> Iterator[Manifest]:
     """The objects of each file in turn, checked and redacted. Reading them again changes nothing."""
+    if isinstance(sources, Sequence) and len(sources) > 1:
+        check_unpacked(source for source in sources if source.stream.seekable())
+    tally = Tally()
     for source in sources:
         with within("", source.name):
-            yield from _read_file(source)
+            for manifest in _read_file(source, tally):
+                if manifest["kind"] == "ConfigMap":
+                    tally.add_config_map(manifest)
+                yield manifest
+
+
+def check_unpacked(sources: Iterable[Source]) -> None:
+    """Refuse files that only together unpack to too much, before the first is read. They must be able to seek."""
+    tally = Tally()
+    for source in sources:
+        measure(source.stream, source.name, tally)
 
 
 def read_objects(
@@ -75,9 +89,10 @@ def read_objects(
             yield from read_objects(item, f"{place}, items[{index}]" if place else f"items[{index}]", None, prepare)
 
 
-def _read_file(source: Source) -> Iterator[Manifest]:
-    data = read_utf8(source.stream, source.name)
+def _read_file(source: Source, tally: Tally) -> Iterator[Manifest]:
+    data = read_utf8(source.stream, source.name, tally)
     if traces.is_trace(data):
+        limits.DOCUMENT_BYTES.check(len(data))
         yield from traces.read_trace(data.decode())
         return
     number = 0

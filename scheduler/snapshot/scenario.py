@@ -97,8 +97,8 @@ def read_scenario(text: str, name: str = "scenario") -> Scenario:
         check_once(text, ("kind", *Scenario.__struct_fields__), name)
         for number, document in enumerate(documents, 1):
             place = f"document {number}" if number > 1 else ""
-            if not isinstance(document, dict) or "kind" in document:
-                loose += _manifests(document, place)
+            if holds_manifests(document):
+                loose += read_manifests(document, place)
                 continue
             if repeated := sorted(fields.keys() & document.keys() - {"version"}):
                 raise InputError(f"{repeated[0]} is given twice", place=place)
@@ -106,12 +106,17 @@ def read_scenario(text: str, name: str = "scenario") -> Scenario:
         return _scenario(fields, loose)
 
 
+def holds_manifests(document: Any) -> bool:
+    """Whether a document is a manifest or a list of them, and not a scenario's keys."""
+    return not isinstance(document, dict) or "kind" in document
+
+
 def write_scenario(scenario: Scenario) -> str:
     """YAML that `read_scenario` reads back as the same scenario."""
     fields = {"version": VERSION} | msgspec.to_builtins(msgspec.structs.replace(scenario, events=()))
     fields |= {key: format_duration(fields[key]) for key in _TIMES if key in fields}
     if scenario.events:
-        fields["events"] = [_written(each) for each in scenario.events]
+        fields["events"] = [written_event(each) for each in scenario.events]
     return dumped(fields)
 
 
@@ -138,7 +143,7 @@ def _scenario(fields: dict[str, Any], loose: list[Manifest]) -> Scenario:
         with within("trace"):
             count_jobs(trace, "")
     return Scenario(
-        add=(*_manifests(fields.get("add", []), "add"), *loose),
+        add=(*read_manifests(fields.get("add", []), "add"), *loose),
         add_copies=add_copies,
         clone=clone,
         afresh="all" if [each.lower() for each in afresh] == ["all"] else afresh,
@@ -160,7 +165,7 @@ def _copies(written: Any, place: str) -> Copies:
     with within(place):
         fields = typed(written, dict[str, Any])
         _check_keys(fields, Copies.__struct_fields__)
-        if not (manifests := _manifests(fields.get("manifests") or [], "manifests")):
+        if not (manifests := read_manifests(fields.get("manifests") or [], "manifests")):
             raise InputError("it holds no manifests")
         return typed(fields | {"manifests": manifests}, Copies)
 
@@ -207,19 +212,21 @@ def _target(written: Any) -> str:
 def _nodes(written: Any) -> str:
     """A name, or labels."""
     if isinstance(written, dict):
+        if written.keys() & {"matchLabels", "matchExpressions"}:
+            _check_keys(written, ("matchLabels",))
         labels = typed(written.get("matchLabels", written), dict[str, str])
         written = ",".join(f"{key}={value}" for key, value in labels.items())
     return _target(written)
 
 
 def _submitted(written: Any) -> tuple[Manifest, ...]:
-    manifests = _manifests(written, "submit")
+    manifests = read_manifests(written, "submit")
     if any(each["kind"] == "Node" for each in manifests):
         raise InputError("a node cannot be submitted; use add_nodes, and cordon it until it is due", place="submit")
     return manifests
 
 
-def _written(event: TimedEvent) -> dict[str, Any]:
+def written_event(event: TimedEvent) -> dict[str, Any]:
     value: Any = event.manifests if event.action == "submit" else event.target or event.usage
     if event.action == "scale":
         value = {event.target: event.replicas}
@@ -241,7 +248,8 @@ def dumped(value: Any) -> str:
     return dump(msgspec.json.decode(msgspec.json.encode(value)))
 
 
-def _manifests(written: Any, place: str) -> tuple[Manifest, ...]:
+def read_manifests(written: Any, place: str) -> tuple[Manifest, ...]:
+    """Redacted, and as if new. `written` is changed in place."""
     manifests = read_objects(written, place, prepare=as_new)
     return tuple(manifest for manifest in manifests if manifest["kind"] not in (LISTED, SERVER_VERSION))
 

@@ -1,12 +1,9 @@
 """The schedulers' configs that a snapshot's ConfigMaps hold."""
 
 import base64
-import gzip
 import re
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from io import BytesIO
 from typing import NamedTuple
 
 from scheduler import limits
@@ -15,11 +12,13 @@ from scheduler.snapshot.builders.policies import ConfigMapObject
 from scheduler.snapshot.decoding import decode_text, parse_documents
 from scheduler.snapshot.kinds import KUBE, VOLCANO, YUNIKORN
 from scheduler.snapshot.programs import config_for
+from scheduler.snapshot.unpacking import DamagedError, unpack
 
 DEFAULT_SCHEDULER = "default-scheduler"
 
 _QUEUES = "queues.yaml"
 _KUBE_KIND = "KubeSchedulerConfiguration"
+_NOT_GZIP = "this is not gzip in base64"
 _NUMBERED = re.compile(r"(.*?)(?:-([0-9]{1,9}))?")
 
 
@@ -78,20 +77,22 @@ def profile_names(config: object) -> tuple[str, ...]:
 def unpacked(config_map: ConfigMapObject) -> tuple[dict[str, str], dict[str, str]]:
     """The text of each gzipped key, and why each of the others cannot be read."""
     entries, faults = {}, {}
-    room = limits.DOCUMENT_BYTES.most
+    size = 0
     for key, text in config_map.binary_data.items():
         if not key.endswith(".gz"):
             continue
         try:
-            with gzip.open(BytesIO(base64.b64decode(text))) as stream:
-                data = stream.read(max(room, 0) + 1)
-            room -= len(data)
-            limits.DOCUMENT_BYTES.check(limits.DOCUMENT_BYTES.most - room)
-            entries[key.removesuffix(".gz")] = decode_text(data, "")
+            data = bytearray()
+            for piece in unpack([base64.b64decode(text)], limits.DOCUMENT_BYTES, ""):
+                limits.DOCUMENT_BYTES.check(size := size + len(piece))
+                data += piece
+            entries[key.removesuffix(".gz")] = decode_text(bytes(data), "")
+        except DamagedError:
+            faults[key] = _NOT_GZIP
         except InputError as error:
             faults[key] = error.cause
-        except (OSError, EOFError, ValueError, zlib.error):
-            faults[key] = "this is not gzip in base64"
+        except ValueError:
+            faults[key] = _NOT_GZIP
     return entries, faults
 
 

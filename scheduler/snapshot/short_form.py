@@ -9,13 +9,20 @@ from msgspec import Struct
 from scheduler import limits
 from scheduler.errors import InputError
 from scheduler.model.cluster import Manifest
+from scheduler.model.nodes import HOSTNAME
 from scheduler.model.quantities import parse_resources, parse_thousandths
+from scheduler.snapshot.selector_text import checked_key, checked_value, label_selector, requirements
 from scheduler.snapshot.validation import within
 from scheduler.snapshot.workloads.plans import QUEUE, TASK_GROUP, TASK_GROUPS
 from scheduler.snapshot.workloads.task_groups import annotation, task_group
 
 ShortKind = Literal["Deployment", "StatefulSet", "Job", "VolcanoJob"]
 
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+POD_AFFINITIES = {"pod_affinity": "podAffinity", "pod_anti_affinity": "podAntiAffinity"}
+
+_WEIGHT = 100
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
@@ -40,12 +47,28 @@ class ShortWorkload(Struct, frozen=True, kw_only=True):
     """Keys of taints."""
     scheduler: str = ""
     """Empty for the scheduler under test."""
+    labels: Mapping[str, str] = {}
+    """The pods'. They also get `app`, with the workload's name, unless it is given."""
+    node_affinity: str = ""
+    """Nodes that a pod must be on, as a label selector: `zone in (a, b), !spot`."""
+    preferred_node_affinity: str = ""
+    pod_affinity: str = ""
+    """Pods to share a topology domain with, as a label selector."""
+    pod_affinity_topology: str = HOSTNAME
+    pod_affinity_preferred: bool = False
+    pod_anti_affinity: str = ""
+    pod_anti_affinity_topology: str = HOSTNAME
+    pod_anti_affinity_preferred: bool = False
+    spread_topology: str = ""
+    """The key of the node label over whose values the pods are spread."""
+    max_skew: int = 1
+    spread_preferred: bool = False
 
 
 def short_workload(form: ShortWorkload) -> Manifest:
     """The manifest. An error's `place` is the field at fault."""
     _check(form)
-    labels = {"app": form.name}
+    labels = {"app": form.name, **form.labels}
     requests = {name: amount.strip() for name, amount in (("cpu", form.cpu), ("memory", form.memory)) if amount.strip()}
     devices = {form.gpu_resource: str(form.gpus)} if form.gpus else {}
     resources = _given(requests=requests | devices, limits=devices)
@@ -54,6 +77,8 @@ def short_workload(form: ShortWorkload) -> Manifest:
         priorityClassName=form.priority_class,
         nodeSelector=dict(form.node_selector),
         tolerations=[{"key": key, "operator": "Exists"} for key in form.tolerate],
+        affinity=_affinity(form),
+        topologySpreadConstraints=[spread_constraint(form)] if form.spread_topology else [],
         containers=[_given(name="main", image=form.name, resources=resources)],
     )
     meta: dict[str, Any] = {"name": form.name, "namespace": form.namespace}
@@ -81,10 +106,41 @@ def short_workload(form: ShortWorkload) -> Manifest:
         template["spec"] = pod | {"restartPolicy": "Never"}
         spec = {"parallelism": form.replicas, "completions": form.replicas, "template": template}
         return {"apiVersion": "batch/v1", "kind": "Job", "metadata": meta, "spec": spec}
-    spec = {"replicas": form.replicas, "selector": {"matchLabels": dict(labels)}, "template": template}
+    spec = {"replicas": form.replicas, "selector": {"matchLabels": {"app": labels["app"]}}, "template": template}
     if form.kind == "StatefulSet":
         spec["podManagementPolicy"] = "Parallel"
     return {"apiVersion": "apps/v1", "kind": form.kind, "metadata": meta, "spec": spec}
+
+
+def spread_constraint(form: ShortWorkload) -> dict[str, Any]:
+    return {
+        "maxSkew": form.max_skew,
+        "topologyKey": form.spread_topology,
+        "whenUnsatisfiable": "ScheduleAnyway" if form.spread_preferred else "DoNotSchedule",
+        "labelSelector": {"matchLabels": {"app": form.labels.get("app", form.name)}},
+    }
+
+
+def _affinity(form: ShortWorkload) -> dict[str, Any]:
+    nodes: dict[str, Any] = {}
+    with within("node_affinity"):
+        if terms := requirements(form.node_affinity, of_nodes=True):
+            nodes[REQUIRED] = {"nodeSelectorTerms": [{"matchExpressions": terms}]}
+    with within("preferred_node_affinity"):
+        if terms := requirements(form.preferred_node_affinity, of_nodes=True):
+            nodes[PREFERRED] = [{"weight": _WEIGHT, "preference": {"matchExpressions": terms}}]
+    affinity = _given(nodeAffinity=nodes)
+    for field, key in POD_AFFINITIES.items():
+        with within(field):
+            if not (selector := label_selector(getattr(form, field))):
+                continue
+        with within(f"{field}_topology"):
+            term = {"labelSelector": selector, "topologyKey": checked_key(getattr(form, f"{field}_topology"))}
+        is_preferred = getattr(form, f"{field}_preferred")
+        affinity[key] = (
+            {PREFERRED: [{"weight": _WEIGHT, "podAffinityTerm": term}]} if is_preferred else {REQUIRED: [term]}
+        )
+    return affinity
 
 
 def _check(form: ShortWorkload) -> None:
@@ -105,7 +161,17 @@ def _check(form: ShortWorkload) -> None:
     if 0 < parse_thousandths(form.memory.strip() or 0) < 2**20 * 1000:
         raise InputError(f"{form.memory} is less than 1Mi; give a unit, as in 512Mi or 4Gi", place="memory")
     if form.gpus and "/" not in form.gpu_resource:
-        raise InputError("give the resource's full name, such as nvidia.com/gpu", place="gpu_resource")
+        raise InputError("give the resource's full name, with its vendor's domain and a slash", place="gpu_resource")
+    for place, labels in (("labels", form.labels), ("node_selector", form.node_selector)):
+        with within(place):
+            for key, value in labels.items():
+                checked_key(key)
+                checked_value(value)
+    with within("spread_topology"):
+        if form.spread_topology:
+            checked_key(form.spread_topology)
+    if form.max_skew < 1:
+        raise InputError("it must be at least 1", place="max_skew")
 
 
 def _given(**fields: Any) -> dict[str, Any]:

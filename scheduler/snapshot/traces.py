@@ -6,7 +6,9 @@ import random
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import islice
 
+from scheduler import limits
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster, Manifest, PodGroup
 from scheduler.model.nodes import HOSTNAME
@@ -49,9 +51,11 @@ def read_trace(text: str) -> Iterator[Manifest]:
     reader = csv.reader(io.StringIO(text[header.start() :], newline=""), delimiter=header[1], skipinitialspace=True)
     try:
         columns = [each.strip().lower().replace(" ", "_") for each in next(reader)]
-        rows = [(above + reader.line_num, cells) for cells in reader if any(map(str.strip, cells))]
+        filled = ((above + reader.line_num, cells) for cells in reader if any(map(str.strip, cells)))
+        rows = list(islice(filled, limits.REPLICAS.most + 1))
     except csv.Error as error:
         raise InputError(f"this is not valid CSV: {error}", place=f"line {above + reader.line_num}") from error
+    limits.REPLICAS.check(len(rows))
     key = "sn" if "sn" in columns else "name"
     for column in (key, "cpu_milli", "memory_mib", *(("gpu",) if key == "sn" else ("num_gpu", "gpu_milli"))):
         if columns.count(column) != 1:

@@ -15,7 +15,8 @@ from scheduler.errors import InputError
 from scheduler.snapshot.yaml_scalars import Scalar, is_merge_key, scalar_value, typed
 
 _LARGE = 2**20
-_DOCUMENT = re.compile(rb"\n---(?=\s)")
+_DOCUMENT = re.compile(rb"\n---(?=\s)(?:\s*\n---(?=\s))*+")
+"""Empty documents go with the next, or else millions of them would each be parsed apart."""
 _ITEMS = re.compile(rb"^items:[ \t]*\r?\n(?= *- )( *)", re.MULTILINE)
 _ANCHOR = re.compile(rb"[-:] &([\w-]+)\s")
 _ALIAS_NAME = re.compile(rb"\*([\w-]+)")

@@ -57,11 +57,12 @@ def _usage(reading: Reading, cpu: int, memory: int) -> Change:
     root = reading.config
     add, usage = _plugin(root, "usage")
     arguments, (cpu_key, memory_key) = usage["arguments"], threshold_keys(reading.release)
+    wanted = {("usage.weight",): 5, ("thresholds", cpu_key): cpu, ("thresholds", memory_key): memory}
+    # Only the vendor's documents vouch for CCE's defaults, so there each value is written out.
+    used = {} if reading.release.flavour == "cce" else {setting.key: setting.used for setting in reading.settings}
     return together(
         add,
-        arguments["usage.weight"].put(5),
-        arguments["thresholds"][cpu_key].put(cpu),
-        arguments["thresholds"][memory_key].put(memory),
+        *(arguments.at(key).put(value) for key, value in wanted.items() if used.get(arguments.at(key).label) != value),
         *([usage["enablePredicate"].put(True)] if usage["enablePredicate"].written else []),
         *([] if root["metrics"]["type"].text else [root["metrics"]["type"].put(_METRICS["type"])]),
     )

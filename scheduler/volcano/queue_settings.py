@@ -48,7 +48,7 @@ class _Spec:
     def set(self, path: tuple[str, ...], value: Any) -> Change:
         """With None, remove it."""
         if self.place:
-            return self.place.at(path).drop() if value is None else self.place.at(path).put(value)
+            return self.place.at(path).prune(len(path) - 1) if value is None else self.place.at(path).put(value)
         manifest = {"apiVersion": _API_VERSION, "kind": "Queue", "metadata": {"name": self.name}}
         return partial(_with_queue, manifest={**manifest, "spec": _changed(self.live, path, value)})
 

@@ -151,7 +151,7 @@ def _offer_settings(queue: QueueConfig, path: str, inherited: Mapping[str, str])
 
 def _set_property(place: Place, key: str, value: object) -> Change:
     if value == "":
-        return place.drop()
+        return place.prune(1)
     if keys.PROPERTIES[key].parse(str(value)) is None:
         raise InputError(
             f"YuniKorn would not use {value!r:.60}; its default is {keys.PROPERTIES[key].default}", place=key
@@ -166,7 +166,7 @@ def _set_amounts(place: Place, before: Resources, text: str) -> Change:
             raise InputError(f"expected amounts such as vcore=8, memory=32Gi, got {part!r:.60}", place=place.label)
         wanted["vcore" if found[1] == "cpu" else found[1]] = found[2]
     if not wanted:
-        return place.drop()
+        return place.prune(1)
     changed = [name for name, each in wanted.items() if parse_quantity(name, each) != before.get(our_name(name))]
     gone = [each.drop() for name, each in place.entries().items() if name not in wanted]
     return together(*(place[name].put(wanted[name]) for name in changed), *gone)
