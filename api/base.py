@@ -1,15 +1,19 @@
 """What the nouns' modules share."""
 
+import time
 from collections.abc import Sequence
 from typing import Any, TypeVar, cast
 
 import msgspec
+from django.db import InterfaceError, OperationalError
 from django.db.models import Model
 from rest_framework import mixins, serializers, viewsets
+from rest_framework.exceptions import Throttled
+from rest_framework.request import Request
 from rest_framework.response import Response
 
 from console.accounts.models import User
-from console.work import queueing
+from console.work import waiting
 from console.work.models import Work
 
 M = TypeVar("M", bound=Model)
@@ -52,6 +56,13 @@ def reference(model: type[M], **options: Any) -> "serializers.PrimaryKeyRelatedF
 
 class Noun(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.GenericViewSet[M]):
     lookup_value_converter = "uuid"
+    _wait_ends: float | None = None
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        # Refused later, the request would have made something, and its caller would not know what.
+        if request.method == "POST" and self.query(Wait)["wait"]:
+            _require_room_to_wait()
 
     @property
     def actor(self) -> User:
@@ -70,8 +81,33 @@ class Noun(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.GenericVie
         return self.get_paginated_response(msgspec.to_builtins(self.paginate_queryset(structs)))
 
     def waited(self, row: W) -> W:
-        """The row, after the wait that the query asks for."""
-        return queueing.wait(row, self.query(Wait)["wait"]) if row.is_active else row
+        """The row, after the wait that the query asks for. The rows of one request share that time."""
+        if not row.is_active:
+            return row
+        seconds = self.query(Wait)["wait"]
+        if self._wait_ends is None:
+            if seconds and self.request.method != "POST":
+                _require_room_to_wait()
+            self._wait_ends = time.monotonic() + seconds
+        try:
+            return waiting.wait(row, self._wait_ends - time.monotonic())
+        except (OperationalError, InterfaceError):
+            if self.request.method != "POST":
+                raise
+            # The row is saved. Told of a failure, the caller would ask for another.
+            return row
+
+
+def long_poll(row: W, seconds: float) -> W:
+    """For an action that always waits, and that gives the same row when it is asked again."""
+    if row.is_active:
+        _require_room_to_wait()
+    return waiting.wait(row, seconds)
+
+
+def _require_room_to_wait() -> None:
+    if waiting.is_full():
+        raise Throttled(5, f"Too many requests are waiting: the limit is {waiting.MAX_WAITERS}.")
 
 
 def _valid(form: Input) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from rest_framework.routers import DefaultRouter
 from api.base import Input, Noun, Paged, Wait, reference
 from api.runs import RunSerializer
 from api.snapshots import SnapshotBriefSerializer, SnapshotSerializer
+from api.versions import Update
 from console.accounts.models import Role
 from console.accounts.roles import require_role
 from console.clusters import registry, services
@@ -31,11 +32,11 @@ class ClusterSerializer(serializers.ModelSerializer[Cluster]):
         model = Cluster
         fields = [
             *("id", "created", "created_by", "name", "identity", "version"),
-            *("access", "context", "address", "ca", "prometheus_url"),
+            *("access", "context", "address", "ca", "prometheus_url", "resource_version"),
         ]
 
 
-class ClusterChange(Input):
+class ClusterFields(Input):
     name = serializers.CharField(required=False)
     address = _text()
     ca = _text("PEM text. If it is empty, the system's authorities are trusted.")
@@ -44,7 +45,11 @@ class ClusterChange(Input):
     prometheus_token = _text()
 
 
-class NewCluster(ClusterChange):
+class ClusterChange(ClusterFields, Update):
+    pass
+
+
+class NewCluster(ClusterFields):
     name = serializers.CharField()
     access = serializers.ChoiceField(Access.values, default=Access.TOKEN.value)
     context = _text("One that the operator offers, or one in `kubeconfig`.")  # type: ignore[assignment]

@@ -8,10 +8,11 @@ from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import Input, Noun, reference
+from api.base import Noun, reference
 from api.parsing import JSONParser
 from api.revisions import RevisionSerializer
 from api.setups import SetupInput, take_setup
+from api.versions import Update
 from console.profiles import services
 from console.profiles.models import Profile, Revision
 
@@ -22,7 +23,17 @@ class ProfileSerializer(serializers.ModelSerializer[Profile]):
 
     class Meta:
         model = Profile
-        fields = ["id", "created", "created_by", "name", "description", "scheduler", "example", "latest"]
+        fields = [
+            "id",
+            "created",
+            "created_by",
+            "name",
+            "description",
+            "scheduler",
+            "example",
+            "latest",
+            "resource_version",
+        ]
 
     @extend_schema_field(RevisionSerializer)
     def get_latest(self, profile: Profile) -> object:
@@ -35,7 +46,7 @@ class NewProfile(SetupInput):
     description = serializers.CharField(required=False, allow_blank=True)
 
 
-class ProfileChange(Input):
+class ProfileChange(Update):
     name = serializers.CharField(required=False)
     description = serializers.CharField(required=False, allow_blank=True)
 
@@ -45,7 +56,8 @@ class NewRevision(SetupInput):
     base = reference(
         Revision,
         required=False,
-        help_text="Answer 409 if this is no longer the latest revision.",
+        help_text="The revision that you began from. The answer is 409 if it is no longer the latest or, "
+        "when this is left out, if the latest is someone else's change.",
     )
 
 
@@ -65,8 +77,7 @@ class Profiles(Noun[Profile]):
 
     @extend_schema(request=ProfileChange)
     def partial_update(self, request: Request, pk: UUID) -> Response:
-        profile = self.get_object()
-        body = {"name": profile.name, "description": profile.description} | self.body(ProfileChange)
+        profile, body = self.get_object(), self.body(ProfileChange)
         return self.show(services.update_profile(actor=self.actor, profile=profile, **body))
 
     def destroy(self, request: Request, pk: UUID) -> Response:

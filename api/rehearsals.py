@@ -11,7 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.routers import DefaultRouter
 
-from api.base import WORK_FIELDS, Input, Noun, Paged, Wait, WorkSerializer, reference
+from api.base import WORK_FIELDS, Input, Noun, Paged, Wait, WorkSerializer, long_poll, reference
 from api.structs import page_of, schema_of, struct_field
 from console.accounts.models import User
 from console.clusters.models import Snapshot
@@ -21,7 +21,6 @@ from console.rehearsals.models import Drill, Verdict
 from console.runs import results
 from console.runs.models import Run
 from console.scenarios.models import Scenario
-from console.work import queueing
 from scheduler.model.result import Event, Failure, History, Moment, Recovery
 
 MOMENT_SECONDS = 30
@@ -123,7 +122,7 @@ class Timelines(viewsets.GenericViewSet[Run]):
         when = When(data=request.query_params)
         when.is_valid(raise_exception=True)
         glimpse = services.ask_moment(actor=cast(User, request.user), run=self.get_object(), **when.validated_data)
-        if error := queueing.wait(glimpse, MOMENT_SECONDS).error:
+        if error := long_poll(glimpse, MOMENT_SECONDS).error:
             raise error
         return Response(msgspec.to_builtins(glimpse.moment), 200 if glimpse.is_done else 202)
 

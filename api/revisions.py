@@ -71,9 +71,10 @@ class Revisions(Noun[Revision]):
             changes = msgspec.convert(body["changes"], dict[str, Value])
         except msgspec.ValidationError as error:
             raise InputError(str(error), place="changes") from error
+        log = scheduler.EditLog(saved=setup)
         if "preset" in body:
-            setup = scheduler.apply_preset(setup, body["preset"])
-        return Response(msgspec.to_builtins(scheduler.edit(setup, changes)))
+            setup = scheduler.apply_preset(setup, body["preset"], log=log)
+        return Response(msgspec.to_builtins(scheduler.edit(setup, changes, log=log)))
 
     @extend_schema(parameters=[Against], responses={200: schema_of(dict[str, str])})
     @action(detail=True)

@@ -242,7 +242,7 @@ class Changes(Noun[ChangeRequest]):
         return attachment(*services.export(actor=self.actor, change=self.get_object(), **self.query(ExportForm)))
 
     def _started(self, rollout: Rollout) -> Response:
-        return Response(RolloutSerializer(self.waited(rollout)).data, 201)
+        return Response(RolloutSerializer(_with_watch(self.waited(rollout))).data, 201)
 
 
 class Rollouts(Noun[Rollout]):
@@ -252,7 +252,7 @@ class Rollouts(Noun[Rollout]):
     serializer_class = RolloutSerializer
 
     def get_queryset(self) -> QuerySet[Rollout]:
-        rollouts = Rollout.objects.select_related("change", "started_by")
+        rollouts = Rollout.objects.with_watch().select_related("change", "started_by")
         return rollouts.filter(**self.query(RolloutFilter)) if self.action == "list" else rollouts
 
     @extend_schema(parameters=[RolloutFilter])
@@ -261,13 +261,18 @@ class Rollouts(Noun[Rollout]):
 
     @extend_schema(parameters=[Wait])
     def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        return self.show(self.waited(self.get_object()))
+        return self.show(_with_watch(self.waited(self.get_object())))
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])
     def watch(self, request: Request, pk: UUID) -> Response:
         """Check now, and go on for the whole watch time."""
-        return self.show(services.watch_again(actor=self.actor, rollout=self.get_object()))
+        return self.show(_with_watch(services.watch_again(actor=self.actor, rollout=self.get_object())))
+
+
+def _with_watch(rollout: Rollout) -> Rollout:
+    """Read afresh, since a wait or a service may have begun its watch."""
+    return Rollout.objects.with_watch().get(pk=rollout.pk)
 
 
 def register(router: DefaultRouter) -> None:

@@ -10,7 +10,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import WORK_FIELDS, Input, Noun, Paged, Wait, WorkSerializer, reference
+from api.base import WORK_FIELDS, Input, Noun, Paged, Wait, WorkSerializer, long_poll, reference
 from api.scenarios import ScenarioText
 from api.setups import SetupInput, take_setup
 from api.structs import page_of, schema_of, struct_field
@@ -21,7 +21,6 @@ from console.runs.comparison import Comparison, Move
 from console.runs.models import Run
 from console.runs.summary import Summary
 from console.scenarios.models import Scenario
-from console.work import queueing
 from console.work.models import State
 from scheduler.model.result import Explanation, Result
 
@@ -137,6 +136,6 @@ class Runs(Noun[Run]):
     def explanation(self, request: Request, pk: UUID) -> Response:
         """Why a pod went to its node, or to none. If no worker has answered in 30 seconds, 202: ask again."""
         inquiry = services.ask_why(actor=self.actor, run=self.get_object(), **self.query(Question))
-        if error := queueing.wait(inquiry, EXPLANATION_SECONDS).error:
+        if error := long_poll(inquiry, EXPLANATION_SECONDS).error:
             raise error
         return Response(msgspec.to_builtins(inquiry.explanation), 200 if inquiry.is_done else 202)

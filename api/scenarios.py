@@ -5,7 +5,9 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import Input, Noun
+from api.base import Input, Noun, reference
+from api.versions import Update
+from console.clusters.models import Snapshot
 from console.scenarios import services
 from console.scenarios.models import Scenario
 from console.scenarios.redaction import redacted_scenario
@@ -24,16 +26,28 @@ class ScenarioSerializer(serializers.ModelSerializer[Scenario]):
 
     class Meta:
         model = Scenario
-        fields = ["id", "created", "updated", "created_by", "name", "description", "example", "text"]
+        fields = [
+            "id",
+            "created",
+            "updated",
+            "created_by",
+            "name",
+            "description",
+            "example",
+            "snapshot",
+            "text",
+            "resource_version",
+        ]
 
 
 class NewScenario(Input):
     name = serializers.CharField()
     text = serializers.CharField(trim_whitespace=False, help_text="YAML, as `weighbridge simulate --scenario` takes.")
     description = serializers.CharField(required=False, allow_blank=True)
+    snapshot = reference(Snapshot, required=False, allow_null=True, help_text="The snapshot that it is for.")
 
 
-class ScenarioChange(NewScenario):
+class ScenarioChange(NewScenario, Update):
     name = serializers.CharField(required=False)
     text = serializers.CharField(trim_whitespace=False, required=False)
 
@@ -50,10 +64,7 @@ class Scenarios(Noun[Scenario]):
     def partial_update(self, request: Request, pk: UUID) -> Response:
         """Runs that have been made keep the text that they ran."""
         scenario = self.get_object()
-        kept = {"name": scenario.name, "text": scenario.text, "description": scenario.description}
-        return self.show(
-            services.update_scenario(actor=self.actor, scenario=scenario, **kept | self.body(ScenarioChange))
-        )
+        return self.show(services.update_scenario(actor=self.actor, scenario=scenario, **self.body(ScenarioChange)))
 
     def destroy(self, request: Request, pk: UUID) -> Response:
         services.delete_scenario(actor=self.actor, scenario=self.get_object())

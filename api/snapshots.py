@@ -13,6 +13,7 @@ from api.base import WORK_FIELDS, Input, Noun, Wait, WorkSerializer
 from api.parsing import JSONParser
 from api.profiles import ProfileSerializer
 from api.structs import schema_of, struct_field
+from api.versions import Update
 from console.clusters import services
 from console.clusters.models import Snapshot
 from scheduler.config.setup import Setup
@@ -26,7 +27,7 @@ class SnapshotBriefSerializer(WorkSerializer[Snapshot]):
         fields = [
             *WORK_FIELDS,
             *("name", "created_by", "example", "files", "size_bytes", "digest", "captured", "node_count", "pod_count"),
-            *("cluster", "expires", "notes"),
+            *("cluster", "expires", "notes", "resource_version"),
         ]
 
 
@@ -43,7 +44,7 @@ class Upload(Input):
     name = serializers.CharField(required=False, allow_blank=True)
 
 
-class Rename(Input):
+class Rename(Update):
     name = serializers.CharField()
 
 

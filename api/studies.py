@@ -15,6 +15,7 @@ from api.base import WORK_FIELDS, Input, Noun, Wait, WorkSerializer, reference
 from api.revisions import RevisionSerializer
 from api.runs import RunSerializer
 from api.structs import struct_field
+from api.versions import Update
 from console.clusters.models import Snapshot
 from console.pages.answers import attachment
 from console.profiles.models import Profile, Revision
@@ -85,8 +86,9 @@ class NewCapacityQuestion(NewStudy):
 
 class TrialChoice(Input):
     trial = serializers.IntegerField()
+    base = reference(Revision, required=False, help_text="A newer revision that you have read, and mean to replace.")
     replace_newer = serializers.BooleanField(
-        default=False, help_text="Save it even though that undoes a revision that was saved since."
+        default=False, help_text="Save it even though that undoes a revision that was saved since, whichever that is."
     )
 
 
@@ -103,7 +105,9 @@ class StudyFilter(Input):
 
 
 class TableChoice(Input):
-    table = serializers.CharField(default="", help_text="`metrics`, `moved`, `trials`, `nodes`, `moves` or `answer`.")
+    table = serializers.CharField(
+        default="", help_text="`metrics`, `means`, `moved`, `trials`, `nodes`, `moves` or `answer`."
+    )
 
 
 class Studies(Noun[Study]):
@@ -188,10 +192,10 @@ class SuiteSerializer(serializers.ModelSerializer[Suite]):
 
     class Meta:
         model = Suite
-        fields = ["id", "created", "created_by", "name", "profile", "scenarios"]
+        fields = ["id", "created", "created_by", "resource_version", "name", "profile", "scenarios"]
 
 
-class SuiteChange(Input):
+class SuiteChange(Update):
     name = serializers.CharField(required=False)
     scenarios = serializers.ListField(child=reference(Scenario), required=False)
 
@@ -213,9 +217,7 @@ class Suites(Noun[Suite]):
 
     @extend_schema(request=SuiteChange)
     def partial_update(self, request: Request, pk: UUID) -> Response:
-        suite = self.get_object()
-        kept = {"name": suite.name, "scenarios": list(suite.scenarios.all())}
-        return self.show(services.update_suite(actor=self.actor, suite=suite, **kept | self.body(SuiteChange)))
+        return self.show(services.update_suite(actor=self.actor, suite=self.get_object(), **self.body(SuiteChange)))
 
     def destroy(self, request: Request, pk: UUID) -> Response:
         services.delete_suite(actor=self.actor, suite=self.get_object())

@@ -8,6 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api.base import Input, Noun
+from api.versions import Update
 from console.accounts import services
 from console.accounts.models import Role, User
 from console.accounts.roles import require_role
@@ -16,7 +17,17 @@ from console.accounts.roles import require_role
 class UserSerializer(serializers.ModelSerializer[User]):
     class Meta:
         model = User
-        fields = ["id", "created", "username", "email", "role", "is_active", "is_waiting", "last_login"]
+        fields = [
+            "id",
+            "created",
+            "username",
+            "email",
+            "role",
+            "is_active",
+            "is_waiting",
+            "last_login",
+            "resource_version",
+        ]
 
 
 class NewUser(Input):
@@ -26,7 +37,7 @@ class NewUser(Input):
     email = serializers.CharField(required=False, allow_blank=True)
 
 
-class UserChange(Input):
+class UserChange(Update):
     role = serializers.ChoiceField(Role.choices, required=False)
     is_active = serializers.BooleanField(
         required=False, help_text="It also admits or declines a user who `is_waiting`. False revokes all tokens."

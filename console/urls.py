@@ -17,3 +17,5 @@ urlpatterns = [
 ]
 if settings.OIDC_NAME:
     urlpatterns.append(path("sso/", include("allauth.urls")))
+
+handler500 = "console.server.faults.server_error"

@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from console.accounts.models import Role, User
 from console.pages.fields import NameForm
+from console.pages.versions import VersionedForm
 
 ROLES = {
     Role.VIEWER: "Viewer: reads everything",
@@ -56,7 +57,7 @@ class NewUserForm(FirstAdminForm):
     field_order = ["username", "email", "role"]
 
 
-class UserForm(forms.Form):
+class UserForm(VersionedForm):
     role = forms.ChoiceField(choices=ROLES)
     is_active = forms.BooleanField(
         required=False,

@@ -3,7 +3,7 @@ from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.db import models
 from django.db.models.functions import Lower
 
-from console.records import NAME_LENGTH, Record
+from console.records import NAME_LENGTH, Editable, Record
 
 
 class Role(models.TextChoices):
@@ -15,7 +15,7 @@ class Role(models.TextChoices):
     ADMIN = "admin"
 
 
-class User(Record, AbstractBaseUser):
+class User(Record, Editable, AbstractBaseUser):
     """Users are deactivated, never deleted, so that the audit log keeps its authors."""
 
     username = models.CharField(max_length=150, unique=True, validators=[UnicodeUsernameValidator()])

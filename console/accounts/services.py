@@ -6,10 +6,12 @@ from datetime import datetime, timedelta
 
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import PermissionDenied, ValidationError
-from django.db import transaction
+from django.db import OperationalError, transaction
+from django.db.models import F
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare, salted_hmac
 
+from console import disk
 from console.accounts.models import Role, Token, User
 from console.accounts.roles import require_role
 from console.audit import services as audit
@@ -51,12 +53,23 @@ def create_user(*, actor: User | None, username: str, password: str, role: str, 
 
 
 @transaction.atomic
-def update_user(*, actor: User, user: User, role: str | None = None, is_active: bool | None = None) -> User:
+def update_user(
+    *,
+    actor: User,
+    user: User,
+    role: str | None = None,
+    is_active: bool | None = None,
+    resource_version: int | None = None,
+) -> User:
     """For a newcomer who waits, `is_active` admits or declines. Deactivation ends tokens and sessions for good."""
     require_role(actor, Role.ADMIN)
     # Locked, so that two admins who demote each other at once cannot both succeed.
     admins = list(User.objects.select_for_update().filter(role=Role.ADMIN, is_active=True))
     user = User.objects.select_for_update().get(pk=user.pk)
+    if resource_version is None and role is None and is_active is False:
+        # Taking someone's access away is never refused for want of a version.
+        resource_version = user.resource_version
+    user.begin_edit(actor, resource_version)
     before = {"role": user.role, "is_active": user.is_active}
     decided = user.is_waiting and is_active is not None
     user.role = user.role if role is None else role
@@ -83,7 +96,8 @@ def update_user(*, actor: User, user: User, role: str | None = None, is_active: 
 @transaction.atomic
 def admit_by_rule(*, user: User, rule: str) -> None:
     """Only a newcomer who still waits: no rule overrides an admin."""
-    if User.objects.filter(pk=user.pk, is_waiting=True).update(is_waiting=False, is_active=True):
+    waiting = User.objects.filter(pk=user.pk, is_waiting=True)
+    if waiting.update(is_waiting=False, is_active=True, resource_version=F("resource_version") + 1, edited_by=None):
         user.refresh_from_db()
         audit.record(user, "user.admitted", user, allowed_by=rule)
 
@@ -126,7 +140,12 @@ def user_of_token(secret: str) -> User | None:
     if token is None:
         return None
     if token.last_used is None or now - token.last_used > timedelta(minutes=1):
-        Token.objects.filter(pk=token.pk).update(last_used=now)
+        try:
+            Token.objects.filter(pk=token.pk).update(last_used=now)
+        except OperationalError as error:
+            # Reading must go on when the disk is full.
+            if not disk.is_full(error):
+                raise
     return token.user
 
 

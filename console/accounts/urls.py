@@ -1,3 +1,4 @@
+from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 
@@ -5,7 +6,9 @@ from console.accounts import views
 
 urlpatterns = [
     path("login/", views.SignIn.as_view(), name="login"),
-    path("logout/", LogoutView.as_view(), name="logout"),
+    path("logout/", login_not_required(LogoutView.as_view()), name="logout"),
+    path("session/", views.session, name="session"),
+    path("signed-in/", views.signed_in, name="signed-in"),
     path("setup/<str:token>/", views.set_up, name="setup"),
     path("waiting/", views.waiting, name="waiting"),
     path("password/", views.own_password, name="password"),

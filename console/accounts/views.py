@@ -5,11 +5,14 @@ from allauth.socialaccount.models import SocialAccount
 from django.conf import settings
 from django.contrib import auth, messages
 from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.views import LoginView
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import ensure_csrf_cookie
+from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
 from console.accounts import forms, services
@@ -19,6 +22,7 @@ from console.accounts.roles import SignedInRequest, require_role
 from console.pages.fields import posted
 from console.pages.paging import page_of, search_text
 from console.pages.refusals import shown_as_message, shown_in
+from console.repeats.middleware import SAVED_HEADER
 
 NEWCOMERS_SHOWN = 20
 
@@ -30,6 +34,30 @@ class SignIn(LoginView):
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         needs_setup = services.setup_token() is not None
         return super().get_context_data(**context, needs_setup=needs_setup, provider=settings.OIDC_NAME)
+
+
+@login_not_required
+@never_cache
+@ensure_csrf_cookie
+@sensitive_post_parameters()
+def session(request: HttpRequest) -> HttpResponse:
+    """For a page that is already open: 204 if the user whom it was made for is signed in, or else a form to do so."""
+    username = request.GET.get("username", "")
+    form = AuthenticationForm(request, posted(request), initial={"username": username}, auto_id="sign_in_%s")
+    if form.is_valid():
+        auth.login(request, form.get_user())
+        form = AuthenticationForm(request, initial=form.initial, auto_id=form.auto_id)
+    if request.user.is_authenticated and request.GET.get("user") == str(request.user.pk):
+        return HttpResponse(status=204)
+    context = {"form": form, "username": username, "provider": settings.OIDC_NAME}
+    response = render(request, "accounts/sign_in_again.html", context, status=401)
+    response["WWW-Authenticate"] = "Session"
+    return response
+
+
+def signed_in(request: SignedInRequest) -> HttpResponse:
+    """Where single sign-on ends when an open page has begun it in a new tab."""
+    return render(request, "accounts/signed_in.html")
 
 
 @login_not_required
@@ -88,7 +116,7 @@ def decide_admission(request: SignedInRequest, pk: UUID) -> HttpResponse:
         messages.info(request, f"{user} is {user.status} already.")
         return redirect("users")
     with shown_as_message(request):
-        services.update_user(actor=request.user, user=user, is_active=admit)
+        services.update_user(actor=request.user, user=user, is_active=admit, resource_version=user.resource_version)
         messages.success(request, f"{user} can now sign in." if admit else f"{user} is declined.")
     return redirect("users")
 
@@ -107,7 +135,7 @@ def new_user(request: SignedInRequest) -> HttpResponse:
 def edit_user(request: SignedInRequest, pk: UUID) -> HttpResponse:
     require_role(request.user, Role.ADMIN)
     user = get_object_or_404(User, pk=pk)
-    form = forms.UserForm(posted(request), initial={"role": user.role, "is_active": user.is_active})
+    form = forms.UserForm.of(user, posted(request))
     if form.is_valid():
         with shown_in(form):
             services.update_user(actor=request.user, user=user, **form.cleaned_data)
@@ -140,7 +168,10 @@ def tokens(request: SignedInRequest) -> HttpResponse:
             form = forms.TokenForm()
     visible = Token.objects.all() if request.user.is_admin else request.user.tokens.all()
     context = {"form": form, "secret": secret, "page": page_of(request, visible.select_related("user"))}
-    return render(request, "accounts/tokens.html", context)
+    response = render(request, "accounts/tokens.html", context)
+    if secret:
+        response[SAVED_HEADER] = "true"
+    return response
 
 
 @require_POST

@@ -4,6 +4,7 @@ from django.urls import reverse
 
 from console.advice.verdicts import Verdict, verdict_of
 from console.packing import unpack
+from console.profiles.models import Revision
 from console.records import Record
 from console.runs.models import Run
 from console.work.models import Work
@@ -37,6 +38,12 @@ class Trial(Record):
     @property
     def changes_config(self) -> bool:
         return self.after.setup != self.before.revision.setup
+
+    @property
+    def newer_revision(self) -> Revision | None:
+        """The profile's latest, if saving the cured config would undo it."""
+        latest = self.before.revision.profile.latest
+        return None if latest.setup in (self.before.revision.setup, self.after.setup) else latest
 
 
 class Question(Work):

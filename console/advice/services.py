@@ -7,7 +7,7 @@ from console.accounts.models import Role, User
 from console.accounts.roles import require_role
 from console.advice.models import Question, Trial
 from console.clusters.models import Snapshot
-from console.errors import ConflictError
+from console.errors import ConflictError, StaleError
 from console.packing import digest
 from console.profiles.models import Revision
 from console.profiles.services import save_revision
@@ -45,16 +45,22 @@ def start_trial(
     if trial := trial_of(run, cure):
         return trial
     key = digest(cure)
+    # With the saved scenario itself, the cured run's links lead back to it.
+    saved = run.scenario if run.scenario and _is_same_scenario(run.scenario.text, scenario_text) else None
     after = start_preview(
         actor=actor,
         page=f"trial {digest([run.pk, key])}",
         snapshot=snapshot or run.snapshot,
         revision=run.revision,
         setup=setup,
-        scenario=scenario_text,
+        scenario=saved or scenario_text,
         seed=run.seed,
     )
     return Trial.objects.create(before=run, after=after, key=key, summary=cure.summary, diff=cure.diff, code=code)
+
+
+def _is_same_scenario(first: str, second: str) -> bool:
+    return first == second or (bool(second) and scheduler.read_scenario(first) == scheduler.read_scenario(second))
 
 
 def trial_of(run: Run, cure: Cure) -> Trial | None:
@@ -62,12 +68,19 @@ def trial_of(run: Run, cure: Cure) -> Trial | None:
 
 
 def save_cure(*, actor: User, trial: Trial) -> Revision:
-    """Add the cured config to its profile. If the profile has moved on since the run, this raises ConflictError."""
+    """Add the cured config to its profile. If the profile has moved on since the run, this raises StaleError."""
     require_role(actor, Role.EDITOR)
     if not trial.changes_config:
         raise ConflictError("This cure changes workloads or nodes, and leaves the config as it is.")
     base = trial.before.revision
-    return save_revision(actor=actor, profile=base.profile, setup=trial.after.setup, message=trial.summary, base=base)
+    # A later revision that went back to the same config has nothing to undo.
+    base = latest if (latest := base.profile.latest).digest == base.digest else base
+    try:
+        return save_revision(
+            actor=actor, profile=base.profile, setup=trial.after.setup, message=trial.summary, base=base
+        )
+    except StaleError as error:
+        raise StaleError(f"{error} Saving this would undo it, so run that revision and try the cure there.") from error
 
 
 @transaction.atomic

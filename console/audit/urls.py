@@ -1,5 +1,5 @@
 from django.urls import path
 
-from console.audit import views
+from console.audit.views.log import log
 
-urlpatterns = [path("audit/", views.log, name="audit")]
+urlpatterns = [path("audit/", log, name="audit")]

@@ -1,6 +1,7 @@
 """The options that name a cluster and a scheduler's config, and the reading of their files."""
 
 import argparse
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from scheduler.model.cluster import Cluster
 from scheduler.model.result import Result
 from scheduler.snapshot import decoding
 from scheduler.snapshot.kinds import KUBE, VOLCANO, YUNIKORN
+from scheduler.snapshot.reading import check_unpacked
 from scheduler.snapshot.validation import suggest, typed, within
 
 T = TypeVar("T")
@@ -49,6 +51,8 @@ def add_arguments(parser: argparse.ArgumentParser, *, files_required: bool = Tru
 
 def read_cluster(args: argparse.Namespace) -> Cluster:
     try:
+        if len(args.files) > 1:
+            check_unpacked(_sources([path for path in args.files if path != "-" and os.path.isfile(path)]))
         return scheduler.load(scheduler.read(_sources(args.files)))
     except InputError as error:
         raise InputError(error.cause, error.file or ", ".join(args.files), error.place) from None

@@ -26,9 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     _configure(args)
-    lanes = [] if args.role == "web" else ["long"] * args.workers + ["previews"] * args.preview_workers
+    workers = (0, 0) if args.role == "web" else (args.workers, args.preview_workers)
     with nullcontext() if args.role == "worker" else _listen(args.host, args.port) as listener:
-        _serve(listener, lanes)
+        _serve(listener, *workers)
     return 0
 
 
@@ -67,11 +67,11 @@ def _listen(host: str, port: int) -> socket.socket:
         ) from error
 
 
-def _serve(listener: socket.socket | None, lanes: list[str]) -> None:
+def _serve(listener: socket.socket | None, workers: int, preview_workers: int) -> None:
     # Imported here, so that the other commands start without Django, and since models load only after its set-up.
     import django
 
     django.setup()
     from console.server.supervisor import serve
 
-    serve(listener, lanes)
+    serve(listener, workers, preview_workers)

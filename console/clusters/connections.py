@@ -7,6 +7,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from django.conf import settings
 from django.utils.crypto import salted_hmac
 
+from console import slots
 from console.clusters.models import Access, Cluster
 from console.live.connection import Connection
 from console.live.errors import ClusterError, OtherClusterError, UnauthorisedError
@@ -18,6 +19,12 @@ NONCE_BYTES = 12
 
 def connection_to(cluster: Cluster) -> Connection:
     """It sends nothing yet. Use it in a `with`, and call `check_identity` before trusting what it says."""
+    connection = _connection_to(cluster)
+    connection.while_waiting = slots.released
+    return connection
+
+
+def _connection_to(cluster: Cluster) -> Connection:
     if cluster.access == Access.TOKEN:
         return Connection.from_token(cluster.address, cluster.ca, unseal(cluster, cluster.sealed_token))
     if cluster.access == Access.SERVICE_ACCOUNT:

@@ -11,10 +11,11 @@ import msgspec
 from django.db import IntegrityError, transaction
 
 import scheduler
-from console.celery import app
+from console import slots
 from console.clusters.models import Chunk, Content, Snapshot
 from console.errors import ConflictError
 from console.packing import unpack
+from console.work import messages
 from console.work.models import Lane
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster, Manifest
@@ -60,6 +61,9 @@ def cluster_of(snapshot: Snapshot) -> Cluster:
     """The parsed snapshot. A large one takes seconds and much memory, so a process keeps the last few."""
     if snapshot.content_id is None:
         raise ConflictError(f"The snapshot cannot be used: it is {snapshot.state}.")
+    if _parsing.locked():
+        with slots.released(), _parsing:
+            pass
     # Threads that ask together would each parse a copy.
     with _parsing:
         return parsed(snapshot.content_id)
@@ -68,9 +72,7 @@ def cluster_of(snapshot: Snapshot) -> Cluster:
 def preload(snapshot: Snapshot) -> None:
     """Have a preview worker parse a large snapshot now, so that the first question about it does not wait for that."""
     if snapshot.pod_count >= PRELOAD_FROM_PODS:
-        transaction.on_commit(
-            lambda: app.send_task(PRELOAD, [str(snapshot.pk)], queue=Lane.PREVIEWS.value), robust=True
-        )
+        transaction.on_commit(lambda: messages.send(PRELOAD, str(snapshot.pk), Lane.PREVIEWS), robust=True)
 
 
 @lru_cache(CLUSTERS_KEPT)

@@ -5,6 +5,7 @@ from django import forms
 from console.clusters.models import Access, Cluster
 from console.clusters.registry import offered
 from console.pages.fields import CodeField, FilesField, NameForm
+from console.pages.versions import VersionedForm
 from console.records import NAME_LENGTH
 from console.texts import read_text
 from scheduler.errors import InputError
@@ -39,9 +40,11 @@ class ClusterForm(NameForm):
     prometheus_token = _token("Prometheus bearer token (optional)")
 
 
-class EditClusterForm(ClusterForm):
+class EditClusterForm(ClusterForm, VersionedForm):
     def __init__(self, cluster: Cluster, data: Any) -> None:
-        initial = {name: getattr(cluster, name) for name in ("name", "address", "ca", "prometheus_url")}
+        initial = {
+            name: getattr(cluster, name) for name in ("name", "address", "ca", "prometheus_url", "resource_version")
+        }
         super().__init__(data, initial=initial)
         self.fields["token"].help_text = "Leave it empty to keep the stored one."
         if cluster.access != Access.TOKEN:

@@ -6,8 +6,8 @@ from django.db import models, transaction
 from django.urls import reverse
 from django.utils import timezone
 
-from console.records import NAME_LENGTH, Record
-from console.work.models import ACTIVE, State, Work
+from console.records import NAME_LENGTH, Editable, Record
+from console.work.models import ACTIVE, Lane, State, Work
 from scheduler.config.setup import Setup
 
 
@@ -17,7 +17,7 @@ class Access(models.TextChoices):
     SERVICE_ACCOUNT = "service-account", "The service account of Weighbridge's own pod"
 
 
-class Cluster(Record):
+class Cluster(Record, Editable):
     """A live cluster. `connections.connection_to` reaches it."""
 
     name = models.CharField(max_length=NAME_LENGTH, unique=True)
@@ -85,7 +85,7 @@ class UploadChunk(models.Model):
         return f"upload chunk {self.pk}"
 
 
-class Snapshot(Work):
+class Snapshot(Work, Editable):
     """A cluster at one moment. The fields from `content` on are filled in when its state is `done`."""
 
     task = "clusters.read"
@@ -127,6 +127,10 @@ class Snapshot(Work):
 
     def get_absolute_url(self) -> str:
         return reverse("snapshot", args=[self.pk])
+
+    @property
+    def lane(self) -> Lane:
+        return Lane.SNAPSHOTS
 
     @property
     def is_capture(self) -> bool:

@@ -26,6 +26,7 @@ def read_cluster(claim: Claim[Snapshot]) -> None:
     if live is None:
         raise InputError("Its cluster was removed before it was captured.")
     with connections.connection_to(live) as connection:
+        connection.retries.on_wait = lambda: claim.progress(0, 0)
         connections.check_identity(live, connection)
         taken = capture(connection, connections.prometheus_of(live), claim.progress)
     type(live).objects.filter(pk=live.pk).update(version=taken.version)

@@ -68,10 +68,13 @@ def update_cluster(
     token: str = "",
     prometheus_url: str | None = None,
     prometheus_token: str = "",
+    resource_version: int | None = None,
 ) -> Cluster:
     """None, or an empty token, leaves a value as it is. New credentials must lead to the same cluster."""
     require_role(actor, Role.ADMIN)
     cluster, changed = Cluster.objects.get(pk=cluster.pk), []
+    # Checked now, as a stale address would ask for the token; and again on saving, as the cluster may answer slowly.
+    cluster.check_version(actor, resource_version)
     if name is not None and checked_name(name) != cluster.name:
         cluster.name = checked_name(name)
         changed += ["name"]
@@ -98,6 +101,7 @@ def update_cluster(
         changed += ["prometheus_url", "sealed_prometheus_token"]
     if changed:
         _save(actor, "cluster.changed", cluster, changed)
+        cluster.refresh_from_db()
     return cluster
 
 
@@ -128,6 +132,8 @@ def _save(actor: User, action: str, cluster: Cluster, changed: list[str] | None)
         detail["changed"] = [field.removeprefix("sealed_") for field in changed]
     try:
         with transaction.atomic():
+            if changed:
+                Cluster(pk=cluster.pk).begin_edit(actor, cluster.resource_version)
             cluster.save(update_fields=changed)
             audit.record(actor, action, cluster, **detail)
     except IntegrityError:

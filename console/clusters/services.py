@@ -82,9 +82,10 @@ def import_setup(*, actor: User, snapshot: Snapshot, index: int, name: str = "")
 
 
 @transaction.atomic
-def rename_snapshot(*, actor: User, snapshot: Snapshot, name: str) -> Snapshot:
+def rename_snapshot(*, actor: User, snapshot: Snapshot, name: str, resource_version: int | None = None) -> Snapshot:
     """A capture that has been given a name no longer expires."""
     require_role(actor, Role.EDITOR)
+    snapshot.begin_edit(actor, resource_version)
     before, snapshot.name = snapshot.name, checked_name(name)
     snapshot.expires = False
     snapshot.save(update_fields=["name", "expires"])

@@ -5,10 +5,12 @@ import os
 import zlib
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import IO, Any
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from django.db import OperationalError, connection
 from django.utils.crypto import salted_hmac
 
 import scheduler
@@ -21,6 +23,29 @@ NONCE_BYTES = 12
 
 
 def keep(snapshot: Snapshot, files: Sequence[IO[bytes]]) -> None:
+    try:
+        _keep(snapshot, files)
+    except OperationalError:
+        # These chunks may be what has filled the disk. If even deleting them fails, the sweep does it later.
+        with suppress(OperationalError):
+            _discard_without_room(snapshot)
+        raise
+
+
+def _discard_without_room(snapshot: Snapshot) -> None:
+    """SQLite may be built to overwrite what it deletes, which takes as much room again in its log."""
+    if connection.vendor != "sqlite":
+        return discard(snapshot)
+    with connection.cursor() as cursor:
+        (before,) = cursor.execute("PRAGMA secure_delete").fetchone()
+        cursor.execute("PRAGMA secure_delete = OFF")
+        try:
+            return discard(snapshot)
+        finally:
+            cursor.execute(f"PRAGMA secure_delete = {before:d}")
+
+
+def _keep(snapshot: Snapshot, files: Sequence[IO[bytes]]) -> None:
     cipher = _cipher(snapshot)
     for index, file in enumerate(files):
         while plain := file.read(CHUNK_BYTES):

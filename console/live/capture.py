@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from console.live.connection import Connection
+from console.live.connection import METRICS, Connection
 from console.live.errors import ClusterError, ForbiddenError, NotFoundError, UnreachableError
 from console.live.prometheus import Prometheus
 from console.packing import pack, unpack
@@ -14,7 +14,6 @@ from scheduler.snapshot.reading import read_objects
 
 # Of any other kind that is missing, the engine says what it assumes.
 ESSENTIAL = frozenset({"Node", "Pod", "Queue", "PodGroup"})
-METRICS = "metrics.k8s.io"
 
 
 @dataclass
@@ -39,15 +38,22 @@ def capture(
     connection: Connection, prometheus: Prometheus | None = None, progress: Callable[[int, int], None] | None = None
 ) -> Capture:
     """Each kind is of one moment. Pods come first, so that the nodes, groups and claims that they name are there."""
+    number = 0
+
+    def report() -> None:
+        if progress:
+            progress(number, len(RESOURCES))
+
+    def keep(page: Manifest) -> list[bytes]:
+        report()
+        return [_packed(page)]
+
+    connection.retries.on_wait = report
+    if prometheus:
+        prometheus.retries = connection.retries
     taken = Capture(connection.version())
     refusals: list[str] = []
-    for number, resource in enumerate(sorted(RESOURCES, key=lambda each: each.kind != "Pod")):
-
-        def keep(page: Manifest, number: int = number) -> list[bytes]:
-            if progress:
-                progress(number, len(RESOURCES))
-            return [_packed(page)]
-
+    for number, resource in enumerate(sorted(RESOURCES, key=lambda each: each.kind != "Pod")):  # noqa: B007
         if resource.kind == "NodeMetrics" and prometheus and _take_load(taken, prometheus, resource):
             continue
         try:

@@ -1,7 +1,9 @@
 """Requests to one API server, on raw JSON: the kubernetes client's model classes are slow, and drop unknown fields."""
 
-import time
+import ssl
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any, Self, TypeVar
 from urllib.parse import quote, urlencode
 
@@ -9,6 +11,7 @@ import msgspec
 import urllib3
 
 from console.live import credentials, errors
+from console.live.retrying import Retries, retry_after
 from scheduler.model.cluster import Manifest
 
 T = TypeVar("T")
@@ -17,10 +20,14 @@ MERGE_PATCH, JSON_PATCH = "application/merge-patch+json", "application/json-patc
 FIELD_MANAGER = "weighbridge"
 ANSWER_BYTES = 2**28
 LIST_STARTS = 3
+METRICS = "metrics.k8s.io"
 
 
 class Connection:
-    """Reads are tried again after each of `pauses`. A write is sent once, since it may have been made."""
+    """A read is tried again when the server says to, or else after each of `pauses`. With none, all is sent once.
+
+    A write that may have been made is never sent again.
+    """
 
     def __init__(self, configuration: Any) -> None:
         # Importing the client takes a second, which most processes need not spend.
@@ -28,7 +35,10 @@ class Connection:
 
         self.address: str = configuration.host
         self.connect_seconds, self.read_seconds = 5.0, 70.0
-        self.pauses: tuple[float, ...] = (0.5, 2)
+        self.pauses: tuple[float, ...] = (0.5, 1, 2, 4, 8)
+        self.retries = Retries()
+        self.while_waiting: Callable[[], AbstractContextManager[object]] = nullcontext
+        """Each request is made inside this."""
         self.page_size = 500
         self._configuration = configuration
         self._pool = RESTClientObject(configuration).pool_manager
@@ -95,7 +105,7 @@ class Connection:
         """The preconditions are a `uid`, a `resourceVersion` or both."""
         # With a body, the server takes a deletion's options from it alone, and would ignore a dry run in the query.
         options = {"preconditions": preconditions, "dryRun": ["All"] if dry_run else []}
-        return self._object(self._send("DELETE", path, {}, msgspec.json.encode(options), "application/json"))
+        return self._change("DELETE", path, {}, options, "application/json")
 
     def replace(self, path: str, manifest: Manifest, *, dry_run: bool = False) -> Manifest:
         """A `metadata.resourceVersion` in the manifest makes the write conditional."""
@@ -117,16 +127,20 @@ class Connection:
         return self._read(f"{path_of('v1', 'services', namespace, service)}:{port}/proxy/{path.lstrip('/')}", {})
 
     def _read(self, path: str, query: Mapping[str, object]) -> bytes:
-        for pause in self.pauses:
-            try:
-                return self._send("GET", path, query)
-            except errors.UnreachableError:
-                time.sleep(pause)
-        return self._send("GET", path, query)
+        send = partial(self._send, "GET", path, query)
+        # Many clusters' metrics API is down for good, and a capture does without it.
+        pauses = self.pauses[:2] if path.startswith(f"/apis/{METRICS}/") else self.pauses
+        with self.while_waiting():
+            return self.retries.read(send, pauses) if pauses else send()
 
     def _write(self, method: str, path: str, body: object, content_type: str, dry_run: bool) -> Manifest:
         query = {"fieldManager": FIELD_MANAGER, "dryRun": "All" if dry_run else None}
-        return self._object(self._send(method, path, query, msgspec.json.encode(body), content_type))
+        return self._change(method, path, query, body, content_type)
+
+    def _change(self, method: str, path: str, query: Mapping[str, object], body: object, content_type: str) -> Manifest:
+        send = partial(self._send, method, path, query, msgspec.json.encode(body), content_type)
+        with self.while_waiting():
+            return self._object(self.retries.write(send) if self.pauses else send())
 
     def _send(
         self, method: str, path: str, query: Mapping[str, object], body: bytes | None = None, content_type: str = ""
@@ -151,19 +165,21 @@ class Connection:
                 redirect=False,
                 preload_content=False,
             ) as response:
-                data: bytes = response.read(ANSWER_BYTES + 1)
+                data = read_answer(response, self.address)
         except urllib3.exceptions.SSLError as error:
-            raise errors.UnreachableError(f"TLS with {self.address} failed. Check the CA. {error}") from None
+            untrusted = any(isinstance(cause, ssl.SSLCertVerificationError) for cause in error.args)
+            kind = errors.UntrustedError if untrusted else errors.UnreachableError
+            raise kind(f"TLS with {self.address} failed. Check the CA. {error}") from None
         except (urllib3.exceptions.HTTPError, OSError) as error:
             raise errors.UnreachableError(f"{self.address} did not answer: {silence(error)}.") from None
-        if len(data) > ANSWER_BYTES:
-            raise errors.ClusterError(f"An answer from {self.address} is larger than {ANSWER_BYTES >> 20} MiB.")
         if response.status // 100 != 2:
             message = _message(data)
             if token := authorization.partition(" ")[2]:
                 message = message.replace(token, "[token]")
             refusal = self._error(response.status, errors.Rule.of(method, path), message[:1000])
             refusal.status = response.status
+            if isinstance(refusal, errors.UnreachableError):
+                refusal.retry_after = retry_after(response)
             raise refusal
         return data
 
@@ -201,6 +217,16 @@ def path_of(api_version: str, plural: str, namespace: str = "", name: str = "") 
     scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
     root = "apis" if "/" in api_version else "api"
     return f"/{root}/{api_version}{scope}/{plural}/{quote(name, safe='')}".rstrip("/")
+
+
+def read_answer(response: urllib3.BaseHTTPResponse, address: str) -> bytes:
+    """It is unpacked a piece at a time, so one past the limit takes no more memory than that."""
+    pieces, size = [], 0
+    for piece in response.stream(2**20, decode_content=True):
+        pieces.append(piece)
+        if (size := size + len(piece)) > ANSWER_BYTES:
+            raise errors.ClusterError(f"An answer from {address} is larger than {ANSWER_BYTES >> 20} MiB.")
+    return b"".join(pieces)
 
 
 def silence(error: Exception) -> str:

@@ -50,6 +50,17 @@ class ClusterError(InputError):
 class UnreachableError(ClusterError):
     """No answer, or a server's error. A write that ends so may or may not have been made."""
 
+    retry_after: float | None = None
+    """The seconds that the server asked to wait."""
+    is_lasting = False
+    """Whether trying again is of no use."""
+
+
+class UntrustedError(UnreachableError):
+    """The server's certificate is not one that the CA vouches for."""
+
+    is_lasting = True
+
 
 class UnauthorisedError(ClusterError):
     """The credentials are wrong, expired or revoked."""

@@ -9,9 +9,10 @@ from datetime import datetime
 import msgspec
 import urllib3
 
-from console.live.connection import ANSWER_BYTES, silence
+from console.live.connection import read_answer, silence
 from console.live.credentials import checked_address, checked_token
-from console.live.errors import ClusterError
+from console.live.errors import ClusterError, UnreachableError
+from console.live.retrying import Retries, retry_after
 from scheduler.model.cluster import Manifest
 from scheduler.model.quantities import parse_measure
 
@@ -21,6 +22,8 @@ QUERIES = {"cpu": f"avg_over_time({_BUSY}[10m:30s])", "memory": f"avg_over_time(
 # One machine may be scraped twice, so several series prove nothing. Several boot times do.
 _SHARED = "max by (instance) (node_boot_time_seconds) - min by (instance) (node_boot_time_seconds) > 5"
 TIMEOUT = urllib3.Timeout(connect=5, read=60)
+PAUSES = (0.5, 2)
+"""Few, since a capture can do without Prometheus."""
 
 
 class _Series(msgspec.Struct):
@@ -40,6 +43,7 @@ class _Answer(msgspec.Struct):
 class Prometheus:
     url: str
     token: str = field(default="", repr=False)
+    retries: Retries = field(default_factory=Retries, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         self.url = checked_address(self.url, "prometheus_url", "http", "https")
@@ -78,6 +82,12 @@ class Prometheus:
         return items, notes
 
     def _by_instance(self, query: str, at: datetime) -> dict[str, float]:
+        found = self.retries.read(lambda: self._query(query, at), PAUSES)
+        return {
+            series.metric.get("instance", ""): series.value[1] for series in found if math.isfinite(series.value[1])
+        }
+
+    def _query(self, query: str, at: datetime) -> list[_Series]:
         try:
             with (
                 urllib3.PoolManager(timeout=TIMEOUT) as pool,
@@ -91,14 +101,17 @@ class Prometheus:
                     preload_content=False,
                 ) as response,
             ):
-                data = response.read(ANSWER_BYTES)
+                data = read_answer(response, self.url)
         except (urllib3.exceptions.HTTPError, OSError) as error:
-            raise ClusterError(f"Prometheus at {self.url} did not answer: {silence(error)}.") from None
+            raise UnreachableError(f"Prometheus at {self.url} did not answer: {silence(error)}.") from None
+        if response.status == 429 or response.status >= 500:
+            refusal = UnreachableError(f"Prometheus at {self.url} failed to answer, with status {response.status}.")
+            refusal.status, refusal.retry_after = response.status, retry_after(response)
+            raise refusal
         try:
-            found = msgspec.json.decode(data, type=_Answer, strict=False).data.result
+            return msgspec.json.decode(data, type=_Answer, strict=False).data.result
         except msgspec.DecodeError:
             raise ClusterError(f"{self.url} gave no answer to a Prometheus query (status {response.status}).") from None
-        return {each.metric.get("instance", ""): each.value[1] for each in found if math.isfinite(each.value[1])}
 
 
 def _instances(nodes: Sequence[Manifest], known: set[str]) -> dict[str, str]:

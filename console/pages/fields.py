@@ -5,6 +5,7 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest, QueryDict
 
+from console.pages.versions import VersionedForm
 from console.records import NAME_LENGTH
 
 
@@ -16,8 +17,11 @@ def posted(request: HttpRequest) -> QueryDict | None:
 class CodeField(forms.CharField):
     """Text whose indentation matters."""
 
-    def __init__(self, *, rows: int = 16, placeholder: str = "", **options: Any) -> None:
+    def __init__(self, *, rows: int = 16, placeholder: str = "", file: str = "", **options: Any) -> None:
         attributes = {"class": "code", "rows": rows, "spellcheck": "false", "placeholder": placeholder}
+        if file:
+            # What errors call this text, so that the editor marks no line for an error in an upload.
+            attributes["data-file"] = file
         super().__init__(strip=False, widget=forms.Textarea(attributes), **options)
 
     def to_python(self, value: Any) -> str:
@@ -43,3 +47,7 @@ class NameForm(forms.Form):
 
 class DescribedForm(NameForm):
     description = forms.CharField(required=False, widget=forms.Textarea({"rows": 2}))
+
+
+class RenameForm(NameForm, VersionedForm):
+    pass

@@ -7,7 +7,8 @@ from django.contrib import messages
 from django.forms import BaseForm
 from django.http import HttpRequest
 
-from console.errors import ConflictError
+from console.errors import ConflictError, StaleError
+from console.pages.versions import VersionedForm
 from scheduler.errors import InputError
 
 
@@ -21,7 +22,10 @@ def shown_in(form: BaseForm) -> Iterator[None]:
         else:
             form.add_error(None, str(error))
     except ConflictError as error:
-        form.add_error(None, str(error))
+        if isinstance(error, StaleError) and isinstance(form, VersionedForm):
+            form.rebase(error)
+        else:
+            form.add_error(None, str(error))
 
 
 @contextmanager

@@ -3,7 +3,8 @@ from typing import Any
 from django import forms
 
 import scheduler
-from console.pages.fields import CodeField, FilesField, NameForm
+from console.pages.fields import CodeField, DescribedForm, FilesField, NameForm
+from console.pages.versions import VersionedForm
 from console.profiles.services import read_documents
 from scheduler.config.setup import Document, Setup
 
@@ -16,6 +17,7 @@ class ImportForm(NameForm):
     text = CodeField(
         required=False,
         label="Paste the config",
+        file=PASTED_NAME,
         help_text="Bare, in a ConfigMap, or anywhere in Helm values. Its comments and order are kept.",
     )
     uploads = FilesField(
@@ -40,6 +42,10 @@ class ImportForm(NameForm):
         return Setup(
             documents=pasted + read_documents(self.cleaned_data["uploads"]), version=self.cleaned_data["version"]
         )
+
+
+class ProfileForm(DescribedForm, VersionedForm):
+    pass
 
 
 def _defaults() -> list[tuple[str, list[tuple[str, str]]]]:

@@ -6,11 +6,11 @@ from django.db import models
 from django.urls import reverse
 
 from console.errors import ConflictError
-from console.records import NAME_LENGTH, Record
+from console.records import NAME_LENGTH, Editable, Record
 from scheduler.config.setup import Document, Setup
 
 
-class Profile(Record):
+class Profile(Record, Editable):
     """A named history of one scheduler's config. It always has a revision."""
 
     name = models.CharField(max_length=NAME_LENGTH)

@@ -11,7 +11,7 @@ import scheduler
 from console.accounts.models import Role, User
 from console.accounts.roles import require_role
 from console.audit import services as audit
-from console.errors import ConflictError
+from console.errors import ConflictError, StaleError
 from console.packing import digest
 from console.profiles.models import Profile, Revision
 from console.records import checked_name
@@ -57,7 +57,8 @@ def save_revision(
     """Add a revision; if nothing changed, give back the latest.
 
     `base` is the revision that was the latest when the editing began. If another has been saved since, this raises
-    ConflictError, so that nobody undoes a colleague's change unawares.
+    StaleError, so that nobody undoes a colleague's change unawares. Without `base` it does so if the latest revision
+    is someone else's change.
     """
     require_role(actor, Role.EDITOR)
     setup = checked_setup(setup)
@@ -68,17 +69,29 @@ def save_revision(
         if latest.digest == digest(setup):
             return latest
         if base and base != latest:
-            raise ConflictError(f"{latest.author} has saved revision {latest.number} since you began.")
+            raise StaleError(f"{latest.author} has saved revision {latest.number} since you began.")
+        if not base and latest.number > 1 and latest.author != actor:
+            raise StaleError(f"{latest.author} has saved revision {latest.number}. Read it, and send it as `base`.")
         revision = _add_revision(actor, profile, latest.number + 1, setup, message)
         audit.record(actor, "revision.saved", revision, digest=revision.digest)
     return revision
 
 
 @transaction.atomic
-def update_profile(*, actor: User, profile: Profile, name: str, description: str) -> Profile:
+def update_profile(
+    *,
+    actor: User,
+    profile: Profile,
+    name: str | None = None,
+    description: str | None = None,
+    resource_version: int | None = None,
+) -> Profile:
+    """None leaves a value as it is."""
     require_role(actor, Role.EDITOR)
+    profile.begin_edit(actor, resource_version)
     before = profile.name
-    profile.name, profile.description = checked_name(name), description
+    profile.name = before if name is None else checked_name(name)
+    profile.description = profile.description if description is None else description
     profile.save(update_fields=["name", "description"])
     audit.record(actor, "profile.changed", profile, name_before=before)
     return profile

@@ -11,11 +11,11 @@ import scheduler
 from console.accounts.models import Role
 from console.accounts.roles import SignedInRequest, require_role
 from console.pages.answers import attachment
-from console.pages.fields import DescribedForm, posted
+from console.pages.fields import posted
 from console.pages.paging import page_of, search_text
 from console.pages.refusals import shown_as_message, shown_in
 from console.profiles import exports, services
-from console.profiles.forms import DefaultForm, ImportForm
+from console.profiles.forms import DefaultForm, ImportForm, ProfileForm
 from console.profiles.masking import masked_setup
 from console.profiles.models import Profile, Revision
 from console.runs.models import Run
@@ -91,7 +91,7 @@ def download(request: SignedInRequest, pk: UUID, number: int) -> HttpResponse:
 def edit(request: SignedInRequest, pk: UUID) -> HttpResponse:
     require_role(request.user, Role.EDITOR)
     profile = get_object_or_404(Profile, pk=pk)
-    form = DescribedForm(posted(request), initial={"name": profile.name, "description": profile.description})
+    form = ProfileForm.of(profile, posted(request))
     if form.is_valid():
         with shown_in(form):
             return redirect(services.update_profile(actor=request.user, profile=profile, **form.cleaned_data))

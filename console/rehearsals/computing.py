@@ -9,7 +9,7 @@ from console.packing import pack
 from console.rehearsals.models import Batch, Drill, Glimpse, Verdict
 from console.work import queueing
 from console.work.claims import Claim
-from console.work.models import State
+from console.work.models import HELD, State
 from scheduler.errors import InputError
 from scheduler.model.result import NOT_BACK, UNDECIDED, Failure, outcome_by_job
 from scheduler.simulation.drilling import drill_targets, rehearse_failure
@@ -50,12 +50,16 @@ def rehearse(claim: Claim[Batch]) -> None:
             _verdict(drill, rehearse_failure(cluster, setup, target, nodes, scenario=plan, seed=drill.seed))
         )
     with transaction.atomic():
+        # The lock keeps two batches that end together from each counting the other as still to end.
+        queueing.same_row(drill).select_for_update(no_key=True).exists()
         claim.finish()
         Verdict.objects.bulk_create(verdicts)
+        # In the same transaction, since nothing else would send the next if this worker died.
+        queueing.send_some(drill.batches.all())
 
 
 def join(batch: str) -> None:
-    """Send the drill on if this batch was its last, or has failed. Were the message lost, the sweep would."""
+    """Send the drill on if this batch was its last, or has failed."""
     drill = Drill.objects.filter(batches__pk=batch, state=State.QUEUED).first()
     if drill and drill.batches.filter(state=State.FAILED).exists():
         queueing.cancel(drill.batches.all())
@@ -71,12 +75,17 @@ def _deal(claim: Claim[Drill]) -> None:
     if not targets:
         raise InputError("The snapshot has no ready node to fail.")
     size = min(-(-len(targets) // MOST_BATCHES), MOST_IN_A_BATCH)
-    batches = [Batch(drill=drill, targets=dict(targets[at : at + size])) for at in range(0, len(targets), size)]
+    batches = [
+        Batch(drill=drill, targets=dict(targets[at : at + size]), due=HELD) for at in range(0, len(targets), size)
+    ]
     with transaction.atomic():
         # Back in the queue, it takes up no worker while it waits.
-        claim.update(state=State.QUEUED, attempt=0, failures=len(targets), steps_total=len(targets))
-        for batch in Batch.objects.bulk_create(batches):
-            queueing.send(batch)
+        unclaimed = {"state": State.QUEUED, "attempt": 0, "interruptions": 0, "worker": ""}
+        claim.update(**unclaimed, failures=len(targets), steps_total=len(targets))
+        # That renewed the lease, which for a queued row says when it may start.
+        queueing.send(drill)
+        Batch.objects.bulk_create(batches)
+        queueing.send_some(drill.batches.all())
 
 
 def _verdict(drill: Drill, failure: Failure) -> Verdict:

@@ -12,7 +12,8 @@ from console.packing import unpack
 from console.profiles.models import Revision
 from console.runs.models import Run
 from console.scenarios.models import Scenario
-from console.work.models import ACTIVE, Lane, Work
+from console.work import queueing
+from console.work.models import ACTIVE, Lane, State, Work
 from scheduler.model.result import Failure, Moment
 
 FORMAT = 1
@@ -24,6 +25,7 @@ class Glimpse(Work):
     """The cluster at one moment of a run. A worker plays the run again up to then."""
 
     task = "rehearsals.glimpse"
+    user_field = "run__created_by"
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="glimpses")
     at = models.FloatField()
@@ -83,7 +85,9 @@ class Drill(Work):
 
     @property
     def is_ready(self) -> bool:
-        return not self.batches.filter(state__in=ACTIVE).exists()
+        """Once its batches have all ended, or one has failed."""
+        states = set(self.batches.values_list("state", flat=True))
+        return State.FAILED in states or states.isdisjoint(ACTIVE)
 
     @property
     def percent(self) -> int:
@@ -96,6 +100,7 @@ class Drill(Work):
 
 class Batch(Work):
     task = "rehearsals.batch"
+    user_field = "drill__created_by"
 
     drill = models.ForeignKey(Drill, models.CASCADE, related_name="batches")
     targets = models.JSONField()
@@ -103,6 +108,14 @@ class Batch(Work):
 
     def __str__(self) -> str:
         return ", ".join(self.targets)
+
+    @property
+    def alike(self) -> models.QuerySet["Batch"]:
+        return Batch.objects.filter(drill=self.drill_id)
+
+    @classmethod
+    def tidy(cls) -> None:
+        queueing.cancel(cls.objects.exclude(drill__state__in=ACTIVE))
 
 
 class Verdict(models.Model):

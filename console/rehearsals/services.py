@@ -89,5 +89,7 @@ def run_failure(*, actor: User, verdict: Verdict) -> Run:
     drill = verdict.drill
     text = scheduler.write_scenario(with_failure(drill.plan, verdict.target, verdict.nodes))
     name = f"{verdict.target} fails"[-NAME_LENGTH:]
-    scenario = Scenario.objects.filter(text=text).first() or create_scenario(actor=actor, name=name, text=text)
+    scenario = Scenario.objects.filter(text=text).first() or create_scenario(
+        actor=actor, name=name, text=text, snapshot=drill.snapshot
+    )
     return start_run(actor=actor, snapshot=drill.snapshot, revision=drill.revision, scenario=scenario, seed=drill.seed)

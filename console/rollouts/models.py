@@ -52,6 +52,7 @@ class ChangeRequest(Work):
     """
 
     task = "rollouts.prepare"
+    user_field = "requested_by"
 
     revision = models.ForeignKey(Revision, models.PROTECT, related_name="changes")
     identity = models.CharField(max_length=200, db_index=True)
@@ -196,10 +197,24 @@ class Approval(Record):
         return self.created + timedelta(days=settings.APPROVAL_DAYS)
 
 
+class RolloutQuerySet(models.QuerySet["Rollout"]):
+    def with_watch(self) -> "RolloutQuerySet":
+        """Adds `watched_until`, which is None once the watch has ended.
+
+        One query reads it together with `load`. Read later, it could say that the watch has ended beside a `load` from
+        before the last check, and a client would stop polling on that.
+        """
+        active = Check.objects.filter(rollout=models.OuterRef("pk"), state__in=ACTIVE)
+        return self.annotate(watched_until=models.Subquery(active.order_by("-due").values("due")[:1]))
+
+
 class Rollout(Work):
     """One attempt to write a change, or to put back what it replaced. It is done once written, and watched after."""
 
     task = "rollouts.write"
+    user_field = "started_by"
+    is_urgent = True
+    writes_to_cluster = True
 
     change = models.ForeignKey(ChangeRequest, models.PROTECT, related_name="rollouts")
     is_rollback = models.BooleanField()
@@ -213,6 +228,8 @@ class Rollout(Work):
     load = models.CharField(max_length=40, blank=True)
     """What the scheduler has been seen to make of it, from `confirming.Load`."""
     evidence = models.TextField(blank=True)
+
+    objects = RolloutQuerySet.as_manager()
 
     class Meta(Record.Meta):
         constraints = [
@@ -229,8 +246,7 @@ class Rollout(Work):
 
     @property
     def lane(self) -> Lane:
-        # A rollback must not wait for a weight search to end.
-        return Lane.PREVIEWS
+        return Lane.ROLLOUTS
 
     @property
     def side(self) -> Side:
@@ -245,18 +261,13 @@ class Rollout(Work):
         return self.load if self.is_done else self.state
 
     @property
-    def watched_until(self) -> datetime | None:
-        """None once the watch has ended."""
-        return self.checks.filter(state__in=ACTIVE).order_by("-due").values_list("due", flat=True).first()
-
-    @property
     def ended_checks(self) -> list["Check"]:
         """The latest, newest first."""
         return list(self.checks.filter(state__in=(State.DONE, State.FAILED)).order_by("-finished")[:CHECKS_SHOWN])
 
     @classmethod
     def tidy(cls) -> None:
-        """The sweep fails a rollout whose workers all died, and the audit log must show that too."""
+        """The sweep fails a rollout that ran out of attempts or time, and the audit log must show that too."""
         logged = Entry.objects.filter(subject_id=models.OuterRef("pk"), action__endswith=".failed")
         for rollout in cls.objects.filter(~models.Exists(logged), state=State.FAILED):
             audit.record(rollout.started_by, f"{rollout.noun}.failed", rollout, cause=rollout.error_cause)
@@ -267,9 +278,10 @@ class Rollout(Work):
 
 
 class Check(Work):
-    """One look at the cluster after a rollout. It waits, unsent, until it is due and the sweep sends it."""
+    """One look at the cluster after a rollout. It waits in the queue until it is due."""
 
     task = "rollouts.check"
+    user_field = "rollout__started_by"
 
     rollout = models.ForeignKey(Rollout, models.PROTECT, related_name="checks")
     load = models.CharField(max_length=40, blank=True)
@@ -284,3 +296,12 @@ class Check(Work):
 
     def __str__(self) -> str:
         return f"A check of {self.rollout}"
+
+    @property
+    def lane(self) -> Lane:
+        return Lane.ROLLOUTS
+
+    @property
+    def is_ready(self) -> bool:
+        """One at a time, so that the checks of a cluster that does not answer cannot take every worker."""
+        return not Check.objects.filter(rollout=self.rollout_id, state=State.RUNNING).exists()

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TypeVar
 
 import msgspec
+from django.db import transaction
 
 import scheduler
 from console.celery import app
@@ -124,14 +125,15 @@ def _done(claim: Claim[ChangeRequest], row: W, what: str) -> W:
     return row
 
 
+@transaction.atomic
 def _live_revision(change: ChangeRequest, setup: Setup) -> Revision:
     """A run is of a revision. If none holds the live config, a profile that follows the cluster gets one."""
     if revision := Revision.objects.filter(digest=digest(setup)).order_by("created").first():
         return revision
     actor, message = change.requested_by, f"Live when {change.revision} was requested"
     name = f"Live {setup.scheduler} on {change.cluster_name}"[:NAME_LENGTH].strip()
-    if profile := Profile.objects.filter(name=name, scheduler=setup.scheduler).first():
-        return save_revision(actor=actor, profile=profile, setup=setup, message=message)
+    if profile := Profile.objects.select_for_update().filter(name=name, scheduler=setup.scheduler).first():
+        return save_revision(actor=actor, profile=profile, setup=setup, message=message, base=profile.latest)
     return create_profile(actor=actor, name=name, setup=setup, message=message).latest
 
 

@@ -13,6 +13,7 @@ from console.clusters.models import Cluster
 from console.errors import ConflictError
 from console.live.errors import ClusterError, OtherClusterError
 from console.live.targets import writing
+from console.packing import digest
 from console.profiles.models import Revision
 from console.rollouts import validity
 from console.rollouts.concerns import concerns
@@ -89,8 +90,14 @@ def is_own_work(actor: User, change: ChangeRequest) -> bool:
     return actor.pk in (change.requested_by_id, change.revision.author_id)
 
 
-def approve(*, actor: User, change: ChangeRequest, acknowledged: Collection[str] = (), text: str = "") -> Approval:
-    """`acknowledged` must hold the id of each of its `concerns`."""
+def evidence_digest(change: ChangeRequest) -> str:
+    return digest([change.seal, sorted(map(str, change.studies.values_list("pk", flat=True)))])
+
+
+def approve(
+    *, actor: User, change: ChangeRequest, acknowledged: Collection[str] = (), text: str = "", seen: str | None = None
+) -> Approval:
+    """`acknowledged` must hold the id of each of its `concerns`. `seen` is the `evidence_digest` that a page showed."""
     require_role(actor, Role.APPROVER)
     own_work, text = is_own_work(actor, change), _checked_text(text, "text")
     if own_work and not settings.SELF_APPROVAL:
@@ -106,6 +113,8 @@ def approve(*, actor: User, change: ChangeRequest, acknowledged: Collection[str]
     with transaction.atomic():
         if locked(change).stage != Stage.OPEN:
             raise _not_now(change, "approved")
+        if seen not in (None, evidence_digest(change)):
+            raise ConflictError("The evidence has changed since you opened this page. Read it, and approve again.")
         points = concerns(change)
         if missed := [each for each in points if each.id not in acknowledged]:
             raise InputError(f"Acknowledge each point first. This one is left: {missed[0].text}", place="acknowledged")

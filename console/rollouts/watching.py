@@ -58,11 +58,15 @@ def _placements(run: Run | None) -> Mapping[str, str | None]:
 def sample(connection: Connection, rollout: Rollout) -> dict[str, Any] | None:
     """For `Rollout.before`. To miss it is no reason to hold up a rollback."""
     plan, placements = rollout.change.plan, _placements(predicted_by(rollout))
+    pauses = connection.pauses
+    connection.pauses = () if rollout.is_rollback else pauses
     try:
         restarts = {_key(each): each.restarts for each in confirming.processes(connection, plan)}
         return {"restarts": restarts, "pending": len(confirming.waiting_pods(connection, plan, placements))}
     except ClusterError:
         return None
+    finally:
+        connection.pauses = pauses
 
 
 def check(claim: Claim[Check]) -> None:

@@ -14,8 +14,9 @@ from console.work.models import State
 
 
 def last_ground(profile: UUID) -> dict[str, Any]:
-    """The snapshot and scenario that a profile last ran on, if it has run."""
-    return dict(Run.objects.filter(revision__profile=profile).values("snapshot", "scenario").first() or {})
+    """The snapshot, scenario and seed that a profile last ran on, if it has run."""
+    runs = Run.objects.filter(revision__profile=profile, snapshot__state=State.DONE)
+    return dict(runs.values("snapshot", "scenario", "seed").first() or {})
 
 
 def suggested(request: HttpRequest) -> dict[str, Any]:
@@ -23,6 +24,9 @@ def suggested(request: HttpRequest) -> dict[str, Any]:
     asked: dict[str, Any] = request.GET.dict()
     runs = Run.objects.filter(snapshot__state=State.DONE)
     with suppress(forms.ValidationError):
+        if asked.get("scenario") and "snapshot" not in asked:
+            own = Scenario.objects.filter(pk=asked["scenario"], snapshot__state=State.DONE)
+            asked |= own.values("snapshot").first() or {}
         if "snapshot" in asked:
             runs = runs.filter(snapshot=asked["snapshot"])
         if "revision" in asked:
@@ -78,7 +82,7 @@ class TuningForm(GroundForm):
 
     revision = forms.IntegerField(required=False, min_value=1)
     draft = forms.UUIDField(required=False)
-    """A preview, whose setup the page begins with."""
+    """A preview, whose setup the page begins with or, if the user has a draft, offers."""
 
 
 class MomentForm(forms.Form):

@@ -104,6 +104,12 @@ class Run(Work):
         return not self.snapshot.is_active
 
     @property
+    def alike(self) -> models.QuerySet["Run"]:
+        return Run.objects.filter(
+            snapshot=self.snapshot_id, revision=self.revision_id, scenario_text=self.scenario_text
+        )
+
+    @property
     def setup(self) -> Setup:
         return msgspec.convert(self.draft, Setup) if self.is_preview else self.revision.setup
 
@@ -128,6 +134,7 @@ class Inquiry(Work):
     """Why one pod of a run went to its node, or to none. A worker answers, since it has the snapshot parsed."""
 
     task = "runs.explain"
+    user_field = "run__created_by"
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="inquiries")
     pod = models.TextField()

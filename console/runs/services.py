@@ -1,4 +1,4 @@
-"""Asking for runs, previews and explanations. Each gives back a row at once; `queueing.wait` waits for its answer."""
+"""Asking for runs, previews and explanations. Each gives back a row at once; `waiting.wait` waits for its answer."""
 
 import math
 

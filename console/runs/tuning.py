@@ -1,45 +1,17 @@
-"""The tuning page's draft: what one move does to it, and how its controls are laid out."""
+"""How the tuning page lays out its controls."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from uuid import UUID
 
-import msgspec
 from django.urls import reverse
 
-import scheduler
+from console.drafts.state import Entry
 from console.runs.models import Run
 from scheduler.config.controls import Control, Value
-from scheduler.config.setup import Setup
-from scheduler.model.cluster import Cluster
 
 FIRST_SECTION = "Weights"
 PACKING_PLUGINS = ("binpack", "NodeResourcesFit")
 """They decide between packing and spreading, which is what most people come to tune, so they lead."""
-
-
-class Move(msgspec.Struct, kw_only=True):
-    """What the page sends: the draft as it stands, and what the user has done to it since."""
-
-    page: str
-    revision: int
-    snapshot: UUID
-    scenario: UUID | None = None
-    seed: int = 0
-    setup: Setup
-    preset: str = ""
-    changes: dict[str, Value] = {}
-
-    def applied(self, cluster: Cluster) -> Setup:
-        setup = scheduler.apply_preset(self.setup, self.preset, cluster) if self.preset else self.setup
-        return scheduler.edit(setup, self.changes, cluster) if self.changes else setup
-
-
-class Save(msgspec.Struct, kw_only=True):
-    base: int
-    """The number of the revision that was the latest when the page was opened."""
-    setup: Setup
-    message: str = ""
 
 
 @dataclass
@@ -47,6 +19,12 @@ class Row:
     control: Control
     saved: Value
     """Its value in the saved revision."""
+    entry: Entry | None = None
+
+    @property
+    def value(self) -> Value:
+        """What the user gave it, even if that was refused."""
+        return self.entry.value if self.entry else self.control.value
 
     @property
     def is_changed(self) -> bool:
@@ -54,11 +32,15 @@ class Row:
 
     @property
     def text(self) -> str:
-        return _written(self.control.value)
+        return written(self.value)
+
+    @property
+    def used_text(self) -> str:
+        return written(self.control.value) or "not set"
 
     @property
     def saved_text(self) -> str:
-        return _written(self.saved) or "not set"
+        return written(self.saved) or "not set"
 
     @property
     def span(self) -> tuple[float, float]:
@@ -70,7 +52,7 @@ class Row:
     @property
     def unused(self) -> list[str]:
         """What an order could also hold."""
-        used = self.control.value if isinstance(self.control.value, list) else []
+        used = self.value if isinstance(self.value, list) else []
         return [choice for choice in self.control.choices if choice not in used]
 
 
@@ -86,6 +68,7 @@ class Section:
     name: str
     groups: dict[str, Group] = field(default_factory=dict)
     changed: int = 0
+    refused: int = 0
 
     @property
     def ordered(self) -> list[Group]:
@@ -96,16 +79,17 @@ class Section:
         return groups
 
 
-def sections(controls: Iterable[Control], saved: Iterable[Control]) -> list[Section]:
+def sections(controls: Iterable[Control], saved: Iterable[Control], entries: Mapping[str, Entry]) -> list[Section]:
     """In the engine's order, with the weights first."""
     saved_values = {control.id: control.value for control in saved}
     found: dict[str, Section] = {}
     for control in controls:
         section = found.setdefault(control.section, Section(control.section))
         group = section.groups.setdefault(control.group, Group(control.group))
-        row = Row(control, saved_values.get(control.id, control.default))
+        row = Row(control, saved_values.get(control.id, control.default), entries.get(control.id))
         (group.advanced if control.advanced else group.plain).append(row)
         section.changed += row.is_changed
+        section.refused += bool(row.entry and row.entry.error)
     return sorted(found.values(), key=lambda section: section.name != FIRST_SECTION)
 
 
@@ -121,7 +105,7 @@ def tuning_url(run: Run) -> str:
     return reverse("tune", args=[run.revision.profile_id], query={key: value for key, value in query.items() if value})
 
 
-def _written(value: Value) -> str:
+def written(value: Value) -> str:
     if isinstance(value, bool):
         return "on" if value else "off"
     if isinstance(value, list):

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from console.runs.views import lifecycle, result, tuning
+from console.runs.views import drafting, lifecycle, picture, result, tuning
 
 urlpatterns = [
     path("runs/", lifecycle.runs, name="runs"),
@@ -17,8 +17,9 @@ urlpatterns = [
     path("runs/<uuid:pk>/node/", result.node, name="run-node"),
     path("runs/<uuid:pk>/pod/", result.pod, name="run-pod"),
     path("runs/<uuid:pk>/download/", result.download, name="run-download"),
-    path("runs/<uuid:pk>/picture/", tuning.picture, name="tune-picture"),
+    path("runs/<uuid:pk>/picture/", picture.picture, name="tune-picture"),
+    path("runs/<uuid:pk>/picture/queues/", picture.queues, name="tune-queues"),
     path("profiles/<uuid:pk>/tune/", tuning.page, name="tune"),
-    path("profiles/<uuid:pk>/tune/move/", tuning.move, name="tune-move"),
-    path("profiles/<uuid:pk>/tune/save/", tuning.save, name="tune-save"),
+    path("profiles/<uuid:pk>/tune/move/", drafting.move, name="tune-move"),
+    path("profiles/<uuid:pk>/tune/save/", drafting.save, name="tune-save"),
 ]

@@ -1,7 +1,6 @@
 """The forms of the steps that happen over time."""
 
-import re
-from collections import Counter
+from typing import Any, get_args
 
 import yaml
 from django import forms
@@ -10,17 +9,20 @@ from msgspec import structs
 from console.clusters.contents import cluster_of
 from console.clusters.models import Snapshot
 from console.pages.fields import CodeField
-from console.scenarios.forms import DurationField, StepForm, with_events, workload_choice
+from console.scenarios import offers
+from console.scenarios.editing import ScenarioText
+from console.scenarios.fields import DurationField, SuggestingField, suggest
+from console.scenarios.step_form import StepForm, event_of, with_events
+from console.scenarios.steps import Step
 from console.texts import check_text, read_text
 from scheduler.errors import InputError
-from scheduler.snapshot.events import Action, Fault, TimedEvent
+from scheduler.snapshot.decoding import parse_documents
+from scheduler.snapshot.events import Action, Fault, NodeAction, PodAction, TimedEvent
 from scheduler.snapshot.job_traces import read_jobs
 from scheduler.snapshot.scenario import Scenario
-from scheduler.snapshot.targets import faulty_resource, nodes_named
+from scheduler.snapshot.targets import faulty_resource
 from scheduler.snapshot.yaml_scalars import Dumper
 
-# Labels by which nodes share their fate.
-_DOMAIN = re.compile(r"zone|region|rack|pool|superpod|nodegroup", re.IGNORECASE)
 _UNDOING: dict[str, Action] = {"fail": "recover", "cordon": "uncordon", "drain": "uncordon", "fault": "recover"}
 
 
@@ -56,22 +58,24 @@ class NodeEventForm(StepForm):
     at = _time()
     lasts = DurationField("never", required=False, label="Back after", help_text="How long it lasts, such as 20m.")
 
-    def choices(self, snapshot: Snapshot) -> list[tuple[str, str]]:
-        nodes = cluster_of(snapshot).nodes
-        keys = {key for key in {key for node in nodes for key in node.labels} if _DOMAIN.search(key)}
-        sizes = Counter((key, node.labels[key]) for node in nodes for key in keys & node.labels.keys())
-        domains = [
-            (f"{key}={value}", f"{key.rpartition('/')[2]} {value} ({size:,} node{'s' * (size > 1)})")
-            for (key, value), size in sorted(sizes.items())
-        ]
-        singly = super().choices(snapshot)
+    @classmethod
+    def values_of(cls, step: Step, text: ScenarioText) -> dict[str, Any] | None:
+        event = event_of(step, *get_args(NodeAction))
+        return {"target": event.target, "action": event.action, "at": event.at} if event else None
+
+    def choices(self, snapshot: Snapshot) -> list[offers.Choice]:
+        singly, domains = offers.nodes(snapshot), offers.domains(snapshot)
         # Where the list will be cut short, the few domains come first.
         return singly + domains if len(singly) <= 50 else domains + singly
+
+    def label_of_unknown(self, name: str) -> str:
+        """A step may name nodes by any labels."""
+        return name if "=" in name and name == self.fields["target"].initial else super().label_of_unknown(name)
 
     def added_to(self, plan: Scenario) -> Scenario:
         data = self.cleaned_data
         event = TimedEvent(at=data["at"], action=data["action"], target=data["target"])
-        return with_events(plan, *_undone(event, data["lasts"]))
+        return with_events(plan, *_undone(event, data.get("lasts")))
 
 
 class DeviceFaultForm(StepForm):
@@ -81,23 +85,30 @@ class DeviceFaultForm(StepForm):
 
     target = forms.ChoiceField(label="Node")
     device = forms.IntegerField(initial=0, min_value=0, label="Device number")
+    resource = SuggestingField("Resource", help_text="Only for a node with several kinds of accelerator.")
     level = forms.ChoiceField(label="State", choices={"unhealthy": "Unhealthy", "subhealthy": "Sub-healthy (Ascend)"})
     at = _time()
     lasts = DurationField("never", required=False, label="Back after", help_text="How long it lasts, such as 20m.")
 
-    def choices(self, snapshot: Snapshot) -> list[tuple[str, str]]:
-        self._nodes = {node.name: node for node in cluster_of(snapshot).nodes}
-        return sorted(
-            (name, name) for name, node in self._nodes.items() if any("/" in each for each in node.allocatable)
-        )
+    @classmethod
+    def values_of(cls, step: Step, text: ScenarioText) -> dict[str, Any] | None:
+        if not (event := event_of(step, "fault")) or not (fault := event.fault) or len(fault.devices) > 1:
+            return None
+        values = {"device": fault.devices[0], "resource": fault.resource, "level": fault.level}
+        return values | {"target": event.target, "at": event.at}
+
+    def choices(self, snapshot: Snapshot) -> list[offers.Choice]:
+        suggest(self.fields["resource"], offers.extended_resources(snapshot))
+        return offers.nodes_with_devices(snapshot)
 
     def added_to(self, plan: Scenario) -> Scenario:
         data = self.cleaned_data
-        fault = Fault(devices=(data["device"],), level=data["level"])
-        for name in nodes_named(self._nodes, data["target"]):
-            faulty_resource(name, self._nodes[name].allocatable, fault)
+        fault = Fault(devices=(data["device"],), level=data["level"], resource=data["resource"])
+        for node in cluster_of(self.source).nodes if self.source else ():
+            if node.name == data["target"]:
+                faulty_resource(node.name, node.allocatable, fault)
         event = TimedEvent(at=data["at"], action="fault", target=data["target"], fault=fault)
-        return with_events(plan, *_undone(event, data["lasts"]))
+        return with_events(plan, *_undone(event, data.get("lasts")))
 
 
 class WorkloadEventForm(StepForm):
@@ -115,8 +126,19 @@ class WorkloadEventForm(StepForm):
     replicas = forms.IntegerField(required=False, min_value=0, label="Scaled to")
     at = _time()
 
-    def choices(self, snapshot: Snapshot) -> list[tuple[str, str]]:
-        return [workload_choice(workload) for workload in snapshot.summary["workloads"]]
+    @classmethod
+    def values_of(cls, step: Step, text: ScenarioText) -> dict[str, Any] | None:
+        if not (event := event_of(step, "scale", *get_args(PodAction))):
+            return None
+        replicas = event.replicas if event.action == "scale" else None
+        return {"workload": event.target, "action": event.action, "replicas": replicas, "at": event.at}
+
+    def choices(self, snapshot: Snapshot) -> list[offers.Choice]:
+        return offers.workloads(snapshot)
+
+    def label_of_unknown(self, name: str) -> str:
+        """A step may name a pod, or a workload that the scenario adds."""
+        return name if name == self.fields["workload"].initial else super().label_of_unknown(name)
 
     def added_to(self, plan: Scenario) -> Scenario:
         data = self.cleaned_data
@@ -133,6 +155,10 @@ class RestartForm(StepForm):
     purpose = "It forgets all that it held only in memory."
 
     at = _time()
+
+    @classmethod
+    def values_of(cls, step: Step, text: ScenarioText) -> dict[str, Any] | None:
+        return {"at": event.at} if (event := event_of(step, "restart")) else None
 
     def added_to(self, plan: Scenario) -> Scenario:
         return with_events(plan, TimedEvent(at=self.cleaned_data["at"], action="restart", target="scheduler"))
@@ -158,26 +184,46 @@ class DeschedulerForm(StepForm):
         help_text="A DeschedulerPolicy, in place of the choices above.",
     )
 
+    @classmethod
+    def values_of(cls, step: Step, text: ScenarioText) -> dict[str, Any] | None:
+        if step.field != "descheduler":
+            return None
+        policy = text.policy_text()
+        return (_choices_of(policy) or {"policy": policy}) | {"interval": text.plan.descheduler_interval}
+
     def added_to(self, plan: Scenario) -> Scenario:
         data = self.cleaned_data
         check_text(data["policy"], "pasted text")
         if data["interval"] is not None and data["interval"] < 1:
             raise InputError("It must be at least 1s.", place="interval")
-        text = data["policy"] if data["policy"].strip() else self._policy()
+        text = data["policy"] if data["policy"].strip() else _policy(data["strategy"], data["low"], data["high"])
+        if self.step and text == self.fields["policy"].initial:
+            text = self.step.value[0]
         return structs.replace(plan, descheduler=text, descheduler_interval=data["interval"])
 
-    def _policy(self) -> str:
-        data, name = self.cleaned_data, self.cleaned_data["strategy"]
-        arguments = {"thresholds": dict.fromkeys(("cpu", "memory"), data["low"])}
-        if name == "LowNodeUtilization":
-            arguments["targetThresholds"] = dict.fromkeys(("cpu", "memory"), data["high"])
-        profile = {
-            "name": "default",
-            "pluginConfig": [{"name": name, "args": arguments}],
-            "plugins": {"balance": {"enabled": [name]}},
-        }
-        policy = {"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy", "profiles": [profile]}
-        return yaml.dump(policy, Dumper=Dumper, sort_keys=False)
+
+def _policy(strategy: str, low: int, high: int) -> str:
+    arguments = {"thresholds": dict.fromkeys(("cpu", "memory"), low)}
+    if strategy == "LowNodeUtilization":
+        arguments["targetThresholds"] = dict.fromkeys(("cpu", "memory"), high)
+    profile = {
+        "name": "default",
+        "pluginConfig": [{"name": strategy, "args": arguments}],
+        "plugins": {"balance": {"enabled": [strategy]}},
+    }
+    policy = {"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy", "profiles": [profile]}
+    return yaml.dump(policy, Dumper=Dumper, sort_keys=False)
+
+
+def _choices_of(policy: str) -> dict[str, Any] | None:
+    """Those from which the form writes just this policy."""
+    try:
+        plugin = parse_documents(policy, "")[0]["profiles"][0]["pluginConfig"][0]
+        low, high = plugin["args"]["thresholds"]["cpu"], plugin["args"].get("targetThresholds", {}).get("cpu", 65)
+        choices = {"strategy": plugin["name"], "low": int(low), "high": int(high)}
+    except (InputError, LookupError, TypeError, ValueError):
+        return None
+    return choices if _policy(**choices) == policy else None
 
 
 class TraceForm(StepForm):
@@ -185,15 +231,24 @@ class TraceForm(StepForm):
     purpose = "Jobs from a CSV file, for waiting times and makespan."
 
     file = forms.FileField(
+        required=False,
         label="CSV file",
         help_text="A row for each job. Columns: arrival and duration, and any of name, namespace, queue, pods, "
         "min_available, priority_class, tolerations, node_selector, and cpu, memory and gpu for each pod.",
     )
+    text = CodeField(required=False, rows=8, label="Or its text", help_text="A file replaces it.")
+
+    @classmethod
+    def values_of(cls, step: Step, text: ScenarioText) -> dict[str, Any] | None:
+        return {"text": step.value} if step.field == "trace" else None
 
     def added_to(self, plan: Scenario) -> Scenario:
-        file = self.cleaned_data["file"]
-        text = read_text(file.name, file)
-        read_jobs(text, file.name)
+        file, text = self.cleaned_data["file"], self.cleaned_data["text"]
+        if not file and not text.strip():
+            raise InputError("Choose a file, or paste its text.", place="file")
+        name, text = (file.name, read_text(file.name, file)) if file else ("pasted text", text)
+        check_text(text, name)
+        read_jobs(text, name)
         return structs.replace(plan, trace=text)
 
 
@@ -204,5 +259,15 @@ class ClockForm(StepForm):
     until = DurationField("30m", required=False, label="Stop after", help_text="Otherwise it runs until it settles.")
     startup = DurationField("0s", required=False, label="Pods are ready after", help_text="From being bound.")
 
+    @classmethod
+    def values_of(cls, step: Step, text: ScenarioText) -> dict[str, Any] | None:
+        return {step.field: step.value} if step.field in ("until", "startup") else None
+
+    def edit(self, step: Step, values: dict[str, Any]) -> None:
+        """Each of the two is a step of its own."""
+        super().edit(step, values)
+        del self.fields["startup" if step.field == "until" else "until"]
+
     def added_to(self, plan: Scenario) -> Scenario:
-        return structs.replace(plan, **{name: each for name, each in self.cleaned_data.items() if each is not None})
+        times = {name: self.cleaned_data.get(name) for name in ("until", "startup")}
+        return structs.replace(plan, **{name: seconds for name, seconds in times.items() if seconds is not None})

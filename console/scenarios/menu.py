@@ -1,11 +1,14 @@
 """The steps that a scenario can be given. A new kind of step is one form and one line here."""
 
-from console.scenarios import event_forms, forms
+from console.scenarios import event_forms, forms, workload_forms
+from console.scenarios.editing import ScenarioText
+from console.scenarios.step_form import StepForm
+from console.scenarios.steps import Step
 
-MENUS: dict[str, dict[str, type[forms.StepForm]]] = {
+MENUS: dict[str, dict[str, type[StepForm]]] = {
     "Workloads and nodes": {
-        "workload": forms.WorkloadForm,
-        "manifests": forms.ManifestForm,
+        "workload": workload_forms.WorkloadForm,
+        "manifests": workload_forms.ManifestForm,
         "clone": forms.CloneForm,
         "afresh": forms.AfreshForm,
         "add-nodes": forms.AddNodesForm,
@@ -23,3 +26,8 @@ MENUS: dict[str, dict[str, type[forms.StepForm]]] = {
     },
 }
 STEPS = {slug: form for steps in MENUS.values() for slug, form in steps.items()}
+
+
+def form_for(step: Step, text: ScenarioText) -> str | None:
+    """The slug of the first form that can edit a step."""
+    return next((slug for slug, form in STEPS.items() if form.values_of(step, text) is not None), None)

@@ -2,16 +2,19 @@ from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
-from console.records import NAME_LENGTH, Record
+from console.clusters.models import Snapshot
+from console.records import NAME_LENGTH, Editable, Record
 from console.scenarios.redaction import redacted_scenario
 
 
-class Scenario(Record):
+class Scenario(Record, Editable):
     """What to do to a snapshot, as YAML. It may be edited, since each run keeps the text that it ran."""
 
     name = models.CharField(max_length=NAME_LENGTH)
     description = models.TextField(blank=True)
     text = models.TextField()
+    snapshot = models.ForeignKey(Snapshot, models.SET_NULL, null=True, blank=True, related_name="scenarios")
+    """The snapshot that it is for, whose names its forms offer. It can be run on any other."""
     example = models.SlugField(blank=True)
     """The example that it came from, if any."""
     updated = models.DateTimeField(auto_now=True)

@@ -1,12 +1,14 @@
-"""A scenario as a list of steps in words, each of which can be taken out."""
+"""A scenario as a list of steps in words, each of which can be changed or taken out."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import structs
 
 from console.errors import ConflictError
+from console.packing import digest
 from console.pages import units
 from scheduler.model.cluster import Manifest
 from scheduler.model.durations import format_duration
@@ -22,11 +24,11 @@ class Step(NamedTuple):
     position: int
     verb: str
     subject: str
-
-    @property
-    def key(self) -> str:
-        """Its place and its words, so that a stale page cannot remove another step."""
-        return f"{self.field} {self.position} {self.subject}"
+    value: Any
+    content: str
+    """A digest of all that it holds."""
+    key: str
+    """It names the step wherever it moves, but not once it is changed, nor among more or fewer equal steps."""
 
 
 def steps(plan: Scenario) -> Iterator[Step]:
@@ -53,24 +55,43 @@ def steps(plan: Scenario) -> Iterator[Step]:
         "until": [] if plan.until is None else [("Stop", f"after {format_duration(plan.until)}")],
     }
     for field, rows in described.items():
-        yield from (Step(field, position, *row) for position, row in enumerate(rows))
+        values = _values(plan, field) if rows else []
+        contents = [digest([field, value])[:16] for value in values]
+        equal, seen = Counter(contents), Counter[str]()
+        for position, (row, value, content) in enumerate(zip(rows, values, contents, strict=True)):
+            seen[content] += 1
+            yield Step(field, position, *row, value, content, f"{content}-{seen[content]}-{equal[content]}")
 
 
-def without(plan: Scenario, wanted: str) -> Scenario:
-    step = next((step for step in steps(plan) if step.key == wanted), None)
-    if step is None:
-        raise ConflictError("The scenario has changed, and no longer has that step.")
-    held = getattr(plan, step.field)
-    rest: object
+def step_of(plan: Scenario, key: str) -> Step:
+    if step := next((step for step in steps(plan) if step.key == key), None):
+        return step
+    raise ConflictError("That step has been changed or removed since the page was opened.")
+
+
+def without(plan: Scenario, step: Step) -> Scenario:
+    return replaced(plan, step, Scenario())
+
+
+def replaced(plan: Scenario, step: Step, new: Scenario) -> Scenario:
+    """With what `new` has in the step's field, in the step's place."""
     if step.field == "descheduler":
-        return structs.replace(plan, descheduler="", descheduler_interval=None)
-    if step.field in ("until", "startup", "trace"):
-        rest = getattr(Scenario(), step.field)
-    elif step.field == "usage":
-        rest = dict(item for position, item in enumerate(held.items()) if position != step.position)
-    else:
-        rest = () if held == "all" else held[: step.position] + held[step.position + 1 :]
-    return structs.replace(plan, **{step.field: rest})
+        return structs.replace(plan, descheduler=new.descheduler, descheduler_interval=new.descheduler_interval)
+    held, given = getattr(plan, step.field), getattr(new, step.field)
+    if step.field in ("until", "startup", "trace") or "all" in (held, given):
+        return structs.replace(plan, **{step.field: given})
+    items = _values(plan, step.field)
+    del items[step.position]
+    added = [item for item in _values(new, step.field) if not (isinstance(item, str) and item in items)]
+    items[step.position : step.position] = added
+    return structs.replace(plan, **{step.field: dict(items) | given if step.field == "usage" else tuple(items)})
+
+
+def _values(plan: Scenario, field: str) -> list[Any]:
+    held = getattr(plan, field)
+    if field == "descheduler":
+        return [(held, plan.descheduler_interval)]
+    return list(held.items()) if field == "usage" else list(held) if isinstance(held, tuple) else [held]
 
 
 def _title(manifest: Manifest) -> str:

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 
+from django.conf import settings
 from django.db import Error
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
+from console.work import messages
 from console.work.presence import lanes_up
 
 Handler = Callable[[HttpRequest], HttpResponse]
@@ -28,5 +30,7 @@ def _health(*, workers_count: bool) -> HttpResponse:
         parts = {"web": True, "database": True, **{f"{lane}_worker": up for lane, up in lanes_up().items()}}
     except Error:
         parts = {"web": True, "database": False}
+    if workers_count:
+        parts["broker"] = messages.redis_answers() if settings.REDIS_URL else parts["database"]
     well = all(parts.values()) if workers_count else parts["database"]
     return JsonResponse(parts, status=200 if well else 503)

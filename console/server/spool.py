@@ -6,6 +6,7 @@ Both waitress and Django put a large request in a temporary file, and a raw dump
 import io
 import os
 import tempfile
+from contextlib import suppress
 from typing import Any
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
@@ -13,6 +14,8 @@ from django.core.files.uploadedfile import UploadedFile
 from django.core.files.uploadhandler import FileUploadHandler
 
 BLOCK_BYTES = 16
+MEMORY_BYTES = 2**18
+"""A spool this small stays in memory, so that a form or a deletion needs no room on the disk."""
 
 
 class Spool(io.RawIOBase):
@@ -20,7 +23,7 @@ class Spool(io.RawIOBase):
 
     def __init__(self) -> None:
         self._key = algorithms.AES(os.urandom(32))
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._file = tempfile.SpooledTemporaryFile(MEMORY_BYTES)  # noqa: SIM115
 
     def readable(self) -> bool:
         return True
@@ -35,7 +38,14 @@ class Spool(io.RawIOBase):
         return self._file.seek(offset, whence)
 
     def write(self, data: Any) -> int:
-        return self._file.write(self._crypt(self._file.seek(0, os.SEEK_END), data))
+        try:
+            written = self._file.write(self._crypt(self._file.seek(0, os.SEEK_END), data))
+            self._file.flush()
+        except OSError:
+            # It is of no use with a gap in it, and a full disk needs the room at once.
+            self.close()
+            raise
+        return written
 
     def readinto(self, buffer: Any) -> int:
         plain = self._crypt(self._file.tell(), self._file.read(len(buffer)))
@@ -43,7 +53,9 @@ class Spool(io.RawIOBase):
         return len(plain)
 
     def close(self) -> None:
-        self._file.close()
+        # Closing tries again to write what found no room, and closes the file even so.
+        with suppress(OSError):
+            self._file.close()
         super().close()
 
     def _crypt(self, position: int, data: bytes) -> bytes:

@@ -3,11 +3,10 @@
 import logging
 import signal
 import socket
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable
+from typing import NoReturn
 
 from django.conf import settings
 from django.contrib.sessions.backends.db import SessionStore
@@ -15,87 +14,72 @@ from django.db import Error, connection
 from django.urls import reverse
 
 from console.accounts.services import setup_token
+from console.postgresql.base import limit_waits
+from console.repeats import receipts
 from console.server import web
 from console.server.migrating import migrate
+from console.server.pools import Pools
 from console.work import sweep
-from console.work.claims import worker_name
 
 logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.25
-SWEEP_SECONDS = 2
+DISPATCH_SECONDS = 0.5
 TIDY_SECONDS = 60
-RESTART_SECONDS = 2
-"""The least time between two starts of one worker, so that one that cannot start does not spin."""
 
 
-class WorkerProcess:
-    def __init__(self, lane: str) -> None:
-        self.lane = lane
-        self._start()
-
-    def revive(self) -> None:
-        status = self._process.poll()
-        if status is not None and time.monotonic() - self._started >= RESTART_SECONDS:
-            logger.warning("A worker (%s) ended with status %d. Starting another.", self.lane, status)
-            self.stop()
-            self._start()
-
-    def stop(self) -> None:
-        """There is no need to wait for its work: the rows go back in the queue."""
-        with self._process:
-            self._process.kill()
-        _try(lambda: sweep.release(worker_name(self._process.pid)))
-
-    def _start(self) -> None:
-        self._started = time.monotonic()
-        # In its own session a worker does not hear Ctrl-C, which Celery would answer by finishing its task first.
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "console.server.worker", self.lane],
-            stdin=subprocess.PIPE,
-            start_new_session=True,
-        )
-
-
-def serve(listener: socket.socket | None, lanes: list[str]) -> None:
+def serve(listener: socket.socket | None, workers: int, preview_workers: int) -> None:
     """Run until SIGINT, SIGTERM or SIGHUP."""
     migrate()
+    limit_waits()
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: stopping.set())
-    workers = [WorkerProcess(lane) for lane in lanes]
+    pools = Pools(workers, preview_workers)
     try:
+        pools.maintain()
         if listener:
             # First, so that whoever finds the server healthy finds the link too. Early callers wait on the listener.
             _greet(listener)
             web.start(listener)
-        _supervise(workers, stopping)
-    finally:
-        for worker in workers:
-            worker.stop()
-
-
-def _supervise(workers: list[WorkerProcess], stopping: threading.Event) -> None:
-    chores = {sweep.sweep: SWEEP_SECONDS, sweep.tidy: TIDY_SECONDS, SessionStore.clear_expired: TIDY_SECONDS}
-    due = dict.fromkeys(chores, 0.0)
-    while not stopping.is_set():
-        for worker in workers:
-            worker.revive()
+        connection.close()
+        # Each has a thread, and this one asks neither database nor broker, so that a wait for those stalls no other.
+        chores: dict[Callable[[], None], float] = {sweep.Sweeper().sweep: sweep.SWEEP_SECONDS, _tidy: TIDY_SECONDS}
+        if workers or preview_workers:
+            chores[pools.dispatch] = DISPATCH_SECONDS
         for chore, seconds in chores.items():
-            if time.monotonic() >= due[chore]:
-                _try(chore)
-                due[chore] = time.monotonic() + seconds
-        time.sleep(TICK_SECONDS)
+            threading.Thread(target=_repeat, args=(chore, seconds), daemon=True).start()
+        while not stopping.is_set():
+            pools.maintain()
+            time.sleep(TICK_SECONDS)
+    finally:
+        pools.stop()
+        _try(pools.release)
 
 
-def _try(chore: Callable[[], None]) -> None:
+def _tidy() -> None:
+    sweep.tidy()
+    receipts.tidy()
+    SessionStore.clear_expired()
+    connection.close()
+
+
+def _repeat(chore: Callable[[], None], seconds: float) -> NoReturn:
+    while True:
+        time.sleep(seconds if _try(chore) else max(seconds, sweep.SWEEP_SECONDS))
+
+
+def _try(chore: Callable[[], None]) -> bool:
     try:
         chore()
     except Error as error:
         logger.warning("The database did not answer: %s", error)
         connection.close()
     except Exception:
-        logger.exception("The sweep failed")
+        logger.exception("The supervisor's %s failed", chore.__name__)
+    else:
+        return True
+    return False
 
 
 def _greet(listener: socket.socket) -> None:

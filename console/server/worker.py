@@ -1,15 +1,32 @@
 """One Celery worker process, for the lane that its argument names. The supervisor starts it."""
 
+import logging
 import os
+import signal
 import sys
 import threading
 import warnings
+from contextlib import suppress
 
 import django
 from celery.exceptions import SecurityWarning
 from celery.signals import setup_logging, worker_ready
+from celery.worker.consumer import Consumer
+from kombu import Connection
 
 from console.celery import app
+
+logger = logging.getLogger(__name__)
+
+
+class ReconnectingConsumer(Consumer):
+    def ensure_connected(self, conn: Connection) -> Connection:
+        """Celery's own waits ever longer between attempts, up to 30 seconds, and has no setting for that."""
+
+        def complain(error: Exception, interval: float) -> None:
+            logger.warning("The broker did not answer: %s", error)
+
+        return conn.ensure_connection(complain, interval_start=2, interval_step=0, interval_max=2)
 
 
 def main(lane: str) -> None:
@@ -19,10 +36,20 @@ def main(lane: str) -> None:
     # Its warning about root advises an option that `serve` lacks, against pickles, which no worker accepts.
     warnings.simplefilter("ignore", SecurityWarning)
     django.setup()
-    from console.work.presence import keep_announcing  # Models load only after Django's set-up.
+    # Models load only after Django's set-up.
+    from console.postgresql.base import limit_waits
+    from console.server.watchdog import Watchdog
+    from console.work.models import Lane
 
-    announcer = threading.Thread(target=keep_announcing, args=(lane,), daemon=True)
-    worker_ready.connect(lambda **_: announcer.start(), weak=False)
+    @worker_ready.connect(weak=False)
+    def begin(**_: object) -> None:
+        # Celery would first finish the task, which lasts for as long as there are rows.
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, signal.SIG_DFL)
+        Watchdog(Lane(lane)).start()
+
+    limit_waits()
+    app.conf.worker_consumer = ReconnectingConsumer
     # With a receiver here, Celery leaves Django's logging as it is.
     setup_logging.connect(lambda **_: None, weak=False)
     # The solo pool runs tasks in this very process, so that its parsed snapshots last and nothing outlives it.
@@ -32,7 +59,8 @@ def main(lane: str) -> None:
 
 def _end_with_supervisor() -> None:
     """The supervisor holds the other end of standard input, which closes however it dies."""
-    os.read(sys.stdin.fileno(), 1)
+    with suppress(ConnectionError):
+        os.read(sys.stdin.fileno(), 1)
     os._exit(0)
 
 

@@ -15,10 +15,12 @@ django_stubs_ext.monkeypatch()
 INSTALLED_APPS = [
     "console.audit",
     "console.accounts",
+    "console.repeats",
     "console.work",
     "console.profiles",
     "console.clusters",
     "console.scenarios",
+    "console.drafts",
     "console.runs",
     "console.rehearsals",
     "console.advice",
@@ -45,6 +47,7 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "console.server.health.health_middleware",
+    "console.server.faults.api_middleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -54,13 +57,15 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "console.server.rate.rate_middleware",
     # Every view needs a signed-in user, unless it is marked `login_not_required`.
-    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "console.accounts.middleware.SignInMiddleware",
+    "console.repeats.middleware.RepeatMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "axes.middleware.AxesMiddleware",
     "console.profiles.middleware.masking_middleware",
+    "console.pages.middleware.not_allowed_middleware",
 ]
 
 ROOT_URLCONF = "console.urls"

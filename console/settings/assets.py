@@ -3,7 +3,7 @@
 from importlib.resources import files
 from pathlib import Path
 
-ASSET_APPS = ["django_htmx", "bootstrap"]
+ASSET_APPS = ["django_htmx", "bootstrap", "django_ace"]
 
 _package = Path(__file__).parent.parent
 

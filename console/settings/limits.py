@@ -12,4 +12,10 @@ REQUESTS_PER_MINUTE: int = int(number("WEIGHBRIDGE_REQUESTS_PER_MINUTE", 3000))
 
 LEASE_SECONDS: float = number("WEIGHBRIDGE_LEASE_SECONDS", 60)
 MAX_ATTEMPTS = 3
+WORK_SECONDS: float = number("WEIGHBRIDGE_WORK_SECONDS", 3600)
+"""For one attempt at one row. 0 is no limit."""
+STUDY_SECONDS: float = number("WEIGHBRIDGE_STUDY_SECONDS", 24 * 3600)
+"""For a whole study or drill. 0 is no limit."""
+DATABASE_SECONDS: float = number("WEIGHBRIDGE_DATABASE_SECONDS", 30)
+"""For PostgreSQL's answer to one statement. 0 is no limit."""
 PREVIEW_SECONDS = 3600

@@ -3,10 +3,11 @@ from typing import Any
 from django import forms
 
 from console.pages.fields import CodeField, NameForm
+from console.pages.versions import VersionedForm
 from console.runs.forms import RevisionChoice, RunForm
 from console.scenarios.models import Scenario
 from console.studies.models import Suite
-from console.studies.records import ASKED
+from console.studies.records import ASKED, USUAL_LIMITS
 from scheduler import limits
 from scheduler.analysis.comparison import DEFAULT_SEEDS
 from scheduler.analysis.goals import DEFAULT_TRIALS, Goal, read_limit
@@ -14,7 +15,6 @@ from scheduler.errors import InputError
 from scheduler.simulation.metrics import METRICS
 
 _METRICS = [(name, f"{metric.label} ({metric.better})") for name, metric in METRICS.items()]
-_USUAL_LIMITS = ("pods_pending", "gangs_pending", "evictions", "nodes_used", "busiest_node_share", "busiest_zone_share")
 
 
 def _inflate() -> forms.FloatField:
@@ -58,7 +58,7 @@ class SearchForm(RunForm):
         help_text="With two, the search shows their trade-off.",
     )
     keep = forms.MultipleChoiceField(
-        choices=[(name, METRICS[name].label) for name in _USUAL_LIMITS],
+        choices=[(name, METRICS[name].label) for name in USUAL_LIMITS],
         required=False,
         initial=["pods_pending"],
         widget=forms.CheckboxSelectMultiple,
@@ -105,7 +105,7 @@ class CapacityForm(RunForm):
     field_order = ["asked", "name", "manifests", "snapshot", "revision"]
 
 
-class SuiteForm(NameForm):
+class SuiteForm(VersionedForm, NameForm):
     scenarios = forms.ModelMultipleChoiceField(
         Scenario.objects.defer("text").order_by("name"), widget=forms.CheckboxSelectMultiple
     )

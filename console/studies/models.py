@@ -1,4 +1,3 @@
-from datetime import UTC, datetime
 from functools import cached_property
 
 import msgspec
@@ -12,17 +11,14 @@ from console.clusters.models import Snapshot
 from console.errors import ConflictError
 from console.packing import unpack
 from console.profiles.models import Profile, Revision
-from console.records import NAME_LENGTH, Record
+from console.records import NAME_LENGTH, Editable, Record
 from console.scenarios.models import Scenario
 from console.scenarios.redaction import redacted_scenario
 from console.studies.records import FORMAT, StudyAnswer, StudyQuestion
 from console.work.models import ACTIVE, State, Work
 
-HELD = datetime(9000, 1, 1, tzinfo=UTC)
-"""When a run is due that its study has not yet let go, so that the sweep leaves it alone."""
 
-
-class Suite(Record):
+class Suite(Record, Editable):
     """The scenarios on which a profile must not get worse."""
 
     name = models.CharField(max_length=NAME_LENGTH)
@@ -126,6 +122,7 @@ class StudyRun(Work):
     """One setup on one seed. It lasts only until its round has been read."""
 
     task = "studies.sample"
+    user_field = "study__created_by"
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="runs")
     position = models.PositiveIntegerField()
@@ -138,6 +135,10 @@ class StudyRun(Work):
 
     def __str__(self) -> str:
         return f"run {self.position} of study {self.study_id}"
+
+    @property
+    def alike(self) -> models.QuerySet["StudyRun"]:
+        return StudyRun.objects.filter(study=self.study_id)
 
     @classmethod
     def tidy(cls) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from console.studies.records import Means
 from scheduler.analysis.comparison import Comparison
 from scheduler.analysis.differences import Difference
 from scheduler.analysis.tuning import Trial
@@ -61,6 +62,17 @@ def metric_rows(differences: Mapping[str, Difference]) -> list[MetricRow]:
     ]
 
 
+def unjudged_rows(metrics: Mapping[str, Means]) -> list[dict[str, str]]:
+    rows = []
+    for name, means in metrics.items():
+        if means.a or means.b or name == "pods_pending":
+            metric, ends = METRICS[name], dict.fromkeys((means.least, means.most))
+            change = " to ".join(metric.format(end, signed=True) for end in ends) if any(ends) else ""
+            figures = {"a": metric.format(means.a), "b": metric.format(means.b), "change": change}
+            rows.append({"label": metric.label, "unit": _unit(metric), **figures})
+    return rows
+
+
 def moved_rows(comparison: Comparison) -> list[tuple[str, int, int]]:
     names = {**comparison.moved, **comparison.moved_by_ties}
     return [(name, comparison.moved.get(name, 0), comparison.moved_by_ties.get(name, 0)) for name in names]
@@ -97,6 +109,10 @@ def scatter(trials: Sequence[Trial], objectives: Sequence[str], best: int) -> Sc
     )
 
 
+def _unit(metric: Metric) -> str:
+    return metric.unit if metric.unit in ("GPUs", "cores", "seconds") and metric.unit not in metric.label else ""
+
+
 def _row(metric: Metric, each: Difference) -> MetricRow:
     reach = 1.15 * max(abs(each.low), abs(each.high), 3 * each.margin)
     low, high = sorted(50 + 50 * metric.sign * value / reach for value in (each.low, each.high))
@@ -104,7 +120,7 @@ def _row(metric: Metric, each: Difference) -> MetricRow:
     marks = {"low": low, "high": high, "mean": (low + high) / 2, "band": 50 - band, "band_width": 2 * band}
     return MetricRow(
         label=metric.label,
-        unit=metric.unit if metric.unit in ("GPUs", "cores", "seconds") and metric.unit not in metric.label else "",
+        unit=_unit(metric),
         a=metric.format(each.a),
         b=metric.format(each.b),
         change=metric.format(each.change, signed=True) if each.change else "",

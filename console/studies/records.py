@@ -1,6 +1,7 @@
 """What a study stores of its question and its answer."""
 
 from typing import Literal
+from uuid import UUID
 
 from msgspec import Struct
 
@@ -21,6 +22,8 @@ ASKED: dict[Asked, str] = {
     "spare": "Which nodes could go?",
     "room": "Which jobs must move for a gang to fit?",
 }
+USUAL_LIMITS = ("pods_pending", "gangs_pending", "evictions", "nodes_used", "busiest_node_share", "busiest_zone_share")
+"""The metrics that the search's form offers to keep no worse than today."""
 
 
 class Case(Struct, frozen=True):
@@ -28,6 +31,8 @@ class Case(Struct, frozen=True):
 
     name: str = ""
     text: str = ""
+    scenario: UUID | None = None
+    """Its id, if that was recorded. It may have been edited or deleted since."""
 
 
 class StudyQuestion(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -48,10 +53,29 @@ class CaseComparison(Comparison, kw_only=True):
     scenario: str
 
 
+class Means(Struct, kw_only=True):
+    """A metric on each side, and the least and the most that it changed on any one seed."""
+
+    a: float
+    b: float
+    least: float
+    most: float
+
+
+class UnjudgedSeeds(Struct, kw_only=True):
+    """The seeds on which both sides had run when a comparison was cancelled."""
+
+    scenario: str
+    seeds: int
+    metrics: dict[str, Means]
+    unmodelled: list[str]
+
+
 class StudyAnswer(Struct, kw_only=True):
     """Only the fields of the study's kind are filled. `comparisons` and `trials` grow while it runs."""
 
     comparisons: list[CaseComparison] = []
+    unjudged: UnjudgedSeeds | None = None
     trials: list[Trial] = []
     tuning: Tuning | None = None
     """Its own list of trials is left empty."""

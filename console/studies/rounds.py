@@ -3,7 +3,7 @@
 Between rounds a study is *parked*: running, with no attempt and no worker. The last run to end queues it again. If
 that is lost, its lease runs out and the sweep queues it, so it then finds out for itself.
 
-Only a few of a round's runs are sent at a time. Other work on the lane thus waits for those, not for the study.
+Only a few of a round's runs are sent at a time. Its user's other work thus waits for those, not for the study.
 """
 
 from collections.abc import Sequence
@@ -13,13 +13,11 @@ from django.db import transaction
 from django.utils import timezone
 
 from console.packing import pack, unpack
-from console.studies.models import HELD, Study, StudyRun
-from console.work import presence, queueing
+from console.studies.models import Study, StudyRun
+from console.work import queueing
 from console.work.claims import Claim, ClaimLostError
-from console.work.models import ACTIVE, Lane, State
+from console.work.models import ACTIVE, HELD, State
 from scheduler.analysis.sampling import Probe, Sample
-
-_SENT_PER_WORKER = 2
 
 
 def gather(claim: Claim[Study]) -> list[Sample] | None:
@@ -66,7 +64,7 @@ def join(run: UUID | str) -> None:
     done = study.steps_before + study.runs.filter(state=State.DONE).count()
     if study.runs.filter(state__in=ACTIVE).exists() and not study.runs.filter(state=State.FAILED).exists():
         parked.update(steps_done=done, due=queueing.lease_end())
-        _send_some(study)
+        queueing.send_some(study.runs.all())
     elif parked.update(steps_done=done, state=State.QUEUED):
         queueing.send(study)
 
@@ -78,12 +76,5 @@ def _hold(claim: Claim[Study]) -> None:
 
 
 def _park(claim: Claim[Study], **fields: object) -> None:
-    claim.update(attempt=0, worker="", started=claim.row.started or timezone.now(), **fields)
-    _send_some(claim.row)
-
-
-def _send_some(study: Study) -> None:
-    workers = max(presence.present().filter(lane=Lane.LONG).count(), 1)
-    room = _SENT_PER_WORKER * workers - study.runs.filter(state__in=ACTIVE, due__lt=HELD).count()
-    for run in study.runs.filter(state=State.QUEUED, due=HELD).only("study")[: max(room, 0)]:
-        queueing.send(run)
+    claim.update(attempt=0, interruptions=0, worker="", started=claim.row.started or timezone.now(), **fields)
+    queueing.send_some(claim.row.runs.all())

@@ -1,4 +1,4 @@
-"""Asking for studies, and keeping suites. A study is given back at once; `queueing.wait` waits for its answer."""
+"""Asking for studies, and keeping suites. A study is given back at once; `waiting.wait` waits for its answer."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,8 @@ from console.accounts.roles import require_role
 from console.audit import services as audit
 from console.clusters.contents import cluster_of
 from console.clusters.models import Snapshot
-from console.errors import ConflictError
+from console.errors import ConflictError, StaleError
+from console.packing import pack
 from console.profiles.models import Profile, Revision
 from console.profiles.services import save_revision
 from console.records import NAME_LENGTH, checked_name
@@ -22,6 +23,7 @@ from console.scenarios.models import Scenario
 from console.scenarios.services import checked_scenario, create_scenario
 from console.studies.models import Kind, Study, Suite
 from console.studies.records import Asked, Case, StudyQuestion
+from console.studies.unfinished import unjudged_seeds
 from console.texts import check_text
 from console.work import queueing
 from console.work.models import ACTIVE
@@ -119,20 +121,25 @@ def repeat_run(*, actor: User, study: Study, index: int) -> Run:
     # The lock makes the second of two clicks wait, and then find the first one's scenario.
     Study.objects.select_for_update(no_key=True).filter(pk=study.pk).exists()
     scenario = Scenario.objects.filter(name=name, text=checked_scenario(cited.scenario, name)).first()
-    scenario = scenario or create_scenario(actor=actor, name=name, text=cited.scenario, description=study.headline)
+    scenario = scenario or create_scenario(
+        actor=actor, name=name, text=cited.scenario, description=study.headline, snapshot=study.snapshot
+    )
     seed = study.question.seed
     return start_run(actor=actor, snapshot=study.snapshot, revision=study.revision, scenario=scenario, seed=seed)
 
 
 @transaction.atomic
 def cancel_study(*, actor: User, study: Study) -> Study:
-    """What it has found so far stays."""
+    """What it has found so far stays. Of a comparison's unfinished scenario, that is its figures without verdicts."""
     require_role(actor, Role.EDITOR)
     if not queueing.cancel(queueing.same_row(study)):
         raise ConflictError("This study has already ended.")
+    study.refresh_from_db()
+    if study.kind == Kind.COMPARISON:
+        study.packed_answer = pack(msgspec.structs.replace(study.answer, unjudged=unjudged_seeds(study)))
+        study.save(update_fields=["packed_answer"])
     study.runs.all().delete()
     audit.record(actor, "study.cancelled", study)
-    study.refresh_from_db()
     return study
 
 
@@ -146,14 +153,20 @@ def delete_study(*, actor: User, study: Study) -> None:
         raise ConflictError("A change request cites this study, so it is kept.") from error
 
 
-def newer_revision(study: Study) -> Revision | None:
-    """The profile's latest, if it has changes that a trial of this search would undo."""
+def newer_revision(study: Study, user: User) -> Revision | None:
+    """The profile's latest, if a trial of this search would undo it. One's own earlier pick of a trial is no loss."""
     latest = study.revision.profile.latest
-    return None if latest == study.revision or str(latest.pk) in study.saved.values() else latest
+    is_own_pick = latest.author == user and str(latest.pk) in study.saved.values()
+    return None if latest.digest == study.revision.digest or is_own_pick else latest
 
 
-def save_trial(*, actor: User, study: Study, trial: int, replace_newer: bool = False) -> Revision:
-    """Make a point of a search, finished or not, the profile's latest revision."""
+def save_trial(
+    *, actor: User, study: Study, trial: int, base: Revision | None = None, replace_newer: bool = False
+) -> Revision:
+    """Make a point of a search, finished or not, the profile's latest revision.
+
+    It replaces a newer revision only if that is `base`, or with `replace_newer`.
+    """
     require_role(actor, Role.EDITOR)
     changes = next((each.changes for each in study.answer.trials if each.number == trial), None)
     if not changes:
@@ -161,11 +174,15 @@ def save_trial(*, actor: User, study: Study, trial: int, replace_newer: bool = F
     setup = scheduler.edit(study.revision.setup, changes, cluster_of(study.snapshot))
     message = "From a weight search: " + ", ".join(f"{name} = {value}" for name, value in changes.items())
     with transaction.atomic():
-        Profile.objects.select_for_update().filter(pk=study.revision.profile_id).exists()
+        profile = Profile.objects.select_for_update().get(pk=study.revision.profile_id)
         study.refresh_from_db(fields=["saved"])
-        if (newer := newer_revision(study)) and not replace_newer:
-            raise ConflictError(f"{newer.author} has saved revision {newer.number}, whose changes this would undo.")
-        revision = save_revision(actor=actor, profile=study.revision.profile, setup=setup, message=message)
+        newer = newer_revision(study, actor)
+        if newer and newer != base and newer.setup != setup and not replace_newer:
+            raise StaleError(
+                f"{newer.author} has saved revision {newer.number}, whose changes this would undo. "
+                "Search again from it, or read it and save the trial over it."
+            )
+        revision = save_revision(actor=actor, profile=profile, setup=setup, message=message, base=profile.latest)
         study.saved[str(trial)] = str(revision.pk)
         study.save(update_fields=["saved"])
     return revision
@@ -181,11 +198,21 @@ def create_suite(*, actor: User, profile: Profile, name: str, scenarios: Sequenc
 
 
 @transaction.atomic
-def update_suite(*, actor: User, suite: Suite, name: str, scenarios: Sequence[Scenario]) -> Suite:
+def update_suite(
+    *,
+    actor: User,
+    suite: Suite,
+    name: str | None = None,
+    scenarios: Sequence[Scenario] | None = None,
+    resource_version: int | None = None,
+) -> Suite:
+    """None leaves a value as it is."""
     require_role(actor, Role.EDITOR)
-    suite.name = checked_name(name)
+    suite.begin_edit(actor, resource_version)
+    suite.name = suite.name if name is None else checked_name(name)
     suite.save(update_fields=["name"])
-    _fill(suite, scenarios)
+    if scenarios is not None:
+        _fill(suite, scenarios)
     audit.record(actor, "suite.changed", suite)
     return suite
 
@@ -206,7 +233,7 @@ def _fill(suite: Suite, scenarios: Sequence[Scenario]) -> None:
 
 
 def _case(scenario: Scenario | None) -> Case:
-    return Case(scenario.name, scenario.text) if scenario else Case()
+    return Case(scenario.name, scenario.text, scenario.pk) if scenario else Case()
 
 
 @transaction.atomic

@@ -15,6 +15,7 @@ def sheets(answer: StudyAnswer) -> dict[str, list[Row]]:
     """Those that it has, by name. Each begins with its header."""
     tables = {
         "metrics": _metrics(answer),
+        "means": _means(answer),
         "moved": _moved(answer),
         "trials": _trials(answer),
         "nodes": _nodes(answer),
@@ -47,6 +48,13 @@ def _metrics(answer: StudyAnswer) -> Iterator[Row]:
         for name, each in metrics.items():
             figures = each.a, each.b, each.change, each.low, each.high, each.margin
             yield scenario, name, METRICS[name].unit, *(round(value, 9) for value in figures), each.verdict
+
+
+def _means(answer: StudyAnswer) -> Iterator[Row]:
+    if unjudged := answer.unjudged:
+        yield "scenario", "seeds", "metric", "unit", "a", "b", "least_change", "most_change"
+        for name, means in unjudged.metrics.items():
+            yield unjudged.scenario, unjudged.seeds, name, METRICS[name].unit, means.a, means.b, means.least, means.most
 
 
 def _moved(answer: StudyAnswer) -> Iterator[Row]:

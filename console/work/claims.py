@@ -2,11 +2,11 @@
 
 import logging
 import os
-import socket
 import threading
 import time
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from functools import partial
+from typing import Any, Generic, TypeVar
 from uuid import UUID
 
 from django.conf import settings
@@ -14,26 +14,32 @@ from django.db import Error, InterfaceError, OperationalError, connection
 from django.db.models import F
 from django.utils import timezone
 
+from console import disk
 from console.work.models import State, Work
-from console.work.queueing import lease_end, same_row
+from console.work.presence import worker_name
+from console.work.queueing import lease_end, requeue, same_row
 from scheduler.errors import InputError
 
 W = TypeVar("W", bound=Work)
 logger = logging.getLogger(__name__)
 
 PROGRESS_SECONDS = 0.1
+RETRY_SECONDS = 1
+MAX_OUTAGES = 20
+"""A row that loses the database so often is taken to be the cause."""
+
+in_progress: list["Claim[Any]"] = []
+"""The claims whose jobs this process is in, outermost first: a job may do another row's work itself."""
 
 
 class ClaimLostError(Exception):
-    """The row was cancelled, deleted or handed to another worker."""
-
-
-def worker_name(pid: int) -> str:
-    return f"{socket.gethostname()}:{pid}"
+    """The row was cancelled, deleted, timed out or handed to another worker."""
 
 
 def our_fault(error: Exception) -> InputError:
     """What users are told of an error that they cannot mend. Its own text may quote a secret."""
+    if disk.is_full(error):
+        return InputError(disk.FULL)
     return InputError(f"A fault in Weighbridge ({type(error).__name__}). The server's log has the details.")
 
 
@@ -41,7 +47,13 @@ class Claim(Generic[W]):
     def __init__(self, row: W) -> None:
         self.row = row
         self._held = same_row(row).filter(state=State.RUNNING, attempt=row.attempt)
-        self._reported = time.monotonic()
+        self.began, self.began_cpu = time.monotonic(), time.process_time()
+        self.reported = self.began
+        self.is_finished = False
+
+    @property
+    def is_held(self) -> bool:
+        return self._held.exists()
 
     def update(self, **fields: object) -> None:
         if not self._held.update(due=lease_end(), **fields):
@@ -49,18 +61,23 @@ class Claim(Generic[W]):
 
     def progress(self, done: int, total: int) -> None:
         """Cheap enough to call often. It raises ClaimLostError to stop work that is no longer wanted."""
-        if time.monotonic() - self._reported >= PROGRESS_SECONDS:
-            self._reported = time.monotonic()
+        if time.monotonic() - self.reported >= PROGRESS_SECONDS:
+            self.reported = time.monotonic()
             self.update(steps_done=done, steps_total=total)
 
     def finish(self, **fields: object) -> None:
         self.update(state=State.DONE, finished=timezone.now(), **fields)
+        self.is_finished = True
 
     def fail(self, error: InputError) -> None:
         parts = {"error_file": error.file, "error_place": error.place, "error_cause": error.cause}
         # A cause may quote a binary file, and PostgreSQL's text holds no NUL.
         texts = {field: text.replace("\0", "\\0") for field, text in parts.items()}
         self._held.update(state=State.FAILED, finished=timezone.now(), **texts)
+
+    def give_back(self, **fields: object) -> None:
+        """Queue the row again, without counting this attempt against it."""
+        requeue(self._held, counted=False, **fields)
 
 
 def perform(model: type[W], pk: UUID | str, job: Callable[[Claim[W]], None]) -> None:
@@ -69,11 +86,7 @@ def perform(model: type[W], pk: UUID | str, job: Callable[[Claim[W]], None]) -> 
     if row is None:
         return
     queued = same_row(row).filter(state=State.QUEUED, attempt=row.attempt)
-    if not row.is_ready:
-        # The next sweep sends it again.
-        queued.update(due=timezone.now())
-        return
-    if not queued.update(
+    if not row.is_ready or not queued.update(
         state=State.RUNNING,
         attempt=F("attempt") + 1,
         worker=worker_name(os.getpid()),
@@ -84,20 +97,44 @@ def perform(model: type[W], pk: UUID | str, job: Callable[[Claim[W]], None]) -> 
     row.attempt += 1
     claim, ended = Claim(row), threading.Event()
     threading.Thread(target=_renew, args=(claim, ended), daemon=True).start()
+    in_progress.append(claim)
+    try:
+        _attempt(claim, job)
+    finally:
+        in_progress.remove(claim)
+        ended.set()
+
+
+def _attempt(claim: Claim[W], job: Callable[[Claim[W]], None]) -> None:
+    row = claim.row
     try:
         job(claim)
     except ClaimLostError:
         pass
     except InputError as error:
-        claim.fail(error)
-    except (OperationalError, InterfaceError):
-        # The database may be back in a moment. The lease runs out, and the sweep tries again.
-        logger.exception("%s %s lost the database", row.task, pk)
+        _record(partial(claim.fail, InputError(disk.FULL) if disk.is_full(error) else error))
     except Exception as error:
-        logger.exception("%s %s failed", row.task, pk)
-        claim.fail(our_fault(error))
-    finally:
-        ended.set()
+        waits_for_room = row.writes_to_cluster and row.interruptions < MAX_OUTAGES
+        if (disk.is_full(error) and not waits_for_room) or not isinstance(error, OperationalError | InterfaceError):
+            logger.exception("%s %s failed", row.task, row.pk)
+            _record(partial(claim.fail, our_fault(error)))
+        elif row.interruptions < MAX_OUTAGES:
+            logger.warning("%s %s lost the database, and will start again: %s", row.task, row.pk, error)
+            _record(claim.give_back)
+        else:
+            logger.exception("%s %s lost the database again", row.task, row.pk)
+            cause = f"The database failed it in attempt {row.attempt}. The server's log has the details."
+            _record(partial(claim.fail, InputError(cause)))
+
+
+def _record(ending: Callable[[], None]) -> None:
+    """Write how an attempt ended, as soon as the database is back or has room. Unwritten, it would count as a death."""
+    while True:
+        try:
+            return ending()
+        except (OperationalError, InterfaceError):
+            connection.close()
+            time.sleep(RETRY_SECONDS)
 
 
 def _renew(claim: Claim[W], ended: threading.Event) -> None:
@@ -106,7 +143,7 @@ def _renew(claim: Claim[W], ended: threading.Event) -> None:
             claim.update()
         except ClaimLostError:
             return
-        except Error:
-            logger.exception("Could not renew a lease")
+        except Error as error:
+            logger.warning("Could not renew a lease: %s", error)
         finally:
             connection.close()

@@ -1,7 +1,10 @@
-"""Work that a worker does. The row is the promise; the message only says where to look."""
+"""A background job is a database row. A message only wakes a worker, which then chooses among the rows."""
 
-from typing import ClassVar
+from datetime import UTC, datetime
+from typing import ClassVar, Self
 
+from django.apps import apps
+from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
@@ -18,6 +21,8 @@ class State(models.TextChoices):
 
 
 ACTIVE = (State.QUEUED, State.RUNNING)
+HELD = datetime(9000, 1, 1, tzinfo=UTC)
+"""When a study's run or a drill's batch is due until it is sent, so that no worker takes it."""
 
 
 class Lane(models.TextChoices):
@@ -25,6 +30,10 @@ class Lane(models.TextChoices):
 
     LONG = "long"
     PREVIEWS = "previews"
+    ROLLOUTS = "rollouts"
+    SNAPSHOTS = "snapshots"
+    SHORT = "short"
+    """No row is in it. Its worker tries those that wait in the long lane, since they may need only a moment."""
 
 
 class Work(Record):
@@ -34,12 +43,23 @@ class Work(Record):
     """
 
     task: ClassVar[str]
+    user_field: ClassVar[str] = "created_by"
+    """The lookup of the user in whose turn it runs."""
+    is_urgent: ClassVar[bool] = False
+    """Whether it goes before the rest of its lane, whoever's turn it is."""
+    writes_to_cluster: ClassVar[bool] = False
+    """Failed midway, it would leave a cluster half changed. So it outlasts a full disk, and a low time limit."""
 
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
     attempt = models.PositiveSmallIntegerField(default=0)
+    """Each claim adds one, so that an earlier claim can write nothing."""
+    interruptions = models.PositiveSmallIntegerField(default=0, db_default=0)
+    """The attempts that ended through no fault of the row's, as in a restart."""
+    is_long = models.BooleanField(default=False, db_default=False)
+    """Whether it, or a row like it, has proved too long for the short lane."""
     worker = models.CharField(max_length=300, blank=True)
     due = models.DateTimeField(default=timezone.now)
-    """When the sweep steps in: to send a queued row again, or to take back a running one whose lease has run out."""
+    """When a queued row may start, or a running one's lease runs out."""
     steps_done = models.BigIntegerField(default=0)
     steps_total = models.BigIntegerField(default=0)
     started = models.DateTimeField(null=True)
@@ -59,6 +79,16 @@ class Work(Record):
     def is_ready(self) -> bool:
         """Until it is, a queued row is left in the queue, so that waiting takes up no worker."""
         return True
+
+    @property
+    def alike(self) -> models.QuerySet[Self]:
+        """The rows that should take about as long as this one, and itself."""
+        return type(self)._default_manager.filter(pk=self.pk)
+
+    @property
+    def counted_attempt(self) -> int:
+        """Which of its `MAX_ATTEMPTS` it is on."""
+        return self.attempt - self.interruptions
 
     @property
     def is_active(self) -> bool:
@@ -84,6 +114,10 @@ class Work(Record):
         """Delete what has expired. The sweep calls this now and then."""
 
 
+def kinds() -> list[type[Work]]:
+    return [model for model in apps.get_models() if issubclass(model, Work)]
+
+
 class Worker(models.Model):
     """A worker process that is up."""
 
@@ -93,6 +127,20 @@ class Worker(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class Turn(models.Model):
+    """A user's place in a lane. The earliest goes next."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    lane = models.CharField(max_length=20)
+    due = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["user", "lane"], name="one_turn_a_lane")]
+
+    def __str__(self) -> str:
+        return f"turn of user {self.user_id} in {self.lane}"
 
 
 class Message(models.Model):

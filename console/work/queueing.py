@@ -1,18 +1,19 @@
-"""Handing work to the workers, waiting for it, and calling it off."""
+"""Handing work to the workers, and calling it off."""
 
-import time
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from console.celery import app
-from console.work.models import ACTIVE, State, Work
+from console.work import messages, presence
+from console.work.models import ACTIVE, HELD, Lane, State, Work
 
 W = TypeVar("W", bound=Work)
+
+SENT_PER_WORKER = 2
 
 
 def lease_end() -> datetime:
@@ -24,21 +25,25 @@ def same_row(row: W) -> QuerySet[W]:
 
 
 def send(row: Work) -> None:
-    """Tell a worker, once the transaction commits. If the message is lost, the sweep sends another."""
-    same_row(row).filter(state=State.QUEUED).update(due=lease_end())
-    transaction.on_commit(lambda: app.send_task(row.task, [str(row.pk)], queue=row.lane.value), robust=True)
+    """Let a queued row start, and wake a worker once the transaction commits."""
+    same_row(row).filter(state=State.QUEUED).update(due=timezone.now())
+    transaction.on_commit(lambda: messages.wake(row.lane), robust=True)
+
+
+def send_some(parts: QuerySet[Any]) -> None:
+    """Of a study's runs or a drill's batches, send as many held ones as keep the workers busy."""
+    workers = max(presence.present().filter(lane=Lane.LONG).count(), 1)
+    room = SENT_PER_WORKER * workers - parts.filter(state__in=ACTIVE, due__lt=HELD).count()
+    for part in parts.filter(state=State.QUEUED, due=HELD)[: max(room, 0)]:
+        send(part)
+
+
+def requeue(running: QuerySet[Any], *, counted: bool, **fields: object) -> None:
+    """Queue running rows again, ahead of their users' later work. Only `counted` attempts can fail a row."""
+    interruptions = F("interruptions") + (0 if counted else 1)
+    running.update(state=State.QUEUED, steps_done=0, due=F("created"), interruptions=interruptions, **fields)
 
 
 def cancel(rows: QuerySet[Any]) -> int:
-    """Cancel those that have not ended, and count them. A worker stops at its next report of progress."""
+    """Cancel those that have not ended, and count them. A job stops at its next report of progress, or is killed."""
     return rows.filter(state__in=ACTIVE).update(state=State.CANCELLED, finished=timezone.now())
-
-
-def wait(row: W, seconds: float) -> W:
-    """The row, read afresh as soon as it ends, or when the time is up. For long polling."""
-    began = time.monotonic()
-    active = same_row(row).filter(state__in=ACTIVE)
-    while active.exists() and (waited := time.monotonic() - began) < seconds:
-        time.sleep(min(0.01 + waited / 20, 0.25))
-    row.refresh_from_db()
-    return row

@@ -1,30 +1,50 @@
-"""Keeping the rows' promises when a message or a worker is lost. Any number of processes may sweep at once."""
+"""Taking back the rows of lost workers, and failing those that are out of time. Any number of processes may sweep."""
 
-from django.apps import apps
+import math
+import time
+from datetime import timedelta
+
 from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
 
 from console.work import presence, queueing
-from console.work.models import State, Work, Worker
+from console.work.models import ACTIVE, State, Worker, kinds
+
+SWEEP_SECONDS = 2
+LEAST_WRITE_SECONDS = 3600
+"""A rollout ends or undoes itself well within this, unless it hangs."""
 
 
-def kinds() -> list[type[Work]]:
-    return [model for model in apps.get_models() if issubclass(model, Work)]
+class Sweeper:
+    """Sweeps, but not just after the database was away or the machine asleep, when no worker could renew a lease."""
+
+    def __init__(self) -> None:
+        self._swept, self._resumes = time.time(), 0.0
+        self._up_since = self._swept
+
+    def sweep(self) -> None:
+        Worker.objects.exists()
+        now = time.time()
+        if now - self._swept > SWEEP_SECONDS + settings.LEASE_SECONDS / 2:
+            self._up_since, self._resumes = now, now + settings.LEASE_SECONDS / 2
+        if now >= self._resumes:
+            sweep(up_seconds=now - self._up_since)
+        self._swept = now
 
 
-def sweep() -> None:
-    now = timezone.now()
-    _take_back(Q(due__lt=now))
-    for model in kinds():
-        for row in model._default_manager.filter(state=State.QUEUED, due__lt=now).order_by("created"):
-            queueing.send(row)
+def sweep(up_seconds: float = math.inf) -> None:
+    """No row has had more time than `up_seconds`, for which the console is known to have been able to work."""
+    _take_back(Q(due__lt=timezone.now()), counted=True)
+    _time_out(Q(state=State.RUNNING) & ~Q(worker=""), settings.WORK_SECONDS, "WEIGHBRIDGE_WORK_SECONDS", up_seconds)
+    # A study or drill has no worker while it waits for its runs.
+    _time_out(Q(state__in=ACTIVE, worker=""), settings.STUDY_SECONDS, "WEIGHBRIDGE_STUDY_SECONDS", up_seconds)
 
 
-def release(worker: str) -> None:
-    """Take back the rows of a worker that is known to be dead, without waiting for their leases."""
-    Worker.objects.filter(name=worker).delete()
-    _take_back(Q(worker=worker))
+def release(worker: str, *, died: bool = True) -> None:
+    """Take back the rows of a worker that is known to have ended, without waiting for their leases."""
+    presence.withdraw(worker)
+    _take_back(Q(worker=worker), counted=died)
 
 
 def tidy() -> None:
@@ -33,13 +53,26 @@ def tidy() -> None:
         model.tidy()
 
 
-def _take_back(lost: Q) -> None:
+def _take_back(lost: Q, *, counted: bool) -> None:
     for model in kinds():
         running = model._default_manager.filter(lost, state=State.RUNNING)
-        for row in running:
+        for row in running.only("attempt", "interruptions"):
             held = running.filter(pk=row.pk, attempt=row.attempt)
-            if row.attempt >= settings.MAX_ATTEMPTS:
-                cause = f"Its worker stopped in each of {row.attempt} attempts. It may need more memory."
+            if counted and row.counted_attempt >= settings.MAX_ATTEMPTS:
+                cause = f"Its worker stopped in each of {row.counted_attempt} attempts. It may need more memory."
                 held.update(state=State.FAILED, finished=timezone.now(), error_cause=cause)
-            elif held.update(state=State.QUEUED, steps_done=0):
-                queueing.send(row)
+            else:
+                queueing.requeue(held, counted=counted)
+
+
+def _time_out(condition: Q, limit: float, variable: str, up_seconds: float) -> None:
+    if not limit or up_seconds < limit:
+        return
+    now = timezone.now()
+    for model in kinds():
+        seconds = max(limit, LEAST_WRITE_SECONDS) if model.writes_to_cluster else limit
+        cause = f"It was stopped at the time limit of {seconds:,.10g} seconds. An admin can raise that with {variable}."
+        late = model._default_manager.filter(condition, started__lt=now - timedelta(seconds=seconds))
+        # An update takes SQLite's write lock even if it matches nothing.
+        if late.exists():
+            late.update(state=State.FAILED, finished=now, error_cause=cause)

@@ -45,6 +45,7 @@ spec:
           livenessProbe:
             httpGet: {path: /livez, port: http}
             timeoutSeconds: 10
+          # Not /healthz, which fails while Redis or the workers are away, though pages still work.
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             timeoutSeconds: 10

@@ -15,6 +15,12 @@
   // A pool's nodes share the start of their names.
   const shortened = (name) => (name.length > TILE_CHARACTERS ? `…${name.slice(1 - TILE_CHARACTERS)}` : name);
 
+  function shortNames(names) {
+    // Names such as EC2's differ in their first part.
+    const firstParts = names.map((name) => (name.length > TILE_CHARACTERS ? name.split(".")[0] : name));
+    return (new Set(firstParts).size === names.length ? firstParts : names).map(shortened);
+  }
+
   function fill(share) {
     if (typeof share === "string") return share;
     if (share > 1) return "over";
@@ -23,8 +29,7 @@
 
   function nodeMap(host, map) {
     const count = map.names.length;
-    // Names such as EC2's are too long for a tile, and differ in their first part.
-    const labels = map.names.map((name) => (name.length > TILE_CHARACTERS ? name.split(".")[0] : name)).map(shortened);
+    const labels = shortNames(map.names);
     const size = count <= 32 ? "tiles" : count <= 300 ? "medium" : count <= 2000 ? "small" : "tiny";
     const changed = new Set(map.changed);
     const cordoned = new Set(map.cordoned);
@@ -72,7 +77,7 @@
       // Thousands of links would trap the keyboard, so a small cell becomes one only under the pointer.
       cell.href = map.link + encodeURIComponent(map.names[index]);
       tip.textContent = [map.names[index], ...map.sides.map((side) => `${side.label}: ${side.texts[index]}`)].join("\n");
-      tip.style.left = `${Math.min(clientX + 12, innerWidth - tip.offsetWidth - 20)}px`;
+      tip.style.left = `${Math.max(0, Math.min(clientX + 12, innerWidth - tip.offsetWidth - 20))}px`;
       tip.style.top = `${clientY - tip.offsetHeight - 10}px`;
     });
     host.replaceChildren(sides, legend, tip);
@@ -101,14 +106,17 @@
   // {rows: [label], series: [{name, colour, values}], axis: title}
   function stackedBars(host, { rows, series, axis }) {
     const positions = rows.map((_, index) => index);
+    // In a narrow chart, whole names would leave the bars no room, and the legend takes a line for each series.
+    const narrow = host.clientWidth < 600;
+    const labels = narrow ? shortNames(rows) : rows;
     const traces = series.map(({ name, colour, values }) => ({
       type: "bar", orientation: "h", name: plain(name), x: values, y: positions, marker: { color: colour },
       hovertemplate: `${plain(name)}: %{x:,.2~f}<extra></extra>`,
     }));
     plot(host, traces, {
-      barmode: "relative", bargap: 0.35, showlegend: true, height: 100 + 32 * rows.length,
+      barmode: "relative", bargap: 0.35, showlegend: true, height: 100 + 32 * rows.length + (narrow ? 20 * series.length : 0),
       xaxis: { title: { text: plain(axis) } },
-      yaxis: { tickvals: positions, ticktext: rows.map(plain), autorange: "reversed", showgrid: false, zeroline: false, ticklabelstandoff: 8 },
+      yaxis: { tickvals: positions, ticktext: labels.map(plain), autorange: "reversed", showgrid: false, zeroline: false, ticklabelstandoff: 8 },
     });
   }
 

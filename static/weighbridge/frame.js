@@ -22,10 +22,9 @@ document.addEventListener("change", ({ target }) => {
 });
 
 document.addEventListener("submit", (event) => {
-  const question = event.target.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
+  const { target: form, submitter } = event;
+  const question = submitter?.dataset.confirm ?? form.dataset.confirm;
+  if (!question || form.ariaBusy) return;
+  if (!confirm(question)) return event.preventDefault();
+  for (const field of form.querySelectorAll("[data-if-confirmed]")) field.disabled = false;
 });
-
-for (const [name, offline] of [["htmx:sendError", true], ["htmx:responseError", true], ["htmx:afterSwap", false]]) {
-  document.addEventListener(name, () => (document.getElementById("offline").hidden = !offline));
-}

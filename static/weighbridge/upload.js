@@ -15,4 +15,6 @@ document.addEventListener("htmx:xhr:progress", ({ target, detail: { loaded, tota
   sending.querySelector("span").textContent = loaded < total ? `Uploading: ${Math.floor((100 * loaded) / total)}%` : "Encrypting and storing";
 });
 
-document.addEventListener("htmx:sendError", ({ target }) => (target.querySelector("[data-sending]").hidden = true));
+for (const name of ["htmx:sendError", "htmx:responseError"]) {
+  document.addEventListener(name, ({ target }) => (target.querySelector("[data-sending]").hidden = true));
+}

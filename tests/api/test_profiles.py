@@ -78,5 +78,5 @@ def test_a_scenario_is_checked_whenever_it_is_saved(api):
     renamed = api.patch(url, {"name": "B"}).json()
 
     assert (refused.status_code, refused.json()["file"]) == (400, "A")
-    assert (renamed["name"], renamed["text"]) == ("B", "version: 1\nafresh: all\n")
+    assert (renamed["name"], renamed["text"]) == ("B", "afresh: all")
     assert (api.delete(url).status_code, api.get(url).status_code) == (204, 404)

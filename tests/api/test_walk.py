@@ -93,7 +93,7 @@ def requests_of(schema, rows):
 
 
 def test_no_request_is_a_fault_of_ours(api, rows, monkeypatch):
-    monkeypatch.setattr("console.work.queueing.wait", lambda row, seconds: row)
+    monkeypatch.setattr("console.work.waiting.wait", lambda row, seconds: row)
     faults = []
     for method, path, query, body in requests_of(api.get("/api/v1/schema/").json(), rows):
         with transaction.atomic():

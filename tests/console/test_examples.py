@@ -20,6 +20,7 @@ def test_an_example_installs_once_ready_and_marked(slug, editor, viewer):
 
     assert installed.snapshot.is_done, installed.snapshot.error
     assert {row.example for row in installed} == {slug}
+    assert installed.scenario.snapshot == installed.snapshot
     assert install_example(actor=viewer, slug=slug) == installed
     assert Snapshot.objects.count() == 1
 

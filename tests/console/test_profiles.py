@@ -28,7 +28,7 @@ def test_a_change_adds_a_revision_and_no_change_does_not(editor):
 
 def test_a_colleagues_revision_is_not_undone_unawares(editor, approver):
     first = first_revision(editor)
-    services.save_revision(actor=approver, profile=first.profile, setup=setup(PACK))
+    services.save_revision(actor=approver, profile=first.profile, setup=setup(PACK), base=first)
 
     with pytest.raises(ConflictError, match="approver has saved revision 2"):
         services.save_revision(actor=editor, profile=first.profile, setup=setup(SPREAD + "# note\n"), base=first)

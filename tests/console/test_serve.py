@@ -49,7 +49,7 @@ def running(api, asked):
 def test_stopping_leaves_no_process(start_console, number):
     console = start_console()
     workers = console.workers()
-    assert set(workers) == {"long", "previews"}
+    assert set(workers) == {"long", "previews", "rollouts"}
 
     status = console.stop(number)
 
@@ -86,7 +86,7 @@ def test_a_running_run_is_cancelled_and_its_worker_goes_on(console):
     assert api.create(f"runs/{run['id']}/cancel/")["state"] == "cancelled"
 
     assert api.upload(("dump.json", TWO_NODES))["state"] == "done"
-    assert (api.ended("runs", run)["state"], console.workers()) == ("cancelled", workers)
+    assert (api.ended("runs", run)["state"], console.workers()["long"]) == ("cancelled", workers["long"])
 
 
 def test_secrets_never_reach_the_disk(tmp_path):

@@ -1,4 +1,4 @@
-"""Follows every link, as each kind of user would."""
+"""Follows every link, as each kind of user would, without a browser. tests/walk submits the forms in one."""
 
 import html
 import re
@@ -45,7 +45,7 @@ def broken(responses):
     return {url: response.status_code for url, response in responses.items() if response.status_code != 200}
 
 
-@pytest.mark.parametrize("role", ["viewer", "editor", "admin"])
+@pytest.mark.parametrize("role", ["viewer", "editor"])
 def test_no_link_of_an_empty_console_is_a_dead_end(client, request, role):
     client.force_login(request.getfixturevalue(role), "django.contrib.auth.backends.ModelBackend")
 

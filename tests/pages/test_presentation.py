@@ -76,7 +76,7 @@ def test_weights_come_first_and_a_slider_stretches_to_its_value():
     switch = Control(id="on", kind="switch", label="On", section="Plugins", value=True)
     slider = Control(id="w", kind="slider", label="W", section="Weights", value=500, default=1, low=0, high=100)
 
-    weights, plugins = tuning.sections([switch, slider], saved=[switch])
+    weights, plugins = tuning.sections([switch, slider], saved=[switch], entries={})
 
     assert (weights.name, weights.changed, plugins.changed) == ("Weights", 1, 0)
     assert weights.groups[""].plain[0].span == (0, 500)
@@ -111,7 +111,7 @@ def test_the_plugin_that_packs_leads_the_weights():
     names = ["ImageLocality", "NodeResourcesFit", "InterPodAffinity"]
     controls = [Control(id=name, kind="slider", label=name, section="Weights", group=name) for name in names]
 
-    [weights] = tuning.sections(controls, saved=controls)
+    [weights] = tuning.sections(controls, saved=controls, entries={})
 
     assert [group.name for group in weights.ordered] == ["NodeResourcesFit", "ImageLocality", "InterPodAffinity"]
 

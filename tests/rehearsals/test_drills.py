@@ -9,6 +9,7 @@ from console.rehearsals import computing, services, tasks
 from console.rehearsals.models import Drill
 from console.runs.models import Run
 from console.scenarios.services import create_scenario
+from console.work.messages import TAKE_TURNS
 from console.work.models import State
 from scheduler import InputError
 from tests.support.inprocess import work_off
@@ -53,11 +54,12 @@ def test_it_ends_only_with_its_last_batch_whatever_is_delivered_twice(
             tasks.batch(str(batch.pk))
         tasks.drill(str(drill.pk))
     drill.refresh_from_db()
-    assert (drill.state, drill.percent, sent) == (State.QUEUED, 75, [])
+    assert (drill.state, drill.percent, drill.is_ready) == (State.QUEUED, 75, False)
+    sent.clear()
 
     with django_capture_on_commit_callbacks(execute=True):
         tasks.batch(str(last.pk))
-    assert sent == [Drill.task]
+    assert (sent, drill.is_ready) == ([TAKE_TURNS], True)
     assert finished(drill).verdicts.count() == 4
 
 

@@ -16,13 +16,13 @@ from console.records import Record
 from console.rollouts import reviews
 from console.rollouts.models import ChangeRequest, Rollout
 from console.scenarios.services import create_scenario
-from console.work import queueing
+from console.work import waiting
 from tests.rollouts.objects import BINPACKING, KEY, PACKING, VOLCANO, VOLCANO_MAP
 from tests.support.inprocess import work_off
 
 PARAMETER = re.compile(r"<(?:(\w+):)?\w+>")
-PUBLIC = ("/login/", "/waiting/", "/setup/<str:token>/", "/api/v1/schema/", "/api/v1/docs/")
-OWN_ACCOUNT = ("/login/", "/logout/", "/password/", "/tokens/", "/tokens/<uuid:pk>/revoke/")
+PUBLIC = ("/login/", "/logout/", "/waiting/", "/setup/<str:token>/", "/api/v1/schema/", "/api/v1/docs/")
+OWN_ACCOUNT = ("/login/", "/session/", "/logout/", "/password/", "/tokens/", "/tokens/<uuid:pk>/revoke/")
 SCRATCH = ("django_session", "runs_inquiry", "advice_question", "rehearsals_glimpse")
 """What a viewer's reading may leave behind: questions about a run are rows, which a worker answers."""
 
@@ -126,16 +126,16 @@ def unapproved(team, plane):
     reviews.reject(actor=team.approver, change=team.approved(), text="No")
     reviews.withdraw(actor=team.editor, change=team.approved())
     scenario = create_scenario(actor=team.editor, name="A fault", text="until: 2m\nevents: [{at: 1m, fail: a}]")
-    waiting = team.request(f"{PACKING}  - name: tdm\n", asked={"scenario": scenario})
+    requested = team.request(f"{PACKING}  - name: tdm\n", asked={"scenario": scenario})
     team.request(VOLCANO)
     stages = {"rolled-back", "void", "rejected", "withdrawn", "open", "preparing"}
     assert set(ChangeRequest.objects.values_list("stage", flat=True)) == stages
-    return waiting
+    return requested
 
 
 def test_every_route_with_every_role(team, unapproved, relay, viewer, admin, settings, monkeypatch):
     settings.REQUESTS_PER_MINUTE = 10**6
-    monkeypatch.setattr(queueing, "wait", lambda row, seconds: row)
+    monkeypatch.setattr(waiting, "_sleep", lambda waiter, seconds: None)
     relay.reset()
     rollouts = Rollout.objects.count()
     # Whatever a route takes, this gives it a fair chance of being accepted, and claims all that it can.

@@ -24,8 +24,8 @@ print(*(each.worker.rpartition(":")[2] for each in Rollout.objects.filter(state=
 
 @pytest.fixture
 def served(start_console, plane):
-    """With two workers for rollouts, an admin `ada` and an approver `ben`."""
-    console = start_console("--preview-workers", "2", env={"WEIGHBRIDGE_WATCH_SECONDS": "10"})
+    """With an admin `ada` and an approver `ben`."""
+    console = start_console(env={"WEIGHBRIDGE_WATCH_SECONDS": "10"})
     console.ada, console.ben = console.add_user("ada", "admin"), console.add_user("ben", "approver")
     return console
 

@@ -11,6 +11,7 @@ from console.live.targets.confirming import checksum
 from console.live.targets.volcano_log import read_volcano_log
 from console.rollouts import services
 from console.rollouts.concerns import concerns
+from console.rollouts.models import Rollout
 from console.work import sweep
 from tests.rollouts import objects
 from tests.rollouts.objects import BINPACKING, KEY, PACKING, VOLCANO, VOLCANO_MAP, YUNIKORN, queue
@@ -211,7 +212,7 @@ def test_the_watch_lasts_for_the_set_time_and_holds_no_worker(team, settings, dj
 
     assert sent == []
     assert rollout.checks.filter(state="queued").count() == 21
-    assert 600 <= (rollout.watched_until - rollout.finished).total_seconds() < 700
+    assert 600 <= (Rollout.objects.with_watch().get().watched_until - rollout.finished).total_seconds() < 700
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ from console.errors import ConflictError
 from console.profiles.services import save_revision
 from console.scenarios.services import create_scenario, update_scenario
 from console.studies import services, sheets, tasks
-from console.studies.models import HELD, Study, StudyRun
-from console.work.models import State
+from console.studies.models import Study, StudyRun
+from console.work.models import HELD, State
 from console.work.sweep import sweep
 from scheduler import Goal
 from tests.studies.cases import PACKING, STOCK, scatter
@@ -136,7 +136,12 @@ def test_any_trial_becomes_a_revision_but_undoes_no_colleagues_unasked(ask, edit
     assert numbers == [2, 3]
     assert stock.profile.latest.setup == scheduler.edit(STOCK, study.answer.trials[2].changes, scatter())
 
-    save_revision(actor=approver, profile=stock.profile, setup=scheduler.edit(STOCK, {"binpack.cpu": 7}))
+    save_revision(
+        actor=approver,
+        profile=stock.profile,
+        setup=scheduler.edit(STOCK, {"binpack.cpu": 7}),
+        base=stock.profile.latest,
+    )
     with pytest.raises(ConflictError, match="approver has saved revision 4"):
         services.save_trial(actor=editor, study=study, trial=1)
     assert services.save_trial(actor=editor, study=study, trial=1, replace_newer=True).number == 5

@@ -1,8 +1,7 @@
 """For tests that use Django's test database, which no worker process can see."""
 
 from console.celery import app
-from console.work.models import State
-from console.work.sweep import kinds
+from console.work.models import State, kinds
 
 
 def work_off():

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import requests
@@ -100,9 +101,13 @@ class Console:
         return self.process.wait(60)
 
     def workers(self):
-        """Process ids by lane."""
+        """The id of each lane's first process."""
         children = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text().split()
-        return {Path(f"/proc/{pid}/cmdline").read_text().strip("\0").split("\0")[-1]: int(pid) for pid in children}
+        lanes = {}
+        for pid in reversed(children):
+            with suppress(FileNotFoundError, ProcessLookupError):
+                lanes[Path(f"/proc/{pid}/cmdline").read_text().strip("\0").split("\0")[-1]] = int(pid)
+        return lanes
 
     def manage(self, *arguments, input=""):
         command = [PROGRAMS / "python", "-m", "console.manage", *arguments]

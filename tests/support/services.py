@@ -6,8 +6,9 @@ import signal
 import subprocess
 import tempfile
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from glob import glob
+from pathlib import Path
 
 import psycopg
 import redis
@@ -19,8 +20,37 @@ TEAM = os.environ.get("WEIGHBRIDGE_TEST_STACK") == "team"
 
 
 class Postgres:
-    def __init__(self, port):
-        self.port = port
+    def __init__(self, folder):
+        self.port, self._folder = free_port(), folder
+        # Debian keeps the server's programs off PATH, and the server refuses to run as root.
+        path = os.pathsep.join([os.environ["PATH"], *sorted(glob("/usr/lib/postgresql/*/bin"), reverse=True)])
+        initdb, self._program = require("initdb", path), require("postgres", path)
+        user = "nobody" if os.geteuid() == 0 else None
+        if user:
+            shutil.chown(folder, user)
+        self._quiet = {"user": user, "cwd": folder, "stdout": subprocess.DEVNULL}
+        command = [initdb, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync", folder]
+        subprocess.run(command, check=True, **self._quiet)
+
+    def start(self):
+        address = ["-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        command = [self._program, "-D", self._folder, *address, "-F", "-N", "300"]
+        self._process = subprocess.Popen(command, stderr=subprocess.DEVNULL, **self._quiet)
+        try:
+            wait_until(self.answers, "PostgreSQL")
+        except BaseException:
+            self.stop()
+            raise
+
+    def stop(self):
+        self._process.send_signal(signal.SIGINT)
+        self._process.wait()
+
+    @contextmanager
+    def paused(self):
+        pid = self._process.pid
+        with paused(pid), paused(*map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())):
+            yield
 
     def url(self, database="postgres"):
         return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
@@ -42,25 +72,29 @@ class Postgres:
 
 @contextmanager
 def running_postgres():
-    # Debian keeps the server's programs off PATH, and the server refuses to run as root.
-    path = os.pathsep.join([os.environ["PATH"], *sorted(glob("/usr/lib/postgresql/*/bin"), reverse=True)])
-    initdb, program = require("initdb", path), require("postgres", path)
-    user = "nobody" if os.geteuid() == 0 else None
-    server = Postgres(free_port())
     with tempfile.TemporaryDirectory(prefix="weighbridge-postgres-") as folder:
-        if user:
-            shutil.chown(folder, user)
-        quiet = {"user": user, "cwd": folder, "stdout": subprocess.DEVNULL}
-        subprocess.run(
-            [initdb, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync", folder], check=True, **quiet
-        )
-        command = [program, "-D", folder, "-h", "127.0.0.1", "-p", str(server.port), "-k", "", "-F", "-N", "300"]
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL, **quiet) as process:
-            try:
-                wait_until(server.answers, "PostgreSQL")
-                yield server
-            finally:
-                process.send_signal(signal.SIGINT)
+        server = Postgres(folder)
+        server.start()
+        try:
+            yield server
+        finally:
+            server.stop()
+
+
+@contextmanager
+def paused(*pids):
+    """As a machine that hangs: the kernel still takes connections, and nothing answers."""
+    _signal(pids, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        _signal(pids, signal.SIGCONT)
+
+
+def _signal(pids, number):
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
 
 
 class Redis:
@@ -81,6 +115,9 @@ class Redis:
         command = [require("redis-server"), "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
         self._process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         wait_until(self._answers, "Redis")
+
+    def paused(self):
+        return paused(self._process.pid)
 
     def kill(self):
         self._process.kill()

@@ -17,6 +17,7 @@ from console.advice.models import Trial
 from console.advice.verdicts import finding_id
 from console.pages.fields import posted
 from console.pages.refusals import shown_as_message, shown_in
+from console.profiles import exports
 from console.profiles.models import Revision
 from console.runs import results
 from console.runs.forms import GroundForm, last_ground
@@ -67,6 +68,8 @@ def trial(request: SignedInRequest, pk: UUID) -> HttpResponse:
     if verdict := found.verdict:
         shown = [each for each in verdict.measures if each.before != each.after or each.name in ALWAYS_SHOWN]
         context |= {"verdict": verdict, "measures": shown, "moves": verdict.moves[:MOVES_SHOWN]}
+    if request.user.can_edit and found.changes_config:
+        context |= _saving(found)
     return render(request, "advice/trial.html", context)
 
 
@@ -78,6 +81,16 @@ def save(request: SignedInRequest, pk: UUID) -> HttpResponse:
         messages.success(request, f"The cured config is revision {revision.number}.")
         return redirect(revision)
     return redirect(found)
+
+
+def _saving(trial: Trial) -> dict[str, object]:
+    """What saving would undo, and what it would bring along: the run that was cured may itself be of a draft."""
+    saved, newer = trial.before.revision.setup, trial.newer_revision
+    return {
+        "newer": newer,
+        "newer_changes": exports.diff(saved, newer.setup, masked=False) if newer else "",
+        "all_changes": exports.diff(saved, trial.after.setup, masked=False) if trial.before.setup != saved else "",
+    }
 
 
 def _cure_of(findings: Iterable[Finding], wanted: str) -> tuple[str, Cure]:

@@ -16,7 +16,7 @@ from console.clusters import services
 from console.clusters.forms import UploadForm
 from console.clusters.models import Snapshot
 from console.pages import units
-from console.pages.fields import NameForm, posted
+from console.pages.fields import RenameForm, posted
 from console.pages.paging import page_of, search_text
 from console.pages.refusals import shown_as_message, shown_in
 from console.profiles.models import Profile
@@ -34,7 +34,7 @@ def snapshots(request: SignedInRequest) -> HttpResponse:
 
 def upload(request: SignedInRequest) -> HttpResponse:
     require_role(request.user, Role.EDITOR)
-    form = UploadForm(posted(request), request.FILES or None)
+    form = UploadForm(posted(request), request.FILES or None, initial={"name": request.GET.get("name", "")})
     if form.is_valid():
         with shown_in(form):
             files, name = form.cleaned_data["uploads"], form.cleaned_data["name"]
@@ -88,7 +88,7 @@ def import_config(request: SignedInRequest, pk: UUID, index: int) -> HttpRespons
 def rename(request: SignedInRequest, pk: UUID) -> HttpResponse:
     require_role(request.user, Role.EDITOR)
     snapshot = get_object_or_404(Snapshot, pk=pk)
-    form = NameForm(posted(request), initial={"name": snapshot.name})
+    form = RenameForm.of(snapshot, posted(request))
     if form.is_valid():
         with shown_in(form):
             return redirect(services.rename_snapshot(actor=request.user, snapshot=snapshot, **form.cleaned_data))

@@ -1,7 +1,6 @@
 """One object's part in a change: the keys that we own, before and after."""
 
 import base64
-import gzip
 from typing import Any, Literal
 
 from msgspec import Struct, to_builtins
@@ -10,6 +9,7 @@ from console.live.connection import path_of
 from scheduler.config.rendering import block
 from scheduler.model.cluster import Manifest
 from scheduler.snapshot.decoding import decode_text
+from scheduler.snapshot.unpacking import unpack_small
 
 Side = Literal["before", "after"]
 Fields = dict[str, Any]
@@ -79,7 +79,7 @@ class Edit(Struct, frozen=True, kw_only=True):
         # YuniKorn lays binaryData over data.
         for key, value in fields.items():
             if key.startswith("binaryData/"):
-                return decode_text(gzip.decompress(base64.b64decode(value)), self.title)
+                return decode_text(unpack_small(base64.b64decode(value), self.title), self.title)
         return "".join(fields.values())
 
     def _meaning(self, fields: Fields | None) -> Fields | None:

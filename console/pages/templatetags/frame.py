@@ -1,10 +1,12 @@
 """The parts of the frame: navigation, breadcrumbs, tabs, panels and form fields."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from django import forms, template
 from django.template import Context
+from django.template.base import Node, Parser, Token
 from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.html import format_html
@@ -17,6 +19,20 @@ register = template.Library()
 
 # A file's two header lines, or any other line.
 _DIFF_LINE = re.compile(r"^--- .*\n\+\+\+ (?:b/)?(.+)(?=\n@@)|^(.+)", re.MULTILINE)
+
+
+def _block_tag(function: Callable[..., SafeString]) -> Callable[..., SafeString]:
+    """Django's `simple_block_tag` hides its content from `extends`, which leaves `block.super` empty inside it."""
+    register.simple_block_tag(function)
+    compile_tag = register.tags[function.__name__]
+
+    @register.tag(function.__name__)
+    def compile_with_content(parser: Parser, token: Token) -> Node:
+        node: Node = compile_tag(parser, token)
+        node.child_nodelists = ("nodelist",)
+        return node
+
+    return function
 
 
 @register.simple_tag(takes_context=True)
@@ -44,13 +60,13 @@ def tab(
     return {"label": label, "url": path + query, "count": count, "current": context["request"].path == path}
 
 
-@register.simple_block_tag
+@_block_tag
 def panel(content: str, title: str = "", hint: str = "", flush: bool = False) -> SafeString:
     """A card that answers one question. `flush` lets a table reach its edges."""
     return render_to_string("parts/panel.html", {"content": content, "title": title, "hint": hint, "flush": flush})
 
 
-@register.simple_block_tag
+@_block_tag
 def nothing(content: str, title: str, text: str = "") -> SafeString:
     """What stands in place of an empty list. Its content is the next step."""
     return render_to_string("parts/nothing.html", {"content": content, "title": title, "text": text})

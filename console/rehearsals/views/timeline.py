@@ -18,7 +18,7 @@ from console.runs import node_map, results
 from console.runs.models import Run
 from console.runs.summary import Summary
 from console.runs.views.result import Context, Tab, tab
-from console.work import queueing
+from console.work.waiting import wait
 from scheduler.errors import InputError
 from scheduler.model.durations import format_duration, parse_duration
 from scheduler.model.result import NOT_BACK, UNDECIDED, History, Moment, outcome_by_job
@@ -99,7 +99,7 @@ def events(request: SignedInRequest, run: Run, past: History) -> Context:
 def moment(request: SignedInRequest, run: Run, past: History) -> Context:
     try:
         at = parse_duration(request.GET.get("at", "").strip().lower() or "0s")
-        glimpse = queueing.wait(services.ask_moment(actor=request.user, run=run, at=at), MOMENT_WAIT_SECONDS)
+        glimpse = wait(services.ask_moment(actor=request.user, run=run, at=at), MOMENT_WAIT_SECONDS)
     except InputError as error:
         return {"error": error}
     happened = results.events(run)

@@ -5,6 +5,7 @@ from django.utils.safestring import SafeString
 from console.clusters.models import Cluster
 from console.live.targets.statuses import Load
 from console.pages.templatetags.figures import status
+from console.rollouts.confirmation import Confirmation
 from console.rollouts.models import ChangeRequest
 
 register = template.Library()
@@ -26,3 +27,8 @@ def change_status(word: str) -> SafeString:
 @register.simple_tag
 def changes_to(cluster: Cluster) -> QuerySet[ChangeRequest]:
     return ChangeRequest.objects.listed().filter(identity=cluster.identity)[:10]
+
+
+@register.simple_tag
+def confirmation(change: ChangeRequest, *, back: bool) -> Confirmation:
+    return Confirmation.of(change, back=back)

@@ -59,15 +59,16 @@ def change(request: SignedInRequest, pk: UUID) -> HttpResponse:
     return _page(request, shown)
 
 
-@require_POST
 def review(request: SignedInRequest, pk: UUID) -> HttpResponse:
     """One form comments, approves or rejects. A refusal keeps what was typed and ticked."""
     shown, text = get_object_or_404(ChangeRequest, pk=pk), request.POST.get("text", "").replace("\r\n", "\n")
+    if request.method != "POST":
+        # A refusal leaves the browser at this address, where it may reload or poll.
+        return redirect(shown)
     with shown_as_message(request):
         if (verdict := request.POST.get("verdict")) == "approve":
-            reviews.approve(
-                actor=request.user, change=shown, acknowledged=request.POST.getlist("acknowledged"), text=text
-            )
+            ticked, seen = request.POST.getlist("acknowledged"), request.POST.get("seen")
+            reviews.approve(actor=request.user, change=shown, acknowledged=ticked, text=text, seen=seen)
         elif verdict == "reject":
             reviews.reject(actor=request.user, change=shown, text=text)
         else:
@@ -110,6 +111,7 @@ def _page(request: SignedInRequest, change: ChangeRequest) -> HttpResponse:
         "cluster": change.cluster,
         "events": history.events(change),
         "ticked": request.POST.getlist("acknowledged"),
+        "evidence_digest": reviews.evidence_digest(change),
         "own_work": own_work,
         "may_approve": user.can_approve and (not own_work or settings.SELF_APPROVAL),
         "may_withdraw": undecided and (user.can_approve or user == change.requested_by) and not change.error,

@@ -1,27 +1,41 @@
 from uuid import UUID
 
+from django.contrib import messages
+from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from console.accounts.roles import SignedInRequest
+from console.accounts.models import Role
+from console.accounts.roles import SignedInRequest, require_role
+from console.errors import ConflictError
 from console.pages.refusals import shown_as_message
-from console.rollouts import history, services, watching
-from console.rollouts.models import ChangeRequest, Rollout
+from console.rollouts import history, reviews, services, watching
+from console.rollouts.confirmation import Confirmation
+from console.rollouts.models import ChangeRequest, Rollout, Stage
 
 
-@require_POST
 def start(request: SignedInRequest, pk: UUID, back: bool) -> HttpResponse:
+    """It asks, unless the request confirms the very writes that would be made now."""
     change = get_object_or_404(ChangeRequest, pk=pk)
-    with shown_as_message(request):
-        return redirect(
-            (services.start_rollback if back else services.start_rollout)(actor=request.user, change=change)
-        )
+    require_role(request.user, Role.APPROVER)
+    if confirmed := request.POST.get("confirmed"):
+        with shown_as_message(request), transaction.atomic():
+            change = reviews.locked(change)
+            if not change.is_done or confirmed != Confirmation.of(change, back=back).state:
+                raise ConflictError("Nothing was written: this change has moved on since you looked. Look again.")
+            begin = services.start_rollback if back else services.start_rollout
+            return redirect(begin(actor=request.user, change=change))
+    elif change.is_moving or not (change.stands if back else change.stage == Stage.APPROVED):
+        messages.error(request, f"This cannot be rolled {'back' if back else 'out'}. Its status is: {change.status}.")
+    else:
+        context = {"change": change, "back": back, "asked": Confirmation.of(change, back=back)}
+        return render(request, "rollouts/confirm.html", context)
     return redirect(change)
 
 
 def rollout(request: SignedInRequest, pk: UUID) -> HttpResponse:
-    shown = get_object_or_404(Rollout, pk=pk)
+    shown = get_object_or_404(Rollout.objects.with_watch(), pk=pk)
     checks = shown.ended_checks
     context = {
         "rollout": shown,

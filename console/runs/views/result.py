@@ -19,7 +19,7 @@ from console.runs.forms import MomentForm
 from console.runs.models import Run
 from console.runs.summary import Summary
 from console.runs.tuning import tuning_url
-from console.work import queueing
+from console.work.waiting import wait
 from scheduler.errors import InputError
 
 Context = dict[str, Any]
@@ -133,7 +133,7 @@ def pod(request: SignedInRequest, run: Run, summary: Summary) -> Context:
         raise Http404
     try:
         inquiry = services.ask_why(actor=request.user, run=run, pod=name, **form.cleaned_data)
-        inquiry = queueing.wait(inquiry, EXPLANATION_WAIT_SECONDS)
+        inquiry = wait(inquiry, EXPLANATION_WAIT_SECONDS)
     except InputError as error:
         return {"name": name, "error": error}
     context = {"name": name, "work": inquiry, "error": inquiry.error}

@@ -16,9 +16,10 @@ from console.pages.paging import page_of
 from console.pages.refusals import shown_as_message
 from console.profiles import exports
 from console.profiles.models import Revision
-from console.studies import pictures, services, sheets
+from console.studies import links, pictures, services, sheets
 from console.studies.models import Kind, Study
 from console.studies.records import ASKED, StudyAnswer
+from console.studies.unfinished import search_caveats
 from scheduler.simulation.metrics import METRICS
 
 _TRIALS_A_PAGE = 20
@@ -31,6 +32,7 @@ def study(request: SignedInRequest, pk: UUID) -> HttpResponse:
     answer = study.answer
     parts = {Kind.COMPARISON: _comparison, Kind.SEARCH: _search, Kind.CAPACITY: _capacity}[Kind(study.kind)]
     context = {"study": study, "answer": answer, "sheets": [] if study.is_active else list(sheets.sheets(answer))}
+    context["inputs"] = links.inputs_of(study)
     return render(request, f"studies/{study.kind}.html", context | parts(request, study, answer))
 
 
@@ -63,12 +65,13 @@ def save(request: SignedInRequest, pk: UUID, trial: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=pk)
     with shown_as_message(request):
         # The page names the newer revision that it warned of, so one saved since then is not undone unawares.
-        newer = services.newer_revision(study)
-        warned = newer is not None and request.POST.get("replacing") == str(newer.pk)
-        revision = services.save_trial(actor=request.user, study=study, trial=trial, replace_newer=warned)
+        latest = study.revision.profile.latest
+        base = latest if request.POST.get("replacing") == str(latest.pk) else None
+        revision = services.save_trial(actor=request.user, study=study, trial=trial, base=base)
         messages.success(request, f"Trial {trial} is saved as revision {revision.number}.")
         if "request" in request.POST:
-            return redirect(reverse("change-new", query={"revision": revision.pk}))
+            query = {"revision": revision.pk, **links.inputs_of(study).for_change.dict()}
+            return redirect(reverse("change-new", query=query))
     return redirect(study)
 
 
@@ -82,6 +85,8 @@ def _comparison(request: SignedInRequest, study: Study, answer: StudyAnswer) -> 
         cases.append({"of": each, "rows": rows, "moved": shown, "more": len(moved) - len(shown)})
     return {
         "cases": cases,
+        "unjudged_rows": pictures.unjudged_rows(answer.unjudged.metrics) if answer.unjudged else [],
+        "not_run": [case.name for case in study.question.cases[len(cases) + bool(answer.unjudged) :]],
         "changes": exports.diff(study.revision.setup, study.candidate.setup, masked=not request.user.can_edit),
     }
 
@@ -108,8 +113,10 @@ def _search(request: SignedInRequest, study: Study, answer: StudyAnswer) -> dict
         }
         for each in page
     ]
+    newer, masked = services.newer_revision(study, request.user), not request.user.can_edit
     return {
         "tuning": tuning,
+        "caveats": tuning or search_caveats(study),
         "objectives": [METRICS[name] for name in goal.objectives],
         "limits": [
             f"{METRICS[name].label} no worse than {'today' if worst is None else METRICS[name].format(worst)}"
@@ -120,9 +127,10 @@ def _search(request: SignedInRequest, study: Study, answer: StudyAnswer) -> dict
         "trials": trials,
         "scatter": pictures.scatter(answer.trials, goal.objectives, best) if answer.trials[1:] else None,
         "rows": pictures.metric_rows(tuning.metrics) if tuning else [],
-        "changes": exports.diff(study.revision.setup, tuning.setup, masked=not request.user.can_edit) if tuning else "",
+        "changes": exports.diff(study.revision.setup, tuning.setup, masked=masked) if tuning else "",
         "saved": saved.get(best),
-        "newer": services.newer_revision(study),
+        "newer": newer,
+        "newer_changes": exports.diff(study.revision.setup, newer.setup, masked=masked) if newer else "",
     }
 
 

@@ -64,7 +64,10 @@ def compare(request: SignedInRequest) -> HttpResponse:
 
 
 def search(request: SignedInRequest) -> HttpResponse:
-    form = SearchForm(posted(request), initial=suggested(request))
+    initial = suggested(request)
+    if "objective" in request.GET:
+        initial["keep"] = request.GET.getlist("keep")
+    form = SearchForm(posted(request), initial=initial)
     subtitle = "Finds the smallest change of weights that does best, and checks it on seeds that it did not search on."
     return _ask(request, form, services.start_search, "Search the weights", subtitle, "Search", form.arguments)
 

@@ -37,7 +37,8 @@ def new(request: SignedInRequest, pk: UUID) -> HttpResponse:
     profile, form = get_object_or_404(Profile, pk=pk), SuiteForm(posted(request))
     if form.is_valid():
         with shown_in(form):
-            return redirect(services.create_suite(actor=request.user, profile=profile, **form.cleaned_data))
+            name, scenarios = form.cleaned_data["name"], form.cleaned_data["scenarios"]
+            return redirect(services.create_suite(actor=request.user, profile=profile, name=name, scenarios=scenarios))
     back = (profile, reverse("profile-studies", args=[pk]))
     return render(request, "studies/suite_form.html", {"title": "New suite", "form": form, "back": back})
 
@@ -45,7 +46,9 @@ def new(request: SignedInRequest, pk: UUID) -> HttpResponse:
 def edit(request: SignedInRequest, pk: UUID) -> HttpResponse:
     require_role(request.user, Role.EDITOR)
     suite = get_object_or_404(Suite, pk=pk)
-    form = SuiteForm(posted(request), initial={"name": suite.name, "scenarios": suite.scenarios.all()})
+    scenarios = list(suite.scenarios.values_list("pk", flat=True))
+    saved = {"name": suite.name, "scenarios": scenarios, "resource_version": suite.resource_version}
+    form = SuiteForm(posted(request), initial=saved)
     if form.is_valid():
         with shown_in(form):
             return redirect(services.update_suite(actor=request.user, suite=suite, **form.cleaned_data))

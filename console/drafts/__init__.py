@@ -1,0 +1,1 @@
+"""Tuning drafts: a user's unsaved changes to a profile."""
