@@ -4,7 +4,7 @@ import argparse
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ["throughput", "start_up", "slider", "pages", "fan_out", "upload"]
+NAMES = ["throughput", "start_up", "slider", "pages", "fan_out", "upload", "filler", "waiters"]
 
 
 def main() -> None:

@@ -59,14 +59,14 @@ def _upload(path: Path, plain_mb: float, pods: int) -> dict[str, float]:
             time.sleep(0.2)
         if rows[0]["pod_count"] != pods:
             raise RuntimeError(f"The dump was not read: {rows[0]}")
-        worker_mb = _peak_mb(console.workers()["long"])
+        worker_mb = peak_mb(console.workers()["long"])
         return {
             "file, MB": path.stat().st_size / MB,
             "upload, s": sent - began,
             "load, s": time.monotonic() - sent,
             "worker's peak, MB": worker_mb,
             "worker's peak, times the plain file": worker_mb / plain_mb,
-            "web server's peak, MB": _peak_mb(console.process.pid),
+            "web server's peak, MB": peak_mb(console.process.pid),
             "median answer meanwhile, s": median(waits),
             "slowest answer meanwhile, s": max(waits),
         }
@@ -82,7 +82,7 @@ def _send(api: Any, path: Path) -> float:
     return time.monotonic()
 
 
-def _peak_mb(process: int) -> float:
+def peak_mb(process: int) -> float:
     return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[0]) * 1024 / MB
 
 
