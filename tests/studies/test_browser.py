@@ -56,7 +56,7 @@ def test_a_search_places_every_pod_and_its_result_becomes_a_change_request(brows
             plane.apply(*live_objects(stock))
             api.create("clusters/", json={"name": "Lab", "address": plane.url, "ca": plane.ca, "token": token})
             page.get_by_role("button", name="Save, and request the change").click()
-            page.get_by_role("button", name="Request the change").click()
+            page.get_by_role("button", name="Request the change", exact=True).click()
             pending = page.locator(".total", has_text="Pods pending")
             expect(pending.locator("strong")).to_have_text("0")
 

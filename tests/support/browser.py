@@ -1,4 +1,8 @@
-"""Chromium from PATH, driven by Playwright."""
+"""Chromium from PATH, driven by Playwright.
+
+forms.js sends forms in the background, so a click returns while the old page is still there. After a submit, use
+`expect_navigation`, or a locator that only the next page matches.
+"""
 
 from contextlib import contextmanager
 
