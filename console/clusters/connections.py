@@ -1,20 +1,16 @@
 """From a cluster's row to a connection. Tokens rest encrypted under the secret key, each bound to its row."""
 
-import os
-
 from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from django.conf import settings
-from django.utils.crypto import salted_hmac
 
 from console import slots
 from console.clusters.models import Access, Cluster
+from console.encryption import Cipher
 from console.live.connection import Connection
 from console.live.errors import ClusterError, OtherClusterError, UnauthorisedError
 from console.live.prometheus import Prometheus
 
 FORMAT = b"\1"
-NONCE_BYTES = 12
 
 
 def connection_to(cluster: Cluster) -> Connection:
@@ -50,19 +46,18 @@ def check_identity(cluster: Cluster, connection: Connection) -> None:
 
 
 def seal(cluster: Cluster, secret: str) -> bytes:
-    nonce = os.urandom(NONCE_BYTES)
-    return FORMAT + nonce + _cipher(cluster).encrypt(nonce, secret.encode(), None) if secret else b""
+    return FORMAT + _cipher(cluster).encrypt(secret.encode()) if secret else b""
 
 
 def unseal(cluster: Cluster, sealed: bytes | memoryview) -> str:
     data = bytes(sealed).removeprefix(FORMAT)
     try:
-        return _cipher(cluster).decrypt(data[:NONCE_BYTES], data[NONCE_BYTES:], None).decode() if data else ""
+        return _cipher(cluster).decrypt(data).decode() if data else ""
     except InvalidTag:
         raise UnauthorisedError(
             f"The token of {cluster} was stored under another secret key. An admin must enter it again."
         ) from None
 
 
-def _cipher(cluster: Cluster) -> AESGCM:
-    return AESGCM(salted_hmac("cluster", str(cluster.pk), algorithm="sha256").digest())
+def _cipher(cluster: Cluster) -> Cipher:
+    return Cipher("cluster", str(cluster.pk))

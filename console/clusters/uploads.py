@@ -9,17 +9,15 @@ from contextlib import suppress
 from typing import IO, Any
 
 from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from django.db import OperationalError, connection
-from django.utils.crypto import salted_hmac
 
 import scheduler
 from console.clusters.models import Snapshot, UploadChunk
+from console.encryption import Cipher
 from console.work.claims import ClaimLostError
 from scheduler.errors import InputError
 
 CHUNK_BYTES = 2**22
-NONCE_BYTES = 12
 
 
 def keep(snapshot: Snapshot, files: Sequence[IO[bytes]]) -> None:
@@ -49,9 +47,8 @@ def _keep(snapshot: Snapshot, files: Sequence[IO[bytes]]) -> None:
     cipher = _cipher(snapshot)
     for index, file in enumerate(files):
         while plain := file.read(CHUNK_BYTES):
-            nonce = os.urandom(NONCE_BYTES)
-            sealed = cipher.encrypt(nonce, zlib.compress(plain, 1), None)
-            UploadChunk.objects.create(snapshot_id=snapshot.pk, file=index, end=file.tell(), data=nonce + sealed)
+            sealed = cipher.encrypt(zlib.compress(plain, 1))
+            UploadChunk.objects.create(snapshot_id=snapshot.pk, file=index, end=file.tell(), data=sealed)
 
 
 def sources(snapshot: Snapshot, on_read: Callable[[], None]) -> list[scheduler.Source]:
@@ -66,8 +63,8 @@ def discard(snapshot: Snapshot) -> None:
     UploadChunk.objects.filter(snapshot_id=snapshot.pk).delete()
 
 
-def _cipher(snapshot: Snapshot) -> AESGCM:
-    return AESGCM(salted_hmac("upload", str(snapshot.pk), algorithm="sha256").digest())
+def _cipher(snapshot: Snapshot) -> Cipher:
+    return Cipher("upload", str(snapshot.pk))
 
 
 class _Decrypting(io.RawIOBase):
@@ -105,9 +102,8 @@ class _Decrypting(io.RawIOBase):
         chunk = self._chunks.filter(end=end).first()
         if chunk is None:
             raise ClaimLostError
-        data = bytes(chunk.data)
         try:
-            plain = zlib.decompress(self._cipher.decrypt(data[:NONCE_BYTES], data[NONCE_BYTES:], None))
+            plain = zlib.decompress(self._cipher.decrypt(bytes(chunk.data)))
         except InvalidTag as error:
             raise InputError("The worker cannot decrypt the upload: its SECRET_KEY is not the web server's.") from error
         self._on_read()

@@ -1,21 +1,19 @@
 """The first of several equal requests to insert its receipt acts. The others wait for its answer."""
 
 import logging
-import os
 import time
 from collections.abc import Callable
 from datetime import timedelta
 
 import msgspec
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from django.conf import settings
 from django.contrib.messages.storage.cookie import CookieStorage
 from django.db import Error, IntegrityError, transaction
 from django.http import HttpResponse
 from django.utils import timezone
-from django.utils.crypto import salted_hmac
 
 from console import slots
+from console.encryption import Cipher
 from console.repeats.identity import Identity
 from console.repeats.models import Receipt
 
@@ -25,7 +23,6 @@ LEASE = timedelta(minutes=2)
 """After this, a request that has no answer is taken to have died with its process."""
 WAIT_SECONDS = 45
 PAUSE_SECONDS = 0.1
-NONCE_BYTES = 12
 
 logger = logging.getLogger(__name__)
 _unwritten: dict[str, Callable[[], object]] = {}
@@ -63,8 +60,8 @@ def keep(identity: Identity, response: HttpResponse, *, is_refused: bool) -> Non
     fields = {
         "answered": now,
         "expires": now + (PAGE_KEPT if is_refused else KEPT),
-        "answer": _encrypt(identity, msgspec.msgpack.encode(answer)),
-        "page": _encrypt(identity, page) if page else None,
+        "answer": _cipher(identity).encrypt(msgspec.msgpack.encode(answer)),
+        "page": _cipher(identity).encrypt(page) if page else None,
         "page_expires": now + PAGE_KEPT if page else None,
         "is_refused": is_refused,
     }
@@ -87,8 +84,8 @@ def forget_refusal(identity: Identity) -> None:
 
 
 def answer_of(identity: Identity, receipt: Receipt) -> HttpResponse:
-    answer = msgspec.msgpack.decode(_decrypt(identity, bytes(receipt.answer)), type=_Answer)
-    content = _decrypt(identity, bytes(receipt.page)) if receipt.page else answer.content
+    answer = msgspec.msgpack.decode(_cipher(identity).decrypt(bytes(receipt.answer)), type=_Answer)
+    content = _cipher(identity).decrypt(bytes(receipt.page)) if receipt.page else answer.content
     response = HttpResponse(content, status=answer.status, headers=answer.headers)
     if answer.messages:
         # A browser drops the answer to the first of two clicks, with its cookies.
@@ -124,14 +121,5 @@ def _insert(identity: Identity) -> bool:
     return True
 
 
-def _cipher(identity: Identity) -> AESGCM:
-    return AESGCM(salted_hmac("repeats.answer", identity.secret, algorithm="sha256").digest())
-
-
-def _encrypt(identity: Identity, plain: bytes) -> bytes:
-    nonce = os.urandom(NONCE_BYTES)
-    return nonce + _cipher(identity).encrypt(nonce, plain, None)
-
-
-def _decrypt(identity: Identity, stored: bytes) -> bytes:
-    return _cipher(identity).decrypt(stored[:NONCE_BYTES], stored[NONCE_BYTES:], None)
+def _cipher(identity: Identity) -> Cipher:
+    return Cipher("repeats.answer", identity.secret)
