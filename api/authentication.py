@@ -6,17 +6,16 @@ from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
 from console.accounts.models import User
-from console.accounts.services import user_of_token
+from console.accounts.services import token_in, user_of_token
 
 
 class TokenAuthentication(BaseAuthentication):
     """`Authorization: Bearer SECRET`, or `Token SECRET`."""
 
     def authenticate(self, request: Request) -> tuple[User, None] | None:
-        scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() not in ("bearer", "token"):
+        if (secret := token_in(request.headers.get("Authorization", ""))) is None:
             return None
-        user = user_of_token(secret.strip())
+        user = user_of_token(secret)
         if user is None:
             raise AuthenticationFailed("This token is wrong, expired or revoked.")
         return user, None

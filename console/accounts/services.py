@@ -133,6 +133,12 @@ def revoke_token(*, actor: User, token: Token) -> None:
     token.delete()
 
 
+def token_in(authorization: str) -> str | None:
+    """The secret in an `Authorization` header, or None if it has another scheme."""
+    scheme, _, secret = authorization.partition(" ")
+    return secret.strip() if scheme.lower() in ("bearer", "token") else None
+
+
 def user_of_token(secret: str) -> User | None:
     now = timezone.now()
     valid = Token.objects.filter(digest=_digest(secret), user__is_active=True).exclude(expires__lte=now)

@@ -10,7 +10,7 @@ from django.middleware.csrf import CSRF_TOKEN_LENGTH
 from django.utils.crypto import salted_hmac
 
 from console.accounts.models import User
-from console.accounts.services import user_of_token
+from console.accounts.services import token_in, user_of_token
 
 KEY_HEADER = "Idempotency-Key"
 _ID_FIELDS = ("request_id", "csrfmiddlewaretoken")
@@ -49,9 +49,8 @@ def identify(request: HttpRequest) -> Identity | None:
 
 def _caller(request: HttpRequest) -> User | None:
     """The API checks a token only in its views, and a revoked one must get no stored answer."""
-    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() in ("bearer", "token"):
-        return user_of_token(secret.strip())
+    if (secret := token_in(request.headers.get("Authorization", ""))) is not None:
+        return user_of_token(secret)
     return request.user if request.user.is_authenticated else None
 
 
