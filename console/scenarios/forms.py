@@ -24,12 +24,8 @@ from scheduler.snapshot.scenario import Clone, NodeCopies, Scenario
 
 class ScenarioForm(VersionedForm, DescribedForm):
     snapshot = SnapshotField(empty_label="None", help_text="The forms offer its names. A run may be on any other.")
-    text = CodeField(required=False, label="YAML", rows=20)
+    text = CodeField(required=False, label="YAML", rows=20, file="YAML")
     file = forms.FileField(required=False, label="Or import a file", help_text="It replaces the text above.")
-
-    def __init__(self, *args: Any, **options: Any) -> None:
-        super().__init__(*args, **options)
-        self.fields["text"].widget.attrs["data-file"] = "YAML"
 
     def values(self) -> dict[str, Any]:
         data = self.cleaned_data
