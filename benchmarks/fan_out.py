@@ -45,7 +45,7 @@ def _seconds(dump: bytes, workers: int) -> float:
 
 
 def _revision(api: Any, setup: scheduler.Setup) -> str:
-    documents = [{"name": each.name, "text": each.text} for each in setup.documents]
+    documents = [{"name": document.name, "text": document.text} for document in setup.documents]
     return str(api.create("profiles/", json={"name": "Benchmark", "documents": documents})["latest"]["id"])
 
 

@@ -10,13 +10,13 @@ from time import process_time
 
 import console  # noqa: F401  It sets the garbage collector as a worker has it.
 import scheduler
-from scheduler.analysis.search import HELD_OUT
-from scheduler.analysis.space import Changes
-from scheduler.snapshot.traces import inflate
+from scheduler.analysis.tune.search import HELD_OUT_SEED_OFFSET
+from scheduler.analysis.tune.space import Changes
+from scheduler.snapshot.openb import inflate
 
 FILES = ("openb_node_list_gpu_node.csv", "openb_pod_list_default.csv")
 RATIO = 1.3
-SEEDS = range(HELD_OUT, HELD_OUT + 8)
+SEEDS = range(HELD_OUT_SEED_OFFSET, HELD_OUT_SEED_OFFSET + 8)
 
 SHARING: Changes = {"plugins.deviceshare": True, "deviceshare.VGPUEnable": True}
 """Without it Volcano cannot hand out a share of a card, so the stock config has it too."""

@@ -15,7 +15,7 @@ _DRAWN = "#picture[aria-busy=false] .totals"
 def measure() -> dict[str, float]:
     figures = {}
     with signed_in() as (api, page):
-        scenario = api.create("scenarios/", json={"name": "Afresh", "text": "afresh: all"})
+        scenario = api.create("scenarios/", json={"name": "Reschedule all", "text": "afresh: all"})
         for scheduler, control in SLIDERS.items():
             profile = stock_profile(api, scheduler)
             for pods in (3_000, 10_000):
@@ -24,7 +24,7 @@ def measure() -> dict[str, float]:
                 page.locator(_DRAWN).wait_for()
                 # No value comes twice, so no answer is a stored one.
                 seconds = median(_move(page, control, value, pods) for value in range(2, 11))
-                figures[f"{scheduler}: 1,000 nodes and {pods:,} pods placed afresh, median s"] = seconds
+                figures[f"{scheduler}: 1,000 nodes and {pods:,} pods rescheduled, median s"] = seconds
     return figures
 
 

@@ -11,8 +11,8 @@ from msgspec import structs
 import console  # noqa: F401  It sets the garbage collector as a worker has it.
 import scheduler
 from benchmarks.fleets import SCHEDULER_NAMES, fleet
+from scheduler.formats.objects.templates import replace_template
 from scheduler.model.pods import Owner
-from scheduler.snapshot.builders.templates import changed
 
 NODES, PODS = 5_000, 150_000
 TRACE_NODES, TRACE_JOBS, DAY = 100, 2_000, 86_400
@@ -31,19 +31,19 @@ def timed(label: str, work: Callable[[], T]) -> T:
 def large(name: str) -> None:
     cluster, setup = scheduler.load(fleet(name, NODES, PODS)), scheduler.default_setup(name)
     run = scheduler.simulate(cluster, setup, diagnosed=False)
-    homes = run.result.placements
-    last = next(key for key in reversed(homes) if homes[key])
+    placements = run.result.placements
+    last = next(key for key in reversed(placements) if placements[key])
     timed(f"{name}, why the last pod went to its node", lambda: scheduler.explain(cluster, setup, run.log, last))
     owned = {
-        each: changed(each, owner=Owner("ReplicaSet", each.labels["app"]))
-        for each in {pod.template for pod in cluster.pods}
+        template: replace_template(template, owner=Owner("ReplicaSet", template.labels["app"]))
+        for template in {pod.template for pod in cluster.pods}
     }
     pods = [
-        structs.replace(pod, template=owned[pod.template], node=home, phase="Running", ready=True)
+        structs.replace(pod, template=owned[pod.template], node=node, phase="Running", ready=True)
         for pod in cluster.pods
-        if (home := homes[pod.key])
+        if (node := placements[pod.key])
     ]
-    groups = [structs.replace(each, phase="Running", min_member=1) for each in cluster.groups]
+    groups = [structs.replace(group, phase="Running", min_member=1) for group in cluster.groups]
     running = structs.replace(cluster, pods=pods, groups=groups)
     timed(f"{name}, one node fails", lambda: scheduler.rehearse_failure(running, setup, pods[0].node))
 
@@ -62,6 +62,6 @@ def trace(name: str) -> None:
 
 
 if __name__ == "__main__":
-    for each in sys.argv[1:] or SCHEDULER_NAMES:
-        trace(each)
-        large(each)
+    for family in sys.argv[1:] or SCHEDULER_NAMES:
+        trace(family)
+        large(family)

@@ -112,7 +112,7 @@ def _fattened(pod: Manifest, node: str, rng: random.Random) -> Manifest:
         "volumeMounts": [{"name": volume, "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount"}],
     }
     spec = pod["spec"] | {
-        "containers": [each | extras for each in pod["spec"]["containers"]],
+        "containers": [container | extras for container in pod["spec"]["containers"]],
         "volumes": [{"name": volume, "projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}}],
         "nodeName": node,
     }
@@ -120,9 +120,10 @@ def _fattened(pod: Manifest, node: str, rng: random.Random) -> Manifest:
     stages = ("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled")
     status = {
         "phase": "Running" if node else "Pending",
-        "conditions": [{"type": each, "status": str(bool(node)), "lastTransitionTime": at} for each in stages],
+        "conditions": [{"type": stage, "status": str(bool(node)), "lastTransitionTime": at} for stage in stages],
         "containerStatuses": [
-            running | {"name": each["name"], "state": {"running": {"startedAt": at}}} for each in spec["containers"]
+            running | {"name": container["name"], "state": {"running": {"startedAt": at}}}
+            for container in spec["containers"]
         ],
     }
     managers = {"kube-controller-manager": {"spec": spec}, "kubelet": {"status": status}}
@@ -138,5 +139,5 @@ def _fattened(pod: Manifest, node: str, rng: random.Random) -> Manifest:
 
 def _fields(value: Any) -> dict[str, Any]:
     if isinstance(value, list):
-        return {f'k:{{"index":{index}}}': {".": {}} | _fields(each) for index, each in enumerate(value)}
-    return {f"f:{key}": _fields(each) for key, each in value.items()} if isinstance(value, dict) else {}
+        return {f'k:{{"index":{index}}}': {".": {}} | _fields(item) for index, item in enumerate(value)}
+    return {f"f:{key}": _fields(item) for key, item in value.items()} if isinstance(value, dict) else {}

@@ -3,24 +3,27 @@
 The names here are public, and keep working from one release to the next. Everything in the submodules is private.
 """
 
-from scheduler.analysis.comparison import Comparison, compare
-from scheduler.analysis.copies import Capacity, capacity
-from scheduler.analysis.differences import Difference
-from scheduler.analysis.goals import Goal
-from scheduler.analysis.linting import LintReport, lint, lint_report
-from scheduler.analysis.making_room import Rearrangement, make_room
-from scheduler.analysis.remedies import Remedies, remedies
-from scheduler.analysis.shrinking import SpareNodes, spare_nodes
-from scheduler.analysis.sizing import NodesNeeded, nodes_needed
-from scheduler.analysis.steering import Steering, steer
-from scheduler.analysis.tuning import Tuning, tune
+from scheduler.analysis.advice.remedies import Remedies, remedies
+from scheduler.analysis.advice.steering import Steering, steer
+from scheduler.analysis.capacity.copies import Capacity, capacity
+from scheduler.analysis.capacity.nodes_needed import NodesNeeded, nodes_needed
+from scheduler.analysis.capacity.rearrangement import Rearrangement, make_room
+from scheduler.analysis.capacity.spare_nodes import SpareNodes, spare_nodes
+from scheduler.analysis.compare.comparison import Comparison, compare
+from scheduler.analysis.compare.differences import Difference
+from scheduler.analysis.lint import LintReport, lint, lint_report
+from scheduler.analysis.tune.goals import Goal
+from scheduler.analysis.tune.tuning import Tuning, tune
 from scheduler.config.controls import Control, ControlError, Preset
 from scheduler.config.edit_log import EditLog
 from scheduler.config.setup import Document, Setup
-from scheduler.diagnosis.cures import with_cure
 from scheduler.errors import InputError
+from scheduler.findings.cures import with_cure
 from scheduler.model.cluster import Cluster
 from scheduler.model.result import Cure, Explanation, Failure, Finding, History, Moment, Result
+from scheduler.scenario.schema import Scenario
+from scheduler.scenario.short_form import ShortWorkload, short_workload
+from scheduler.scenario.text import read_scenario, write_scenario
 from scheduler.setups import (
     VERSIONS,
     apply_preset,
@@ -33,19 +36,15 @@ from scheduler.setups import (
     presets,
     resolve,
 )
-from scheduler.simulation.drilling import drill_targets, rehearse_failure
-from scheduler.simulation.explaining import explain
+from scheduler.simulation.drills import drill_targets, rehearse_failure
+from scheduler.simulation.explanation import explain, replay
 from scheduler.simulation.metrics import METRICS, Metric
-from scheduler.simulation.moments import cluster_at
-from scheduler.simulation.reality import RealityCheck, reality_check
-from scheduler.simulation.replaying import replay
-from scheduler.simulation.running import Run, simulate
-from scheduler.snapshot.installed import Installed, installed
-from scheduler.snapshot.kinds import KUBECTL_COMMANDS, RESOURCES
-from scheduler.snapshot.loading import load
-from scheduler.snapshot.reading import Source, read
-from scheduler.snapshot.scenario import Scenario, read_scenario, write_scenario
-from scheduler.snapshot.short_form import ShortWorkload, short_workload
+from scheduler.simulation.reality_check import RealityCheck, reality_check
+from scheduler.simulation.run import Run, cluster_at, simulate
+from scheduler.snapshot.installed_schedulers import Installed, installed
+from scheduler.snapshot.loader import load
+from scheduler.snapshot.reader import Source, read
+from scheduler.snapshot.resources import KUBECTL_COMMANDS, RESOURCES
 from scheduler.snapshot.summary import Summary, summarise
 from scheduler.version import ENGINE_VERSION
 

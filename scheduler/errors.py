@@ -1,4 +1,4 @@
-"""The error that users can mend."""
+"""The error for bad input, which is shown to the user."""
 
 
 class InputError(ValueError):

@@ -1,4 +1,4 @@
-"""The most that any input may hold. Each is well above what real clusters bring."""
+"""Size limits on input. Each is well above what real clusters need."""
 
 from typing import NamedTuple
 

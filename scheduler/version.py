@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def source_digest(package: Path) -> str:
-    """The same wherever the package is installed, and whatever line ends its checkout has."""
+    """A hash of the package's source, which does not depend on its location or line endings."""
     digest = sha256()
     for name in sorted(path.relative_to(package).as_posix() for path in package.rglob("*.py")):
         digest.update(f"{name}\0{(package / name).read_text(encoding='utf-8')}\0".encode())

@@ -37,7 +37,7 @@ rules:
     resources: [deployments, replicasets, statefulsets, daemonsets]
     verbs: [list]
   - apiGroups: [batch]
-    resources: [jobs]
+    resources: [jobs, cronjobs]
     verbs: [list]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]

@@ -1,1 +1,1 @@
-"""Questions that take several runs to answer: comparison, capacity, tuning, and what would change a decision."""
+"""Questions that take several runs: comparison, capacity, tuning and advice."""

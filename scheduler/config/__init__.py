@@ -1,1 +1,1 @@
-"""Finding a config in its wrapper, editing it in place, and declaring its arguments."""
+"""Reading and editing config text, for any scheduler: parsing, finding a config in its wrapper, and splicing edits."""

@@ -1,4 +1,4 @@
-"""What the tuning page can show and change."""
+"""The controls, presets and effective settings that the tuning page shows."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -12,7 +12,7 @@ Value = bool | int | float | str | list[str] | None
 
 @dataclass(frozen=True)
 class Slider:
-    """Marks a rule's field as tunable. The range is a convenience: a config may hold any value the scheduler takes."""
+    """Marks a filter's or scorer's field as tunable. A config may hold values outside the slider's range."""
 
     label: str
     low: int
@@ -21,7 +21,6 @@ class Slider:
 
 class Control(Struct, frozen=True, kw_only=True):
     id: str
-    """The key by which `edit` sets it."""
     kind: Literal["slider", "switch", "choice", "number", "text", "order"]
     label: str
     section: str
@@ -54,7 +53,6 @@ class Preset(Struct, frozen=True, kw_only=True):
     id: str
     label: str
     when: str
-    """One sentence on when to use it."""
 
 
 class Setting(Struct, frozen=True, kw_only=True):

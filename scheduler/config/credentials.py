@@ -1,4 +1,4 @@
-"""Telling a credential by its key or its shape, and masking it in any text. Masking keeps the number of lines."""
+"""Detects credentials by key name or by format, and masks them in any text. Masking keeps the number of lines."""
 
 import re
 from functools import lru_cache
@@ -37,14 +37,14 @@ _NESTED_KEY = re.compile(r"(?:- )*(?:[\w./-]+:(?: |$))?", re.MULTILINE)
 
 
 @lru_cache(maxsize=4096)
-def names_credential(key: str) -> bool:
-    """Whether what stands under this key is a credential, and not the name or path of one."""
+def is_credential_key(key: str) -> bool:
+    """Whether this key's value is a credential, and not just the name or path of one."""
     letters = re.sub(r"[^a-z0-9]", "", key.rpartition("/")[2].lower())
     return bool(_CREDENTIAL.search(letters)) and not _REFERENCE.search(letters)
 
 
 def may_be_credential(key: str, text: str) -> bool:
-    """A switch is none, nor is the amount of a resource such as `example.com/token`."""
+    """Booleans are not credentials, nor is the amount of a resource such as `example.com/token`."""
     return not _SWITCH.fullmatch(text) and not ("/" in key and QUANTITY.fullmatch(text))
 
 
@@ -53,14 +53,14 @@ def mask_lines(text: str) -> str:
 
 
 def mask_text(text: str) -> str:
-    """For text whose structure is not known: a message, a comment, a command, or a config that cannot be parsed."""
+    """Mask unstructured text: a message, a comment, a command, or a config that cannot be parsed."""
     text = _PRIVATE_KEY.sub(lambda found: found[1] + _BASE64.sub(MASK, found[2]), text)
     text = _USER_INFO.sub(rf"\1{MASK}@", text) if "@" in text else text
     text = _TOKEN.sub(MASK, text)
     for pattern in (_VARIABLE, _KEY):
         pieces, done = [], 0
         for found in pattern.finditer(text):
-            if found.start() >= done and names_credential(found[1]) and not _MASKED.match(text, found.end()):
+            if found.start() >= done and is_credential_key(found[1]) and not _MASKED.match(text, found.end()):
                 for start, end in _value_spans(text, found):
                     if may_be_credential(found[1], text[start:end].rstrip()):
                         pieces += [text[done:start], mask_lines(text[start:end])]
@@ -70,8 +70,8 @@ def mask_text(text: str) -> str:
 
 
 def mask_value(key: str, value: Any, *, secret: bool = False) -> Any:
-    """A decoded value that stands under `key`."""
-    secret = secret or names_credential(key)
+    """Mask a decoded value, given the key that it is stored under."""
+    secret = secret or is_credential_key(key)
     if isinstance(value, dict):
         return {name: mask_value(name, child, secret=secret) for name, child in value.items()}
     if isinstance(value, list):
@@ -91,7 +91,7 @@ def _value_spans(text: str, key: re.Match[str]) -> list[tuple[int, int]]:
     assert first
     if separator != ":":
         return [first.span()]
-    # In YAML, a value goes on over the lines that are indented past its key.
+    # In YAML, a value continues on the lines that are indented past its key.
     spans = [] if first[0].startswith(("|", ">")) else [first.span()]
     column, end = key.start() - text.rfind("\n", 0, key.start()) - 1, first.end()
     while (gap := _NEXT_LINE.match(text, end)) and len(gap[0].rpartition("\n")[2]) > column:

@@ -1,4 +1,4 @@
-"""What has been done to a saved setup, kept so that any of it can be taken back."""
+"""The log of edits to a saved setup, kept so that any of them can be undone."""
 
 from msgspec import Struct
 
@@ -10,14 +10,14 @@ class Move(Struct, frozen=True, kw_only=True, tag=True):
     """A control that was set."""
 
     control: Control
-    """As it was before."""
+    """The control as it was before the move."""
     value: Value
     side_effects: tuple[str, ...] = ()
-    """The other controls whose values it changed."""
+    """The other controls whose values the move changed."""
     removes_control: bool = False
-    """Whether the text then offers the control no more, as when an unknown plugin is switched off."""
+    """Whether the move makes the control disappear, as when an unknown plugin is switched off."""
     undone_by: str = ""
-    """The switch that took this back when it went off, and will bring it back when it goes on."""
+    """The id of the switch that undid this edit when turned off. Turning it on again restores the edit."""
 
 
 class Rewrite(Struct, frozen=True, kw_only=True, tag=True):
@@ -26,7 +26,7 @@ class Rewrite(Struct, frozen=True, kw_only=True, tag=True):
     before: Setup
     after: Setup
     preset_controls: dict[str, Value] = {}
-    """The controls that its preset changed, with their values before. It goes when they are all back."""
+    """The controls that the preset changed, with their earlier values. The edit is dropped when all are restored."""
     undone_by: str = ""
 
 
@@ -45,7 +45,7 @@ class EditLog(Struct, kw_only=True):
 
     saved: Setup
     draft: Setup | None = None
-    """What the edits led to. Whatever a later setup differs in has been typed."""
+    """The result of the edits. Any difference between this and a later setup was typed by hand."""
     edits: list[Edit] = []
     first_values: dict[str, Value] = {}
     """The value that each control had before any move changed it."""

@@ -1,9 +1,9 @@
-"""The way to a value in a tree, whether or not it is there yet."""
+"""Paths to values in a YAML tree, which need not exist yet."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from scheduler.config.tree import Node
+from scheduler.config.tree import YamlNode
 
 
 @dataclass(frozen=True)
@@ -17,23 +17,23 @@ Step = str | int | Named
 Path = tuple[Step, ...]
 
 
-def child_of(node: Node | None, step: Step) -> Node | None:
+def child_of(node: YamlNode | None, step: Step) -> YamlNode | None:
     if node is None or isinstance(step, str):
         return node.get(str(step)) if node else None
-    items: list[Node] = node.value if isinstance(node.value, list) else []
+    items: list[YamlNode] = node.value if isinstance(node.value, list) else []
     if isinstance(step, Named):
         return next((item for item in items if item.text_of("name") == step.name), None)
     return items[step] if step < len(items) else None
 
 
-def follow(node: Node | None, path: Path) -> Node | None:
+def follow(node: YamlNode | None, path: Path) -> YamlNode | None:
     for step in path:
         node = child_of(node, step)
     return node
 
 
 def nested(path: Path, value: Any) -> Any:
-    """The least structure that has the value at that path."""
+    """Build the smallest structure that has the value at this path."""
     for step in reversed(path):
         if isinstance(step, str):
             value = {step: value}

@@ -15,7 +15,7 @@ class Setup(Struct, frozen=True, kw_only=True):
 
     documents: tuple[Document, ...] = ()
     scheduler: str = ""
-    """`volcano`, `kube-scheduler` or `yunikorn`. The documents' content tells, if there are any."""
+    """A name in `registry.SCHEDULERS`. If empty, it is detected from the documents."""
     flavour: str = ""
     version: str = ""
     flags: Mapping[str, str] = {}

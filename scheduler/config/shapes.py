@@ -3,51 +3,53 @@
 from typing import Any
 
 from scheduler import limits
-from scheduler.config.arguments import KINDS, meant_as
-from scheduler.config.reading import Mend, Place
-from scheduler.config.rendering import inline
+from scheduler.config.arguments import TYPE_NAMES, intended_value
+from scheduler.config.reader import ConfigCursor
+from scheduler.config.serializer import inline
 
 Shape = Any
 """A dict of shapes by key (`{str: shape}` for any key), a list of one shape, a type, or `object` for anything."""
 
 
-def check_size(root: Place) -> None:
-    """For a config that lists plugins, which no real one does by the thousand."""
-    limits.PLUGIN_CONFIG_VALUES.check(root.node.size if root.node else 0, root.found.layer.file, f"line {root.near}")
+def check_size(root: ConfigCursor) -> None:
+    """Reject a plugin config that is far larger than any real one."""
+    size = root.node.size if root.node else 0
+    limits.PLUGIN_CONFIG_VALUES.check(size, root.found.layer.file, f"line {root.nearest_line}")
 
 
-def check_shape(place: Place, shape: Shape, *, whole_floats: bool = False) -> bool:
-    """Report each unknown key and wrong type as fatal, and say whether there was none. Null suits every shape."""
-    if not place.written or shape is object:
+def check_shape(cursor: ConfigCursor, shape: Shape) -> bool:
+    """Report each unknown key and wrong type as fatal. Return whether there were none. Null fits every shape."""
+    if not cursor.written or shape is object:
         return True
     kind = shape if isinstance(shape, type) else type(shape)
-    if not has_kind(place, kind, whole_floats=whole_floats):
-        refuse_kind(place, kind)
+    if not _has_type(cursor, kind):
+        report_wrong_type(cursor, kind)
         return False
-    fits = [check_shape(item, shape[0], whole_floats=whole_floats) for item in place.items() if shape is not list]
-    entries = place.entries() if shape is not dict else {}
+    fits = [check_shape(item, shape[0]) for item in cursor.items() if shape is not list]
+    entries = cursor.entries() if shape is not dict else {}
     for key, child in entries.items():
         if key in shape or str in shape:
-            fits.append(check_shape(child, shape.get(key, shape.get(str)), whole_floats=whole_floats))
+            fits.append(check_shape(child, shape.get(key, shape.get(str))))
         else:
             child.unknown_key(shape, entries, fatal=True)
             fits.append(False)
     return all(fits)
 
 
-def has_kind(place: Place, kind: type, *, whole_floats: bool = False) -> bool:
-    if kind is int and whole_floats and place.holds(float):
-        return bool(place.value.is_integer())
-    return place.holds(kind) or (kind is float and place.holds(int))
+def _has_type(cursor: ConfigCursor, kind: type) -> bool:
+    """The decoders take 10.0 for an integer, and 10 for a float."""
+    if kind is int and cursor.holds(float):
+        return bool(cursor.value.is_integer())
+    return cursor.holds(kind) or (kind is float and cursor.holds(int))
 
 
-def refuse_kind(place: Place, kind: type) -> None:
-    meant = (kind is str and place.text) or meant_as(place.value, kind)
-    mend = None if meant is None else Mend(f"Write {inline(meant)}.", place.put(meant))
-    place.fatal(f"`{place.label:.200}` is {place.shown}, but must be {KINDS[kind]}.", mend)
+def report_wrong_type(cursor: ConfigCursor, kind: type) -> None:
+    intended = (kind is str and cursor.text) or intended_value(cursor.value, kind)
+    cure = None if intended is None else cursor.cure_put(intended, f"Write {inline(intended)}.")
+    cursor.fatal(f"`{cursor.label:.200}` is {cursor.shown}, but must be {TYPE_NAMES[kind]}.", cure)
 
 
-def repeated_keys(place: Place) -> list[Place]:
-    """The keys at any depth that stand twice in their mapping."""
-    found = [place[key.text] for key in place.node.repeated] if place.node else []
-    return found + [each for child in (*place.items(), *place.entries().values()) for each in repeated_keys(child)]
+def repeated_keys(cursor: ConfigCursor) -> list[ConfigCursor]:
+    """Return the keys, at any depth, that occur twice in their mapping."""
+    found = [cursor[key.text] for key in cursor.node.repeated] if cursor.node else []
+    return found + [key for child in (*cursor.items(), *cursor.entries().values()) for key in repeated_keys(child)]

@@ -1,8 +1,8 @@
-"""YAML or JSON as a tree that knows where each value stands, typed as the schedulers' YAML 1.1 library types it."""
+"""Parses YAML or JSON into a tree with source positions. Scalars are typed as by the schedulers' YAML 1.1 library."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -12,9 +12,8 @@ import yaml
 
 from scheduler import limits
 from scheduler.errors import InputError
-from scheduler.snapshot.yaml_documents import syntax_hint
-from scheduler.snapshot.yaml_scalars import is_merge_key, scalar_value
-from scheduler.snapshot.yaml_scalars import typed as typed
+from scheduler.formats.yaml_documents import syntax_hint
+from scheduler.formats.yaml_scalars import is_merge_key, scalar_value
 
 _JSON_START = re.compile(r"\s*(?:\{|//|/\*)")
 _ESCAPE = re.compile(r"(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\.", re.IGNORECASE)
@@ -23,7 +22,7 @@ _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|#.*|((?<!:)//[^\r\n]*|(?
 
 
 @dataclass(eq=False, slots=True)
-class Node:
+class YamlNode:
     value: Any
     """A scalar, a list of nodes, or a dict of nodes by their keys' text."""
     start: int
@@ -36,14 +35,14 @@ class Node:
     """A scalar before it is typed, which is what a Go string field receives."""
     anchor: str = ""
     alias: bool = False
-    keys: dict[str, "Node"] = field(default_factory=dict)
+    keys: dict[str, "YamlNode"] = field(default_factory=dict)
     """The keys written in this mapping, which leaves out those that `<<` merges in."""
-    repeated: list["Node"] = field(default_factory=list)
-    """Keys that stand a second time. The last one holds."""
+    repeated: list["YamlNode"] = field(default_factory=list)
+    """Keys that occur a second time. The last value wins."""
     size: int = 1
     depth: int = 0
 
-    def get(self, key: str) -> "Node | None":
+    def get(self, key: str) -> "YamlNode | None":
         return self.value.get(key) if isinstance(self.value, dict) else None
 
     def text_of(self, key: str) -> str:
@@ -56,8 +55,13 @@ class Node:
         return [child.plain() for child in self.value] if isinstance(self.value, list) else self.value
 
 
+def list_node(items: Iterable[YamlNode]) -> YamlNode:
+    """Wrap a text's documents in one node, so that a path can start with a document's index."""
+    return YamlNode(list(items), 0, 0, 1, 0)
+
+
 def blank_comments(text: str) -> str:
-    """JSON's `//` and `/* */` comments as spaces, so that every position holds."""
+    """Replace JSON's `//` and `/* */` comments with spaces, which preserves every position."""
     if not _JSON_START.match(text.removeprefix("\ufeff")):
         return text
     return _STRING_OR_COMMENT.sub(lambda found: re.sub(r"[^\r\n]", " ", found[0]) if found[1] else found[0], text)
@@ -70,7 +74,7 @@ class YamlError(InputError):
 
 
 @lru_cache(maxsize=16)
-def parse(text: str) -> tuple[Node, ...]:
+def parse(text: str) -> tuple[YamlNode, ...]:
     """The root of each document. The nodes are shared between callers, who must not change them."""
     limits.DOCUMENT_BYTES.check(len(text))
     body = blank_comments(text).removeprefix("\ufeff")
@@ -93,15 +97,15 @@ def parse(text: str) -> tuple[Node, ...]:
 class _Composer:
     def __init__(self, text: str, offset: int, events: Iterator[Any]) -> None:
         self._text, self._offset, self._events = text, offset, events
-        self._anchors: dict[str, Node] = {}
+        self._anchors: dict[str, YamlNode] = {}
         self._values = 0
 
-    def documents(self) -> tuple[Node, ...]:
+    def documents(self) -> tuple[YamlNode, ...]:
         return tuple(self._node(event, 0) for event in self._events if isinstance(event, yaml.NodeEvent))
 
-    def _node(self, event: Any, depth: int) -> Node:
+    def _node(self, event: Any, depth: int) -> YamlNode:
         mark, end = event.start_mark, event.end_mark
-        node = Node(None, mark.index + self._offset, end.index + self._offset, mark.line + 1, mark.column)
+        node = YamlNode(None, mark.index + self._offset, end.index + self._offset, mark.line + 1, mark.column)
         before = self._values
         self._values += 1
         if isinstance(event, yaml.AliasEvent):
@@ -125,7 +129,7 @@ class _Composer:
             node.anchor, self._anchors[event.anchor] = event.anchor, node
         return node
 
-    def _scalar(self, node: Node, event: Any) -> None:
+    def _scalar(self, node: YamlNode, event: Any) -> None:
         node.text, node.style = event.value, event.style or ""
         if node.style == '"' and "\ufffd\ufffd" in node.text:
             with suppress(ValueError):
@@ -134,7 +138,7 @@ class _Composer:
         if node.style in ("|", ">"):
             node.end = node.start + len(self._text[node.start : node.end].rstrip())
 
-    def _collection(self, node: Node, opening: Any, depth: int) -> None:
+    def _collection(self, node: YamlNode, opening: Any, depth: int) -> None:
         children = []
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             children.append(self._node(event, depth + 1))
@@ -156,7 +160,7 @@ class _Composer:
             node.keys[key.text], node.value[key.text] = key, child
 
 
-def _merge(node: Node, merged: Node) -> None:
+def _merge(node: YamlNode, merged: YamlNode) -> None:
     for source in reversed(merged.value) if isinstance(merged.value, list) else [merged]:
         if not isinstance(source.value, dict):
             raise YamlError("`<<` must be given a mapping", source.line)

@@ -1,4 +1,4 @@
-"""Which release of a scheduler runs."""
+"""Scheduler releases, ranges of releases, and the choice of the modelled release to run."""
 
 import re
 from collections.abc import Sequence
@@ -21,14 +21,14 @@ class Release:
 
 @dataclass(frozen=True)
 class Span:
-    """The releases that have something."""
+    """A range of releases, such as those that have an argument."""
 
     since: tuple[int, ...] = ()
     before: tuple[int, ...] = ()
     flavour: str = ""
-    """Only this flavour has it."""
+    """Restricts the range to this flavour."""
     always_in: str = ""
-    """This flavour has it in any version."""
+    """Every version of this flavour is in the range."""
 
     def __contains__(self, release: Release) -> bool:
         in_time = release.version >= self.since and (not self.before or release.version < self.before)
@@ -51,16 +51,16 @@ def format_version(version: Sequence[int]) -> str:
     return ".".join(map(str, version))
 
 
-def nearest(asked: str, modelled: Sequence[Version], *, every_patch: bool = False) -> tuple[Version, bool]:
+def nearest_version(asked: str, modelled: Sequence[Version], *, every_patch: bool = False) -> tuple[Version, bool]:
     """The version to run, and whether it is the one asked for. `modelled` has the newest patch of each minor."""
     if not asked:
         return max(modelled), True
     if not (found := _VERSION.fullmatch(asked.strip())):
         raise InputError(f"{asked!r:.40} is not a version; write it as {format_version(max(modelled))}")
     minor = int(found[1]), int(found[2])
-    newest = max((each for each in modelled if each[:2] == minor), default=None)
+    newest = max((version for version in modelled if version[:2] == minor), default=None)
     if newest is None:
-        return max((each for each in modelled if each[:2] < minor), default=min(modelled)), False
+        return max((version for version in modelled if version[:2] < minor), default=min(modelled)), False
     if found[3] in (None, "x"):
         return newest, True
     version = (*minor, int(found[3]))

@@ -1,34 +1,43 @@
-"""Finding configs in whatever holds them, and writing a changed one back."""
+"""Finds configs inside ConfigMaps, Helm values and embedded strings, and writes edits back through those wrappers."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
-from operator import eq
 
 from msgspec import structs
 
 from scheduler.config.paths import Path, follow
-from scheduler.config.rendering import quoted
+from scheduler.config.serializer import quoted
 from scheduler.config.setup import Document, Setup
-from scheduler.config.tree import Node, YamlError, parse
+from scheduler.config.splices import common_ends
+from scheduler.config.tree import YamlError, YamlNode, list_node, parse
 from scheduler.errors import InputError
 
-# These hold stale copies of an object, never the config itself.
+# These keys hold stale copies of an object, never the config itself.
 _SKIPPED = ("annotations", "managedFields", "status")
 _DEEPEST_STRING = 3
 
 
 @dataclass(frozen=True)
 class Signature:
-    """How one scheduler's config is told from all else."""
+    """How to recognise one scheduler's config."""
 
     scheduler: str
     keys: tuple[str, ...]
-    """The keys under which wrappers hold it, whatever it looks like."""
+    """The keys under which wrappers hold the config, whatever its content."""
     words: str
-    """A pattern that any text which holds it matches, to spare parsing other strings."""
-    matches: Callable[[Node], bool]
+    """A regexp that matches any text containing the config. Other strings are not parsed."""
+    matches: Callable[[YamlNode], bool]
+    top_keys: tuple[str, ...] = ()
+    """For masking: top-level keys that show a mapping to be this config, and not a wrapper."""
+    kind: str = ""
+    """The config's own `kind`, if it has one."""
+    object_kinds: tuple[str, ...] = ()
+    """The kinds of Kubernetes objects that a setup may hold beside the config."""
+    setting_prefixes: tuple[str, ...] = ()
+    """The first parts of the dotted keys beside the config, whose values are not secret."""
+    grouping_keys: tuple[str, ...] = ()
+    """For merging: the keys whose list items only group other items, so that their indexes identify nothing."""
 
 
 @dataclass(frozen=True)
@@ -42,12 +51,12 @@ class Layer:
     """The path of each string that encloses it, from the outside in."""
     line_offset: int = 0
     one_line: bool = False
-    """Whether it is in quotes, where its lines are not the file's."""
+    """Whether it is a quoted string, whose lines do not correspond to the file's."""
 
     def line(self, inner: int) -> int:
         return self.line_offset if self.one_line else self.line_offset + inner
 
-    def roots(self) -> tuple[Node, ...]:
+    def roots(self) -> tuple[YamlNode, ...]:
         try:
             return parse(self.text)
         except YamlError as error:
@@ -55,14 +64,9 @@ class Layer:
         except InputError as error:
             raise InputError(error.cause, self.file) from None
 
-    def inside(self, path: Path, string: Node) -> "Layer":
-        return replace(
-            self,
-            text=string.text,
-            strings=(*self.strings, path),
-            line_offset=self.line(string.line),
-            one_line=self.one_line or string.style != "|",
-        )
+    def inside(self, path: Path, string: YamlNode) -> "Layer":
+        one_line = self.one_line or string.style != "|"
+        return Layer(self.document, self.file, string.text, (*self.strings, path), self.line(string.line), one_line)
 
     def rewritten(self, setup: Setup, change: Callable[[str], str]) -> Setup:
         documents = list(setup.documents)
@@ -72,49 +76,48 @@ class Layer:
 
 
 @dataclass(frozen=True)
-class Found:
+class Located:
     """A config, or a Kubernetes object, and where it is."""
 
     layer: Layer
     path: Path
-    node: Node
+    node: YamlNode
     scheduler: str = ""
     key: str = ""
-    """The key that it stands under, if it is wrapped."""
-    holder: "Found | None" = None
+    """The key that holds it, if it is wrapped."""
+    holder: "Located | None" = None
     """The mapping that has that key."""
     object_name: str = ""
     """The name of the ConfigMap that it is in."""
+    grouping_keys: tuple[str, ...] = ()
 
 
 def layers(setup: Setup) -> list[Layer]:
-    return [Layer(number, each.name, each.text) for number, each in enumerate(setup.documents)]
+    return [Layer(number, document.name, document.text) for number, document in enumerate(setup.documents)]
 
 
-def find_configs(setup: Setup, signatures: Sequence[Signature]) -> list[Found]:
-    return [
-        found
-        for layer in layers(setup)
-        for number, root in enumerate(layer.roots())
-        for found in _search(Found(layer, (number,), root), signatures)
-    ]
+def _roots(setup: Setup) -> Iterator[Located]:
+    return (Located(layer, (number,), root) for layer in layers(setup) for number, root in enumerate(layer.roots()))
 
 
-def find_objects(setup: Setup, kind: str) -> list[Found]:
+def find_configs(setup: Setup, signatures: Sequence[Signature]) -> list[Located]:
+    return [found for root in _roots(setup) for found in _search(root, signatures)]
+
+
+def find_objects(setup: Setup, kind: str) -> list[Located]:
     """Kubernetes objects of one kind, as documents or as the items of a list."""
     found = []
-    for layer in layers(setup):
-        for number, root in enumerate(layer.roots()):
-            listed = root.get("items") or root
-            path: Path = (number,) if listed is root else (number, "items")
-            if isinstance(listed.value, list):
-                found += [Found(layer, (*path, index), item) for index, item in enumerate(listed.value)]
-            else:
-                found.append(Found(layer, (number,), root))
-    return [each for each in found if each.node.text_of("kind") == kind]
+    for root in _roots(setup):
+        listed = root.node.get("items") or root.node
+        path = root.path if listed is root.node else (*root.path, "items")
+        if isinstance(listed.value, list):
+            found += [Located(root.layer, (*path, index), item) for index, item in enumerate(listed.value)]
+        else:
+            found.append(root)
+    return [located for located in found if located.node.text_of("kind") == kind]
 
 
-def _search(at: Found, signatures: Sequence[Signature]) -> Iterator[Found]:
+def _search(at: Located, signatures: Sequence[Signature]) -> Iterator[Located]:
     node = at.node
     if isinstance(node.value, str):
         yield from _search_string(at, signatures)
@@ -122,20 +125,20 @@ def _search(at: Found, signatures: Sequence[Signature]) -> Iterator[Found]:
         for index, item in enumerate(node.value):
             yield from _search(replace(at, path=(*at.path, index), node=item, key=""), signatures)
     elif isinstance(node.value, dict):
-        for each in signatures:
-            if each.matches(node) or (at.key in each.keys and node.value):
-                yield replace(at, scheduler=each.scheduler)
+        for signature in signatures:
+            if signature.matches(node) or (at.key in signature.keys and node.value):
+                yield replace(at, scheduler=signature.scheduler, grouping_keys=signature.grouping_keys)
                 return
         name = metadata.text_of("name") if (metadata := node.get("metadata")) else at.object_name
         for key, child in node.value.items():
             if key not in _SKIPPED and isinstance(child.value, str | list | dict):
-                yield from _search(Found(at.layer, (*at.path, key), child, "", key, at, name), signatures)
+                yield from _search(Located(at.layer, (*at.path, key), child, "", key, at, name), signatures)
 
 
-def _search_string(at: Found, signatures: Sequence[Signature]) -> Iterator[Found]:
-    text = at.node.text
-    expected = any(at.key in each.keys for each in signatures)
-    if len(at.layer.strings) >= _DEEPEST_STRING or not (expected or any(re.search(s.words, text) for s in signatures)):
+def _search_string(at: Located, signatures: Sequence[Signature]) -> Iterator[Located]:
+    expected = any(at.key in signature.keys for signature in signatures)
+    mentioned = (re.search(signature.words, at.node.text) for signature in signatures)
+    if len(at.layer.strings) >= _DEEPEST_STRING or not (expected or any(mentioned)):
         return
     layer = at.layer.inside(at.path, at.node)
     try:
@@ -153,8 +156,8 @@ def _rewrite(text: str, strings: Sequence[Path], change: Callable[[str], str]) -
     if "\r" in text and "\n" not in text:
         return _rewrite(text.replace("\r", "\n"), strings, change).replace("\n", "\r")
     if not strings:
-        return _with_its_anchors(text, change(text))
-    string = follow(Node(list(parse(text)), 0, 0, 1, 0), strings[0])
+        return _check_anchors(text, change(text))
+    string = follow(list_node(parse(text)), strings[0])
     assert string
     inner = _rewrite(string.text, strings[1:], change)
     old = text[string.start : string.end]
@@ -165,7 +168,7 @@ def _rewrite(text: str, strings: Sequence[Path], change: Callable[[str], str]) -
     return text[: string.start] + new + text[string.end :]
 
 
-def _with_its_anchors(before: str, after: str) -> str:
+def _check_anchors(before: str, after: str) -> str:
     try:
         if "&" in before:
             parse(after)
@@ -175,18 +178,13 @@ def _with_its_anchors(before: str, after: str) -> str:
 
 
 def _literal(written: str, old: str, new: str) -> str:
-    """A literal block with new content. Lines that stay keep their spelling, blank ones' spaces included."""
+    """Replace a literal block's content. Unchanged lines are kept exactly, including spaces on blank lines."""
     newline = "\r\n" if "\r\n" in written else "\n"
     header, *lines = re.split(r"\r?\n", written)
     before, after = old.rstrip().split("\n"), new.rstrip().split("\n")
     indent = next(
         " " * (len(raw.rstrip()) - len(line.rstrip())) for raw, line in zip(lines, before, strict=False) if line.strip()
     )
-    head = _shared_lines(before, after)
-    tail = _shared_lines(before[head:][::-1], after[head:][::-1])
+    head, tail = common_ends(before, after)
     changed = [indent + line if line else "" for line in after[head : len(after) - tail]]
     return newline.join([header, *lines[:head], *changed, *lines[len(before) - tail :]])
-
-
-def _shared_lines(one: list[str], other: list[str]) -> int:
-    return sum(takewhile(bool, map(eq, one, other)))

@@ -5,6 +5,6 @@ from scheduler.model.state import State
 
 
 def arrivals(state: State) -> list[Pod]:
-    """Every pod that came unfinished, gone or not. One with no `node` was a scheduler's to place."""
+    """Every pod that was unfinished when it appeared, deleted ones too. Those with no `node` had to be scheduled."""
     pods = {pod.key: pod for pod in state.cluster.pods} | state.created
     return [pod for pod in pods.values() if not pod.finished]

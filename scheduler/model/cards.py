@@ -1,4 +1,4 @@
-"""What is in use on each GPU card, as Volcano's deviceshare keeps it."""
+"""The usage of each GPU card, as Volcano's deviceshare plugin tracks it (api/devices/nvidia/vgpu)."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -16,8 +16,8 @@ from scheduler.model.devices import (
     CardAsk,
     Mode,
     ask_of,
+    assigned_cards,
     cards_of,
-    given_to,
 )
 from scheduler.model.holdings import Holdings, Offers
 from scheduler.model.nodes import Node
@@ -29,56 +29,56 @@ _USERS, _MEMORY, _CORES = range(3)
 
 
 @dataclass(frozen=True)
-class Sharing:
-    """How cards are handed out."""
+class CardSharing:
+    """deviceshare's settings, and its behaviour by version."""
 
     mode: Mode = "vgpu"
     policy: str = ""
-    """`binpack` or `spread`. Any other scores nothing."""
+    """`binpack` or `spread`. Any other policy scores 0."""
     policy_orders_cards: bool = True
     """Before 1.15 the last card is tried first under any policy."""
     spread_scores: bool = False
     """From 1.15 spread looks for an unused card after adding the pod to it, and so never finds one."""
     needs_totals: bool = True
-    """Whether a node's virtual cards count if it has some of each vGPU resource, or if it has shaken hands."""
+    """Whether a node's vGPUs count when it offers every vGPU resource, or else when it has the handshake."""
     reads_first_only: bool = True
-    """Whether, of a bound pod's containers on one card, the scheduler reads back only the first."""
+    """Whether the scheduler reads back only the first of a bound pod's containers that share a card."""
     assigns: bool = True
-    """The predicates plugin does the assigning. Without it, a cycle's pods take no card."""
+    """False without the predicates plugin, which assigns the cards. A cycle's pods then take none."""
 
     def cards(self, node: Node) -> list[Card]:
         if self.needs_totals:
-            registered = all(node.allocatable.get(each) for each in (VGPU_NUMBER, VGPU_MEMORY, VGPU_CORES))
+            registered = all(node.allocatable.get(name) for name in (VGPU_NUMBER, VGPU_MEMORY, VGPU_CORES))
         else:
             registered = "Deleted" not in node.annotations.get(VGPU_HANDSHAKE, "Deleted")
         return cards_of(node, self.mode) if registered or self.mode != "vgpu" else []
 
 
-class CardBooks(Holdings[CardAsk]):
-    """`taken` has, for each node, its cards' users, memory and cores."""
+class CardLedger(Holdings[CardAsk]):
+    """The cards under one `CardSharing`. `taken` has the users, memory and cores of each card of each node."""
 
     freed_by_eviction = True
 
-    def __init__(self, state: State, sharing: Sharing) -> None:
+    def __init__(self, state: State, sharing: CardSharing) -> None:
         super().__init__(state)
         self._sharing = sharing
         self.cards = [sharing.cards(node) for node in state.nodes.list]
-        self.equipped: Mask = np.array([bool(each) for each in self.cards], bool)
+        self.equipped: Mask = np.array([bool(cards) for cards in self.cards], bool)
         width = max([1, *map(len, self.cards)])
         self._memory, self._slots = np.zeros((2, len(self.cards), width))
         for row, cards in enumerate(self.cards):
-            self._memory[row, : len(cards)] = [each.memory for each in cards]
-            self._slots[row, : len(cards)] = [each.slots for each in cards]
+            self._memory[row, : len(cards)] = [card.memory for card in cards]
+            self._slots[row, : len(cards)] = [card.slots for card in cards]
         self._divisor = np.where(self._memory > 0, self._memory, np.inf)
-        self._places = np.arange(width, dtype=float)
+        self._indexes = np.arange(width, dtype=float)
         self._usable: dict[tuple[str | None, ...], Vector] = {}
         self._read_back: dict[str, Vector] = {}
-        """What the cycle's pods of several containers will count for from the next cycle on."""
+        """What this cycle's multi-container pods will be charged from the next cycle on."""
         self.taken = np.zeros((len(self.cards), 3, width))
         self._open()
 
     def allocated(self) -> float:
-        """How many cards' worth is handed out. A card counts for the larger of its memory's and its cores' share."""
+        """The allocation in whole cards. A card counts for the larger of its memory share and its core share."""
         self._catch_up()
         shares = np.maximum(self.taken[:, _MEMORY] / self._divisor, self.taken[:, _CORES] / ALL_CORES)
         return float(shares.clip(0, 1).sum())
@@ -87,12 +87,12 @@ class CardBooks(Holdings[CardAsk]):
         return ask_of(pod, self._sharing.mode)
 
     def _recorded(self, pod: Pod, row: int) -> Vector | None:
-        if pod.template.terminating or not (given := given_to(pod, self.cards[row], self._sharing.mode)):
+        if pod.template.terminating or not (given := assigned_cards(pod, self.cards[row], self._sharing.mode)):
             return None
         parts = np.zeros(self.taken.shape[1:])
-        for place, memory, cores in given:
-            if not (self._sharing.reads_first_only and parts[_USERS, place]):
-                parts[:, place] += 1, memory, cores
+        for index, memory, cores in given:
+            if not (self._sharing.reads_first_only and parts[_USERS, index]):
+                parts[:, index] += 1, memory, cores
         return parts
 
     def _choose(self, pod: Pod, row: int) -> Vector | None:
@@ -100,7 +100,7 @@ class CardBooks(Holdings[CardAsk]):
         ask = self.ask(pod.template)
         if ask is None or not self._sharing.assigns:
             return None
-        if self._sharing.reads_first_only and sum(each.cores < ALL_CORES for each in ask.slices) > 1:
+        if self._sharing.reads_first_only and sum(piece.cores < ALL_CORES for piece in ask.slices) > 1:
             self._read_back[pod.key] = self._offer(ask, np.array([row]), first_only=True).parts[0]
         return super()._choose(pod, row)
 
@@ -114,25 +114,25 @@ class CardBooks(Holdings[CardAsk]):
     def _offer(self, ask: CardAsk, rows: Rows, *, first_only: bool = False) -> Offers:
         """With `first_only`, a card that several of the pod's containers share is charged for the first alone."""
         before, slots, size = self.taken.take(rows, 0), self._slots_for(ask).take(rows, 0), self._memory.take(rows, 0)
-        # With each kind of amount in one block, the sums below run several times faster.
+        # Making users, memory and cores contiguous speeds up the sums below several times.
         taken = before.transpose(1, 0, 2).copy()
         users, memory, cores = taken
         refused, score = np.zeros(len(rows), bool), np.zeros(len(rows))
         unread: Any = 0.0
-        for each in ask.slices:
-            if not 0 < each.cards <= len(self._places):
-                refused |= each.cards > 0
+        for piece in ask.slices:
+            if not 0 < piece.cards <= len(self._indexes):
+                refused |= piece.cards > 0
                 continue
-            wanted = size if each.memory is None else float(each.memory)
+            wanted = size if piece.memory is None else float(piece.memory)
             # A card whose cores are all taken refuses even a pod that asks for none.
-            fits = (users < slots) & (memory + wanted <= size) & (cores <= float(ALL_CORES - max(each.cores, 1)))
-            if each.cores == ALL_CORES:
+            fits = (users < slots) & (memory + wanted <= size) & (cores <= float(ALL_CORES - max(piece.cores, 1)))
+            if piece.cores == ALL_CORES:
                 fits &= users == 0.0
             ranks = np.where(fits, self._ranks(users, memory), np.inf)
-            last = np.sort(ranks)[:, each.cards - 1]
+            last = np.sort(ranks)[:, piece.cards - 1]
             refused |= np.isinf(last)
             chosen = (ranks <= last[:, None]).astype(float)
-            part = np.array((chosen, chosen * wanted, chosen * float(each.cores)))
+            part = np.array((chosen, chosen * wanted, chosen * float(piece.cores)))
             if first_only:
                 unread = unread + part * (users > before[:, _USERS])
             taken += part
@@ -146,45 +146,45 @@ class CardBooks(Holdings[CardAsk]):
         """The order in which cards are tried, lowest first. No two cards of a node share a rank."""
         sharing = self._sharing
         if sharing.mode != "vgpu":
-            return self._places
+            return self._indexes
         if sharing.policy_orders_cards and sharing.policy == "binpack":
-            return self._places - memory * float(MOST_CARDS)
+            return self._indexes - memory * float(MOST_CARDS)
         if sharing.policy_orders_cards and sharing.policy == "spread":
-            return self._places + users * MOST_CARDS
-        return -self._places
+            return self._indexes + users * MOST_CARDS
+        return -self._indexes
 
     def _slots_for(self, ask: CardAsk) -> Vector:
         """Each card's slots, or 0 if it is not of a kind that the ask accepts."""
         if self._sharing.mode != "vgpu":
             return self._slots
-        kinds = ask.models, ask.shunned_models, ask.sharing_mode
+        kinds = ask.models, ask.excluded_models, ask.sharing_mode
         if kinds not in self._usable:
             slots = self._usable[kinds] = self._slots.copy()
             for row, cards in enumerate(self.cards):
                 same_mode = bool(cards) and ask.sharing_mode in (None, "mig" if cards[-1].mig else "hami-core")
-                slots[row, : len(cards)] *= [same_mode and ask.accepts(each.model) for each in cards]
+                slots[row, : len(cards)] *= [same_mode and ask.accepts(card.model) for card in cards]
         return self._usable[kinds]
 
 
 class Cards:
-    """The ledger of GPU cards. It is blank until deviceshare says how they are shared."""
+    """A state's card ledgers. There is none until deviceshare asks for one."""
 
     def __init__(self, state: State) -> None:
         self._state = state
-        self._books: dict[Sharing, CardBooks] = {}
+        self._ledgers: dict[CardSharing, CardLedger] = {}
 
-    def books(self, sharing: Sharing) -> CardBooks:
-        if sharing not in self._books:
-            self._books[sharing] = CardBooks(self._state, sharing)
-        return self._books[sharing]
+    def for_sharing(self, sharing: CardSharing) -> CardLedger:
+        if sharing not in self._ledgers:
+            self._ledgers[sharing] = CardLedger(self._state, sharing)
+        return self._ledgers[sharing]
 
     def shift(self, pod: Pod, row: int, sign: int) -> None:
-        for books in self._books.values():
-            books.shift(pod, row, sign)
+        for ledger in self._ledgers.values():
+            ledger.shift(pod, row, sign)
 
     def allocated_share(self) -> float | None:
-        """The share of all cards' capacity that is handed out, or None if no cards are being shared."""
-        for books in self._books.values():
-            if count := sum(map(len, books.cards)):
-                return books.allocated() / count
+        """The allocated share of all cards' capacity, or None if no cards are shared."""
+        for ledger in self._ledgers.values():
+            if count := sum(map(len, ledger.cards)):
+                return ledger.allocated() / count
         return None

@@ -7,8 +7,9 @@ from msgspec import Struct
 
 from scheduler.model.nodes import Node, Resources
 from scheduler.model.pods import Pod
-from scheduler.model.selectors import Labels, NodeTerm, Selector
+from scheduler.model.selectors import Labels, NodeSelectorTerm, Selector
 
+ObjectKey = tuple[str, str, str]
 Manifest = dict[str, Any]
 
 
@@ -27,10 +28,10 @@ class PodGroup(Struct, frozen=True, kw_only=True):
     labels: Labels = {}
     annotations: Labels = {}
     network_topology: Mapping[str, Any] | None = None
-    unborn: tuple[Pod, ...] = ()
-    """Pods that its controller makes only once the group is admitted."""
+    uncreated_pods: tuple[Pod, ...] = ()
+    """Pods that the job's controller creates only once the group is admitted."""
     message: str = ""
-    """What the cluster's own scheduler said, from its latest Unschedulable condition."""
+    """The message of its latest Unschedulable condition."""
 
 
 class Queue(Struct, frozen=True, kw_only=True):
@@ -51,8 +52,8 @@ class Queue(Struct, frozen=True, kw_only=True):
     """Its own `status.allocated`, for the reality check."""
 
 
-class Budget(Struct, frozen=True, kw_only=True):
-    """A PodDisruptionBudget. The two bounds are counts, or percentages such as `"25%"`."""
+class PodDisruptionBudget(Struct, frozen=True, kw_only=True):
+    """The two bounds are counts, or percentages such as `"25%"`."""
 
     namespace: str
     name: str
@@ -64,17 +65,16 @@ class Budget(Struct, frozen=True, kw_only=True):
     always_evict_unready: bool = False
 
 
-class Volume(Struct, frozen=True, kw_only=True):
+class PersistentVolume(Struct, frozen=True, kw_only=True):
     name: str
     labels: Labels = {}
-    node_terms: tuple[NodeTerm, ...] | None = None
+    node_terms: tuple[NodeSelectorTerm, ...] | None = None
     driver: str = ""
-    """Its CSI driver, if it has one."""
+    """Empty unless it is a CSI volume."""
     host_path: bool = False
-    """Whether it is a directory of whichever node its pod is on."""
 
 
-class Claim(Struct, frozen=True, kw_only=True):
+class PersistentVolumeClaim(Struct, frozen=True, kw_only=True):
     volume: str = ""
     """Empty until it is bound."""
     waits_for_pod: bool | None = None
@@ -92,17 +92,17 @@ class PriorityClass(Struct, frozen=True, kw_only=True):
 
 
 class Unmodelled(Struct, frozen=True):
-    """Something that could change the answer, which the engine lacks or had to assume, and the pods it touches."""
+    """A feature that the engine lacks or had to assume, and the pods whose outcome it could change."""
 
     feature: str
     pods: tuple[str, ...] = ()
     decisive: bool = False
-    """Whether it is known to be in the input and can decide what becomes of `pods` or, with none named, of any pod.
+    """Whether the feature is in the input and can decide the outcome of `pods` or, with none named, of any pod.
 
-    No verdict is given that it could change. The rest are approximations, and ordinary cases assumed of missing input.
+    A verdict that it could change is withheld. Other entries are approximations, or defaults for missing input.
     """
     pods_at_stake: int | None = None
-    """Of a run's decisive entry: how many pods could fare otherwise because of it. None if any number could."""
+    """For a run's decisive entry, how many pods' outcomes it could change. None if there is no bound."""
 
 
 class Cluster(Struct, frozen=True, kw_only=True):
@@ -110,13 +110,13 @@ class Cluster(Struct, frozen=True, kw_only=True):
     pods: Sequence[Pod] = ()
     groups: Sequence[PodGroup] = ()
     queues: Sequence[Queue] = ()
-    budgets: Sequence[Budget] = ()
+    budgets: Sequence[PodDisruptionBudget] = ()
     priority_classes: Mapping[str, PriorityClass] = {}
     namespaces: Mapping[str, Labels] = {}
     """Labels by name."""
-    claims: Mapping[str, Claim] = {}
+    claims: Mapping[str, PersistentVolumeClaim] = {}
     """By `namespace/name`."""
-    volumes: Mapping[str, Volume] = {}
+    volumes: Mapping[str, PersistentVolume] = {}
     services: Mapping[tuple[str, str, str], Sequence[Selector]] = {}
     """Services' selectors, by namespace and the rarest of their labels, so that a pod need not try them all."""
     controllers: Mapping[tuple[str, str, str], Selector] = {}
@@ -128,6 +128,16 @@ class Cluster(Struct, frozen=True, kw_only=True):
     held: Mapping[str, str] = {}
     """Why each suspended job, by `namespace/name`, makes no pods."""
     now: float = 0.0
-    """When it was captured, as near as its objects tell."""
+    """The time of capture, estimated from the objects' timestamps."""
     assumptions: Sequence[Unmodelled] = ()
-    """What had to be assumed in reading it, whichever scheduler runs."""
+    """What was assumed in loading the snapshot, whichever scheduler runs."""
+
+    @property
+    def uncreated_pods(self) -> list[Pod]:
+        return [pod for group in self.groups for pod in group.uncreated_pods]
+
+
+def object_key(manifest: Manifest) -> ObjectKey:
+    """API group, namespace and name, which tell apart the objects of one kind."""
+    meta = manifest["metadata"]
+    return str(manifest.get("apiVersion", "")).rpartition("/")[0], meta.get("namespace") or "default", meta["name"]

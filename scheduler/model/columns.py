@@ -3,22 +3,23 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import and_
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scheduler.model.nodes import Node, Taint
-from scheduler.model.selectors import NodeTerm, Requirement, Selector
+from scheduler.model.selectors import NodeSelectorTerm, Requirement, Selector
 
-# Amounts are float64. It holds whole numbers exactly up to 9 PB, cannot overflow, and divides far faster than int64.
+# Amounts are float64, which is exact for whole numbers up to 9 PB, cannot overflow, and divides faster than int64.
 Vector = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
 
-# Which rows a rule is asked about: `ALL`, an array of rows, or one row. Given one row, a formula runs on NumPy's
-# scalars, which is what makes it cheap to score again the one node that a placement changed.
+# The rows that a plugin is asked about: `ALL`, an array of rows, or one row. With one row a formula runs on NumPy
+# scalars, so it is cheap to rescore the one node that a placement changed.
 At = Any
 ALL = slice(None)
 
@@ -49,13 +50,13 @@ class Domains:
     @classmethod
     def of(cls, values: Iterable[str | None]) -> "Domains":
         found: dict[str, int] = {}
-        codes = np.array([-1 if each is None else found.setdefault(each, len(found)) for each in values], np.intp)
+        codes = np.array([-1 if value is None else found.setdefault(value, len(found)) for value in values], np.intp)
         present = codes >= 0
         return cls(np.where(present, codes, len(found)), list(found), present)
 
 
 class Nodes:
-    """What does not change as pods come and go. Arrays that it hands out are shared: never write to one."""
+    """The nodes' properties that do not depend on pods. The arrays are shared, so never write to one."""
 
     def __init__(self, nodes: Sequence[Node]) -> None:
         self.list = nodes
@@ -71,7 +72,7 @@ class Nodes:
         return len(self.names)
 
     def memo(self, key: Hashable, make: Callable[[], T]) -> T:
-        """Share what depends on the nodes alone among the templates that need it."""
+        """Cache a value that depends on the nodes alone. The least recently used is dropped first."""
         found: T = self._memo.pop(key) if key in self._memo else make()
         self._memo[key] = found
         if len(self._memo) > _MEMO_SIZE:
@@ -85,7 +86,7 @@ class Nodes:
         return self.memo(("domains", key), lambda: Domains.of(node.labels.get(key) for node in self.list))
 
     @cached_property
-    def singly(self) -> Domains:
+    def node_domains(self) -> Domains:
         """Each node as its own domain."""
         return Domains.of(self.names)
 
@@ -100,7 +101,7 @@ class Nodes:
         for row, node in enumerate(self.list):
             if node.taints:
                 rows[node.taints].append(row)
-        return {taints: np.array(each, np.intp) for taints, each in rows.items()}
+        return {taints: np.array(members, np.intp) for taints, members in rows.items()}
 
     @cached_property
     def images(self) -> dict[str, list[int]]:
@@ -112,26 +113,22 @@ class Nodes:
         return dict(rows)
 
     def selected(self, selector: Selector) -> Mask:
-        return self._meeting((each, self.domains(each.key)) for each in selector.requirements)
+        masks = (self._accepted(requirement, self.domains(requirement.key)) for requirement in selector.requirements)
+        return reduce(and_, masks, self.everywhere)
 
-    def matching(self, term: NodeTerm) -> Mask:
+    def matching(self, term: NodeSelectorTerm) -> Mask:
         if not term.labels and not term.fields:
             return ~self.everywhere
-        return self.selected(Selector(term.labels)) & self._meeting((each, self.singly) for each in term.fields)
+        masks = (self._accepted(field, self.node_domains) for field in term.fields)
+        return reduce(and_, masks, self.selected(Selector(term.labels)))
 
-    def matching_any(self, terms: tuple[NodeTerm, ...] | None) -> Mask:
+    def matching_any(self, terms: tuple[NodeSelectorTerm, ...] | None) -> Mask:
         if terms is None:
             return self.everywhere
         return self.memo(terms, lambda: np.any([~self.everywhere, *map(self.matching, terms)], axis=0))
-
-    def _meeting(self, requirements: Iterable[tuple[Requirement, Domains]]) -> Mask:
-        mask = self.everywhere
-        for requirement, domains in requirements:
-            mask = mask & self._accepted(requirement, domains)
-        return mask
 
     def _accepted(self, requirement: Requirement, domains: Domains) -> Mask:
         def accepted() -> Mask:
             return np.array([requirement.accepts(value) for value in (*domains.values, None)])[domains.codes]
 
-        return self.memo((requirement, domains is self.singly), accepted)
+        return self.memo((requirement, domains is self.node_domains), accepted)

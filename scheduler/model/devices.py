@@ -21,7 +21,7 @@ GPU_INDEX = "volcano.sh/gpu-index"
 
 ALL_CORES = 100
 MOST_CARDS = 64
-"""Of one node. A node that claims more is taken to have none."""
+"""Per node. A node that reports more is taken to have none."""
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 
@@ -41,24 +41,24 @@ class Slice(Struct, frozen=True):
 
     cards: int
     memory: int | None
-    """None is all of the card's."""
+    """None means all of the card's memory."""
     cores: int = 0
 
 
 class CardAsk(Struct, frozen=True):
     slices: tuple[Slice, ...]
     models: str | None = None
-    shunned_models: str | None = None
+    excluded_models: str | None = None
     sharing_mode: str | None = None
 
     def accepts(self, model: str) -> bool:
-        """Whether a virtual card of this model will do. The wanted models override the shunned."""
+        """Whether the pod accepts a vGPU of this model. `models` overrides `excluded_models`."""
         if "NVIDIA" not in model:
             return False
-        listed = self.shunned_models if self.models is None else self.models
+        listed = self.excluded_models if self.models is None else self.models
         if listed is None:
             return True
-        return any(each in model.upper() for each in listed.upper().split(",")) == (self.models is not None)
+        return any(name in model.upper() for name in listed.upper().split(",")) == (self.models is not None)
 
 
 def cards_of(node: Node, mode: Mode) -> list[Card]:
@@ -72,9 +72,9 @@ def ask_of(pod: Template, mode: Mode) -> CardAsk | None:
             return None
         return CardAsk((Slice(1, amount) if mode == "sharing" else Slice(amount, 0, ALL_CORES),))
     slices = tuple(
-        Slice(_limit(each, VGPU_NUMBER, 1), _limit(each, VGPU_MEMORY) or None, _limit(each, VGPU_CORES))
-        for each in pod.containers
-        if VGPU_NUMBER in each.limits or VGPU_MEMORY in each.limits
+        Slice(_limit(container, VGPU_NUMBER, 1), _limit(container, VGPU_MEMORY) or None, _limit(container, VGPU_CORES))
+        for container in pod.containers
+        if VGPU_NUMBER in container.limits or VGPU_MEMORY in container.limits
     )
     if not slices:
         return None
@@ -82,30 +82,30 @@ def ask_of(pod: Template, mode: Mode) -> CardAsk | None:
     return CardAsk(slices, get("nvidia.com/use-gputype"), get("nvidia.com/nouse-gputype"), get("volcano.sh/vgpu-mode"))
 
 
-def given_to(pod: Pod, cards: list[Card], mode: Mode) -> list[tuple[int, int, int]]:
-    """What a bound pod's annotations give its containers: a card's place in `cards`, its memory and its cores."""
+def assigned_cards(pod: Pod, cards: list[Card], mode: Mode) -> list[tuple[int, int, int]]:
+    """The cards in a bound pod's annotations: for each, its index in `cards`, its memory and its cores."""
     if mode != "vgpu":
         memory, whole = _peak_limit(pod.template, GPU_MEMORY), _peak_limit(pod.template, GPU_NUMBER)
         indexes = pod.annotations.get(GPU_INDEX, "").split(",") if memory or whole else []
         cores = ALL_CORES if whole and mode == "number" else 0
-        return [(place, memory, cores) for place, card in enumerate(cards) if card.id in indexes]
+        return [(index, memory, cores) for index, card in enumerate(cards) if card.id in indexes]
     given = []
     for entry in re.split("[;:]", pod.annotations.get(VGPU_HOLDINGS, "")):
         fields = entry.split(",")
         # A MIG instance's id is its card's with a suffix, so an id need only contain the card's.
-        places = [place for place, card in enumerate(cards) if card.id in fields[0]]
-        if places and len(fields) >= 4:
-            place = max(places, key=lambda each: len(cards[each].id))
-            given.append((place, _integer(fields[2]), _integer(fields[3])))
+        matches = [index for index, card in enumerate(cards) if card.id in fields[0]]
+        if matches and len(fields) >= 4:
+            index = max(matches, key=lambda match: len(cards[match].id))
+            given.append((index, _integer(fields[2]), _integer(fields[3])))
     return given
 
 
 def _virtual_cards(node: Node) -> list[Card]:
     register = node.annotations.get(VGPU_REGISTER, "")
     entries = [entry.split(",") for entry in register.split(":") if "," in entry]
-    if ":" not in register or any(len(each) < 5 for each in entries):
+    if ":" not in register or any(len(fields) < 5 for fields in entries):
         return []
-    return [Card(each[0], _integer(each[2]), _integer(each[1]), each[3], each[5:6] == ["mig"]) for each in entries]
+    return [Card(card[0], _integer(card[2]), _integer(card[1]), card[3], card[5:6] == ["mig"]) for card in entries]
 
 
 def _equal_cards(node: Node) -> list[Card]:
@@ -113,12 +113,13 @@ def _equal_cards(node: Node) -> list[Card]:
     if GPU_MEMORY not in node.capacity or not 0 < count <= MOST_CARDS:
         return []
     unhealthy = node.annotations.get("volcano.sh/gpu-unhealthy-ids", "").split(",")
-    return [Card(each, node.capacity[GPU_MEMORY] // count) for each in map(str, range(count)) if each not in unhealthy]
+    memory = node.capacity[GPU_MEMORY] // count
+    return [Card(card_id, memory) for card_id in map(str, range(count)) if card_id not in unhealthy]
 
 
 def _peak_limit(pod: Template, resource: str) -> int:
-    running = sum(_limit(each, resource) for each in pod.containers)
-    return max([running, *(_limit(each, resource) for each in pod.init_containers)])
+    running = sum(_limit(container, resource) for container in pod.containers)
+    return max([running, *(_limit(container, resource) for container in pod.init_containers)])
 
 
 def _limit(container: Container, resource: str, default: int = 0) -> int:
@@ -126,5 +127,5 @@ def _limit(container: Container, resource: str, default: int = 0) -> int:
 
 
 def _integer(text: str) -> int:
-    """The scheduler reads what is not a number as 0."""
+    """Volcano reads an invalid number as 0."""
     return int(text) if _INTEGER.fullmatch(text) else 0

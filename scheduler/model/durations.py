@@ -13,7 +13,7 @@ _LONGEST = 100
 
 
 def parse_duration(value: object) -> float:
-    """Seconds. As in Go, only 0 needs no unit, and there are no days."""
+    """Return seconds. As in Go, only 0 needs no unit, and there is no unit for days."""
     text = "0" if value == 0 and not isinstance(value, bool) else value
     if not isinstance(text, str) or len(text) > _LONGEST or not _DURATION.fullmatch(text):
         raise InputError(f"{value!r:.60} is not a duration; write it as 30s, 5m or 1h30m")

@@ -1,4 +1,4 @@
-"""Books of the parts of nodes, such as cards or CPUs, that each pod holds."""
+"""The base of the ledgers that track which parts of a node, such as cards or CPUs, each pod holds."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
@@ -23,27 +23,27 @@ class Offers:
     """How each node would meet one ask."""
 
     refusal: NDArray[Any]
-    """0 if it can, else a number for the reason."""
+    """0 where the ask fits, else a number for the reason."""
     score: Vector
     parts: Vector
     """What the pod would hold there."""
 
 
 class Holdings(ABC, Generic[Ask]):
-    """A ledger that follows the state's log, so that one opened late comes to the same books as one opened first.
+    """A ledger that follows the state's log, so its contents do not depend on when it was created.
 
-    `taken` has a row for each node, and is the sum of what its pods hold.
+    `taken` has a row for each node: the sum of what its pods hold.
     """
 
     freed_by_eviction: bool
-    """Whether a pod's parts are free once it is told to go, or only once it has gone."""
+    """Whether a pod's parts are freed when it is evicted, or only when it is deleted."""
     taken: Vector
 
     def __init__(self, state: State) -> None:
         self._state = state
         self._held: dict[str, tuple[int, Vector]] = {}
         self._set_aside: dict[str, tuple[int, Vector]] = {}
-        """What evicted pods, and those supposed away, get back if they return."""
+        """What a pod gets back if its eviction, or its removal in a dry run, is undone."""
         self._asks: dict[Template, Ask | None] = {}
         self._offers: dict[Ask, tuple[int, Offers]] = {}
         self._touched: list[int] = []
@@ -55,15 +55,14 @@ class Holdings(ABC, Generic[Ask]):
 
     @abstractmethod
     def _offer(self, ask: Ask, rows: Rows) -> Offers:
-        """What these nodes would give, as things stand."""
+        """What these nodes would offer now."""
 
     @abstractmethod
     def _recorded(self, pod: Pod, row: int) -> Vector | None:
-        """What a pod holds that was bound by someone else."""
+        """What a pod holds that was already bound when it appeared."""
 
-    @abstractmethod
     def _rebuild(self) -> None:
-        """Make the books what the scheduler finds when a cycle begins."""
+        """Bring the ledger to what the scheduler reads as a cycle begins. By default it keeps its own picks."""
 
     def ask(self, pod: Template) -> Ask | None:
         if pod not in self._asks:
@@ -71,14 +70,14 @@ class Holdings(ABC, Generic[Ask]):
         return self._asks[pod]
 
     def offers(self, ask: Ask) -> Offers:
-        """Good until the state next changes."""
+        """Every node's offer, valid until the state next changes."""
         self._catch_up()
         return self._current(ask)
 
     def shift(self, pod: Pod, row: int, sign: int) -> None:
         if self._catch_up() == pod.key:
             return
-        # The log has no word of it, so this is a dry run.
+        # The move is not in the log, so it is part of a dry run.
         if sign < 0:
             self._release(pod.key, returns=pod.key in self._state.where)
         elif pod.key in self._state.where:
@@ -92,7 +91,7 @@ class Holdings(ABC, Generic[Ask]):
         self._catch_up()
 
     def _catch_up(self) -> str:
-        """Follow the steps not yet read. Return the pod that the last of them moved, if it moved one."""
+        """Apply the log's unread steps. Return the pod that the last one moved, if any."""
         log, moved = self._state.log, ""
         while self._read < len(log):
             op, key, row, _, _ = log[self._read]
@@ -101,6 +100,7 @@ class Holdings(ABC, Generic[Ask]):
         return moved
 
     def _follow(self, op: Op, key: str, row: int) -> bool:
+        """Apply one step. Return whether it is of a kind that moves a pod or begins a cycle."""
         pod = self._state.created.get(key) or self._original.get(key)
         match op:
             case Op.BIND | Op.PIPELINE if pod:
@@ -156,7 +156,7 @@ class Holdings(ABC, Generic[Ask]):
             self._hold(key, *held)
 
     def _current(self, ask: Ask) -> Offers:
-        """Templates that ask alike share one answer, in which only the nodes that changed are worked out again."""
+        """Templates with equal asks share one result, in which only the nodes that changed are recomputed."""
         seen, offers = self._offers.get(ask, (0, None))
         changes = len(self._touched)
         if offers is None or changes - seen > len(self.taken):

@@ -1,14 +1,14 @@
-"""Finding the templates that a selector picks, and the affinity terms that pick a template, without a scan."""
+"""An index from selectors to the templates that they match, and from templates to matching affinity terms."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import Literal
+from typing import Literal, get_args
 
 from scheduler.model.pods import Template
-from scheduler.model.selectors import Labels, PodTerm, Selector
+from scheduler.model.selectors import Labels, PodAffinityTerm, Selector
 
 Role = Literal["affinity", "anti_affinity", "preferred"]
-_ROLES: tuple[Role, ...] = ("affinity", "anti_affinity", "preferred")
+_ROLES: tuple[Role, ...] = get_args(Role)
 
 
 class TemplateIndex:
@@ -18,7 +18,7 @@ class TemplateIndex:
         self._namespaces = namespaces
         self._all: dict[Template, None] = {}
         self._by_label: dict[tuple[str, str], list[Template]] = defaultdict(list)
-        self._terms: dict[tuple[str, str] | None, list[tuple[Template, Role, PodTerm]]] = defaultdict(list)
+        self._terms: dict[tuple[str, str] | None, list[tuple[Template, Role, PodAffinityTerm]]] = defaultdict(list)
         self.lowest_priority = 2**31
         self.with_ports: list[Template] = []
         self.by_claim: dict[tuple[str, str], list[Template]] = defaultdict(list)
@@ -27,7 +27,7 @@ class TemplateIndex:
         return iter(self._all)
 
     def add(self, template: Template) -> bool:
-        """Return whether it is new."""
+        """Return whether the template is new."""
         if template in self._all:
             return False
         self._all[template] = None
@@ -38,28 +38,28 @@ class TemplateIndex:
             for term in getattr(template, role):
                 for needed in _one_needed(term.selector):
                     self._terms[needed].append((template, role, term))
-        if any(each.host_ports for each in template.containers + template.init_containers):
+        if any(container.host_ports for container in template.all_containers):
             self.with_ports.append(template)
         for claim in template.claims:
             self.by_claim[template.namespace, claim].append(template)
         return True
 
     def selected(self, selector: Selector | None) -> list[Template]:
-        """Those whose labels match, in any namespace."""
+        """The templates whose labels match, in any namespace."""
         if selector is None:
             return []
         postings = [
-            [self._by_label.get((each.key, value), []) for value in dict.fromkeys(each.values)]
-            for each in selector.requirements
-            if each.operator == "In"
+            [self._by_label.get((requirement.key, value), []) for value in dict.fromkeys(requirement.values)]
+            for requirement in selector.requirements
+            if requirement.operator == "In"
         ]
         fewest = min(postings, key=lambda lists: sum(map(len, lists))) if postings else [list(self._all)]
         return [template for templates in fewest for template in templates if selector.matches(template.labels)]
 
-    def covers(self, term: PodTerm, template: Template, *, unlabelled_too: bool = False) -> bool:
-        """Whether the term picks the template.
+    def covers(self, term: PodAffinityTerm, template: Template, *, unlabelled_too: bool = False) -> bool:
+        """Whether the term matches the template.
 
-        With `unlabelled_too` its namespace selector is also tried on no labels at all, as some versions do.
+        With `unlabelled_too` its namespace selector is also tried on empty labels, as some versions do.
         """
         if term.selector is None or not term.selector.matches(template.labels):
             return False
@@ -69,11 +69,12 @@ class TemplateIndex:
         labels = self._namespaces.get(name) or {"kubernetes.io/metadata.name": name}
         return namespaces.matches(labels) or (unlabelled_too and namespaces.matches({}))
 
-    def picked_by(self, term: PodTerm, *, unlabelled_too: bool = False) -> list[Template]:
-        return [each for each in self.selected(term.selector) if self.covers(term, each, unlabelled_too=unlabelled_too)]
+    def picked_by(self, term: PodAffinityTerm, *, unlabelled_too: bool = False) -> list[Template]:
+        labelled = self.selected(term.selector)
+        return [template for template in labelled if self.covers(term, template, unlabelled_too=unlabelled_too)]
 
-    def terms_picking(self, template: Template) -> list[tuple[Template, Role, PodTerm]]:
-        """Each term that picks the template, with the template that holds it."""
+    def terms_picking(self, template: Template) -> list[tuple[Template, Role, PodAffinityTerm]]:
+        """Each term that matches the template, with the template that has the term."""
         entries = (entry for label in (None, *template.labels.items()) for entry in self._terms.get(label, ()))
         return [entry for entry in entries if self.covers(entry[2], template)]
 
@@ -82,7 +83,7 @@ def _one_needed(selector: Selector | None) -> list[tuple[str, str] | None]:
     """Labels of which a matching pod has exactly one, or None if the selector needs no particular label."""
     if selector is None:
         return []
-    for each in selector.requirements:
-        if each.operator == "In":
-            return [(each.key, value) for value in dict.fromkeys(each.values)]
+    for requirement in selector.requirements:
+        if requirement.operator == "In":
+            return [(requirement.key, value) for value in dict.fromkeys(requirement.values)]
     return [None]

@@ -1,4 +1,4 @@
-"""The steps of a run, from which any decision can be worked out again."""
+"""The log of a run's steps, from which any decision can be recomputed."""
 
 import zlib
 from enum import IntEnum
@@ -27,7 +27,7 @@ class Op(IntEnum):
     TERMINATE = 11
 
 
-# What was done, to which pod, on which node's row (-1 for none). A decision also has the row at which its search for
+# The operation, the pod's key and the node's row (-1 for none). A decision also has the row at which its search for
 # nodes began, and the winner's total if the nodes were scored.
 Step = tuple[Op, str, int, int, float | None]
 

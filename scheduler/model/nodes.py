@@ -11,7 +11,10 @@ Resources = Mapping[str, int]
 
 HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
+OLD_ZONE = "failure-domain.beta.kubernetes.io/zone"
+ZONE_LABELS = (ZONE, OLD_ZONE)
 REGION = "topology.kubernetes.io/region"
+_OLD_REGION = "failure-domain.beta.kubernetes.io/region"
 
 
 class Taint(Struct, frozen=True):
@@ -20,8 +23,11 @@ class Taint(Struct, frozen=True):
     value: str = ""
 
 
+OUT_OF_SERVICE = Taint("node.kubernetes.io/out-of-service", "NoExecute", "nodeshutdown")
+
+
 class Usage(Struct, frozen=True):
-    """Real use, as shares of the node's capacity from 0 to 1."""
+    """Measured usage, as shares of the node's capacity from 0 to 1."""
 
     cpu: float
     memory: float
@@ -37,7 +43,7 @@ class Node(Struct, frozen=True, kw_only=True):
     unschedulable: bool = False
     ready: bool = True
     reports_unready: bool = False
-    """Whether its kubelet answers, and says that it is not ready. Any other unready node is silent."""
+    """Whether the kubelet reports NotReady. Any other unready node is unreachable."""
     images: Mapping[str, int] = {}
     """Bytes, by each name of each image."""
     usage: Usage | None = None
@@ -46,13 +52,10 @@ class Node(Struct, frozen=True, kw_only=True):
     """Its CSINode's volume limit by driver (None is unlimited), or None if it has no CSINode."""
     kubelet_version: str = ""
     tainted_at: Mapping[str, float] = {}
-    """When each NoExecute taint that says so was added, by key."""
+    """The `timeAdded` of each NoExecute taint that has one, by key."""
 
     @property
     def zone(self) -> tuple[str, str]:
-        """Region and zone, where the old labels win as they do in kube-scheduler."""
+        """Region and zone. The deprecated labels take precedence, as in kube-scheduler."""
         get = self.labels.get
-        return (
-            get("failure-domain.beta.kubernetes.io/region", get(REGION, "")),
-            get("failure-domain.beta.kubernetes.io/zone", get(ZONE, "")),
-        )
+        return get(_OLD_REGION, get(REGION, "")), get(OLD_ZONE, get(ZONE, ""))

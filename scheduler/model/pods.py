@@ -1,4 +1,4 @@
-"""Pods, and the templates that pods alike for scheduling share."""
+"""Pods, and the templates shared by pods that are identical for scheduling."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,11 +7,11 @@ from msgspec import Struct
 
 from scheduler.model.nodes import Resources, Taint
 from scheduler.model.requests import Container, Thousandths, non_zero_requests, total_requests
-from scheduler.model.selectors import Labels, NodeAffinity, PodTerm, Selector, Spread
+from scheduler.model.selectors import Labels, NodeAffinity, PodAffinityTerm, Selector, SpreadConstraint
 
 GROUP_ANNOTATION = "scheduling.k8s.io/group-name"
 
-# The annotations that filters and scorers read. Others stay on the pod, so that they split no template.
+# The annotations that filters and scorers read. Others stay on the pod, so that more pods share a template.
 TEMPLATE_ANNOTATIONS = frozenset(
     {
         "volcano.sh/numa-topology-policy",
@@ -19,12 +19,6 @@ TEMPLATE_ANNOTATIONS = frozenset(
         "volcano.sh/resource-strategy-weight",
     }
 )
-
-_HAS_SCALE = {
-    **dict.fromkeys(("ReplicaSet", "ReplicationController", "Deployment", "StatefulSet", "PyTorchJob", "Clone"), True),
-    **dict.fromkeys(("Job", "DaemonSet", "Node", "Pod", "RayCluster", "RayJob", "SparkApplication"), False),
-    **dict.fromkeys(("MPIJob", "TFJob", "AscendJob"), False),
-}
 
 
 class Toleration(Struct, frozen=True):
@@ -43,8 +37,6 @@ class Toleration(Struct, frozen=True):
 
 
 class Owner(Struct, frozen=True):
-    """An owner reference."""
-
     kind: str
     name: str
     uid: str = ""
@@ -52,13 +44,8 @@ class Owner(Struct, frozen=True):
 
     @property
     def is_volcano_job(self) -> bool:
-        """Its kind does not tell: a batch Job's is `Job` too."""
+        """Tested by API group, because a batch Job's kind is `Job` too."""
         return self.api_version.startswith("batch.volcano.sh/")
-
-    @property
-    def has_scale(self) -> bool | None:
-        """Whether a disruption budget can ask it for its replicas. None for a kind that we do not know."""
-        return _HAS_SCALE.get(self.kind)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -71,7 +58,7 @@ class Template:
     """Only `TEMPLATE_ANNOTATIONS`."""
     scheduler: str = "default-scheduler"
     owner: Owner | None = None
-    """Its controller."""
+    """The owner that is the pod's controller."""
     other_owners: tuple[Owner, ...] = ()
     priority: int = 0
     priority_class: str = ""
@@ -79,7 +66,7 @@ class Template:
     gates: tuple[str, ...] = ()
     terminating: bool = False
     grace: int = 30
-    """Seconds that it is given to stop."""
+    """terminationGracePeriodSeconds."""
     active_deadline_seconds: int | None = None
     restart_policy: str = "Always"
     containers: tuple[Container, ...] = ()
@@ -90,11 +77,11 @@ class Template:
     node_selector: Selector = field(default_factory=Selector)
     node_affinity: NodeAffinity = field(default_factory=NodeAffinity)
     tolerations: tuple[Toleration, ...] = ()
-    affinity: tuple[PodTerm, ...] = ()
-    anti_affinity: tuple[PodTerm, ...] = ()
-    preferred: tuple[PodTerm, ...] = ()
+    affinity: tuple[PodAffinityTerm, ...] = ()
+    anti_affinity: tuple[PodAffinityTerm, ...] = ()
+    preferred: tuple[PodAffinityTerm, ...] = ()
     """Preferred affinity, and preferred anti-affinity with its weight negated."""
-    spread: tuple[Spread, ...] = ()
+    spread: tuple[SpreadConstraint, ...] = ()
     claims: tuple[str, ...] = ()
     """Names of its PersistentVolumeClaims, those of ephemeral volumes too."""
     ephemeral_volumes: tuple[str, ...] = ()
@@ -106,25 +93,38 @@ class Template:
 
     @cached_property
     def requests(self) -> Resources:
-        """What it holds on a node, without `pods`. No entry is zero."""
+        """What the pod requests on a node, without `pods`. No entry is zero."""
         return total_requests(self.containers, self.init_containers, self.pod_requests, self.overhead)
 
     @cached_property
     def demand(self) -> Resources:
-        """Its requests, and one of `pods`."""
+        """The requests, plus one of `pods`."""
         return {**self.requests, "pods": 1}
 
     @cached_property
     def non_zero(self) -> Resources:
-        """What it counts for, once placed, in scores that give an absent request a default."""
+        """The requests as scorers count them, with defaults for absent CPU and memory."""
         return non_zero_requests(self.containers, self.init_containers, self.pod_requests, self.overhead)
 
+    @property
+    def is_tied_to_node(self) -> bool:
+        """Whether it is a DaemonSet's pod or a static pod."""
+        return self.owner is not None and self.owner.kind in ("DaemonSet", "Node")
+
+    @property
+    def all_containers(self) -> tuple[Container, ...]:
+        return self.containers + self.init_containers
+
+    @property
+    def affinity_terms(self) -> tuple[PodAffinityTerm, ...]:
+        return self.affinity + self.anti_affinity + self.preferred
+
     def tolerates(self, taint: Taint) -> bool:
-        return any(each.tolerates(taint) for each in self.tolerations)
+        return any(toleration.tolerates(taint) for toleration in self.tolerations)
 
 
 class Pod(Struct, frozen=True, kw_only=True, gc=False):
-    """A pod as the snapshot shows it. Where it is now is the state's to say. Times are seconds since 1970."""
+    """A pod as the snapshot shows it. `State` has its current node. Times are seconds since 1970."""
 
     key: str
     """`namespace/name`."""
@@ -140,16 +140,16 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
     ready_changed: float | None = None
     """When its Ready condition last changed."""
     deleted: float | None = None
-    """When it was told to go."""
+    """When its deletion was requested."""
     grace_ends: float | None = None
     """Its deletionTimestamp."""
     recreated: bool = False
-    """Whether it stands for the replacement of a pod that ran, whose name and age it keeps."""
+    """Whether it replaces a pod that ran, whose name and age it keeps."""
     annotations: Labels = {}
     message: str = ""
-    """What the cluster's own scheduler said, from the PodScheduled condition."""
+    """The message of its PodScheduled condition."""
     usage: Resources | None = None
-    """Real use, from PodMetrics."""
+    """Measured usage, from PodMetrics."""
 
     @property
     def finished(self) -> bool:
@@ -166,7 +166,7 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
 
     @property
     def is_mirror(self) -> bool:
-        """It stands for a static pod, which a kubelet runs from a file."""
+        """Whether it mirrors a static pod, which a kubelet runs from a file."""
         return "kubernetes.io/config.mirror" in self.annotations
 
     @property
@@ -174,3 +174,24 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
         """`namespace/name` of its owner, else of its group, else its own."""
         owner = self.template.owner
         return f"{self.template.namespace}/{owner.name if owner else self.annotations.get(GROUP_ANNOTATION, self.name)}"
+
+
+def group_key(pod: Pod) -> str:
+    """The key of the PodGroup that the pod names. Empty if it names none."""
+    name = pod.annotations.get(GROUP_ANNOTATION)
+    return f"{pod.template.namespace}/{name}" if name else ""
+
+
+def is_tied_to_node(pod: Pod) -> bool:
+    """A DaemonSet's pod, or the mirror of a static pod."""
+    return pod.template.is_tied_to_node or pod.is_mirror
+
+
+def is_running(pod: Pod) -> bool:
+    return bool(pod.node) and not pod.finished
+
+
+def workload_name(pod: Pod) -> str:
+    """The pod's workload as users know it: for a Deployment's pod, the Deployment and not its ReplicaSet."""
+    owner, mark = pod.template.owner, pod.template.labels.get("pod-template-hash")
+    return pod.workload.removesuffix(f"-{mark}") if mark and owner and owner.kind == "ReplicaSet" else pod.workload

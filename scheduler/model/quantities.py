@@ -7,6 +7,8 @@ from functools import lru_cache
 from scheduler.errors import InputError
 from scheduler.model.nodes import Resources
 
+ATTACHMENTS = "attachable-volumes-csi-"
+
 VGPU_CORES = "volcano.sh/vgpu-cores"
 
 _QUANTITY = re.compile(r"([+-]?)([0-9]*)(?:\.([0-9]*))?(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,9}))?")
@@ -23,7 +25,7 @@ _ACCELERATOR = re.compile(
 
 
 def parse_thousandths(value: object) -> int:
-    """A quantity in thousandths of its unit, rounded away from zero. Numbers pass for their text."""
+    """A quantity in thousandths of its unit, rounded away from zero. A number is read as its text."""
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise InputError(f"expected a quantity such as 500m or 2Gi, got {value!r:.60}")
     if isinstance(value, int):
@@ -44,7 +46,7 @@ def _parse(text: str, decimals: int = 3) -> int:
     sign, whole, fraction, suffix, exponent = found.groups("")
     # The API server reads a unit with no digits, such as `Gi`, as 0.
     digits = int(whole + fraction or 0) * _BINARY.get(suffix, 1)
-    # Beyond these powers the answer is the largest or the smallest amount, so none need be worked out.
+    # Beyond these exponents the result is the largest or smallest amount, so clamping avoids huge powers.
     power = max(-2 * _LONGEST, min(int(exponent or _DECIMAL.get(suffix, 0)) + decimals - len(fraction), _LONGEST))
     amount: int = min(digits * 10**power if power >= 0 else -(-digits // 10**-power), _LARGEST * 10 ** (decimals - 3))
     return -amount if sign == "-" else amount
@@ -63,7 +65,7 @@ def parse_resources(quantities: Mapping[str, object] | None) -> Resources:
 
 
 def to_amounts(resources: Mapping[str, float]) -> dict[str, float]:
-    """In cores, bytes and devices, as results give them."""
+    """Convert to the units of results: cores, bytes and devices."""
     return {name: amount / 1000 if name == "cpu" else amount for name, amount in resources.items()}
 
 
@@ -83,7 +85,7 @@ def is_bytes(resource: str) -> bool:
 
 
 def is_accelerator(resource: str) -> bool:
-    """Whether it counts GPUs, NPUs or their kin. Their memory, cores and sharing slots do not count devices."""
+    """Whether the resource counts GPUs, NPUs or similar devices, and not their memory, cores or sharing slots."""
     return _ACCELERATOR.fullmatch(resource) is not None
 
 

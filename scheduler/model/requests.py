@@ -1,4 +1,4 @@
-"""What a pod's containers add up to."""
+"""A pod's total requests, as `PodRequests` in Kubernetes' resource/helpers.go sums them."""
 
 from collections.abc import Mapping, Sequence
 
@@ -25,7 +25,7 @@ class Container(Struct, frozen=True, kw_only=True):
     """A written zero is kept: it differs from an absent request."""
     limits: Thousandths = {}
     resized: Thousandths | None = None
-    """What it holds while it is being resized in place, if that differs from `requests`."""
+    """What the container holds during an in-place resize, if that differs from `requests`."""
     sidecar: bool = False
     host_ports: tuple[Port, ...] = ()
 
@@ -51,12 +51,12 @@ def _peak(containers: Sequence[Container], init: Sequence[Container], defaults: 
     """The most held at once: init containers run one by one, beside the sidecars that started before them."""
     running: dict[str, int] = {}
     peak: dict[str, int] = {}
-    for container, stays in [*((each, each.sidecar) for each in init), *((each, True) for each in containers)]:
+    for index, container in enumerate((*init, *containers)):
         asked = container.requests if container.resized is None else container.resized
         for name, amount in {**defaults, **asked}.items():
             held = running.get(name, 0) + amount
             peak[name] = max(peak.get(name, 0), held)
-            if stays:
+            if container.sidecar or index >= len(init):
                 running[name] = held
     return peak
 

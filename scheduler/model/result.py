@@ -28,16 +28,16 @@ class JobReport(Struct, kw_only=True):
     state: JobState
     queue: str
     reason: str = ""
-    """What holds it back, in the real scheduler's words."""
+    """Why the job waits, in the real scheduler's words."""
     arithmetic: str = ""
-    """The sum behind the reason, in ours."""
+    """The calculation behind the reason, in our words."""
     limit: str = ""
     """The queue whose limit holds it; empty if none does."""
     pods: int = 0
     placed: int = 0
     minimum: int = 0
     attempts: int = 0
-    """About how many pod-on-node checks its asks have cost."""
+    """Roughly how many pod-on-node checks the job has cost."""
 
 
 class QueueReport(Struct, kw_only=True):
@@ -72,7 +72,7 @@ class Event(Struct, gc=False):
 
 
 class Cure(Struct, kw_only=True):
-    """A mend in words and, where it is a change to a text, that change."""
+    """How to fix a finding: a summary and, where the fix changes a config or scenario, that change."""
 
     summary: str
     diff: str = ""
@@ -91,7 +91,7 @@ class Finding(Struct, kw_only=True):
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda each: SEVERITIES.index(each.severity))
+    return sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
 
 
 class NodeReport(Struct, kw_only=True):
@@ -102,7 +102,7 @@ class NodeReport(Struct, kw_only=True):
     requested: Amounts
     schedulable: bool = True
     usage: Amounts | None = None
-    """Real use as shares; None without metrics."""
+    """Measured usage as shares; None without metrics."""
 
 
 class Stay(Struct, kw_only=True):
@@ -115,9 +115,9 @@ class Stay(Struct, kw_only=True):
     """None for a pod that was already on its node."""
     placed: float | None = None
     stopped: float | None = None
-    """When it ceased to do its work: it finished or was told to go, or its node failed for good."""
+    """When the pod stopped working: it finished, its deletion was requested, or its node failed for good."""
     gone: float | None = None
-    """When it gave up its room."""
+    """When it released its node's resources."""
     cause: str = ""
     replaces: str = ""
     placeholder: bool = False
@@ -141,15 +141,15 @@ class Recovery(Struct, kw_only=True):
     seconds: float
     """Until it recovered or ended, or else until the run did."""
     pods: int
-    """The most that it was short of."""
+    """The largest number of pods that the job lacked."""
     cause: str
     why: str = ""
     withheld: list[str] = []
-    """What is not modelled and could change the outcome. If there is any, the outcome is no verdict."""
+    """The unmodelled features that could change the outcome. If there are any, no verdict is given."""
 
 
 def outcome_by_job(recoveries: Iterable[Recovery]) -> dict[str, RecoveryOutcome]:
-    """A job that fell short several times counts once, by the worst that came of it. A success in doubt is unknown."""
+    """Each job's worst outcome. A withheld `recovered` counts as `unknown`."""
     outcomes: list[tuple[str, RecoveryOutcome]] = [
         (recovery.job, "unknown" if recovery.withheld and recovery.outcome == "recovered" else recovery.outcome)
         for recovery in recoveries
@@ -171,7 +171,7 @@ class Waits(Struct, kw_only=True):
     """A job that did not start waits to the scenario's `until`, or for ever. None is for ever, as for `p95`."""
     p95: float | None
     longest: float | None
-    """Of those that started."""
+    """The longest wait among the jobs that started."""
     makespan: float | None
     """From the first arrival to the last finish. None unless every job finished."""
 
@@ -189,9 +189,9 @@ class History(Struct, kw_only=True):
     seconds: float
     ended: Ending
     ending: str
-    """The same, as a sentence."""
+    """`ended`, as a sentence."""
     stays: list[Stay]
-    """Of the pods that came, moved or went."""
+    """Only for pods that were created, moved or deleted."""
     spells: list[NodeSpell]
     recoveries: list[Recovery]
     usage: dict[str, Series]
@@ -224,7 +224,7 @@ class Result(Struct, kw_only=True):
     workloads: dict[str, list[str]]
     """The pods of `placements`, by workload."""
     idle_scorers: list[str]
-    """Scorers that never told two candidates apart, so that their weights had no effect on this run."""
+    """Scorers that always gave all candidates the same score, so their weights had no effect on this run."""
     events: list[Event] = []
     history: History | None = None
     """Only for a scenario in which something happens."""
@@ -266,7 +266,7 @@ class Moment(Struct, kw_only=True):
     at: float
     nodes: dict[str, NodeReport]
     pods: dict[str, list[str]]
-    """Those that hold room, by node."""
+    """The pods that hold resources, by node."""
     terminating: list[str]
     troubles: list[NodeSpell]
     pending: dict[str, str]
@@ -283,4 +283,4 @@ class Failure(Struct, kw_only=True):
     recoveries: list[Recovery]
     unmodelled: list[str] = []
     down_anyway: list[str] = []
-    """The jobs that are not back without this failure either."""
+    """The jobs that do not recover even without this failure."""

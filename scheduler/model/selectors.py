@@ -47,35 +47,35 @@ class Selector(Struct, frozen=True):
         return cls(tuple(Requirement(key, "In", (value,)) for key, value in sorted(labels.items())))
 
     def matches(self, labels: Labels) -> bool:
-        return all(each.accepts(labels.get(each.key)) for each in self.requirements)
+        return all(requirement.accepts(labels.get(requirement.key)) for requirement in self.requirements)
 
     def __and__(self, other: "Selector") -> "Selector":
         return Selector(self.requirements + other.requirements)
 
 
 class LabelIndex(Generic[T]):
-    """Things by namespace and label, so that thousands of selectors need not each try them all."""
+    """An index by namespace and label, so that a selector need not test every entry."""
 
     def __init__(self, entries: Iterable[tuple[str, Labels, T]]) -> None:
         """The entries are read when the first selector is tried."""
         self._entries = entries
 
     def selected(self, namespace: str, selector: Selector) -> list[T]:
-        exact = (each for each in selector.requirements if each.operator == "In" and len(each.values) == 1)
-        keys = [(namespace,), *((namespace, each.key, *each.values) for each in exact)]
+        exact = (rule for rule in selector.requirements if rule.operator == "In" and len(rule.values) == 1)
+        keys = [(namespace,), *((namespace, rule.key, *rule.values) for rule in exact)]
         fewest = min((self._having[key] for key in keys), key=len)
-        return [thing for labels, thing in fewest if selector.matches(labels)]
+        return [item for labels, item in fewest if selector.matches(labels)]
 
     @cached_property
     def _having(self) -> dict[tuple[str, ...], list[tuple[Labels, T]]]:
         having = defaultdict(list)
-        for namespace, labels, thing in self._entries:
+        for namespace, labels, item in self._entries:
             for label in ((), *labels.items()):
-                having[namespace, *label].append((labels, thing))
+                having[namespace, *label].append((labels, item))
         return having
 
 
-class NodeTerm(Struct, frozen=True):
+class NodeSelectorTerm(Struct, frozen=True):
     """A term of node affinity. `fields` test `metadata.name`. An empty term matches no node."""
 
     labels: tuple[Requirement, ...] = ()
@@ -85,11 +85,11 @@ class NodeTerm(Struct, frozen=True):
 class NodeAffinity(Struct, frozen=True):
     """A node must match any one required term, unless that is None. Preferred terms carry their weight."""
 
-    required: tuple[NodeTerm, ...] | None = None
-    preferred: tuple[tuple[int, NodeTerm], ...] = ()
+    required: tuple[NodeSelectorTerm, ...] | None = None
+    preferred: tuple[tuple[int, NodeSelectorTerm], ...] = ()
 
 
-class PodTerm(Struct, frozen=True):
+class PodAffinityTerm(Struct, frozen=True):
     """A term of pod affinity or anti-affinity.
 
     As after admission, `selector` includes `matchLabelKeys` and `mismatchLabelKeys`. A term that names no
@@ -103,8 +103,8 @@ class PodTerm(Struct, frozen=True):
     weight: int = 0
 
 
-class Spread(Struct, frozen=True):
-    """A topology spread constraint. `selector` includes `matchLabelKeys`."""
+class SpreadConstraint(Struct, frozen=True):
+    """`selector` includes `matchLabelKeys`."""
 
     topology_key: str
     max_skew: int

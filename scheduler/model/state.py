@@ -16,9 +16,12 @@ from scheduler.model.nodes import Node
 from scheduler.model.pods import Pod, Template
 from scheduler.model.result import Eviction
 
+DESCHEDULING = "descheduling"
+"""A key of `State.memory`. It is set in a timed run that acts on the config's descheduling."""
+
 
 class Ledger(Protocol):
-    """A rule's own books, such as which cards or CPUs each pod holds."""
+    """A plugin's own records, such as which cards or CPUs each pod holds."""
 
     def shift(self, pod: Pod, row: int, sign: int) -> None:
         """The pod joins (1) or leaves (-1) the node."""
@@ -31,19 +34,19 @@ class State:
     """Where every pod is, and what that adds up to on each node.
 
     Volcano, within a cycle, also has pods that are *pipelined* (promised room that is not yet free) and *evicted*
-    (told to go, but still there). The three columns of requests differ in those alone:
+    (deleted, but still there). The three columns of requests differ in those alone:
 
-    | Column      | Bound | Terminating | Pipelined | Evicted | Volcano's name                |
-    |-------------|-------|-------------|-----------|---------|-------------------------------|
-    | `requested` | yes   | yes         | yes       | no      | what Kubernetes' plugins see  |
-    | `used`      | yes   | yes         | no        | yes     | allocatable less idle         |
-    | `lasting`   | yes   | no          | yes       | no      | allocatable less future idle  |
+    | Column        | Bound | Terminating | Pipelined | Evicted | In Volcano                    |
+    |---------------|-------|-------------|-----------|---------|-------------------------------|
+    | `requested`   | yes   | yes         | yes       | no      | what Kubernetes' plugins see  |
+    | `used`        | yes   | yes         | no        | yes     | allocatable less `Idle`       |
+    | `future_used` | yes   | no          | yes       | no      | allocatable less `FutureIdle` |
     """
 
     def __init__(
-        self, cluster: Cluster, nodes: Sequence[Node], see: Callable[[Template], Template] = lambda each: each
+        self, cluster: Cluster, nodes: Sequence[Node], see: Callable[[Template], Template] = lambda template: template
     ) -> None:
-        """`nodes` are in the scheduler's order. `see` gives a template as this scheduler's version reads it."""
+        """`nodes` are in the scheduler's order. `see` returns a template as this scheduler's version reads it."""
         self.cluster = cluster
         self.nodes = Nodes(nodes)
         self.templates = TemplateIndex(cluster.namespaces)
@@ -53,23 +56,24 @@ class State:
         """Unfinished pods that no node holds, in order of arrival."""
         self.where: dict[str, int] = {}
         """The row of each pod that is bound or pipelined."""
-        self.residents: list[dict[str, Pod]] = [{} for _ in nodes]
+        self.pods_on_node: list[dict[str, Pod]] = [{} for _ in nodes]
         self.pipelined: set[str] = set()
         self.evicted: dict[str, int] = {}
         self.nominated: dict[str, int] = {}
-        self.requested, self.used, self.lasting, self.non_zero = (self._zeros() for _ in range(4))
-        self.homes: dict[Template, dict[int, int]] = defaultdict(dict)
+        tables = (Columns(lambda _: np.zeros(len(nodes))) for _ in range(4))
+        self.requested, self.used, self.future_used, self.non_zero = tables
+        self.template_counts: dict[Template, dict[int, int]] = defaultdict(dict)
         """How many pods of each template are on each row."""
         self.journal: list[tuple[int, Template, int]] = []
-        """Each row, template and sign since the epoch began. Caches catch up by reading it."""
+        """The row, template and sign of each change in this epoch. Caches catch up by reading it."""
         self.epoch = 0
-        """Rises when caches cannot catch up, and must be dropped."""
+        """Incremented when caches cannot catch up and must be dropped."""
         self.listed_anti_affinity: Mask = self.nodes.everywhere
         self.listed_affinity: Mask = self.nodes.everywhere
         self.log: list[Step] = []
         self.narrowings: dict[int, list[Narrowing]] = defaultdict(list)
         self.created: dict[str, Pod] = {}
-        """Every pod that was made during the run, gone or not."""
+        """Every pod that was created during the run, deleted ones too."""
         self.budgets = cluster.budgets
         self.evictions: list[Eviction] = []
         self.attempts = 0
@@ -78,19 +82,19 @@ class State:
         """What a scheduler's plugins remember from cycle to cycle. A restart clears it."""
         self._terminating = 0
         self._with_terms: list[Template] = []
-        self._dying: dict[Template, Template] = {}
+        self._as_terminating: dict[Template, Template] = {}
         self._see = see
         self._seen: dict[Template, Template] = {}
         self._charges: dict[Template, list[tuple[Vector, float]]] = {}
         self._ledgers: dict[Any, Any] = {}
         for pod in cluster.pods:
             self._admit(pod, counted=False)
-        self.suppose_all([self.pods[key].template for key in self.where], list(self.where.values()))
-        self.expect(pod for group in cluster.groups for pod in group.unborn)
+        self.count_pods([self.pods[key].template for key in self.where], list(self.where.values()))
+        self.expect(cluster.uncreated_pods)
         self.invalidate()
 
     def expect(self, pods: Iterable[Pod]) -> None:
-        """Learn the templates of pods to come, so that creating them drops no cache."""
+        """Index the templates of future pods, so that creating them invalidates no cache."""
         for pod in pods:
             self._as_seen(pod.template)
 
@@ -101,44 +105,43 @@ class State:
         return self._admit(pod)
 
     def start(self, pod: Pod, now: float) -> Pod:
-        """A bound pod's containers run. Return it as it now is."""
+        """Mark a bound pod as Running, and return the updated pod."""
         row = self.where[pod.key]
         self.log.append((Op.START, pod.key, row, 0, now))
         started = replace(pod, node=self.nodes.names[row], phase="Running", ready=True, started=now)
-        self.pods[pod.key] = self.residents[row][pod.key] = started
+        self.pods[pod.key] = self.pods_on_node[row][pod.key] = started
         return started
 
     def set_ready(self, pod: Pod, ready: bool) -> None:
-        """No scheduler reads it, so it is not logged."""
+        """Readiness is not logged, because no scheduler reads it."""
         self.pods[pod.key] = pod = replace(pod, ready=ready)
         if pod.key in self.where:
-            self.residents[self.where[pod.key]][pod.key] = pod
+            self.pods_on_node[self.where[pod.key]][pod.key] = pod
 
     def terminate(self, pod: Pod) -> Pod:
-        """A bound or evicted pod is Terminating: it keeps its room until `delete`. Return it as it now is."""
+        """Mark a bound or evicted pod as Terminating, and return it. It keeps its resources until `delete`."""
         if pod.key not in self.evicted:
             self.evict(pod)
         row, template = self.evicted.pop(pod.key), pod.template
         self.log.append((Op.TERMINATE, pod.key, row, 0, None))
-        self._linger(pod, row, -1)
-        if template not in self._dying:
-            dying = self._dying[template] = dataclasses.replace(template, terminating=True)
-            self._learn(dying)
-        self.pods[pod.key] = pod = replace(pod, template=self._dying[template], node=self.nodes.names[row])
+        self._count_used(pod, row, -1)
+        if template not in self._as_terminating:
+            terminating = self._as_terminating[template] = dataclasses.replace(template, terminating=True)
+            self._index(terminating)
+        self.pods[pod.key] = pod = replace(pod, template=self._as_terminating[template], node=self.nodes.names[row])
         self._join(pod, row)
         return pod
 
     def finish(self, pod: Pod, phase: str) -> Pod:
-        """Its containers have ended, so it holds no room, but it is still listed. Return it as it now is."""
+        """Release a finished pod's resources, keep it listed, and return the updated pod."""
         self.delete(pod)
         self.pods[pod.key] = pod = replace(pod, phase=phase, ready=False)
         return pod
 
     def delete(self, pod: Pod) -> None:
-        """The pod is gone, from wherever it was."""
         self.log.append((Op.DELETE, pod.key, -1, 0, None))
         if pod.key in self.evicted:
-            self._linger(pod, self.evicted.pop(pod.key), -1)
+            self._count_used(pod, self.evicted.pop(pod.key), -1)
         elif pod.key in self.where:
             self._leave(pod)
         self.unbound.pop(pod.key, None)
@@ -154,7 +157,7 @@ class State:
         self.log.append((Op.PIPELINE, pod.key, row, start, total))
         del self.unbound[pod.key]
         self._join(pod, row)
-        self._linger(pod, row, -1)
+        self._count_used(pod, row, -1)
         self.pipelined.add(pod.key)
 
     def unbind(self, pod: Pod) -> None:
@@ -164,29 +167,29 @@ class State:
         self.unbound[pod.key] = pod
 
     def evict(self, pod: Pod) -> None:
-        """Its room is as good as free, but still in use until `delete`."""
+        """Release the pod's resources for planning. They stay in `used` until `delete`."""
         row = self.evicted[pod.key] = self.where[pod.key]
         self.log.append((Op.EVICT, pod.key, row, 0, None))
         self._leave(pod)
-        self._linger(pod, row, 1)
+        self._count_used(pod, row, 1)
 
     def restore(self, pod: Pod) -> None:
         """Undo `evict`."""
         row = self.evicted.pop(pod.key)
         self.log.append((Op.RESTORE, pod.key, row, 0, None))
-        self._linger(pod, row, -1)
+        self._count_used(pod, row, -1)
         self._join(pod, row)
 
     def fail(self, pod: Pod) -> None:
-        """Note that no node would take the pod at this point."""
+        """Log that no node fits the pod."""
         self.log.append((Op.FAIL, pod.key, -1, 0, None))
 
     def narrow(self, reason: str, passed_over: Mask) -> None:
-        """Note that the next step's decision did not consider these nodes."""
+        """Log that the next step's decision did not consider these nodes."""
         self.narrowings[len(self.log)].append(Narrowing(reason, np.packbits(passed_over).tobytes()))
 
     def nominate(self, pod: Pod, row: int) -> None:
-        """Row -1 takes the nomination back."""
+        """Row -1 clears the nomination."""
         self.log.append((Op.NOMINATE, pod.key, row, 0, None))
         self.nominated.pop(pod.key, None)
         if row >= 0:
@@ -195,8 +198,8 @@ class State:
     def open_cycle(self) -> None:
         """List the nodes that hold pods with affinity terms. Volcano does so only as a cycle begins."""
         self.log.append((Op.CYCLE, "", -1, 0, None))
-        self.listed_anti_affinity = self._holding(lambda each: bool(each.anti_affinity))
-        self.listed_affinity = self._holding(lambda _: True)
+        self.listed_anti_affinity = self._nodes_with(lambda template: bool(template.anti_affinity))
+        self.listed_affinity = self._nodes_with(lambda _: True)
         self.invalidate()
 
     def update_nodes(self, changed: Iterable[Node]) -> None:
@@ -206,59 +209,67 @@ class State:
         self.invalidate()
 
     @property
-    def has_leavers(self) -> bool:
-        """Whether any node's room now can differ from its room once terminating and evicted pods have left."""
+    def has_releasing_pods(self) -> bool:
+        """Whether any terminating or evicted pod still holds resources."""
         return bool(self._terminating or self.evicted)
+
+    @property
+    def uncreated_pods(self) -> list[Pod]:
+        """The pods that still await their group's admission."""
+        return [pod for group in self.groups.values() for pod in group.uncreated_pods]
 
     def invalidate(self) -> None:
         self.epoch += 1
         self.journal = []
 
     def ledger(self, make: Callable[["State"], L]) -> L:
-        """The one ledger of this kind. It starts from the pods placed so far, and hears of each later move."""
+        """The one ledger of this kind. It starts from the pods placed so far, and is told of each later move."""
         if make not in self._ledgers:
             self._ledgers[make] = make(self)
         found: L = self._ledgers[make]
         return found
 
-    def suppose(self, pod: Pod, row: int, sign: int) -> None:
-        """Count the pod onto (1) or off (-1) a node for the rules alone. A dry run must undo what it supposes."""
+    def count_pod(self, pod: Pod, row: int, sign: int) -> None:
+        """Add (1) or subtract (-1) the pod in the node totals that plugins read, without binding or logging it.
+
+        A dry run must reverse the call. Upstream: `NodeInfo.AddPod` and `RemovePod`.
+        """
         template = pod.template
         for column, amount in self._charges.get(template) or self._charge(template):
             column[row] += amount * sign
-        homes = self.homes[template]
-        homes[row] = homes.get(row, 0) + sign
-        if not homes[row]:
-            del homes[row]
+        by_row = self.template_counts[template]
+        by_row[row] = by_row.get(row, 0) + sign
+        if not by_row[row]:
+            del by_row[row]
         self.journal.append((row, template, sign))
         for ledger in self._ledgers.values():
             ledger.shift(pod, row, sign)
 
-    def suppose_all(self, templates: Sequence[Template], rows: Sequence[int]) -> None:
-        """Count a pod of each template onto its row, all at once and for the rules alone. No ledger hears of them."""
+    def count_pods(self, templates: Sequence[Template], rows: Sequence[int]) -> None:
+        """`count_pod` for many pods at once, each given by its template and row. Ledgers are not told."""
         if not templates:
             return
-        numbers = {each: number for number, each in enumerate(dict.fromkeys(templates))}
-        seen, size = [self._as_seen(each) for each in numbers], len(self.nodes)
+        numbers = {template: number for number, template in enumerate(dict.fromkeys(templates))}
+        seen, size = list(map(self._as_seen, numbers)), len(self.nodes)
         at, of = np.array(rows, np.intp), np.fromiter(map(numbers.__getitem__, templates), np.intp, len(templates))
         pairs, counts = np.unique(of * size + at, return_counts=True)
         ends = np.searchsorted(pairs, np.arange(len(seen) + 1) * size).tolist()
-        places, pods = (pairs % size).tolist(), counts.tolist()
+        pair_rows, pods = (pairs % size).tolist(), counts.tolist()
         for template, first, last in zip(seen, ends, ends[1:], strict=False):
-            added, homes = dict(zip(places[first:last], pods[first:last], strict=True)), self.homes[template]
-            homes |= added | {row: added[row] + had for row, had in homes.items() if row in added}
-        staying = np.array([not each.terminating for each in seen])[of]
+            added = dict(zip(pair_rows[first:last], pods[first:last], strict=True))
+            by_row = self.template_counts[template]
+            by_row |= added | {row: added[row] + count for row, count in by_row.items() if row in added}
+        staying = np.array([not template.terminating for template in seen])[of]
         self._terminating += int((~staying).sum())
-        for name in dict.fromkeys(name for each in seen for name in each.demand):
-            amounts = np.array([each.demand.get(name, 0) for each in seen], float)[of]
+        for name in dict.fromkeys(name for template in seen for name in template.demand):
+            amounts = np.array([template.demand.get(name, 0) for template in seen], float)[of]
             total = np.bincount(at, amounts, size)
             self.requested[name] += total
             self.used[name] += total
-            self.lasting[name] += np.bincount(at, amounts * staying, size)
+            self.future_used[name] += np.bincount(at, amounts * staying, size)
         for name in ("cpu", "memory"):
-            self.non_zero[name] += np.bincount(
-                at, np.array([each.non_zero.get(name, 0) for each in seen], float)[of], size
-            )
+            amounts = np.array([template.non_zero.get(name, 0) for template in seen], float)[of]
+            self.non_zero[name] += np.bincount(at, amounts, size)
         self.invalidate()
 
     def _admit(self, pod: Pod, *, counted: bool = True) -> Pod:
@@ -276,55 +287,51 @@ class State:
             if counted:
                 self._join(pod, row)
             else:
-                self.where[pod.key], self.residents[row][pod.key] = row, pod
+                self.where[pod.key], self.pods_on_node[row][pod.key] = row, pod
         return pod
 
     def _as_seen(self, template: Template) -> Template:
         if template not in self._seen:
             seen = self._seen[template] = self._see(template)
-            self._learn(seen)
+            self._index(seen)
         return self._seen[template]
 
-    def _learn(self, seen: Template) -> None:
+    def _index(self, seen: Template) -> None:
         self._seen[seen] = seen
         if self.templates.add(seen):
-            if seen.affinity or seen.anti_affinity or seen.preferred:
+            if seen.affinity_terms:
                 self._with_terms.append(seen)
             self.invalidate()
 
     def _join(self, pod: Pod, row: int) -> None:
         self.where[pod.key] = row
-        self.residents[row][pod.key] = pod
+        self.pods_on_node[row][pod.key] = pod
         self._terminating += pod.template.terminating
-        self.suppose(pod, row, 1)
+        self.count_pod(pod, row, 1)
 
     def _leave(self, pod: Pod) -> None:
         row = self.where.pop(pod.key)
-        del self.residents[row][pod.key]
+        del self.pods_on_node[row][pod.key]
         if pod.key in self.pipelined:
             self.pipelined.remove(pod.key)
-            self._linger(pod, row, 1)
+            self._count_used(pod, row, 1)
         self._terminating -= pod.template.terminating
-        self.suppose(pod, row, -1)
+        self.count_pod(pod, row, -1)
 
-    def _linger(self, pod: Pod, row: int, sign: int) -> None:
+    def _count_used(self, pod: Pod, row: int, sign: int) -> None:
         """Change `used` alone."""
         for resource, amount in pod.template.demand.items():
             self.used[resource][row] += amount * sign
         self.journal.append((row, pod.template, 0))
 
     def _charge(self, template: Template) -> list[tuple[Vector, float]]:
-        tables = [self.requested, self.used] if template.terminating else [self.requested, self.used, self.lasting]
+        tables = [self.requested, self.used] if template.terminating else [self.requested, self.used, self.future_used]
         charges = [(table[name], float(amount)) for table in tables for name, amount in template.demand.items()]
         charges += [(self.non_zero[name], float(template.non_zero.get(name, 0))) for name in ("cpu", "memory")]
         self._charges[template] = charges
         return charges
 
-    def _holding(self, test: Callable[[Template], bool]) -> Mask:
+    def _nodes_with(self, test: Callable[[Template], bool]) -> Mask:
         mask = ~self.nodes.everywhere
-        mask[[row for each in self._with_terms if test(each) for row in self.homes.get(each, ())]] = True
+        mask[[row for pod in self._with_terms if test(pod) for row in self.template_counts.get(pod, ())]] = True
         return mask
-
-    def _zeros(self) -> Columns:
-        size = len(self.nodes)
-        return Columns(lambda _: np.zeros(size))

@@ -1,4 +1,4 @@
-"""Counting placed pods by topology domain."""
+"""Counts of placed pods by topology domain."""
 
 from collections.abc import Mapping
 
@@ -42,12 +42,12 @@ class Tally:
 
     def _recount(self) -> None:
         self._counts[:] = 0
-        # Roughly the number of journal entries that take as long to read as counting afresh does.
+        # Roughly how many journal entries take as long to read as a recount does.
         self._cost = 32 + len(self._weights)
         for template, weight in self._weights.items():
-            if homes := self._state.homes.get(template):
-                rows = np.fromiter(homes, np.intp, len(homes))
-                pods = np.fromiter(homes.values(), float, len(homes))
+            if by_row := self._state.template_counts.get(template):
+                rows = np.fromiter(by_row, np.intp, len(by_row))
+                pods = np.fromiter(by_row.values(), float, len(by_row))
                 np.add.at(self._counts, self.codes[rows], pods * weight * self._within[rows])
-                self._cost += 32 + len(homes)
+                self._cost += 32 + len(by_row)
         self._seen = len(self._state.journal)

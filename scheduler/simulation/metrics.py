@@ -1,19 +1,24 @@
 """The figures by which a run is judged: what each means, and its value at the end of a run."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Literal
 
 import numpy as np
-from msgspec import Struct
+from msgspec import DecodeError, Struct
 
+from scheduler.errors import InputError
+from scheduler.model.annotations import TASK_GROUPS
+from scheduler.model.applications import application_id, is_placeholder, parse_task_groups
 from scheduler.model.columns import Columns, Rows
-from scheduler.model.pods import Template
+from scheduler.model.pods import Pod, group_key
 from scheduler.model.quantities import to_amounts
-from scheduler.model.result import Amounts, JobReport, NodeReport, QueueReport
+from scheduler.model.result import Amounts, Event, JobReport, NodeReport, QueueReport
 from scheduler.model.state import State
-from scheduler.timeline import gauges
-from scheduler.timeline.history import AT_END, SECONDS
+from scheduler.simulation.timeline import gauges
+from scheduler.simulation.timeline.history import AT_END_SUFFIX, RUN_SECONDS
+from scheduler.workloads.registry import is_gang_job
 
 
 class Metric(Struct, frozen=True):
@@ -23,24 +28,24 @@ class Metric(Struct, frozen=True):
     ]
     better: Literal["lower", "higher"]
     margin: float
-    """The least difference that matters."""
+    """The smallest difference that matters."""
     relative_margin: float = 0.0
-    """The same as a share of the value. The larger of the two counts."""
+    """The margin as a share of the value. The larger of the two margins applies."""
     counts_placed: bool = False
-    """Whether leaving pods pending makes it worse. It may make any other look better."""
+    """Whether leaving pods pending makes the metric worse. It can make any other metric look better."""
     judged_by_default: bool = True
     """Whether it bears on a verdict when no metrics are named."""
 
     @property
     def sign(self) -> int:
-        """Multiplied by this, more is better."""
+        """The factor that makes higher values better."""
         return 1 if self.better == "higher" else -1
 
     def margin_at(self, value: float) -> float:
         return max(self.margin, self.relative_margin * abs(value))
 
     def format(self, value: float, *, signed: bool = False) -> str:
-        """With `signed`, a difference. That of two shares is in percentage points."""
+        """With `signed`, the value is a difference. A difference of shares is in percentage points."""
         sign = "+z" if signed else "z"
         if self.unit == "share":
             return f"{100 * value:{sign}.2f}{' pt' if signed else '%'}"
@@ -64,7 +69,7 @@ METRICS: Mapping[str, Metric] = {
     "busiest_node_share": Metric("A workload's pods on its busiest node", "share", "lower", 0.02),
     "busiest_zone_share": Metric("A workload's pods in its busiest zone", "share", "lower", 0.02),
     "load_imbalance": Metric("Imbalance of requests", "share", "lower", 0.01),
-    "usage_imbalance": Metric("Imbalance of real load", "share", "lower", 0.01),
+    "usage_imbalance": Metric("Imbalance of measured usage", "share", "lower", 0.01),
     "queue_fairness": Metric("Queue fairness", "index", "higher", 0.01),
     "attempts": Metric("Pod-on-node checks", "checks", "lower", 1000, 0.1, judged_by_default=False),
     # Only a run with timed events has these, and only where they have a meaning.
@@ -76,6 +81,12 @@ METRICS: Mapping[str, Metric] = {
     "work_lost": Metric("Work lost", "pod-seconds", "lower", 5, 0.05),
     "makespan": Metric("Makespan", "seconds", "lower", 5, 0.02),
 }
+CURE_METRICS: Mapping[str, Metric] = {
+    **METRICS,
+    "most_on_one_node": Metric("Most pods placed on one node", "pods", "lower", 0.5),
+    "hottest_node": Metric("Load of the hottest node", "share", "lower", 0.01),
+    "last_placed_at": Metric("Seconds until the last pod is placed", "checks", "lower", 1),
+}
 
 
 def over_same_time(runs: Sequence[Mapping[str, float]]) -> list[dict[str, float]]:
@@ -84,27 +95,25 @@ def over_same_time(runs: Sequence[Mapping[str, float]]) -> list[dict[str, float]
     A run that has settled would stay as it ended. Without this, the one that finishes the same work sooner would seem
     to use more nodes, and one that gives up early would seem to keep pods waiting less.
     """
-    longest = max((run.get(SECONDS, 0.0) for run in runs), default=0.0)
+    longest = max((run.get(RUN_SECONDS, 0.0) for run in runs), default=0.0)
     extended = [dict(run) for run in runs]
     for run in extended:
-        if (seconds := run.get(SECONDS, longest)) < longest:
-            run[SECONDS] = longest
+        if (seconds := run.get(RUN_SECONDS, longest)) < longest:
+            run[RUN_SECONDS] = longest
             run["time_pending"] += run["pods_pending"] * (longest - seconds)
             for name in METRICS:
-                if (last := run.get(name + AT_END)) is not None:
+                if (last := run.get(name + AT_END_SUFFIX)) is not None:
                     run[name] += (last - run[name]) * (longest - seconds) / longest
     return extended
 
 
 def by_node(table: Columns, resources: list[str], nodes: int) -> list[Amounts]:
-    columns = [(table[name] / (1000 if name == "cpu" else 1)).tolist() for name in resources]
-    return [
-        {name: each[row] for name, each in zip(resources, columns, strict=True) if each[row]} for row in range(nodes)
-    ]
+    columns = {name: (table[name] / (1000 if name == "cpu" else 1)).tolist() for name in resources}
+    return [{name: column[row] for name, column in columns.items() if column[row]} for row in range(nodes)]
 
 
 def node_reports(state: State, before: list[Amounts]) -> dict[str, NodeReport]:
-    resources = gauges.resources_of(state)
+    resources = gauges.offered_resources(state)
     after = by_node(state.requested, resources, len(state.nodes))
     reports = {
         node.name: NodeReport(
@@ -121,68 +130,99 @@ def node_reports(state: State, before: list[Amounts]) -> dict[str, NodeReport]:
 
 
 def totals(
-    state: State,
-    placements: Mapping[str, str | None],
-    jobs: Mapping[str, JobReport] | None = None,
-    queues: Mapping[str, QueueReport] | None = None,
+    state: State, placements: Mapping[str, str | None], jobs: Iterable[JobReport], queues: Mapping[str, QueueReport]
 ) -> dict[str, float]:
-    """Those of METRICS that every run has, and `pods_placed`."""
+    """The metrics that every run has, and `pods_placed`."""
     nodes = state.nodes
     pending = sum(node is None for node in placements.values())
-    working = {template: rows for template, rows in state.homes.items() if not gauges.is_on_every_node(template)}
-    workloads, rows, counts = _homes(working)
+    placed = state.template_counts
+    working = {template: by_row for template, by_row in placed.items() if not template.is_tied_to_node}
+    numbers: dict[object, int] = {}
+    workload_of = {pod: numbers.setdefault(gauges.workload_identity(pod), len(numbers)) for pod in working}
+    # Three columns: a workload, a node, and how many pods of one of the workload's templates are there.
+    workloads = np.repeat(np.array(list(workload_of.values()), np.intp), [len(by_row) for by_row in working.values()])
+    rows = np.fromiter(chain.from_iterable(working.values()), np.intp, len(workloads))
+    counts = np.fromiter(chain.from_iterable(by_row.values() for by_row in working.values()), np.intp, len(workloads))
     used = np.bincount(rows, minlength=len(nodes)) > 0
-    ours = np.isin(workloads, _scheduled(state, working, placements))
+    # Only workloads with a pod to place count. The others would dilute a change in spread.
+    to_place = {pod.template for pod in map(state.pods.get, placements) if pod}
+    ours = np.isin(workloads, [number for template, number in workload_of.items() if template in to_place])
     workloads, rows, counts = workloads[ours], rows[ours], counts[ours]
     zones = np.unique(["/".join(node.zone) for node in nodes.list], return_inverse=True)[1]
-    unborn = (pod for group in state.groups.values() for pod in group.unborn)
-    templates = {pod.template for pod in chain(state.unbound.values(), unborn)}
-    templates.update(template for template, homes in state.homes.items() if homes)
+    templates = {pod.template for pod in chain(state.unbound.values(), state.uncreated_pods)}
+    templates.update(template for template, by_row in placed.items() if by_row)
+    unfinished = (job for job in jobs if job.state not in ("finished", "failed"))
     return {
         "pods_placed": len(placements) - pending,
         "pods_pending": pending,
-        "gangs_pending": sum(_is_waiting_gang(job) for job in (jobs or {}).values()),
+        "gangs_pending": sum(job.minimum > 1 and job.placed < job.minimum for job in unfinished),
         "evictions": len(state.evictions),
-        **gauges.of_nodes(state, used, [template.requests for template in templates]),
+        **gauges.node_gauges(state, used, [template.requests for template in templates]),
         "busiest_node_share": _busiest_share(workloads, rows, counts),
         "busiest_zone_share": _busiest_share(workloads, zones[rows], counts),
-        "queue_fairness": gauges.fairness(state, queues or {}) or 1.0,
+        "queue_fairness": gauges.queue_fairness(state, queues) or 1.0,
         "attempts": state.attempts,
     }
 
 
-def _is_waiting_gang(job: JobReport) -> bool:
-    return job.minimum > 1 and job.placed < job.minimum and job.state not in ("finished", "failed")
-
-
-def _workload_numbers(homes: Mapping[Template, object]) -> list[int]:
-    """For each template."""
-    numbers: dict[object, int] = {}
-    return [numbers.setdefault(gauges.workload_of(template), len(numbers)) for template in homes]
-
-
-def _homes(homes: Mapping[Template, Mapping[int, int]]) -> tuple[Rows, Rows, Rows]:
-    """As three columns: a workload, a node, and how many pods of one of its templates are there."""
-    workloads = np.repeat(np.array(_workload_numbers(homes), np.intp), [len(rows) for rows in homes.values()])
-    rows = np.fromiter(chain.from_iterable(homes.values()), np.intp, len(workloads))
-    counts = np.fromiter(chain.from_iterable(each.values() for each in homes.values()), np.intp, len(workloads))
-    return workloads, rows, counts
-
-
-def _scheduled(state: State, homes: Mapping[Template, object], placements: Mapping[str, str | None]) -> list[int]:
-    """The workloads that the run had a pod of to place. The others would only dilute a change in spread."""
-    templates = {pod.template for pod in map(state.pods.get, placements) if pod}
-    return [number for each, number in zip(homes, _workload_numbers(homes), strict=True) if each in templates]
-
-
-def _busiest_share(workloads: Rows, places: Rows, counts: Rows) -> float:
-    """Of the pods of workloads that have several, the share that is where their workload has most."""
+def _busiest_share(workloads: Rows, domains: Rows, counts: Rows) -> float:
+    """Among workloads with several pods, the share of pods that are in their workload's busiest node or zone."""
     if not len(workloads):
         return 0.0
-    width = int(places.max()) + 1
-    pairs, which = np.unique(workloads * width + places, return_inverse=True)
+    width = int(domains.max()) + 1
+    pairs, which = np.unique(workloads * width + domains, return_inverse=True)
     sizes = np.bincount(workloads, counts)
     most = np.zeros(len(sizes))
     np.maximum.at(most, pairs // width, np.bincount(which, counts))
     several = sizes > 1
     return float(most[several].sum() / sizes[several].sum()) if several.any() else 0.0
+
+
+def cure_metrics(
+    metrics: Mapping[str, float],
+    placements: Mapping[str, str | None],
+    nodes: Mapping[str, NodeReport],
+    events: Iterable[Event],
+) -> dict[str, float]:
+    """The values of `CURE_METRICS`, from these parts of a result. A metric that does not apply is left out."""
+    found = {**metrics, "most_on_one_node": max(Counter(filter(None, placements.values())).values(), default=0)}
+    if loads := [max(report.usage.values()) for report in nodes.values() if report.usage]:
+        found["hottest_node"] = max(loads)
+    if times := [event.at for event in events if event.kind == "placed"]:
+        found["last_placed_at"] = max(times)
+    return found
+
+
+def unreported_gangs(state: State, pending: Iterable[Pod]) -> dict[str, JobReport]:
+    """The gangs of pods that the scheduler reports none for, under the names that Volcano and YuniKorn would give."""
+    first = {key: pod for pod in pending if (key := _gang_key(state, pod))}
+    if not first:
+        return {}
+    gangs = {key: JobReport(state="waiting", queue="") for key in first}
+    for pod in state.pods.values():
+        if (gang := gangs.get(_gang_key(state, pod))) and not pod.finished and not pod.template.terminating:
+            gang.pods += 1
+            gang.placed += pod.key in state.where
+    for key, pod in first.items():
+        group = state.groups.get(key)
+        gangs[key].minimum = group.min_member if group else _task_group_members(pod) or gangs[key].pods
+    return gangs
+
+
+def _gang_key(state: State, pod: Pod) -> str:
+    owner = pod.template.owner
+    if is_placeholder(pod):
+        return ""
+    if group_key(pod) in state.groups and state.groups[group_key(pod)].min_member > 1:
+        return group_key(pod)
+    if TASK_GROUPS in pod.annotations:
+        return f"{pod.template.namespace}/{application_id(pod, False)}"
+    is_job = owner is not None and is_gang_job(owner)
+    return pod.workload if is_job and group_key(pod) not in state.groups else ""
+
+
+def _task_group_members(pod: Pod) -> int:
+    try:
+        return sum(group.min_member for group in parse_task_groups(pod.annotations.get(TASK_GROUPS) or "[]"))
+    except (DecodeError, InputError, RecursionError):
+        return 0

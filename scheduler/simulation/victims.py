@@ -2,24 +2,25 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property
 
 from msgspec.structs import replace
 
 from scheduler.config.resolved import Resolved
-from scheduler.model.pods import Pod
+from scheduler.formats.objects.metadata import synthetic_uid
+from scheduler.formats.objects.templates import replace_template
+from scheduler.formats.validation import errors_at
+from scheduler.framework.scheduler import Scheduler
+from scheduler.model.applications import is_placeholder
+from scheduler.model.cluster import Cluster, object_key
+from scheduler.model.pods import Pod, group_key
 from scheduler.model.result import Eviction, JobReport
-from scheduler.model.selectors import NodeTerm, Requirement
-from scheduler.placement.engine import Engine
-from scheduler.simulation.responses import Response, Responses
-from scheduler.snapshot.builders.metadata import made_uid
-from scheduler.snapshot.builders.templates import changed
-from scheduler.snapshot.controllers import TRAINING_JOBS
-from scheduler.snapshot.draft import group_key
-from scheduler.snapshot.job_policies import role_of
-from scheduler.snapshot.kinds import VOLCANO
-from scheduler.snapshot.moving import replacement
-from scheduler.yunikorn.metadata import is_placeholder
+from scheduler.model.selectors import NodeSelectorTerm, Requirement
+from scheduler.registry import SCHEDULERS
+from scheduler.scenario.rescheduling import replacement_pod
+from scheduler.workloads.base import RECREATED, EvictionResponse
+from scheduler.workloads.registry import is_gang_job, kind_of_owner
+from scheduler.workloads.volcano_job import task_name
 
 # A chain of evictions, each caused by an earlier one's victim or preemptor, is taken for a loop at this length.
 LONGEST_CHAIN = 20
@@ -27,29 +28,30 @@ LOOPING = "Evictions go round in a loop: a victim's replacement takes the room a
 
 
 class Victims:
-    def __init__(self, engine: Engine, config: Resolved) -> None:
-        self._engine, self._state, self._config = engine, engine.state, config
-        self._responses = Responses(engine.state.cluster)
+    def __init__(self, scheduler: Scheduler, config: Resolved) -> None:
+        self._scheduler, self._state = scheduler, scheduler.state
+        self._uses_pod_groups = SCHEDULERS[config.id.name].uses_pod_groups
+        self._responses = EvictionResponses(scheduler.state.cluster)
         self._chains: Counter[str] = Counter()
         self._read = 0
-        """How many of the state's evictions have been dealt with."""
+        """How many of the state's evictions have been handled."""
         self._unstarted: set[str] = set()
         self.recreated: set[str] = set()
         self.looping: dict[str, Pod] = {}
         """Replacements that are kept from the scheduler, so that the run ends."""
         self.lost: dict[str, str] = {}
-        """Why each pod that has gone for good did so."""
+        """The reason for each pod that will not be recreated."""
         self.ended: dict[str, JobReport] = {}
         """The jobs that an eviction ended."""
 
     def remove(self, now: float) -> None:
         """Delete the last cycle's victims, and do what their controllers would."""
         state = self._state
-        evictions = [each for each in state.evictions[self._read :] if each.pod in state.evicted]
+        evictions = [eviction for eviction in state.evictions[self._read :] if eviction.pod in state.evicted]
         self._chains.update({eviction.by for eviction in evictions})
         for eviction in evictions:
             self._chains[eviction.pod] = max(self._chains[eviction.pod] + 1, self._chains[eviction.by])
-        leaving: dict[str, tuple[Eviction, Response]] = {}
+        leaving: dict[str, tuple[Eviction, EvictionResponse]] = {}
         for eviction in evictions:
             if eviction.pod in leaving:
                 continue
@@ -57,7 +59,7 @@ class Victims:
             response = self._responses.to(victim)
             leaving[victim.key] = eviction, response
             if response.deletes != "nothing":
-                leaving |= dict.fromkeys(self._take_siblings(victim, eviction, response), (eviction, response))
+                leaving |= dict.fromkeys(self._evict_siblings(victim, eviction, response), (eviction, response))
                 self._reset_group(victim, response, now)
         for key, (eviction, response) in leaving.items():
             node = state.nodes.names[state.evicted[key]] if key in state.evicted else ""
@@ -79,17 +81,11 @@ class Victims:
             self._unstarted.remove(key)
             state.start(state.pods[key], now)
 
-    def close(self) -> None:
-        """The last cycle is over, so the replacements that were kept back can join the pending pods."""
-        for pod in self.looping.values():
-            self._state.create(pod)
-
     @cached_property
     def _originals(self) -> dict[str, Pod]:
-        """As the snapshot has them. The state's templates are as the scheduler reads them."""
+        """The pods as the snapshot has them. The state's templates may lack fields that the scheduler ignores."""
         cluster = self._state.cluster
-        unborn = (pod for group in cluster.groups for pod in group.unborn)
-        return {pod.key: pod for pod in (*cluster.pods, *unborn)}
+        return {pod.key: pod for pod in (*cluster.pods, *cluster.uncreated_pods)}
 
     @cached_property
     def _owned(self) -> dict[tuple[str, str], list[str]]:
@@ -99,8 +95,8 @@ class Victims:
                 owned[owner.kind, pod.workload].append(pod.key)
         return owned
 
-    def _take_siblings(self, victim: Pod, eviction: Eviction, response: Response) -> Iterable[str]:
-        """Evict the pods that the controller deletes along with the victim. Those that wait only go."""
+    def _evict_siblings(self, victim: Pod, eviction: Eviction, response: EvictionResponse) -> Iterable[str]:
+        """Evict the placed pods that the controller deletes with the victim. Yield their keys and the pending ones'."""
         state, owner = self._state, victim.template.owner
         siblings = self._owned[owner.kind, victim.workload] if owner else []
         # A Spark driver owns its executors.
@@ -108,7 +104,7 @@ class Victims:
             pod = state.pods.get(key)
             if pod is None or pod.finished or pod.template.terminating or is_placeholder(pod):
                 continue
-            if response.deletes == "task" and role_of(pod) != role_of(victim):
+            if response.deletes == "task" and task_name(pod) != task_name(victim):
                 continue
             if key in state.where:
                 node, reason = state.nodes.names[state.where[key]], "job-restart" if response.recreates else "job-end"
@@ -116,9 +112,9 @@ class Victims:
                 state.evict(pod)
             yield key
 
-    def _reset_group(self, victim: Pod, response: Response, now: float) -> None:
+    def _reset_group(self, victim: Pod, response: EvictionResponse, now: float) -> None:
         """A job that restarts must be admitted again, and one that ends gives up its PodGroup."""
-        groups = self._state.groups
+        groups, owner = self._state.groups, victim.template.owner
         group = groups.get(group_key(victim))
         if not response.recreates:
             reason = f"{victim.name} was evicted, and {response.cause}."
@@ -126,40 +122,61 @@ class Victims:
             self.ended[group.key if group else victim.workload] = report
         if group and response.recreates:
             groups[group.key] = replace(group, phase="Pending", created=now)
-        elif group and (_is_of_volcano_job(victim) or "/podgroup-" in group.key):
+        elif group and ((owner and owner.is_volcano_job) or "/podgroup-" in group.key):
             del groups[group.key]
-            self.lost |= {pod.key: f"It was never created, as {response.cause}." for pod in group.unborn}
+            self.lost |= {pod.key: f"It was never created, as {response.cause}." for pod in group.uncreated_pods}
 
     def _replacement(self, key: str, node: str, now: float) -> Pod:
-        pod = replacement(self._originals[key])
+        pod = replacement_pod(self._originals[key])
         template = pod.template
         if template.owner and template.owner.kind == "DaemonSet":
-            only = NodeTerm(fields=(Requirement("metadata.name", "In", (node,)),))
-            template = changed(template, node_affinity=replace(template.node_affinity, required=(only,)))
-        uid = made_uid("Pod", f"{key}/{len(self._state.log)}")
+            only = NodeSelectorTerm(fields=(Requirement("metadata.name", "In", (node,)),))
+            template = replace_template(template, node_affinity=replace(template.node_affinity, required=(only,)))
+        uid = synthetic_uid("Pod", f"{key}/{len(self._state.log)}")
         return replace(pod, template=template, uid=uid, created=now)
 
     def _create(self, pod: Pod) -> None:
         """A job's controller makes no pod while its PodGroup waits to be admitted."""
         state, owner = self._state, pod.template.owner
-        is_volcanos = self._config.id.name == VOLCANO and self._engine.serves(pod)
-        if is_volcanos:
+        needs_admission = self._uses_pod_groups and self._scheduler.serves(pod)
+        if needs_admission:
             self._unstarted.add(pod.key)
         group = state.groups.get(group_key(pod))
-        is_job = owner is not None and (owner.is_volcano_job or owner.kind in TRAINING_JOBS)
-        if group and group.phase == "Pending" and is_job and is_volcanos:
-            state.groups[group.key] = replace(group, unborn=(*group.unborn, pod))
+        if group and group.phase == "Pending" and owner and is_gang_job(owner) and needs_admission:
+            state.groups[group.key] = replace(group, uncreated_pods=(*group.uncreated_pods, pod))
         else:
             state.create(pod)
 
 
-def _is_of_volcano_job(pod: Pod) -> bool:
-    return pod.template.owner is not None and pod.template.owner.is_volcano_job
-
-
-def _why_lost(key: str, eviction: Eviction, response: Response) -> str:
+def _why_lost(key: str, eviction: Eviction, response: EvictionResponse) -> str:
     if key != eviction.pod:
         return f"It was deleted when {eviction.pod} was evicted, as {response.cause}."
-    return f"It was placed, and then evicted for {eviction.by}." + (
-        f" It is not recreated, as {response.cause}." if response.cause else ""
-    )
+    not_recreated = f" It is not recreated, as {response.cause}." if response.cause else ""
+    return f"It was placed, and then evicted for {eviction.by}.{not_recreated}"
+
+
+_GONE = EvictionResponse(recreates=False)
+
+
+class EvictionResponses:
+    """Counts each job's failures, so call `to` once for each eviction."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._manifests = cache(lambda kind: {object_key(owner): owner for owner in cluster.manifests.get(kind, ())})
+        self._failures: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
+
+    def to(self, victim: Pod) -> EvictionResponse:
+        owner, spark_role = victim.template.owner, victim.template.labels.get("spark-role")
+        if victim.template.terminating or is_placeholder(victim):
+            return _GONE
+        if spark_role == "driver":
+            return EvictionResponse(recreates=False, deletes="job", cause="a Spark application ends with its driver")
+        # Of the pods that own others, only Spark's driver replaces them.
+        if not owner or owner.kind == "Node" or (owner.kind == "Pod" and spark_role is None):
+            return _GONE
+        if not (kind := kind_of_owner(owner)):
+            return RECREATED
+        key = kind.resource.group, victim.template.namespace, owner.name
+        manifest = self._manifests(owner.kind).get(key, {})
+        with errors_at(f"{owner.kind} {victim.workload}"):
+            return kind.controller.respond_to_eviction(victim, manifest, self._failures[key])

@@ -1,1 +1,1 @@
-"""From files to the model: dumps, workload manifests, traces and scenarios."""
+"""From files to a Cluster: reading, redacting and loading objects, and finding the installed schedulers."""

@@ -1,22 +1,24 @@
-"""What admission and Volcano's group controller add to a new pod."""
+"""What admission and Volcano's PodGroup controller add to a new pod."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any
 
 from msgspec import structs
 
 from scheduler.errors import InputError
-from scheduler.model.cluster import PodGroup, PriorityClass
+from scheduler.formats.objects.metadata import synthetic_uid
+from scheduler.formats.objects.templates import replace_template
+from scheduler.formats.validation import did_you_mean, mapping_at
+from scheduler.model.annotations import QUEUE_NAME
+from scheduler.model.cluster import ObjectKey, PodGroup, PriorityClass
 from scheduler.model.pods import GROUP_ANNOTATION, Pod, Template
 from scheduler.model.selectors import Labels
-from scheduler.snapshot.builders.metadata import made_uid
-from scheduler.snapshot.builders.templates import changed
-from scheduler.snapshot.draft import Draft
-from scheduler.snapshot.kinds import VOLCANO
-from scheduler.snapshot.validation import suggest
-from scheduler.snapshot.workloads.plans import QUEUE, Context, total
+from scheduler.registry import SCHEDULERS
+from scheduler.snapshot.draft import ClusterDraft
+from scheduler.workloads.plans import Context, sum_resources
 
 _SYSTEM_CLASSES = {
     "system-cluster-critical": PriorityClass(value=2_000_000_000),
@@ -26,19 +28,17 @@ _FROM_POD = ("volcano.sh/preemptable", "volcano.sh/cooldown-time", "volcano.sh/r
 _WHOLE = re.compile(r"\+?[0-9]{1,9}")
 
 
-def with_priority(template: Template, draft: Draft) -> Template | None:
-    """The template with its PriorityClass applied, or None if the snapshot cannot tell what that holds."""
+def with_priority(template: Template, draft: ClusterDraft) -> Template | None:
+    """Apply the PriorityClass, as the Priority admission plugin does. None if the snapshot cannot tell its value."""
     classes, name = draft.priority_classes, template.priority_class
+    name = name or min((key for key in classes if classes[key].default), key=lambda key: classes[key].value, default="")
     if not name:
-        name = min((key for key in classes if classes[key].default), key=lambda key: classes[key].value, default="")
-        if not name:
-            return template
+        return template
     if found := classes.get(name) or _SYSTEM_CLASSES.get(name):
-        return changed(
-            template, priority=found.value, priority_class=name, preempts=found.preempts and template.preempts
-        )
+        preempts = found.preempts and template.preempts
+        return replace_template(template, priority=found.value, priority_class=name, preempts=preempts)
     if "PriorityClass" in draft.kinds:
-        cause = f"there is no PriorityClass {name}, so the API server would refuse the pod{suggest(name, classes)}"
+        cause = f"there is no PriorityClass {name}, so the API server would refuse the pod{did_you_mean(name, classes)}"
         raise InputError(cause, place="priorityClassName")
     return None
 
@@ -47,27 +47,24 @@ def unknown_priority(template: Template) -> str:
     return f"The snapshot has no PriorityClasses, so {template.priority_class} is taken as priority 0"
 
 
-def add_group(draft: Draft, group: PodGroup) -> None:
-    """Create a PodGroup now. One in the default queue goes to the queue that its namespace names."""
-    namespace = draft.manifests("Namespace").get(("", "default", group.key.partition("/")[0]))
-    named = (namespace["metadata"].get("annotations") or {}).get(QUEUE) if namespace else None
+def add_group(draft: ClusterDraft, group: PodGroup) -> None:
+    """Create a PodGroup. As in Volcano's `mutate_podgroup.go`, its namespace may replace the default queue."""
+    named = _annotations(draft, "Namespace", ("", "default", group.key.partition("/")[0])).get(QUEUE_NAME)
     queue = named if named and group.queue == "default" else group.queue
     draft.groups[group.key] = structs.replace(
-        group, uid=made_uid("PodGroup", group.key), created=group.created or draft.now, queue=queue
+        group, uid=synthetic_uid("PodGroup", group.key), created=group.created or draft.now, queue=queue
     )
 
 
-def group_loose_pods(draft: Draft, pods: Iterable[Pod], context: Context) -> None:
-    """Give each of these pods that is Volcano's and names no group the one that Volcano's controller would make."""
-    families: dict[str, str] = {}
+def create_pod_groups(draft: ClusterDraft, pods: Iterable[Pod], context: Context) -> None:
+    """Give a PodGroup to each of Volcano's pods that names none, as in `pg_controller_handler.go`."""
+    uses_groups = cache(lambda scheduler_name: SCHEDULERS[context.family(scheduler_name)].uses_pod_groups)
     siblings: dict[tuple[str, str], list[Pod]] = defaultdict(list)
     for pod in pods:
         template = pod.template
-        if template.scheduler not in families:
-            families[template.scheduler] = context.family(template.scheduler)
-        if families[template.scheduler] == VOLCANO and not pod.annotations.get(GROUP_ANNOTATION):
+        if uses_groups(template.scheduler) and not pod.annotations.get(GROUP_ANNOTATION):
             owner = template.owner
-            uid = (owner.uid or made_uid(owner.kind, pod.workload)) if owner else pod.uid
+            uid = (owner.uid or synthetic_uid(owner.kind, pod.workload)) if owner else pod.uid
             siblings[template.namespace, f"podgroup-{uid}"].append(pod)
     for (namespace, name), members in siblings.items():
         for pod in members:
@@ -82,12 +79,12 @@ def _group(key: str, members: list[Pod], inherited: Labels) -> PodGroup:
     minimum = int(written) if _WHOLE.fullmatch(written) else 1
     return PodGroup(
         key=key,
-        created=min(each.created for each in members),
-        queue=pod.annotations.get(QUEUE) or "default",
+        created=min(member.created for member in members),
+        queue=pod.annotations.get(QUEUE_NAME) or "default",
         priority_class=pod.template.priority_class,
         min_member=minimum,
-        min_resources=total([({**pod.template.requests, "pods": 1}, minimum)]),
-        phase="Running" if sum(bool(each.node) for each in members) >= max(minimum, 1) else "Pending",
+        min_resources=sum_resources([(pod.template.demand, minimum)]),
+        phase="Running" if sum(bool(member.node) for member in members) >= max(minimum, 1) else "Pending",
         labels={name: value for name, value in pod.template.labels.items() if name in _FROM_POD},
         annotations={name: value for name, value in inherited.items() if name.startswith("volcano.sh/")}
         | {name: value for name, value in pod.annotations.items() if name in _FROM_POD},
@@ -95,14 +92,15 @@ def _group(key: str, members: list[Pod], inherited: Labels) -> PodGroup:
     )
 
 
-def _owner_annotations(draft: Draft, template: Template) -> Labels:
+def _owner_annotations(draft: ClusterDraft, template: Template) -> Labels:
     owner = template.owner
     if not owner or owner.kind not in ("ReplicaSet", "StatefulSet", "DaemonSet", "Job"):
         return {}
-    found = draft.manifests(owner.kind).get(
-        ("batch" if owner.kind == "Job" else "apps", template.namespace, owner.name)
-    )
-    return (found["metadata"].get("annotations") or {}) if found else {}
+    return _annotations(draft, owner.kind, ("batch" if owner.kind == "Job" else "apps", template.namespace, owner.name))
+
+
+def _annotations(draft: ClusterDraft, kind: str, key: ObjectKey) -> Labels:
+    return mapping_at(mapping_at(draft.manifests(kind).get(key, {}), "metadata"), "annotations")
 
 
 def _network_topology(annotations: Labels) -> Mapping[str, Any] | None:

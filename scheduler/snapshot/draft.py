@@ -1,36 +1,22 @@
-"""A cluster while it is being put together or changed."""
+"""A mutable copy of a cluster, for loading objects or applying a scenario."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 
 from scheduler import limits
-from scheduler.model.cluster import Cluster, Manifest, Unmodelled
-from scheduler.model.pods import GROUP_ANNOTATION, Pod
-
-ObjectKey = tuple[str, str, str]
+from scheduler.model.cluster import Cluster, Manifest, ObjectKey, Unmodelled, object_key
+from scheduler.model.pods import Pod, group_key
 
 
-def group_key(pod: Pod) -> str:
-    """The key of the PodGroup that it names, or nothing."""
-    name = pod.annotations.get(GROUP_ANNOTATION)
-    return f"{pod.template.namespace}/{name}" if name else ""
-
-
-def object_key(manifest: Manifest) -> ObjectKey:
-    """API group, namespace and name, which tell apart the objects of one kind."""
-    meta = manifest["metadata"]
-    return str(manifest.get("apiVersion", "")).rpartition("/")[0], meta.get("namespace") or "default", meta["name"]
-
-
-class Draft:
-    """Each collection is keyed and keeps its order, so that a later object replaces an earlier one in place."""
+class ClusterDraft:
+    """Each collection is an ordered dict, so a later object replaces an earlier one and keeps its position."""
 
     def __init__(self, cluster: Cluster) -> None:
-        self.nodes = {each.name: each for each in cluster.nodes}
-        self.pods = {each.key: each for each in cluster.pods}
-        self.groups = {each.key: each for each in cluster.groups}
-        self.queues = {each.name: each for each in cluster.queues}
-        self.budgets = {(each.namespace, each.name): each for each in cluster.budgets}
+        self.nodes = {node.name: node for node in cluster.nodes}
+        self.pods = {pod.key: pod for pod in cluster.pods}
+        self.groups = {group.key: group for group in cluster.groups}
+        self.queues = {queue.name: queue for queue in cluster.queues}
+        self.budgets = {(budget.namespace, budget.name): budget for budget in cluster.budgets}
         self.priority_classes = dict(cluster.priority_classes)
         self.namespaces = dict(cluster.namespaces)
         self.claims = dict(cluster.claims)
@@ -43,34 +29,34 @@ class Draft:
         self._assumptions = {(entry.feature, entry.decisive): list(entry.pods) for entry in cluster.assumptions}
         self._manifests = cluster.manifests
         self._indexed: dict[str, dict[ObjectKey, Manifest]] = {}
-        self._made = 0
+        self._new_pods = 0
 
     def manifests(self, kind: str) -> dict[ObjectKey, Manifest]:
         if kind not in self._indexed:
-            self._indexed[kind] = {object_key(each): each for each in self._manifests.get(kind, ())}
+            self._indexed[kind] = {object_key(manifest): manifest for manifest in self._manifests.get(kind, ())}
         return self._indexed[kind]
 
     def assume(self, feature: str, pods: Iterable[str] = (), *, decisive: bool = False) -> None:
         self._assumptions.setdefault((feature, decisive), []).extend(pods)
 
-    def assume_of(self, feature: str, pods: Iterable[Pod], *, decisive: bool = False) -> None:
-        """Note an assumption only if it touches some pod."""
-        if keys := [each.key for each in pods]:
+    def assume_for_pods(self, feature: str, pods: Iterable[Pod], *, decisive: bool = False) -> None:
+        """Record an assumption about these pods, if there are any."""
+        if keys := [pod.key for pod in pods]:
             self.assume(feature, keys, decisive=decisive)
 
-    def count_made(self, pods: int) -> None:
-        """Call before making pods, so that too many are refused at once."""
-        self._made += pods
-        limits.REPLICAS.check(self._made)
+    def count_new_pods(self, pods: int) -> None:
+        """Call this before creating pods, so that too many are refused before the work is done."""
+        self._new_pods += pods
+        limits.REPLICAS.check(self._new_pods)
 
-    def by_group(self) -> dict[str, list[Pod]]:
+    def pods_by_group(self) -> dict[str, list[Pod]]:
         members = defaultdict(list)
         for pod in self.pods.values():
             members[group_key(pod)].append(pod)
         return members
 
     def freeze(self) -> Cluster:
-        indexed = {kind: tuple(each.values()) for kind, each in self._indexed.items() if each}
+        indexed = {kind: tuple(by_key.values()) for kind, by_key in self._indexed.items() if by_key}
         return Cluster(
             nodes=tuple(self.nodes.values()),
             pods=tuple(self.pods.values()),

@@ -1,23 +1,33 @@
-"""Making the pods and the gang of a workload's plan."""
+"""Expands workload manifests into the pods and PodGroups that their controllers would create."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
 
 import msgspec
 from msgspec import structs
 
 from scheduler.errors import InputError
-from scheduler.model.pods import GROUP_ANNOTATION, Pod, Template
+from scheduler.formats.objects.kinds import parse_object
+from scheduler.formats.objects.metadata import Metadata, synthetic_uid
+from scheduler.formats.objects.policies import LabelSelectorObject, MapSelectorObject
+from scheduler.formats.objects.templates import PodSpec, build_template, claims_of
+from scheduler.formats.validation import errors_at, mapping_at, object_title
+from scheduler.model.cluster import Manifest, ObjectKey, object_key
+from scheduler.model.pods import GROUP_ANNOTATION, Pod, Template, group_key, workload_name
+from scheduler.model.selectors import Selector
 from scheduler.snapshot import admission
-from scheduler.snapshot.builders.metadata import made_uid
-from scheduler.snapshot.builders.templates import PodSpec, build_template, claims_of
-from scheduler.snapshot.draft import Draft
-from scheduler.snapshot.workloads.plans import INDEX, Context, Plan, Role
+from scheduler.snapshot.draft import ClusterDraft
+from scheduler.snapshot.unknown_kinds import abridged_list, no_pods_for
+from scheduler.workloads.plans import INDEX, NEW_VOLUMES, NO_TIME, RUNTIME_CLASS, SUSPENDED, Context, Plan, Role
+from scheduler.workloads.registry import has_pod_spec, kind_of, plan_of
 
-NEW_VOLUMES = "Volumes that are yet to be provisioned are taken to be available on every node"
-RUNTIME_CLASS = "The overhead, node selector and tolerations that a RuntimeClass adds to a new pod"
+# The scheduler spreads pods by the selectors of these owners.
+_SELECTING = ("ReplicaSet", "StatefulSet", "ReplicationController")
 
 
-def expand(draft: Draft, plan: Plan, namespace: str, context: Context) -> list[Pod]:
+def expand(draft: ClusterDraft, plan: Plan, namespace: str, context: Context) -> list[Pod]:
     """Add a plan's gang and pods to the draft, and return the pods that exist at once."""
     if plan.gang and plan.gang.key in draft.groups:
         raise InputError(f"the cluster already has a PodGroup {plan.gang.key}; give this workload another name")
@@ -25,24 +35,24 @@ def expand(draft: Draft, plan: Plan, namespace: str, context: Context) -> list[P
     if taken := next((pod.key for pod in pods if pod.key in draft.pods), None):
         raise InputError(f"the cluster already has a pod {taken}; give this workload another name")
     if plan.gang:
-        admission.add_group(draft, structs.replace(plan.gang, unborn=tuple(pods) if plan.waits else ()))
-    born = [] if plan.waits else pods
-    draft.pods.update((pod.key, pod) for pod in born)
-    return born
+        admission.add_group(draft, structs.replace(plan.gang, uncreated_pods=tuple(pods) if plan.waits else ()))
+    created = [] if plan.waits else pods
+    draft.pods.update((pod.key, pod) for pod in created)
+    return created
 
 
-def make_pods(draft: Draft, plan: Plan, namespace: str, context: Context) -> list[Pod]:
-    draft.count_made(sum(role.count for role in plan.roles))
+def make_pods(draft: ClusterDraft, plan: Plan, namespace: str, context: Context) -> list[Pod]:
+    draft.count_new_pods(sum(role.count for role in plan.roles))
     group = {GROUP_ANNOTATION: plan.gang.key.partition("/")[2]} if plan.gang else {}
     pods = [pod for role in plan.roles for pod in _pods(draft, role, namespace, group, context)]
     for assumption in plan.assumptions:
         draft.assume(assumption, (pod.key for pod in pods))
     for feature in plan.unmodelled:
-        draft.assume_of(feature, pods, decisive=True)
+        draft.assume_for_pods(feature, pods, decisive=True)
     return pods
 
 
-def _pods(draft: Draft, role: Role, namespace: str, group: dict[str, str], context: Context) -> Iterator[Pod]:
+def _pods(draft: ClusterDraft, role: Role, namespace: str, group: dict[str, str], context: Context) -> Iterator[Pod]:
     written = role.template
     spec = structs.replace(
         written.spec,
@@ -79,19 +89,143 @@ def _pods(draft: Draft, role: Role, namespace: str, group: dict[str, str], conte
             key=key,
             name=name,
             template=template,
-            uid=made_uid("Pod", key),
+            uid=synthetic_uid("Pod", key),
             created=draft.now,
             node=spec.node_name,
             annotations=annotations,
         )
 
 
-def _claims(draft: Draft, role: Role, spec: PodSpec, key: str, index: str) -> tuple[tuple[str, ...], bool]:
-    """A pod's claims, less those that its controller has yet to make, and whether there are such."""
+def _claims(draft: ClusterDraft, role: Role, spec: PodSpec, key: str, index: str) -> tuple[tuple[str, ...], bool]:
+    """A pod's claims without those that its controller has yet to create, and whether any were left out."""
     if not spec.volumes and not role.claims:
         return (), False
     namespace, _, name = key.partition("/")
-    made = [f"{name}-{each.name}" for each in spec.volumes if each.ephemeral]
-    made += [each.replace(INDEX, index) for each in role.claims]
-    missing = {each for each in made if f"{namespace}/{each}" not in draft.claims}
-    return tuple(each for each in dict.fromkeys((*claims_of(spec, name), *made)) if each not in missing), bool(missing)
+    generated = [f"{name}-{volume.name}" for volume in spec.volumes if volume.ephemeral]
+    generated += [claim.replace(INDEX, index) for claim in role.claims]
+    missing = {claim for claim in generated if f"{namespace}/{claim}" not in draft.claims}
+    claims = dict.fromkeys((*claims_of(spec, name), *generated))
+    return tuple(claim for claim in claims if claim not in missing), bool(missing)
+
+
+class WorkloadExpander:
+    """Expands one batch. An object with a uid came from a cluster and has its pods in the dump. Others are new."""
+
+    def __init__(self, draft: ClusterDraft, *, adding: bool) -> None:
+        self.draft, self.adding = draft, adding
+        self.namespaces: set[str] = set()
+        """The namespaces in which pods were made."""
+        self._batch: dict[tuple[str, ObjectKey], tuple[Manifest, Metadata]] = {}
+        self._live: set[tuple[str, ObjectKey]] = set()
+
+    def keep(self, manifest: Manifest, meta: Metadata) -> None:
+        """Add an object to the batch and to `Cluster.manifests`."""
+        key = manifest["kind"], object_key(manifest)
+        if key[1] in self.draft.manifests(key[0]) and self.adding and has_pod_spec(manifest):
+            raise InputError("the cluster already has this workload; give it another name")
+        self._record(manifest)
+        self._batch[key] = manifest, meta
+        if meta.uid:
+            self._live.add(key)
+
+    def run(self, context: Context) -> list[Pod]:
+        """Make the pods of the new workloads, and return those that exist before any group is admitted."""
+        created: list[Pod] = []
+        podless: list[str] = []
+        for key, (manifest, meta) in self._batch.items():
+            kind = kind_of(manifest)
+            with errors_at(object_title(manifest)):
+                if not meta.uid:
+                    created += self._create(manifest, meta, context, replaces=key in self._live)
+                elif _is_suspended(manifest):
+                    self.draft.held[meta.key] = SUSPENDED.held
+                elif kind and kind.awaits_admission:
+                    self._await_admission(manifest, meta, context)
+                elif kind and kind.keeps_replicas and mapping_at(manifest, "spec").get("replicas"):
+                    podless += [] if self._owned[key[0], meta.key] else [object_title(manifest)]
+        if podless:
+            names = abridged_list(podless)
+            self.draft.assume(f"The snapshot has no pod of {names}, and none is made for an object with a uid")
+        self._report_periodic()
+        return created
+
+    def _report_periodic(self) -> None:
+        """Name the periodic workloads, for a plain run. A new one is decisive, unless the batch has what it started."""
+        idle: dict[bool, list[str]] = defaultdict(list)
+        for manifest, meta in self._batch.values():
+            if (kind := kind_of(manifest)) and kind.is_periodic and not _is_suspended(manifest):
+                idle[not meta.uid and (manifest["kind"], meta.key) not in self._owners].append(object_title(manifest))
+        for is_new, titles in idle.items():
+            advice = ". Submit it in an event, and set `until`" if is_new else ""
+            self.draft.assume(f"{NO_TIME} {abridged_list(titles)}{advice}", decisive=is_new)
+
+    @cached_property
+    def _owners(self) -> set[tuple[str, str]]:
+        metas = (meta for _, meta in self._batch.values())
+        return {(owner.kind, f"{meta.effective_namespace}/{owner.name}") for meta in metas if (owner := meta.owner)}
+
+    def _record(self, manifest: Manifest) -> None:
+        kind, key = manifest["kind"], object_key(manifest)
+        self.draft.manifests(kind)[key] = manifest
+        if kind in _SELECTING:
+            written = parse_object(manifest)
+            if isinstance(written, MapSelectorObject):
+                self.draft.controllers[kind, key[1], key[2]] = Selector.of(written.spec.selector)
+            elif isinstance(written, LabelSelectorObject) and written.spec.selector:
+                self.draft.controllers[kind, key[1], key[2]] = written.spec.selector.build()
+
+    def _create(self, manifest: Manifest, meta: Metadata, context: Context, replaces: bool) -> list[Pod]:
+        draft, plan, title = self.draft, plan_of(manifest, context), object_title(manifest)
+        if plan is None:
+            if has_pod_spec(manifest) and (self.adding or not self._owned[manifest["kind"], meta.key]):
+                draft.assume(no_pods_for(title), decisive=True)
+            return []
+        if not self.adding and (existing := self._owned[manifest["kind"], meta.key]):
+            if not replaces:
+                draft.assume(f"{title} already has pods in the snapshot, so no more are made")
+                return []
+            draft.assume(f"The manifest of {title} replaces the live one, and its pods are created anew")
+            for pod in existing:
+                draft.pods.pop(pod.key, None)
+                draft.groups.pop(group_key(pod), None)
+        if plan.held:
+            draft.held[meta.key] = plan.held
+        for child in plan.children:
+            self._record(child)
+        self.namespaces.add(meta.effective_namespace)
+        return expand(draft, plan, meta.effective_namespace, context)
+
+    @cached_property
+    def _owned(self) -> dict[tuple[str, str], list[Pod]]:
+        owned = defaultdict(list)
+        for pod in self.draft.pods.values():
+            if owner := pod.template.owner:
+                owned[owner.kind, pod.workload].append(pod)
+                if (name := workload_name(pod)) != pod.workload:
+                    owned["Deployment", name].append(pod)
+        return owned
+
+    @cached_property
+    def _empty_groups(self) -> set[str]:
+        pending = {key for key, group in self.draft.groups.items() if group.phase == "Pending"}
+        return pending - self.draft.pods_by_group().keys()
+
+    def _await_admission(self, manifest: Manifest, meta: Metadata, context: Context) -> None:
+        """If a cluster's job has an empty Pending group, give the group the pods that admission will create."""
+        key = next((name for name in (meta.group_key, meta.key) if name in self._empty_groups), None)
+        if key is None:
+            return
+        group = self.draft.groups[key]
+        try:
+            plan = plan_of(manifest, Context(scheduler="volcano", families=context.families, classes=context.classes))
+            pods = make_pods(self.draft, replace(plan, gang=group), meta.effective_namespace, context) if plan else []
+        except InputError as error:
+            # One unreadable job must not keep a whole cluster from loading.
+            self.draft.assume(f"No pods are made for {object_title(manifest)}: {error}", decisive=True)
+        else:
+            self.draft.groups[key] = structs.replace(group, uncreated_pods=tuple(pods))
+
+
+def _is_suspended(manifest: Manifest) -> bool:
+    spec = mapping_at(manifest, "spec")
+    return spec.get("suspend") is True or mapping_at(spec, "runPolicy").get("suspend") is True

@@ -8,17 +8,13 @@ from typing import NamedTuple
 
 from scheduler import limits
 from scheduler.errors import InputError
-from scheduler.snapshot.builders.policies import ConfigMapObject
-from scheduler.snapshot.decoding import decode_text, parse_documents
-from scheduler.snapshot.kinds import KUBE, VOLCANO, YUNIKORN
-from scheduler.snapshot.programs import config_for
-from scheduler.snapshot.unpacking import DamagedError, unpack
+from scheduler.formats.compression import GzipError, unpack
+from scheduler.formats.decoding import decode_text, parse_documents
+from scheduler.formats.objects.policies import ConfigMapObject
+from scheduler.model.scheduler_names import DEFAULT_SCHEDULER
+from scheduler.registry import SCHEDULERS, config_for
 
-DEFAULT_SCHEDULER = "default-scheduler"
-
-_QUEUES = "queues.yaml"
 _KUBE_KIND = "KubeSchedulerConfiguration"
-_NOT_GZIP = "this is not gzip in base64"
 _NUMBERED = re.compile(r"(.*?)(?:-([0-9]{1,9}))?")
 
 
@@ -39,28 +35,27 @@ class StoredConfig(NamedTuple):
 
 
 def stored_configs(config_maps: list[ConfigMapObject]) -> Iterator[StoredConfig]:
-    yunikorn: dict[str, list[ConfigMapObject]] = defaultdict(list)
+    layered: dict[tuple[str, str], list[ConfigMapObject]] = defaultdict(list)
     for config_map in config_maps:
         meta = config_map.metadata
-        if config_for(meta.name, "", "") == YUNIKORN:
-            yunikorn[meta.space].append(config_map)
+        if (name := config_for(meta.name, "", "")) in SCHEDULERS:
+            layered[name, meta.effective_namespace].append(config_map)
             continue
         for key, text in config_map.data.items():
-            if (name := config_for(meta.name, key, text)) == KUBE:
-                yield StoredConfig(KUBE, text, meta.key, key, bool(meta.uid), profiles=_profiles_in(text))
-            elif name == VOLCANO:
-                flavour = "cce" if key == "default-scheduler.conf" else "upstream"
-                yield StoredConfig(VOLCANO, text, meta.key, key, bool(meta.uid), flavour)
-    for layers in yunikorn.values():
-        yield from _yunikorn(sorted(layers, key=lambda layer: layer.metadata.name == "yunikorn-configs"))
+            if entry := SCHEDULERS.get(name := config_for(meta.name, key, text)):
+                flavour = entry.flavour_by_key.get(key, "upstream")
+                profiles = _profiles_in(text) if entry.is_default else ()
+                yield StoredConfig(name, text, meta.key, key, bool(meta.uid), flavour, profiles=profiles)
+    for (name, _), layers in layered.items():
+        yield from _merged(name, layers)
 
 
 def without_copies(configs: list[StoredConfig]) -> list[StoredConfig]:
-    """OpenShift keeps each revision of `config` as `config-N`. The original stands for all, or else the last."""
+    """OpenShift keeps each revision of `config` as `config-N`. Keep only the original, or else the last revision."""
 
     def revision(config: StoredConfig) -> tuple[tuple[object, ...], float]:
-        found = _NUMBERED.fullmatch(config.config_map)
-        stem, number = found.groups() if found and config.scheduler == KUBE else (config.config_map, None)
+        found = _NUMBERED.fullmatch(config.config_map) if SCHEDULERS[config.scheduler].is_default else None
+        stem, number = found.groups() if found else (config.config_map, None)
         return (stem, config.key, config.profiles), float(number or "inf")
 
     latest = {revision(config)[0]: config for config in sorted(configs, key=lambda config: revision(config)[1])}
@@ -87,12 +82,9 @@ def unpacked(config_map: ConfigMapObject) -> tuple[dict[str, str], dict[str, str
                 limits.DOCUMENT_BYTES.check(size := size + len(piece))
                 data += piece
             entries[key.removesuffix(".gz")] = decode_text(bytes(data), "")
-        except DamagedError:
-            faults[key] = _NOT_GZIP
-        except InputError as error:
-            faults[key] = error.cause
-        except ValueError:
-            faults[key] = _NOT_GZIP
+        except ValueError as error:
+            is_gzip = isinstance(error, InputError) and not isinstance(error, GzipError)
+            faults[key] = str(error) if is_gzip else "this is not gzip in base64"
     return entries, faults
 
 
@@ -106,15 +98,18 @@ def _profiles_in(text: str) -> tuple[str, ...]:
     return next(map(profile_names, configs), ())
 
 
-def _yunikorn(layers: list[ConfigMapObject]) -> Iterator[StoredConfig]:
+def _merged(scheduler: str, layers: list[ConfigMapObject]) -> Iterator[StoredConfig]:
+    """The config in one namespace's ConfigMaps that a scheduler reads by name, each overriding the one before."""
+    order, config_key = SCHEDULERS[scheduler].config_maps, SCHEDULERS[scheduler].config_key
+    layers = sorted(layers, key=lambda layer: order.index(layer.metadata.name))
     settings: dict[str, str] = {}
-    home, key, faulty = layers[-1].metadata.key, _QUEUES, False
+    config_map, key, faulty = layers[-1].metadata.key, config_key, False
     for layer in layers:
         texts, faults = unpacked(layer)
         entries, faulty = layer.data | texts, faulty or bool(faults)
         settings |= entries
-        if entries.get(_QUEUES):
-            home, key = layer.metadata.key, _QUEUES if _QUEUES in layer.data else f"{_QUEUES}.gz"
+        if entries.get(config_key):
+            config_map, key = layer.metadata.key, config_key if config_key in layer.data else f"{config_key}.gz"
     if settings or not faulty:
-        text = settings.pop(_QUEUES, None) or None
-        yield StoredConfig(YUNIKORN, text, home, key, bool(layers[-1].metadata.uid), settings=settings)
+        text = settings.pop(config_key, None) or None
+        yield StoredConfig(scheduler, text, config_map, key, bool(layers[-1].metadata.uid), settings=settings)

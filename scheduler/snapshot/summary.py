@@ -1,4 +1,4 @@
-"""A snapshot at a glance."""
+"""The counts and totals that describe a snapshot."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -6,17 +6,15 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from scheduler.model.cluster import Cluster, Unmodelled
-from scheduler.model.pods import Pod
+from scheduler.model.pods import Pod, is_running, is_tied_to_node, workload_name
 from scheduler.model.quantities import to_amounts
 from scheduler.model.result import Amounts
-from scheduler.snapshot.controllers import workload_name
-from scheduler.snapshot.installed import installed, unreadable_configs
-from scheduler.snapshot.kinds import VOLCANO
-from scheduler.snapshot.moving import is_running, is_tied_to_node
-from scheduler.snapshot.set_aside import set_aside_entries
-from scheduler.snapshot.workloads.plans import Context, total
+from scheduler.registry import SCHEDULERS, family_of
+from scheduler.snapshot.installed_schedulers import installed, unreadable_configs
+from scheduler.snapshot.unreadable_objects import set_aside_entries
+from scheduler.workloads.plans import sum_resources
 
-_ALWAYS = {
+_EFFECT_IF_MISSING = {
     "Node": "No pod can be placed.",
     "Pod": "Every node is taken to be empty.",
     "Namespace": "Namespaces are taken to have no label but their name.",
@@ -25,7 +23,7 @@ _ALWAYS = {
     "PriorityClass": "Priorities are taken from the pods that have them, and are otherwise 0.",
     "PodDisruptionBudget": "No budget protects a pod from eviction.",
     "ConfigMap": "The scheduler's live config is unknown.",
-    "NodeMetrics": "Real use is unknown, unless a scenario gives it.",
+    "NodeMetrics": "Measured usage is unknown, unless a scenario gives it.",
 }
 _WITH_CLAIMS = {
     "PersistentVolumeClaim": "Claims are taken to be usable on every node.",
@@ -33,7 +31,7 @@ _WITH_CLAIMS = {
     "StorageClass": "It is unknown whether an unbound claim waits for its pod.",
     "CSINode": "Nodes are taken to attach any number of volumes.",
 }
-_WITH_VOLCANO = {
+_WITH_POD_GROUPS = {
     "Queue": "The queues' weights and limits are unknown.",
     "PodGroup": "The gangs and their queues are unknown.",
 }
@@ -60,7 +58,7 @@ class WorkloadSummary(Struct, kw_only=True):
     running: int
     pending: int
     movable: bool
-    """Whether it has running pods that a scenario can place afresh."""
+    """Whether it has running pods that a scenario can reschedule."""
     requests: Amounts
 
 
@@ -88,7 +86,7 @@ class Summary(Struct, kw_only=True):
     requested: Amounts
     pending_requests: Amounts
     schedulers: list[SchedulerSummary]
-    """Those with the most pods first, as `workloads` are."""
+    """Sorted by number of pods, most first, as `workloads` is."""
     installed: list[InstalledSummary]
     workloads: list[WorkloadSummary]
     held: dict[str, str]
@@ -102,8 +100,8 @@ def summarise(cluster: Cluster) -> Summary:
     running, pending = [pod for pod in live if pod.node], [pod for pod in live if not pod.node]
     counts = Counter((pod.template.scheduler, bool(pod.node)) for pod in live)
     names = [name for name, _ in Counter(pod.template.scheduler for pod in live).most_common()]
-    expected = _ALWAYS | (_WITH_CLAIMS if any(pod.template.claims for pod in live) else {})
-    expected |= _WITH_VOLCANO if VOLCANO in map(Context().family, names) else {}
+    expected = _EFFECT_IF_MISSING | (_WITH_CLAIMS if any(pod.template.claims for pod in live) else {})
+    expected |= _WITH_POD_GROUPS if any(SCHEDULERS[family_of(name)].uses_pod_groups for name in names) else {}
     return Summary(
         nodes=len(cluster.nodes),
         schedulable_nodes=sum(node.ready and not node.unschedulable for node in cluster.nodes),
@@ -117,14 +115,15 @@ def summarise(cluster: Cluster) -> Summary:
         queues=len(cluster.queues),
         groups=len(cluster.groups),
         waiting_groups=sum(group.phase == "Pending" for group in cluster.groups),
-        allocatable=to_amounts(total((node.allocatable, 1) for node in cluster.nodes)),
+        allocatable=to_amounts(sum_resources((node.allocatable, 1) for node in cluster.nodes)),
         requested=_requests(running),
         pending_requests=_requests(pending),
         schedulers=[
             SchedulerSummary(name=name, running=counts[name, True], pending=counts[name, False]) for name in names
         ],
         installed=[
-            InstalledSummary(name=s.name, version=s.version, config_map=s.config_map) for s in installed(cluster)
+            InstalledSummary(name=found.name, version=found.version, config_map=found.config_map)
+            for found in installed(cluster)
         ],
         workloads=_workloads(live),
         held=dict(cluster.held),
@@ -135,7 +134,7 @@ def summarise(cluster: Cluster) -> Summary:
 
 def _requests(pods: Iterable[Pod]) -> Amounts:
     counts = Counter(pod.template for pod in pods)
-    return to_amounts(total(({**template.requests, "pods": 1}, count) for template, count in counts.items()))
+    return to_amounts(sum_resources((template.demand, count) for template, count in counts.items()))
 
 
 def _workloads(pods: list[Pod]) -> list[WorkloadSummary]:

@@ -2,22 +2,23 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
-from scheduler.model.cluster import Cluster
-from scheduler.model.pods import Pod, Template
-from scheduler.model.requests import Container, Thousandths
-from scheduler.model.state import State
-from scheduler.simulation.caveats.admission import is_new
-from scheduler.snapshot.builders.metadata import made_uid
-from scheduler.snapshot.builders.quotas import (
+from scheduler.formats.objects.metadata import synthetic_uid
+from scheduler.formats.objects.quotas import (
     LimitRangeItem,
     LimitRangeObject,
     ResourceQuotaObject,
     ResourceQuotaSpec,
     ScopeRequirement,
 )
-from scheduler.snapshot.kinds import resource_of
-from scheduler.snapshot.validation import typed
+from scheduler.formats.validation import parse_as
+from scheduler.model.pods import Pod, Template
+from scheduler.model.requests import Thousandths
+from scheduler.model.state import State
+from scheduler.simulation.caveats.admission import is_new
+from scheduler.snapshot.resources import resource_of
+from scheduler.workloads.cron_job import SUPERSEDED_JOBS
 
 # A quota on one of these refuses a pod with a container that does not state it.
 _MANDATORY = ("cpu", "memory")
@@ -25,40 +26,43 @@ _WITHOUT_PREFIX = (*_MANDATORY, "ephemeral-storage", "hugepages-")
 
 
 def constraints(state: State, pods: Sequence[Pod]) -> Iterator[tuple[str, str]]:
-    """A feature and a pod's key, for each pod that it touches."""
+    """A feature and a pod's key, for each new pod that a quota or limit range could affect."""
     cluster = state.cluster
     if not cluster.manifests.get("LimitRange") and not cluster.manifests.get("ResourceQuota"):
         return
-    new = [pod for pod in pods if is_new(pod, state)]
+    if not (new := [pod for pod in pods if is_new(pod, state)]):
+        return
     arriving: dict[str, dict[Template, list[str]]] = defaultdict(lambda: defaultdict(list))
     for pod in new:
         arriving[pod.template.namespace][pod.template].append(pod.key)
-    if not arriving:
-        return
     for manifest in cluster.manifests.get("LimitRange", ()):
-        limit_range = typed(manifest, LimitRangeObject)
+        limit_range = parse_as(manifest, LimitRangeObject)
         feature = f"LimitRange {limit_range.metadata.key} is not modelled: it would resize or refuse these pods."
-        for template, keys in arriving[limit_range.metadata.space].items():
+        for template, keys in arriving[limit_range.metadata.effective_namespace].items():
             if any(_applies(item, template) for item in limit_range.spec.limits):
                 yield from ((feature, key) for key in keys)
-    quotas = [typed(manifest, ResourceQuotaObject) for manifest in cluster.manifests.get("ResourceQuota", ())]
-    if not (quotas := [quota for quota in quotas if arriving[quota.metadata.space]]):
+    quotas = [parse_as(manifest, ResourceQuotaObject) for manifest in cluster.manifests.get("ResourceQuota", ())]
+    if not (quotas := [quota for quota in quotas if arriving[quota.metadata.effective_namespace]]):
         return
-    # A quota may have counted at once all that the run made, and all others that outlast it.
-    lasting = {key: pod for key, pod in state.pods.items() if not pod.finished}
-    charged = _by_namespace((lasting | {pod.key: pod for pod in new}).values())
-    live = _by_namespace(pod for pod in cluster.pods if not pod.finished and pod.uid != made_uid("Pod", pod.key))
-    objects = _objects_by_namespace(cluster)
+    # At worst a quota counts every pod that the run created together with every other unfinished pod.
+    unfinished = {key: pod for key, pod in state.pods.items() if not pod.finished}
+    superseded = state.memory.get(SUPERSEDED_JOBS, ())
+    charged = _by_namespace((unfinished | {pod.key: pod for pod in new if pod.workload not in superseded}).values())
+    live = _by_namespace(pod for pod in cluster.pods if not pod.finished and pod.uid != synthetic_uid("Pod", pod.key))
+    objects: dict[str, Counter[str]] = defaultdict(Counter)
+    for manifest in chain.from_iterable(cluster.manifests.values()):
+        if resource := resource_of(manifest):
+            objects[manifest["metadata"].get("namespace") or "default"][f"count/{resource.name}"] += 1
     for quota in quotas:
-        namespace = quota.metadata.space
+        namespace = quota.metadata.effective_namespace
         feature = f"ResourceQuota {quota.metadata.key} is not modelled, and could refuse these pods."
-        hard, covered = _less_unseen(quota, live[namespace]), _covered(quota.spec, charged[namespace])
+        hard, covered = _remaining_limits(quota, live[namespace]), _covered(quota.spec, charged[namespace])
         for template in _refusable(hard, arriving[namespace], covered, objects[namespace]):
             yield from ((feature, key) for key in arriving[namespace][template])
 
 
-def _less_unseen(quota: ResourceQuotaObject, live: Counter[Template]) -> dict[str, int]:
-    """Its limits, less the use that its status reports and the snapshot's pods do not explain."""
+def _remaining_limits(quota: ResourceQuotaObject, live: Counter[Template]) -> dict[str, int]:
+    """The quota's limits, less the usage in its status that the snapshot's pods do not account for."""
     hard: dict[str, int] = dict(quota.spec.hard)
     seen = _covered(quota.spec, live)
     for name in hard.keys() & quota.status.used.keys():
@@ -83,16 +87,6 @@ def _by_namespace(pods: Iterable[Pod]) -> dict[str, Counter[Template]]:
     return counts
 
 
-def _objects_by_namespace(cluster: Cluster) -> dict[str, Counter[str]]:
-    """By the name that a quota gives their count."""
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for manifests in cluster.manifests.values():
-        for manifest in manifests:
-            if resource := resource_of(manifest):
-                counts[manifest["metadata"].get("namespace") or "default"][f"count/{resource.name}"] += 1
-    return counts
-
-
 def _refusable(
     hard: dict[str, int], new: Iterable[Template], covered: Counter[Template], objects: Counter[str]
 ) -> list[Template]:
@@ -104,7 +98,7 @@ def _refusable(
 
 
 def _in_scope(pod: Template, scope: ScopeRequirement) -> bool:
-    """A scope that is not read is taken to cover the pod."""
+    """A scope that is not modelled is taken to cover the pod."""
     if scope.scope_name == "PriorityClass":
         has = pod.priority_class in scope.values if scope.operator in ("In", "NotIn") else bool(pod.priority_class)
         return has == (scope.operator in ("In", "Exists"))
@@ -122,26 +116,26 @@ def _split(name: str) -> tuple[str, str]:
 
 
 def _charge(pod: Template, name: str) -> int:
-    """In thousandths. Limits are summed over every container, which is the most that they can count for."""
+    """The pod's charge in thousandths. Limits are summed over every container, which is an upper bound."""
     if name in ("pods", "count/pods"):
         return 1000
     counted, resource = _split(name)
     if counted == "requests":
         return int(pod.requests.get(resource, 0)) * (1 if resource == "cpu" else 1000)
     if counted == "limits":
-        return sum(container.limits.get(resource, 0) for container in _containers(pod)) + pod.overhead.get(resource, 0)
+        limits = sum(container.limits.get(resource, 0) for container in pod.all_containers)
+        return limits + pod.overhead.get(resource, 0)
     return 0
 
 
 def _omits(pod: Template, name: str) -> bool:
     counted, resource = _split(name)
-    stated = (container.requests if counted == "requests" else container.limits for container in _containers(pod))
+    stated = (container.requests if counted == "requests" else container.limits for container in pod.all_containers)
     return resource in _MANDATORY and any(resource not in amounts for amounts in stated)
 
 
 def _applies(item: LimitRangeItem, pod: Template) -> bool:
-    """Whether it would give the pod a request, or refuse it."""
-    containers = _containers(pod)
+    """Whether the limit range would give the pod a default request, or refuse it."""
     if item.type == "Pod":
         bounded = {*item.min, *item.max, *item.max_limit_request_ratio}
         requests = {name: _charge(pod, f"requests.{name}") for name in bounded}
@@ -155,7 +149,7 @@ def _applies(item: LimitRangeItem, pod: Template) -> bool:
     return any(
         not defaulted.issubset(container.requests)
         or _out_of_bounds(item, container.requests, default_limits | dict(container.limits))
-        for container in containers
+        for container in pod.all_containers
     )
 
 
@@ -169,7 +163,3 @@ def _out_of_bounds(item: LimitRangeItem, requests: Thousandths, limits: Thousand
             for name, ratio in item.max_limit_request_ratio.items()
         )
     )
-
-
-def _containers(pod: Template) -> tuple[Container, ...]:
-    return (*pod.containers, *pod.init_containers)

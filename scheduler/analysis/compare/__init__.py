@@ -1,0 +1,1 @@
+"""Comparing two setups over paired seeds."""

@@ -1,0 +1,1 @@
+"""The cluster's controllers in a timed run. They react to changes and timers, and act through a `Handle`."""

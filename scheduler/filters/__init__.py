@@ -1,1 +1,0 @@
-"""One rule a file: may this pod go on these nodes, and if not, why."""

@@ -1,0 +1,1 @@
+"""The checks that need a cluster or a finished run, and their cures."""

@@ -1,0 +1,73 @@
+"""Checks for mistakes in pod specs that the API server accepts."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from scheduler.findings.base import finding
+from scheduler.framework.finished_run import FinishedRun
+from scheduler.model.pods import Pod
+from scheduler.model.result import Finding
+from scheduler.model.scheduler_names import DEFAULT_SCHEDULER
+from scheduler.model.words import counted, listed
+from scheduler.registry import SCHEDULERS
+
+_ONE_MI = 2**20 * 1000  # In thousandths of a byte.
+
+
+def tiny_memory(run: FinishedRun) -> Iterator[Finding]:
+    pods = []
+    for template, members in run.served.items():
+        if any(0 < container.requests.get("memory", 0) < _ONE_MI for container in template.containers):
+            pods += members
+    if pods:
+        message = (
+            f"{listed(sorted({pod.workload for pod in pods}))}: a container asks for less than 1Mi of memory. "
+            "A bare number is in bytes, and `m` means thousandths of a byte."
+        )
+        yield finding("memory-in-bytes", "warning", message, (pod.key for pod in pods), "Write `Mi`, as in `512Mi`.")
+
+
+def missing_topology_keys(run: FinishedRun) -> Iterator[Finding]:
+    nodes = run.state.nodes
+    naming: dict[str, list[Pod]] = defaultdict(list)
+    for template, pods in run.served.items() if len(nodes) else ():
+        keys = {term.topology_key for term in template.affinity_terms}
+        for key in keys | {constraint.topology_key for constraint in template.spread}:
+            naming[key] += pods
+    for key, pods in sorted(naming.items()):
+        if run.any_to_place(pods) and not nodes.domains(key).present.any():
+            workloads = listed(sorted({pod.workload for pod in pods}))
+            message = (
+                f"No node has the label {key}, which is a `topologyKey` of {workloads}. "
+                "Required affinity or spreading by it fits no node, and other rules by it do nothing."
+            )
+            cure = "Label the nodes, or correct the key."
+            yield finding("topology-key-missing", "note", message, (pod.key for pod in pods), cure)
+
+
+def unserved_pods(run: FinishedRun) -> Iterator[Finding]:
+    """Pods that wait for a scheduler which, as far as the snapshot shows, has never placed one."""
+    ours, well_known = run.config.scheduler_names, [entry.scheduler_name for entry in SCHEDULERS.values()]
+    waiting: dict[str, list[Pod]] = defaultdict(list)
+    working = set(ours)
+    for template, pods in run.all_pods.items():
+        if template.scheduler not in working:
+            waiting[template.scheduler] += pods
+            if any(pod.node for pod in pods):
+                working.add(template.scheduler)
+    for name in sorted(waiting.keys() - working):
+        near = [] if name in well_known else get_close_matches(name[:253].lower(), [*ours, *well_known], 1, 0.8)
+        message = (
+            f"This config does not serve the `schedulerName` {name}, of {counted(len(waiting[name]), 'pod')}. "
+            "Unless another scheduler does, they wait for ever, with no event."
+        )
+        cure = f"Write `schedulerName: {near[0]}`." if near else "Check that a scheduler of that name runs."
+        if name == DEFAULT_SCHEDULER and not run.any_pending(waiting[name]):
+            message = (
+                f"The run leaves out {counted(len(waiting[name]), 'pod')} whose `schedulerName` is absent or {name}, "
+                "since this config does not serve that name."
+            )
+            cure = f"If they are meant for this scheduler, write `schedulerName: {ours[0]}`."
+        keys = (pod.key for pod in waiting[name])
+        yield finding("scheduler-name-unserved", "warning" if near else "note", message, keys, cure)

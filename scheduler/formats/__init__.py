@@ -1,0 +1,1 @@
+"""File formats: from bytes, JSON and YAML to validated Kubernetes objects, and back."""

@@ -1,0 +1,26 @@
+"""Kubernetes API resources: a kind, and where the API server serves it."""
+
+from typing import NamedTuple
+
+
+class Resource(NamedTuple):
+    kind: str
+    api_version: str
+    plural: str
+    namespaced: bool = True
+    optional: bool = False
+    """Whether a cluster may not serve it."""
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def name(self) -> str:
+        """As kubectl and RBAC messages give it: `queues.scheduling.volcano.sh`."""
+        return f"{self.plural}.{self.group}".rstrip(".")
+
+    @property
+    def path(self) -> str:
+        """Where the API server lists it, across all namespaces."""
+        return f"/{'apis' if self.group else 'api'}/{self.api_version}/{self.plural}"

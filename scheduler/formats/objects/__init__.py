@@ -1,0 +1,1 @@
+"""Structs for Kubernetes objects as manifests have them. Each `build` method makes the model's object."""

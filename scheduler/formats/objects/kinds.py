@@ -1,0 +1,32 @@
+"""The struct that each kind is validated against."""
+
+from scheduler.formats.objects import nodes, pods, policies, quotas, storage, volcano
+from scheduler.formats.objects.metadata import Object
+from scheduler.formats.validation import parse_as
+from scheduler.model.cluster import Manifest
+
+_STRUCTS: dict[str, type[Object]] = {
+    "Node": nodes.NodeObject,
+    "CSINode": nodes.CsiNodeObject,
+    "NodeMetrics": nodes.NodeMetricsObject,
+    "PodMetrics": nodes.PodMetricsObject,
+    "Pod": pods.PodObject,
+    "PriorityClass": policies.PriorityClassObject,
+    "PodDisruptionBudget": policies.BudgetObject,
+    "Service": policies.MapSelectorObject,
+    "ReplicationController": policies.MapSelectorObject,
+    "ReplicaSet": policies.LabelSelectorObject,
+    "StatefulSet": policies.LabelSelectorObject,
+    "ConfigMap": policies.ConfigMapObject,
+    "ResourceQuota": quotas.ResourceQuotaObject,
+    "LimitRange": quotas.LimitRangeObject,
+    "PersistentVolume": storage.VolumeObject,
+    "PersistentVolumeClaim": storage.ClaimObject,
+    "StorageClass": storage.StorageClassObject,
+    "PodGroup": volcano.PodGroupObject,
+    "Queue": volcano.QueueObject,
+}
+
+
+def parse_object(manifest: Manifest) -> Object:
+    return parse_as(manifest, _STRUCTS.get(manifest["kind"], Object))

@@ -1,0 +1,113 @@
+"""Pod manifests, and building the model's pods from them."""
+
+from sys import intern
+from typing import Literal
+
+import msgspec
+from msgspec import field
+
+from scheduler.formats.objects import templates
+from scheduler.formats.objects.metadata import ApiStruct, Condition, Object, Quantities, Time, to_thousandths
+from scheduler.formats.objects.templates import PodSpec, Requirements
+from scheduler.model.pods import Pod, Template
+from scheduler.model.requests import Thousandths
+
+_KEY = msgspec.json.Encoder(enc_hook=int)
+
+
+class ContainerStatus(ApiStruct):
+    name: str = ""
+    resources: Requirements | None = None
+    allocated_resources: Quantities = {}
+
+
+class PodStatus(ApiStruct):
+    phase: Literal["", "Pending", "Running", "Succeeded", "Failed", "Unknown"] = ""
+    nominated_node_name: str = ""
+    start_time: Time | None = None
+    conditions: tuple[Condition, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+    resize: str = ""
+
+
+class PodObject(Object, kw_only=True):
+    spec: PodSpec
+    status: PodStatus = field(default_factory=PodStatus)
+
+
+class PodBuilder:
+    """Builds pods, and each distinct template only once."""
+
+    def __init__(self) -> None:
+        self._templates: dict[bytes, Template] = {}
+
+    def build(self, written: PodObject) -> Pod:
+        """A pod with no creationTimestamp gets the time 0, which the loader replaces."""
+        meta, status = written.metadata, written.status
+        ready, ready_changed, message = False, None, ""
+        for condition in status.conditions:
+            if condition.type == "Ready":
+                ready, ready_changed = condition.status == "True", condition.last_transition_time
+            elif condition.type == "PodScheduled" and condition.status == "False":
+                message = intern(condition.message)
+        if written.spec.node_name and all(condition.type != "Ready" for condition in status.conditions):
+            ready = status.phase == "Running" or not (meta.uid or status.phase)
+        template = self._template(written)
+        grace_ends = meta.deletion_timestamp.timestamp() if meta.deletion_timestamp else None
+        grace = template.grace if meta.deletion_grace_period_seconds is None else meta.deletion_grace_period_seconds
+        return Pod(
+            key=meta.key,
+            name=meta.name,
+            template=template,
+            uid=meta.effective_uid("Pod"),
+            created=meta.created(0.0),
+            started=status.start_time.timestamp() if status.start_time else None,
+            node=intern(written.spec.node_name),
+            nominated=status.nominated_node_name,
+            phase=status.phase or ("Running" if ready else "Pending"),
+            ready=ready,
+            ready_changed=ready_changed.timestamp() if ready_changed else None,
+            deleted=None if grace_ends is None else grace_ends - grace,
+            grace_ends=grace_ends,
+            annotations=meta.annotations,
+            message=message,
+        )
+
+    def _template(self, written: PodObject) -> Template:
+        meta, spec = written.metadata, written.spec
+        claims = templates.claims_of(spec, meta.name) if spec.volumes else ()
+        of_volumes = templates.volume_traits(spec) if spec.volumes else None
+        traits = {
+            "namespace": meta.effective_namespace,
+            "labels": meta.labels,
+            "annotations": templates.template_annotations(meta.annotations),
+            "owner": (owner := meta.owner),
+            "other_owners": meta.other_owners if len(meta.owner_references) > (owner is not None) else (),
+            "claims": claims,
+            "new": not meta.uid,
+            "terminating": meta.deletion_timestamp is not None,
+            "resized": _resized(spec, written.status) if written.status.container_statuses else None,
+        }
+        key = _KEY.encode((msgspec.structs.replace(spec, node_name="", volumes=()), of_volumes, traits))
+        if key not in self._templates:
+            self._templates[key] = templates.build_template(spec, **traits)  # type: ignore[arg-type]
+        return self._templates[key]
+
+
+def _resized(spec: PodSpec, status: PodStatus) -> dict[str, Thousandths]:
+    """The resources of each container whose in-place resize is pending. Mirrors upstream's `determineContainerReqs`."""
+    infeasible = status.resize == "Infeasible" or any(
+        condition.type == "PodResizePending" and condition.reason == "Infeasible" for condition in status.conditions
+    )
+    statuses = {found.name: found for found in (*status.container_statuses, *status.init_container_statuses)}
+    resized: dict[str, Thousandths] = {}
+    for container in (*spec.containers, *(init for init in spec.init_containers if init.restart_policy == "Always")):
+        if not (found := statuses.get(container.name)) or not found.resources:
+            continue
+        requested = container.resources.limits | container.resources.requests
+        parts = [found.resources.requests, found.allocated_resources, {} if infeasible else requested]
+        effective = {name: max(part[name] for part in parts if name in part) for name in set().union(*parts)}
+        if effective != requested:
+            resized[container.name] = to_thousandths(effective)
+    return resized

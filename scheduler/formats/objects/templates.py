@@ -1,0 +1,261 @@
+"""Pod specs: applying the API server's defaults, and building the Template that equal pods share."""
+
+import dataclasses
+from collections.abc import Collection, Mapping
+from typing import Annotated, Any, Literal
+from weakref import WeakValueDictionary
+
+import msgspec
+from msgspec import Meta, field
+
+from scheduler.formats.objects.metadata import ApiStruct, Int32, Metadata, Quantities, Seconds, to_thousandths
+from scheduler.formats.objects.selectors import Affinity, SpreadConstraint
+from scheduler.model.pods import TEMPLATE_ANNOTATIONS, Owner, Template, Toleration
+from scheduler.model.requests import Container, Port, Thousandths, total_requests
+from scheduler.model.scheduler_names import DEFAULT_SCHEDULER
+from scheduler.model.selectors import Labels, Selector
+
+PortNumber = Annotated[int, Meta(ge=0, le=65535)]
+
+# What the DefaultTolerationSeconds admission plugin adds to a pod that does not cover these taints itself.
+DEFAULT_TOLERATIONS = (
+    Toleration("node.kubernetes.io/not-ready", "Exists", "", "NoExecute", 300),
+    Toleration("node.kubernetes.io/unreachable", "Exists", "", "NoExecute", 300),
+)
+
+_DISKS = ("gce_persistent_disk", "aws_elastic_block_store", "rbd", "iscsi")
+_FIELDS = tuple(field.name for field in dataclasses.fields(Template))
+_FINGERPRINT = msgspec.json.Encoder(order="deterministic")
+_INTERNED: WeakValueDictionary[bytes, Template] = WeakValueDictionary()
+
+
+class Requirements(ApiStruct):
+    requests: Quantities = {}
+    limits: Quantities = {}
+
+
+class ContainerPort(ApiStruct):
+    container_port: PortNumber = 0
+    host_port: PortNumber = 0
+    protocol: Literal["", "TCP", "UDP", "SCTP"] = ""
+    host_ip: str = field(default="", name="hostIP")
+
+
+class ContainerSpec(ApiStruct):
+    name: str = ""
+    image: str = ""
+    resources: Requirements = field(default_factory=Requirements)
+    ports: tuple[ContainerPort, ...] = ()
+    restart_policy: str = ""
+
+
+class TolerationSpec(ApiStruct):
+    key: str = ""
+    operator: Literal["", "Equal", "Exists", "Gt", "Lt"] = ""
+    value: str = ""
+    effect: Literal["", "NoSchedule", "PreferNoSchedule", "NoExecute"] = ""
+    toleration_seconds: int | None = None
+
+
+class ClaimSource(ApiStruct):
+    claim_name: str
+
+
+class Present(ApiStruct):
+    """A field of which only the presence matters."""
+
+
+class EmptyDir(ApiStruct):
+    medium: str = ""
+
+
+class VolumeSpec(ApiStruct):
+    name: str = ""
+    persistent_volume_claim: ClaimSource | None = None
+    ephemeral: Present | None = None
+    empty_dir: EmptyDir | None = None
+    host_path: Present | None = None
+    gce_persistent_disk: Present | None = None
+    aws_elastic_block_store: Present | None = None
+    rbd: Present | None = None
+    iscsi: Present | None = None
+
+
+class Gate(ApiStruct):
+    name: str
+
+
+class PodSpec(ApiStruct):
+    containers: Annotated[tuple[ContainerSpec, ...], Meta(min_length=1)]
+    init_containers: tuple[ContainerSpec, ...] = ()
+    node_name: str = ""
+    scheduler_name: str = ""
+    priority: Int32 | None = None
+    priority_class_name: str = ""
+    preemption_policy: Literal["", "Never", "PreemptLowerPriority"] = ""
+    scheduling_gates: tuple[Gate, ...] = ()
+    resources: Requirements | None = None
+    overhead: Quantities = {}
+    host_network: bool = False
+    node_selector: dict[str, str] = {}
+    affinity: Affinity | None = None
+    tolerations: tuple[TolerationSpec, ...] = ()
+    topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
+    volumes: tuple[VolumeSpec, ...] = ()
+    resource_claims: tuple[Present, ...] = ()
+    runtime_class_name: str = ""
+    termination_grace_period_seconds: int | None = None
+    active_deadline_seconds: Seconds | None = None
+    restart_policy: str = ""
+
+
+class PodTemplate(ApiStruct):
+    spec: PodSpec
+    metadata: Metadata = field(default_factory=Metadata)
+
+
+def build_template(
+    spec: PodSpec,
+    *,
+    namespace: str = "default",
+    labels: Labels | None = None,
+    annotations: Labels | None = None,
+    owner: Owner | None = None,
+    other_owners: tuple[Owner, ...] = (),
+    claims: tuple[str, ...] = (),
+    new: bool = True,
+    terminating: bool = False,
+    resized: Mapping[str, Thousandths] | None = None,
+) -> Template:
+    """`new` means that the pod has not been through admission. `snapshot.admission` resolves its priority."""
+    labels = labels or {}
+    containers = tuple(_container(container, spec, resized or {}) for container in spec.containers)
+    init = tuple(_container(container, spec, resized or {}, init=True) for container in spec.init_containers)
+    pod_requests, pod_limits = _pod_resources(spec, containers, init)
+    ephemeral_volumes, local_volumes, features = volume_traits(spec)
+    rules = spec.affinity or Affinity()
+    # The API server has already merged matchLabelKeys into a live pod's affinity, from its labels at the time.
+    own = labels if new else {}
+    return _interned(
+        Template(
+            namespace=namespace,
+            labels=labels,
+            annotations=template_annotations(annotations or {}),
+            scheduler=spec.scheduler_name or DEFAULT_SCHEDULER,
+            owner=owner,
+            other_owners=other_owners,
+            priority=spec.priority or 0,
+            priority_class=spec.priority_class_name,
+            preempts=spec.preemption_policy != "Never",
+            gates=tuple(gate.name for gate in spec.scheduling_gates),
+            terminating=terminating,
+            grace=30 if spec.termination_grace_period_seconds is None else spec.termination_grace_period_seconds,
+            active_deadline_seconds=spec.active_deadline_seconds,
+            restart_policy=spec.restart_policy or "Always",
+            containers=containers,
+            init_containers=init,
+            pod_requests=pod_requests,
+            overhead=to_thousandths(spec.overhead),
+            qos=_qos(containers + init, pod_requests, pod_limits),
+            node_selector=Selector.of(spec.node_selector),
+            node_affinity=rules.node_affinity.build(),
+            tolerations=_tolerations(spec, new),
+            affinity=tuple(term.build(namespace, own) for term in rules.pod_affinity.required),
+            anti_affinity=tuple(term.build(namespace, own) for term in rules.pod_anti_affinity.required),
+            preferred=tuple(
+                term.pod_affinity_term.build(namespace, own, sign * term.weight)
+                for sign, part in ((1, rules.pod_affinity), (-1, rules.pod_anti_affinity))
+                for term in part.preferred
+            ),
+            spread=tuple(constraint.build(labels) for constraint in spec.topology_spread_constraints),
+            claims=claims,
+            ephemeral_volumes=ephemeral_volumes,
+            local_volumes=local_volumes,
+            features=frozenset(features),
+        )
+    )
+
+
+def replace_template(template: Template, **changes: Any) -> Template:
+    """The shared Template that equals this one with those fields changed."""
+    return _interned(dataclasses.replace(template, **changes))
+
+
+def without_claims(template: Template, claims: Collection[str]) -> Template:
+    return replace_template(template, claims=tuple(claim for claim in template.claims if claim not in claims))
+
+
+def template_annotations(annotations: Labels) -> Labels:
+    return {key: annotations[key] for key in sorted(TEMPLATE_ANNOTATIONS.intersection(annotations))}
+
+
+def claims_of(spec: PodSpec, pod: str) -> tuple[str, ...]:
+    return tuple(
+        volume.persistent_volume_claim.claim_name if volume.persistent_volume_claim else f"{pod}-{volume.name}"
+        for volume in spec.volumes
+        if volume.persistent_volume_claim or volume.ephemeral
+    )
+
+
+def volume_traits(spec: PodSpec) -> tuple[tuple[str, ...], tuple[str, ...], list[str]]:
+    """A Template's `ephemeral_volumes`, `local_volumes` and `features`."""
+    local, features = [], {"resource-claims"} if spec.resource_claims else set()
+    for volume in spec.volumes:
+        if volume.host_path or (volume.empty_dir and volume.empty_dir.medium != "Memory"):
+            local.append(volume.name)
+        if volume.empty_dir or volume.host_path:
+            features.add("local-storage")
+        elif any(getattr(volume, disk) for disk in _DISKS):
+            features.add("inline-disk")
+    return tuple(volume.name for volume in spec.volumes if volume.ephemeral), tuple(local), sorted(features)
+
+
+def _interned(template: Template) -> Template:
+    return _INTERNED.setdefault(_FINGERPRINT.encode([getattr(template, name) for name in _FIELDS]), template)
+
+
+def _container(spec: ContainerSpec, pod: PodSpec, resized: Mapping[str, Thousandths], init: bool = False) -> Container:
+    ports = ((port.host_port or (port.container_port if pod.host_network else 0), port) for port in spec.ports)
+    return Container(
+        name=spec.name,
+        image=spec.image,
+        requests=to_thousandths(spec.resources.limits | spec.resources.requests),
+        limits=to_thousandths(spec.resources.limits),
+        resized=resized.get(spec.name),
+        sidecar=init and spec.restart_policy == "Always",
+        host_ports=tuple(Port(host, port.protocol or "TCP", port.host_ip or "0.0.0.0") for host, port in ports if host),
+    )
+
+
+def _pod_resources(
+    spec: PodSpec, containers: tuple[Container, ...], init: tuple[Container, ...]
+) -> tuple[Thousandths, Thousandths]:
+    """Pod-level requests and limits, defaulted as in the API server's `defaultPodRequests`."""
+    if not spec.resources:
+        return {}, {}
+    requests, limits = to_thousandths(spec.resources.requests), to_thousandths(spec.resources.limits)
+    if limits:
+        total = total_requests(containers, init, {}, {})
+        summed = {name: total[name] * unit for name, unit in (("cpu", 1), ("memory", 1000)) if name in total}
+        requests = limits | summed | requests
+    supported = {name: amount for name, amount in requests.items() if name.startswith(("cpu", "memory", "hugepages-"))}
+    return supported, limits
+
+
+def _qos(containers: tuple[Container, ...], pod_requests: Thousandths, pod_limits: Thousandths) -> str:
+    """The QoS class, as in Kubernetes' `ComputePodQOS`."""
+    of_containers = [(container.requests, container.limits) for container in containers]
+    parts = [(pod_requests, pod_limits)] if pod_requests else of_containers
+    pairs = [(requests.get(name, 0), limits.get(name, 0)) for requests, limits in parts for name in ("cpu", "memory")]
+    if not any(map(any, pairs)):
+        return "BestEffort"
+    return "Guaranteed" if all(request == limit > 0 for request, limit in pairs) else "Burstable"
+
+
+def _tolerations(spec: PodSpec, new: bool) -> tuple[Toleration, ...]:
+    own = [
+        Toleration(rule.key, rule.operator or "Equal", rule.value, rule.effect, rule.toleration_seconds)
+        for rule in spec.tolerations
+    ]
+    covered = {toleration.key for toleration in own if toleration.effect in ("", "NoExecute")}
+    return (*own, *(default for default in DEFAULT_TOLERATIONS if new and covered.isdisjoint((default.key, ""))))

@@ -1,1 +1,0 @@
-"""kube-scheduler: its config, plugins and cycle."""

@@ -1,0 +1,68 @@
+"""Kubernetes' NodeResourcesBalancedAllocation plugin (`noderesources/balanced_allocation.go`)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+
+from scheduler.config.controls import Slider
+from scheduler.framework.interface import MAX_NODE_SCORE, Score
+from scheduler.model.columns import At, Nodes, Vector
+from scheduler.model.pods import Template
+from scheduler.model.requests import total_requests
+from scheduler.model.state import State
+from scheduler.plugins.noderesources import scored_resources
+
+
+@dataclass(frozen=True)
+class BalancedAllocation:
+    """Prefer the nodes whose resources the pod would leave most equally full."""
+
+    weight: Annotated[int, Slider("Balanced resources", 0, 100)]
+    resources: Sequence[str] = ("cpu", "memory")
+    skips_unrequested: bool = True
+    """Whether a pod that asks for none of them scores 0 everywhere, as it does from Kubernetes 1.33."""
+    pod_level: bool = True
+    """Whether the incoming pod's pod-level requests count. Volcano leaves that off."""
+
+    def score(self, pod: Template, state: State) -> Score | float:
+        asked = pod.requests
+        if pod.pod_requests and not self.pod_level:
+            asked = total_requests(pod.containers, pod.init_containers, {}, pod.overhead)
+        if self.skips_unrequested and not any(name in asked for name in self.resources):
+            return 0.0
+        names = scored_resources(self.resources, asked)
+        if len(names) < 2:
+            return MAX_NODE_SCORE
+        columns = [(state.requested[name], float(asked.get(name, 0)), state.nodes.divisor[name]) for name in names]
+        deviation = state.nodes.memo(("deviation", *names), lambda: _deviation(state.nodes, names))
+
+        def of(at: At) -> Any:
+            fills = [np.minimum((requested[at] + amount) / divisor[at], 1.0) for requested, amount, divisor in columns]
+            return np.floor((1.0 - deviation(fills, at)) * MAX_NODE_SCORE)
+
+        return Score(of)
+
+
+def _deviation(nodes: Nodes, names: Sequence[str]) -> Callable[[list[Any], At], Any]:
+    """Return a function for the standard deviation of the used fractions of the resources that a node has.
+
+    For two resources, upstream takes half their difference. That differs only by rounding, but truncating the score can
+    turn the difference into a whole point.
+    """
+    has: Vector = np.array([nodes.allocatable[name] > 0 for name in names], float)
+    count = has.sum(axis=0)
+    half = (count == 2) / 2.0
+    if len(names) == 2:
+        return lambda fills, at: abs(fills[0] - fills[1]) * half[at]
+    signs = list(has * np.where(has.cumsum(axis=0) == 1, 1.0, -1.0))
+    present, many, divisor = list(has), (count > 2) * 1.0, np.maximum(count, 1.0)
+
+    def deviation(fills: list[Any], at: At) -> Any:
+        mean = sum(fills) / divisor[at]
+        squares = sum((fill - mean) * (fill - mean) * counted[at] for fill, counted in zip(fills, present, strict=True))
+        difference = sum(fill * sign[at] for fill, sign in zip(fills, signs, strict=True))
+        return np.sqrt(squares / divisor[at]) * many[at] + abs(difference) * half[at]
+
+    return deviation

@@ -1,0 +1,41 @@
+"""Volcano's binpack plugin (`binpack/binpack.go`)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from scheduler.config.controls import Slider
+from scheduler.framework.interface import MAX_NODE_SCORE, Score
+from scheduler.model.columns import At
+from scheduler.model.pods import Template
+from scheduler.model.state import State
+
+
+@dataclass(frozen=True)
+class Binpack:
+    """Prefer the nodes that the pod would leave fullest."""
+
+    weight: Annotated[int, Slider("Bin packing", 0, 100)]
+    resources: Annotated[Mapping[str, int], Slider("Resource weight", 0, 20)]
+
+    def score(self, pod: Template, state: State) -> Score | float:
+        weights = {name: float(weight) for name, weight in self.resources.items() if weight and name in pod.demand}
+        if not weights:
+            return 0.0
+        # A resource that the node lacks adds 0, yet its weight stays in the mean.
+        columns = [
+            (state.used[name], float(pod.demand[name]), state.nodes.divisor[name], weight)
+            for name, weight in weights.items()
+        ]
+        total_weight = sum(weights.values())
+
+        def of(at: At) -> Any:
+            fill: Any = 0.0
+            fits: Any = True
+            for used, amount, divisor, weight in columns:
+                after, room = used[at] + amount, divisor[at]
+                fill = fill + after * weight / room
+                fits = (after <= room) & fits
+            return fill / total_weight * MAX_NODE_SCORE * fits
+
+        return Score(of)

@@ -1,0 +1,127 @@
+"""Kubernetes' NodeResourcesFit plugin (`noderesources/fit.go` and `resource_allocation.go`)."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Annotated, Any
+
+import numpy as np
+
+from scheduler.config.controls import Slider
+from scheduler.framework.interface import MAX_NODE_SCORE, Check, Scope, Score
+from scheduler.model.columns import At, Columns, Mask, Vector
+from scheduler.model.nodes import Resources
+from scheduler.model.pods import Template
+from scheduler.model.requests import non_zero_requests
+from scheduler.model.state import State
+
+_ALWAYS_SCORED = ("cpu", "memory", "ephemeral-storage")
+
+Shape = tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True)
+class NodeResourcesFit:
+    """Reject nodes that lack room for any of the pod's requests."""
+
+    ignored: frozenset[str] = frozenset()
+    ignored_groups: frozenset[str] = frozenset()
+    oversize_unresolvable: bool = True
+    """Whether preemption passes over a node that is too small even when empty, as it does from Kubernetes 1.34."""
+
+    def checks(self, pod: Template, state: State) -> Iterator[Check]:
+        yield Check("Too many pods", has_room(state, state.requested, "pods", 1), Scope.NODE, True, adds_up=True)
+        for resource, amount in pod.requests.items():
+            if not self._ignores(resource):
+                yield self._check(state, resource, amount)
+
+    def _check(self, state: State, resource: str, amount: int) -> Check:
+        allocatable, admits = state.nodes.allocatable[resource], has_room(state, state.requested, resource, amount)
+        too_small = (lambda at: allocatable[at] < amount) if self.oversize_unresolvable else None
+        return Check(f"Insufficient {resource}", admits, Scope.NODE, resolvable=True, incurable=too_small, adds_up=True)
+
+    def _ignores(self, resource: str) -> bool:
+        extended = "/" in resource and "kubernetes.io/" not in resource
+        return extended and (resource in self.ignored or resource.partition("/")[0] in self.ignored_groups)
+
+
+def has_room(state: State, taken: Columns, resource: str, amount: int) -> Callable[[At], Mask]:
+    column, allocatable, asked = taken[resource], state.nodes.allocatable[resource], float(amount)
+    return lambda at: column[at] + asked <= allocatable[at]
+
+
+def scored_resources(listed: Iterable[str], asked: Resources) -> list[str]:
+    """An extended resource counts only for a pod that asks for it."""
+    return [name for name in listed if name in _ALWAYS_SCORED or name in asked]
+
+
+@dataclass(frozen=True)
+class AllocationScorer:
+    """Score nodes by how full the pod would leave them. Volcano's nodeorder uses LeastAllocated and MostAllocated."""
+
+    weight: Annotated[int, Slider("Resource allocation", 0, 100)]
+    strategy: str = "LeastAllocated"
+    """Or `MostAllocated`, or `RequestedToCapacityRatio`."""
+    resources: Annotated[Mapping[str, int], Slider("Resource weight", 1, 100)] = field(
+        default_factory=lambda: {"cpu": 1, "memory": 1}
+    )
+    shape: Shape = ()
+    """Points of utilization (0 to 100) and score (0 to 10)."""
+
+    def score(self, pod: Template, state: State) -> Score | float:
+        # Unlike the pods already placed, the incoming one is scored without its pod-level requests.
+        asked = pod.non_zero
+        if pod.pod_requests:
+            asked = non_zero_requests(pod.containers, pod.init_containers, {}, pod.overhead)
+        weights = {name: float(self.resources[name]) for name in scored_resources(self.resources, asked)}
+        if not weights:
+            return 0.0
+        parts = [(self._part(state, name, asked.get(name, 0)), weight) for name, weight in weights.items()]
+        if self.strategy == "RequestedToCapacityRatio":
+            return Score(lambda at: _mean_of_positive([(part(at), weight) for part, weight in parts]))
+
+        nodes = state.nodes
+        total_weight = nodes.memo(
+            ("weight present", *weights.items()),
+            lambda: np.maximum(sum((nodes.allocatable[name] > 0) * weight for name, weight in weights.items()), 1.0),
+        )
+
+        def of(at: At) -> Any:
+            total: Any = 0.0
+            for part, weight in parts:
+                total = total + part(at) * weight
+            return np.floor(total / total_weight[at])
+
+        return Score(of)
+
+    def _part(self, state: State, resource: str, amount: int) -> Callable[[At], Any]:
+        """One resource's score, which is 0 on a node that lacks it."""
+        taken = (state.non_zero if resource in ("cpu", "memory") else state.requested)[resource]
+        allocatable, divisor, asked = state.nodes.allocatable[resource], state.nodes.divisor[resource], float(amount)
+
+        def least(at: At) -> Any:
+            free = allocatable[at] - taken[at] - asked
+            return np.floor(free * (free > 0) * MAX_NODE_SCORE / divisor[at])
+
+        def most(at: At) -> Any:
+            return np.floor(np.minimum(taken[at] + asked, allocatable[at]) * MAX_NODE_SCORE / divisor[at])
+
+        if self.strategy != "RequestedToCapacityRatio":
+            return most if self.strategy == "MostAllocated" else least
+        curve = state.nodes.memo(("curve", self.shape), lambda: _curve(self.shape))
+        return lambda at: curve[most(at).astype(np.intp)] * (allocatable[at] > 0)
+
+
+def _curve(shape: Shape) -> Vector:
+    """The score at each whole percent of utilization."""
+    curve = np.full(101, shape[-1][1] * 10.0)
+    curve[: shape[0][0] + 1] = shape[0][1] * 10.0
+    for (x0, y0), (x1, y1) in pairwise(shape):
+        curve[x0 : x1 + 1] = y0 * 10 + np.trunc((y1 - y0) * 10 * np.arange(x1 - x0 + 1) / (x1 - x0))
+    return curve
+
+
+def _mean_of_positive(parts: list[tuple[Any, float]]) -> Any:
+    """Return the weighted mean, leaving out each resource that scores 0 together with its weight."""
+    total_weight = sum((score > 0) * weight for score, weight in parts)
+    return np.floor(sum(score * weight for score, weight in parts) / np.maximum(total_weight, 1.0) + 0.5)

@@ -1,0 +1,20 @@
+"""Kubernetes' NodeUnschedulable plugin (`nodeunschedulable/node_unschedulable.go`)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from scheduler.framework.interface import Check, fixed_check
+from scheduler.model.nodes import Taint
+from scheduler.model.pods import Template
+from scheduler.model.state import State
+
+CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
+
+
+@dataclass(frozen=True)
+class NodeUnschedulable:
+    """Reject cordoned nodes, unless the pod tolerates the cordon's taint."""
+
+    def checks(self, pod: Template, state: State) -> Iterator[Check]:
+        if state.nodes.unschedulable.any() and not pod.tolerates(CORDON):
+            yield fixed_check("node(s) were unschedulable", ~state.nodes.unschedulable)

@@ -1,0 +1,72 @@
+"""Volcano's usage plugin (`usage/usage.go`), which filters and scores nodes by measured usage."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from scheduler.config.controls import Slider
+from scheduler.framework.interface import MAX_NODE_SCORE, Check, Scope, Score, fixed_check
+from scheduler.model.arrivals import arrivals
+from scheduler.model.cluster import Unmodelled
+from scheduler.model.columns import Nodes, Vector
+from scheduler.model.pods import Template
+from scheduler.model.state import State
+
+_NAMES_SHOWN = 5
+
+
+class _ReadsMetrics:
+    def unmodelled(self, state: State) -> Iterator[Unmodelled]:
+        if names := [node.name for node in state.nodes.list if node.usage is None]:
+            shown = ", ".join(names[:_NAMES_SHOWN]) + (" and others" if len(names) > _NAMES_SHOWN else "")
+            yield Unmodelled(
+                f"usage: {len(names)} of {len(state.nodes)} nodes have no metrics ({shown}). They pass the thresholds "
+                "and score 0, as in Volcano, but the real scheduler may have metrics for them",
+                tuple(pod.key for pod in arrivals(state) if not pod.node),
+            )
+
+
+@dataclass(frozen=True)
+class UsageFilter(_ReadsMetrics):
+    """Reject nodes whose measured usage is above a threshold. A node without metrics passes."""
+
+    cpu: Annotated[float, Slider("CPU usage threshold (%)", 1, 100)] = 80
+    memory: Annotated[float, Slider("Memory usage threshold (%)", 1, 100)] = 80
+
+    def checks(self, pod: Template, state: State) -> Iterator[Check]:
+        cpu, memory = usage_percentages(state.nodes)
+        yield fixed_check("the CPU load of the node exceeds the upper limit.", ~(cpu > self.cpu))
+        yield fixed_check("the memory load of the node exceeds the upper limit.", ~(memory > self.memory))
+
+
+def usage_percentages(nodes: Nodes) -> Vector:
+    """A row for cpu and one for memory, with NaN for a node without metrics."""
+
+    def loads() -> Vector:
+        shares = [(node.usage.cpu, node.usage.memory) if node.usage else (np.nan, np.nan) for node in nodes.list]
+        # Unrounded, a load of 0.55 would be just above a threshold of 55.
+        return np.round(100 * np.array(shares, float).reshape(-1, 2).T, 10)
+
+    return nodes.memo("percent loads", loads)
+
+
+@dataclass(frozen=True)
+class UsageScorer(_ReadsMetrics):
+    """Prefer the nodes with the lowest measured usage, which placements do not change. Without metrics, score 0."""
+
+    weight: Annotated[int, Slider("Measured usage", 0, 200)]
+    cpu: Annotated[int, Slider("CPU usage weight", 0, 200)] = 1
+    memory: Annotated[int, Slider("Memory usage weight", 0, 200)] = 1
+
+    def score(self, pod: Template, state: State) -> Score | float:
+        if not self.cpu + self.memory:
+            return 0.0
+
+        def scores() -> Score:
+            cpu, memory = (100 - usage_percentages(state.nodes)) / 100
+            mean = (cpu * self.cpu + memory * self.memory) / (self.cpu + self.memory)
+            return Score(np.nan_to_num(mean * MAX_NODE_SCORE).__getitem__, Scope.FIXED)
+
+        return state.nodes.memo(("least loaded", self.cpu, self.memory), scores)

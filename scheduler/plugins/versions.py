@@ -1,0 +1,25 @@
+"""How the Kubernetes plugins differ by Kubernetes version, for every scheduler that embeds them."""
+
+from scheduler.config.resolved import Version
+
+
+def names_taint(kubernetes: Version) -> bool:
+    return kubernetes < (1, 34, 2)
+
+
+def counts_sidecar_ports(kubernetes: Version) -> bool:
+    return kubernetes >= (1, 34)
+
+
+def matches_unlabelled_namespaces(kubernetes: Version) -> bool:
+    return kubernetes >= (1, 34)
+
+
+def balance_skips_unrequested(kubernetes: Version) -> bool:
+    return kubernetes >= (1, 33)
+
+
+def volume_affinity_reason(kubernetes: Version) -> str:
+    if kubernetes < (1, 33):
+        return "node(s) had volume node affinity conflict"
+    return "node(s) didn't match PersistentVolume's node affinity"

@@ -1,0 +1,95 @@
+"""A scenario's `clone`: copies of a workload in the snapshot."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+from itertools import count, cycle, islice
+
+from msgspec import structs
+
+from scheduler.errors import InputError
+from scheduler.formats.objects.metadata import synthetic_uid
+from scheduler.formats.objects.templates import replace_template, without_claims
+from scheduler.model.cluster import PodGroup
+from scheduler.model.pods import GROUP_ANNOTATION, Owner, Pod, Template, group_key, is_tied_to_node, workload_name
+from scheduler.model.selectors import Labels
+from scheduler.scenario.rescheduling import replacement_pod
+from scheduler.scenario.schema import Clone
+from scheduler.snapshot import admission
+from scheduler.snapshot.draft import ClusterDraft
+from scheduler.snapshot.submission import APPLICATION_KEYS
+from scheduler.workloads.plans import NEW_VOLUMES, sum_resources
+
+_SAME_LABELS = "A clone keeps its original's labels, so selectors, affinity and spreading count the two as one"
+
+
+def clone(draft: ClusterDraft, originals: Sequence[Pod], wanted: Clone) -> list[Pod]:
+    """Add the copies, named `NAME-copy-N`, and return their pods."""
+    originals = [pod for pod in originals if not pod.template.terminating and not is_tied_to_node(pod)]
+    if not originals:
+        raise InputError(f"{wanted.workload} has only DaemonSet, static or terminating pods, which cannot be cloned")
+    size = wanted.replicas or len(originals)
+    draft.count_new_pods(size * wanted.copies)
+    draft.now += 1
+    names = (f"{workload_name(originals[0])}-copy-{number}" for number in count(1))
+    free = (key for key in names if f"{key}-0" not in draft.pods and key not in draft.groups)
+    pods = [pod for key in islice(free, wanted.copies) for pod in _copy(draft, originals, size, key)]
+    draft.assume_for_pods(_SAME_LABELS, pods)
+    return pods
+
+
+def _copy(draft: ClusterDraft, originals: Sequence[Pod], size: int, key: str) -> list[Pod]:
+    name = key.partition("/")[2]
+    group = draft.groups.get(group_key(originals[0]))
+    template_of = cache(partial(_template, draft, name=name))
+    pods = []
+    for index, original in enumerate(islice(cycle(originals), size)):
+        pod = replacement_pod(original)
+        pod = structs.replace(
+            pod,
+            template=template_of(_without_own_claims(pod)),
+            key=f"{key}-{index}",
+            name=f"{name}-{index}",
+            uid=synthetic_uid("Pod", f"{key}-{index}"),
+            created=draft.now,
+            annotations={**_own_application(pod.annotations, name), **({GROUP_ANNOTATION: name} if group else {})},
+        )
+        if pod.template.ephemeral_volumes or pod.template.claims != original.template.claims:
+            draft.assume(NEW_VOLUMES, [pod.key], decisive=True)
+        draft.pods[pod.key] = pod
+        pods.append(pod)
+    if group:
+        admission.add_group(draft, _group(group, key, pods, len(originals)))
+    return pods
+
+
+def _template(draft: ClusterDraft, original: Template, name: str) -> Template:
+    old = original.owner
+    owner = Owner(old.kind if old else "Clone", name, synthetic_uid("Clone", name), old.api_version if old else "")
+    if old and (selector := draft.controllers.get((old.kind, original.namespace, old.name))) is not None:
+        draft.controllers[owner.kind, original.namespace, name] = selector
+    return replace_template(original, owner=owner, other_owners=(), labels=_own_application(original.labels, name))
+
+
+def _without_own_claims(pod: Pod) -> Template:
+    """Drop the claims that came from a StatefulSet's volumeClaimTemplates. The copy shares the others."""
+    template = pod.template
+    if not template.claims or template.owner is None or template.owner.kind != "StatefulSet":
+        return template
+    return without_claims(template, [claim for claim in template.claims if claim.endswith(f"-{pod.name}")])
+
+
+def _own_application(entries: Labels, name: str) -> Labels:
+    return {key: name if key in APPLICATION_KEYS else value for key, value in entries.items()}
+
+
+def _group(original: PodGroup, key: str, pods: list[Pod], original_size: int) -> PodGroup:
+    group = structs.replace(original, key=key, created=0.0, phase="Pending", message="", uncreated_pods=())
+    if len(pods) == original_size and original.min_member <= original_size:
+        return group
+    # If the original's gang was all of its pods, so is the copy's at its new size.
+    whole = original.min_member >= original_size and original.min_member > 1
+    minimum = len(pods) if whole else min(original.min_member, len(pods))
+    needed = sum_resources((pod.template.demand, 1) for pod in pods[:minimum])
+    return structs.replace(
+        group, min_member=minimum, min_task_member={}, min_resources=None if original.min_resources is None else needed
+    )

@@ -1,0 +1,79 @@
+"""A scenario's `add_nodes` and `remove_nodes`."""
+
+from collections.abc import Collection
+from itertools import count, islice
+
+from msgspec import structs
+
+from scheduler.formats.objects.metadata import synthetic_uid
+from scheduler.model.nodes import HOSTNAME, Node
+from scheduler.model.pods import Pod, is_running, is_tied_to_node
+from scheduler.scenario.event_targets import check_nodes
+from scheduler.scenario.rescheduling import replacement_pod, unbind
+from scheduler.scenario.schema import NodeCopies
+from scheduler.snapshot.draft import ClusterDraft
+from scheduler.workloads.registry import waits_for_deletion
+
+# Taints about a node's health or its removal, which a new node would not have.
+_TRANSIENT_TAINTS = ("node.kubernetes.io/", "ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler")
+
+
+def node_named(draft: ClusterDraft, name: str) -> Node:
+    check_nodes([name], draft.nodes)
+    return draft.nodes[name]
+
+
+def add_nodes(draft: ClusterDraft, wanted: NodeCopies) -> None:
+    """Add healthy, empty copies named `NAME-copy-N`, each with the DaemonSet pods that its original runs."""
+    like = node_named(draft, wanted.like)
+    running = (pod for pod in draft.pods.values() if pod.node == like.name and is_running(pod))
+    daemons = [pod for pod in running if is_tied_to_node(pod) and not pod.template.terminating]
+    draft.count_new_pods(len(daemons) * wanted.count)
+    numa = next((item for item in draft.manifests("Numatopology").items() if item[0][2] == like.name), None)
+    free = (name for name in (f"{like.name}-copy-{number}" for number in count(1)) if name not in draft.nodes)
+    for name in islice(free, wanted.count):
+        draft.nodes[name] = structs.replace(
+            like,
+            name=name,
+            labels={**like.labels, HOSTNAME: name},
+            taints=tuple(taint for taint in like.taints if not taint.key.startswith(_TRANSIENT_TAINTS)),
+            unschedulable=False,
+            ready=True,
+            images={},
+            usage=None,
+        )
+        for pod in daemons:
+            key, template = f"{pod.key}-{name}", replacement_pod(pod).template
+            draft.pods[key] = structs.replace(
+                pod, key=key, name=f"{pod.name}-{name}", uid=synthetic_uid("Pod", key), node=name, template=template
+            )
+        if numa:
+            draft.manifests("Numatopology")[(*numa[0][:2], name)] = numa[1] | {"metadata": {"name": name}}
+    if numa:
+        draft.assume(f"Copies of {like.name} have only the CPUs free that its Numatopology shows as free")
+    if draft.manifests("HyperNode"):
+        draft.assume("An added node joins a HyperNode only if its name or labels match that one's selector")
+
+
+def remove_nodes(draft: ClusterDraft, names: Collection[str]) -> list[Pod]:
+    """Remove nodes, and return the pods that controllers would recreate, now pending."""
+    check_nodes(names, draft.nodes)
+    gone = set(names)
+    for name in gone:
+        del draft.nodes[name]
+    recreated, lost = [], []
+    for pod in list(draft.pods.values()):
+        if pod.nominated in gone:
+            draft.pods[pod.key] = structs.replace(pod, nominated="")
+        if pod.node not in gone or pod.finished:
+            continue
+        owner = pod.template.owner
+        # A Terminating pod already has its replacement, unless its controller waits until it is gone.
+        if is_tied_to_node(pod) or (pod.template.terminating and not (owner and waits_for_deletion(owner))):
+            del draft.pods[pod.key]
+        elif owner is None:
+            lost.append(draft.pods.pop(pod.key))
+        else:
+            recreated.append(pod)
+    draft.assume_for_pods("Pods on removed nodes that no controller would recreate are lost", lost)
+    return unbind(draft, recreated)

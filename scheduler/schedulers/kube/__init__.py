@@ -1,0 +1,1 @@
+"""kube-scheduler: its config, plugin table and cycle. Upstream paths are relative to Kubernetes' `pkg/scheduler`."""

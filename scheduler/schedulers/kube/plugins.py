@@ -1,0 +1,208 @@
+"""kube-scheduler's plugin table, in the order of its default `multiPoint` (`apis/config/v1/default_plugins.go`)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+from scheduler.config.arguments import Argument, DocRow, SupportLevel
+from scheduler.config.entries import Entry, PluginEntry
+from scheduler.config.resolved import Version
+from scheduler.config.versions import ALWAYS, Release, Span
+from scheduler.plugins import versions
+from scheduler.plugins.balancedallocation import BalancedAllocation
+from scheduler.plugins.imagelocality import ImageLocality
+from scheduler.plugins.interpodaffinity import InterPodAffinityFilter, InterPodAffinityScorer
+from scheduler.plugins.nodeaffinity import NodeAffinityFilter, NodeAffinityScorer
+from scheduler.plugins.nodeports import NodePorts
+from scheduler.plugins.noderesources import AllocationScorer, NodeResourcesFit
+from scheduler.plugins.nodeunschedulable import NodeUnschedulable
+from scheduler.plugins.podtopologyspread import PodTopologySpreadFilter, PodTopologySpreadScorer
+from scheduler.plugins.tainttoleration import TaintTolerationFilter, TaintTolerationScorer
+from scheduler.plugins.volumebinding import VolumeBinding
+from scheduler.plugins.volumerestrictions import VolumeRestrictions
+from scheduler.plugins.volumezone import VolumeZone
+from scheduler.schedulers.kube import arguments
+from scheduler.schedulers.kube.arguments import IgnoredResources, UnmodelledKey
+from scheduler.schedulers.kube.resource_arguments import BALANCED_RESOURCES, RESOURCE_WEIGHTS, SHAPE, STRATEGY
+from scheduler.schedulers.kube.validation import CURVE_POINTS
+
+RECORDED, SOURCE, UNMODELLED = SupportLevel.RECORDED, SupportLevel.SOURCE, SupportLevel.UNMODELLED
+PREPARES = {"preFilter": "filter", "preScore": "score"}
+
+_BOTH = tuple(PREPARES)
+
+
+@dataclass(frozen=True)
+class KubePlugin(PluginEntry):
+    """Its filter and scorer are keyed by the plugin's name. The scorer's `weight` is the default weight."""
+
+    default: Span | None = ALWAYS
+    """The releases in which it is enabled by default."""
+    needs: tuple[str, ...] = ()
+    """Which of `preFilter` and `preScore` it requires. Without them, its filter or score fails with an error."""
+
+    @cached_property
+    def points(self) -> tuple[str, ...]:
+        return (*self.hooks, *self.needs, *["filter"] * bool(self.filters), *["score"] * bool(self.scorers))
+
+    @property
+    def weight(self) -> int:
+        return next((entry.fields["weight"] for entry in self.scorers.values()), 1)
+
+    @property
+    def takes_arguments(self) -> bool:
+        return bool(super().documented())
+
+    def documented(self) -> list[DocRow]:
+        return [DocRow("weight", self.weight, self.support)] * bool(self.scorers) + super().documented()
+
+
+def _by_version(fact: Callable[[Version], Any]) -> Callable[[Release], Any]:
+    return lambda release: fact(release.version)
+
+
+_UNLABELLED_TOO = _by_version(versions.matches_unlabelled_namespaces)
+# kube-scheduler validates its plugins' arguments, and does not start if one is invalid.
+_validated = partial(Argument, on_invalid="fatal")
+MIN_PERCENTAGE = _validated(
+    "minCandidateNodesPercentage", 10, support=SOURCE, low=0, high=100, label="Percent of nodes to try"
+)
+MIN_NODES = _validated("minCandidateNodesAbsolute", 100, support=SOURCE, low=0, label="Fewest nodes to try")
+_OWN_TERMS_ONLY = _validated(
+    "ignorePreferredTermsOfExistingPods", False, support=SOURCE, label="Score only pods that have preferred terms"
+)
+_ALLOCATION = Entry(AllocationScorer, weight=1, strategy=STRATEGY, resources=RESOURCE_WEIGHTS, shape=SHAPE)
+
+PLUGINS: dict[str, KubePlugin] = {
+    "SchedulingGates": KubePlugin(SOURCE, "Holds back pods that have scheduling gates.", hooks=("preEnqueue",)),
+    "PrioritySort": KubePlugin(RECORDED, "Takes pods of higher priority first.", hooks=("queueSort",)),
+    "NodeUnschedulable": KubePlugin(
+        RECORDED, "Keeps pods off cordoned nodes.", filters={"NodeUnschedulable": Entry(NodeUnschedulable)}
+    ),
+    "NodeName": KubePlugin(SOURCE, "Holds a pod to the node that it names.", hooks=("filter",)),
+    "TaintToleration": KubePlugin(
+        RECORDED,
+        "Keeps pods off nodes whose taints they do not tolerate.",
+        filters={"TaintToleration": Entry(TaintTolerationFilter, names_taint=_by_version(versions.names_taint))},
+        scorers={"TaintToleration": Entry(TaintTolerationScorer, weight=3)},
+        needs=("preScore",),
+    ),
+    "NodeAffinity": KubePlugin(
+        RECORDED,
+        "Follows node selectors and node affinity.",
+        filters={"NodeAffinity": Entry(NodeAffinityFilter, added=arguments.ADDED_REQUIRED)},
+        scorers={"NodeAffinity": Entry(NodeAffinityScorer, weight=2, added=arguments.ADDED_PREFERRED)},
+        hooks=_BOTH,
+    ),
+    "NodePorts": KubePlugin(
+        RECORDED,
+        "Keeps apart pods that want the same host port.",
+        filters={"NodePorts": Entry(NodePorts, sidecars=_by_version(versions.counts_sidecar_ports))},
+        needs=("preFilter",),
+    ),
+    "NodeResourcesFit": KubePlugin(
+        RECORDED,
+        "Keeps pods off nodes without room, and scores how full the others would be.",
+        filters={
+            "NodeResourcesFit": Entry(
+                NodeResourcesFit,
+                ignored=IgnoredResources("ignoredResources", "Extended resources to ignore"),
+                ignored_groups=IgnoredResources("ignoredResourceGroups", "Groups of resources to ignore", groups=True),
+                oversize_unresolvable=lambda release: release.version >= (1, 34),
+            )
+        },
+        scorers={"NodeResourcesFit": _ALLOCATION},
+        hooks=("preScore",),
+        needs=("preFilter",),
+    ),
+    "VolumeRestrictions": KubePlugin(
+        SOURCE,
+        "Lets one pod at a time use a ReadWriteOncePod claim.",
+        filters={"VolumeRestrictions": Entry(VolumeRestrictions)},
+        needs=("preFilter",),
+    ),
+    **dict.fromkeys(
+        ("EBSLimits", "GCEPDLimits", "AzureDiskLimits"),
+        KubePlugin(UNMODELLED, span=Span(before=(1, 31)), hooks=("preFilter", "filter")),
+    ),
+    "CinderLimits": KubePlugin(UNMODELLED, span=Span(before=(1, 31)), hooks=("preFilter", "filter"), default=None),
+    "NodeVolumeLimits": KubePlugin(UNMODELLED, hooks=("preFilter", "filter")),
+    "VolumeBinding": KubePlugin(
+        RECORDED,
+        "Keeps pods to the nodes that can reach their volumes.",
+        filters={"VolumeBinding": Entry(VolumeBinding, reason=_by_version(versions.volume_affinity_reason))},
+        arguments=(UnmodelledKey("bindTimeoutSeconds", int), UnmodelledKey("shape", CURVE_POINTS)),
+        hooks=("preScore", "score", "reserve", "preBind"),
+        needs=("preFilter",),
+    ),
+    "VolumeZone": KubePlugin(
+        SOURCE, "Keeps pods to their volumes' zones.", filters={"VolumeZone": Entry(VolumeZone)}, hooks=("preFilter",)
+    ),
+    "PodTopologySpread": KubePlugin(
+        RECORDED,
+        "Spreads pods over hosts, zones and other domains.",
+        filters={"PodTopologySpread": Entry(PodTopologySpreadFilter, defaults=arguments.LISTED_CONSTRAINTS)},
+        scorers={"PodTopologySpread": Entry(PodTopologySpreadScorer, weight=2, defaults=arguments.DEFAULT_CONSTRAINTS)},
+        needs=_BOTH,
+    ),
+    "InterPodAffinity": KubePlugin(
+        RECORDED,
+        "Follows pod affinity and anti-affinity.",
+        filters={"InterPodAffinity": Entry(InterPodAffinityFilter, unlabelled_too=_UNLABELLED_TOO)},
+        scorers={
+            "InterPodAffinity": Entry(
+                InterPodAffinityScorer,
+                weight=2,
+                hard_weight=_validated("hardPodAffinityWeight", 1, low=0, high=100),
+                ignores_existing_terms=_OWN_TERMS_ONLY,
+                unlabelled_too=_UNLABELLED_TOO,
+            )
+        },
+        needs=_BOTH,
+    ),
+    "DynamicResources": KubePlugin(
+        UNMODELLED,
+        arguments=(
+            UnmodelledKey("filterTimeout", str, Span((1, 34))),
+            UnmodelledKey("bindingTimeout", str, Span((1, 35))),
+        ),
+        hooks=("preEnqueue", "preFilter", "filter", "postFilter", "score", "reserve", "preBind"),
+        default=Span((1, 34)),
+    ),
+    "DefaultPreemption": KubePlugin(
+        RECORDED,
+        "Evicts pods of lower priority for one that fits nowhere.",
+        arguments=(MIN_PERCENTAGE, MIN_NODES),
+        hooks=("preEnqueue", "postFilter"),
+    ),
+    "NodeResourcesBalancedAllocation": KubePlugin(
+        RECORDED,
+        "Prefers the nodes whose resources a pod would leave most equally full.",
+        scorers={
+            "NodeResourcesBalancedAllocation": Entry(
+                BalancedAllocation,
+                weight=1,
+                resources=BALANCED_RESOURCES,
+                skips_unrequested=_by_version(versions.balance_skips_unrequested),
+            )
+        },
+        hooks=("preScore",),
+    ),
+    "ImageLocality": KubePlugin(
+        RECORDED,
+        "Prefers the nodes that have a pod's images.",
+        scorers={"ImageLocality": Entry(ImageLocality, weight=1)},
+    ),
+    "DefaultBinder": KubePlugin(RECORDED, "Binds a pod to the node chosen.", hooks=("bind",)),
+}
+
+UNMODELLED_FLAGS = ("emulated-version", "feature-gates")
+SETTINGS = {
+    "profiles": PluginEntry(
+        SOURCE, arguments=(Argument("schedulerName", "default-scheduler"), Argument("percentageOfNodesToScore", 0))
+    ),
+    **dict.fromkeys(
+        ("extenders", "out-of-tree plugins", *(f"--{flag}" for flag in UNMODELLED_FLAGS)), PluginEntry(UNMODELLED)
+    ),
+}

@@ -1,0 +1,60 @@
+"""The preempt action: evicts within a queue, first other jobs' tasks and then a job's own. Mirrors `preempt.go`."""
+
+from functools import partial
+
+import numpy as np
+
+from scheduler.framework.ties import TOLERANCE
+from scheduler.schedulers.volcano.actions.victims import evict_for_job, evict_for_task, fits_future_idle
+from scheduler.schedulers.volcano.jobs import Task, TaskStatus
+from scheduler.schedulers.volcano.session import Session
+from scheduler.schedulers.volcano.statement import Statement
+
+
+def preempt(session: Session) -> None:
+    plugins = session.plugins
+    starving = session.valid_jobs(lambda job: job.group.network_topology is None and plugins.job_starving(job))
+    for queue in session.sorted_queues(starving):
+        for job in sorted(starving[queue.name], key=plugins.job_key):
+            evict_for_job(session, job, partial(_make_room, session))
+        for job in starving[queue.name]:
+            for task in session.preemptor_tasks(job):
+                statement = session.statement()
+                if not _make_room(session, statement, task, own_job=True):
+                    break
+                statement.commit()
+
+
+def _make_room(session: Session, statement: Statement, task: Task, *, own_job: bool = False) -> bool | None:
+    """Pipeline the task on the best-scoring node where evictions make it fit. None if it may not try."""
+    plugins, selection = session.plugins, session.selection
+    if session.never_preempts(task) or _waits_on_nomination(session, task):
+        return None
+    rows = selection.preemption_nodes(task)
+    if not len(rows):
+        return False
+    rows = selection.ties.shuffled(task.pod.key, rows)
+    order = np.argsort(-np.round(selection.totals(task, rows) / TOLERANCE), kind="stable")
+
+    def eligible(victim: Task) -> bool:
+        running = victim.status in (TaskStatus.Bound, TaskStatus.Running)
+        in_scope = (victim.job is task.job) == own_job and victim.job.group.queue == task.job.group.queue
+        return running and in_scope and (victim.best_effort or not task.best_effort)
+
+    def is_enough(row: int, evicted: list[Task]) -> bool:
+        return fits_future_idle(session, task, row) and plugins.allocatable(task) is None
+
+    return evict_for_task(session, statement, task, rows[order], "preempt", eligible, is_enough)
+
+
+def _waits_on_nomination(session: Session, task: Task) -> bool:
+    """A task does not preempt again while its nominated node passes the filters, or lower pods are leaving it."""
+    row = session.state.nominated.get(task.pod.key)
+    if row is None or not session.behaviour.nominated_first:
+        return False
+    priority = task.pod.template.priority
+    pods = session.state.pods_on_node[row].values()
+    return session.selection.passes(task, row) or (
+        row in session.selection.preemption_nodes(task)
+        and any(pod.template.terminating and pod.template.priority < priority for pod in pods)
+    )

@@ -1,0 +1,94 @@
+"""What preempt and reclaim share: choosing victims on a node, and evicting them until a task fits."""
+
+from collections.abc import Callable, Iterable
+from typing import Literal
+
+import numpy as np
+
+from scheduler.model.columns import Rows
+from scheduler.model.pods import Template
+from scheduler.plugins.predicates import volcano_demand
+from scheduler.schedulers.volcano.jobs import Job, Task
+from scheduler.schedulers.volcano.session import Session
+from scheduler.schedulers.volcano.session_plugins import VictimHook
+from scheduler.schedulers.volcano.statement import NodeChoice, Statement
+
+
+def evict_for_job(session: Session, job: Job, make_room: Callable[[Statement, Task], bool | None]) -> None:
+    """Make room for a job's tasks while it starves, and undo it all unless the job ends up pipelined.
+
+    `make_room` returns whether it found room, or None if the task may not try.
+    """
+    statement = session.statement()
+    # Once a task has failed, an identical one would only repeat the search, until something changes.
+    failed: set[tuple[Template, int]] = set()
+    for task in session.preemptor_tasks(job):
+        if not session.plugins.job_starving(job):
+            break
+        if (kind := (task.pod.template, task.priority)) in failed:
+            continue
+        if found_room := make_room(statement, task):
+            failed.clear()
+        elif found_room is not None:
+            failed.add(kind)
+    if session.plugins.job_pipelined(job):
+        statement.commit()
+    else:
+        statement.discard()
+
+
+def evict_for_task(
+    session: Session,
+    statement: Statement,
+    task: Task,
+    rows: Rows,
+    action: Literal["preempt", "reclaim"],
+    eligible: Callable[[Task], bool],
+    is_enough: Callable[[int, list[Task]], bool],
+) -> bool:
+    """Pipeline the task on the first of `rows` where evictions make room. Return whether there was such a node.
+
+    Victims are evicted one by one until `is_enough`, which is given the node's row and the victims so far.
+    """
+    plugins, nodes, is_preempt = session.plugins, session.state.nodes, action == "preempt"
+    hook: VictimHook = "preemptable" if is_preempt else "reclaimable"
+    # No choice of victims helps on a node that would be too small even if it were empty.
+    large = np.all([nodes.allocatable[name] >= amount for name, amount in task.pod.template.demand.items()], axis=0)
+    for row in rows[large[rows]].tolist():
+        candidates = _candidates_on(session, row, eligible)
+        victims, rule = plugins.victims(hook, task, candidates) if candidates else ([], "")
+        # Preempt also takes a node that has room without any eviction.
+        if not (candidates or is_preempt) or not fits_future_idle(session, task, row, victims):
+            continue
+        mark, victims = len(statement), plugins.sorted_victims(task, victims)
+        for count in range(len(victims) + 1):
+            if count:
+                statement.evict(victims[count - 1], action=action, by=task.pod.key, rule=rule)
+            if is_enough(row, victims[:count]):
+                passed_over = (("passed over: room was made on one node", np.arange(len(nodes)) != row),)
+                statement.place(task, NodeChoice(row, idle=False, passed_over=passed_over), evicted=count > 0)
+                return True
+        # Only preempt undoes the evictions on a node where they were not enough.
+        if is_preempt:
+            statement.discard(keep=mark)
+    return False
+
+
+def fits_future_idle(session: Session, task: Task, row: int, leaving: Iterable[Task] = ()) -> bool:
+    """Whether the task fits the node's future idle resources, once the `leaving` tasks have left too."""
+    state = session.state
+    freed = [victim.pod.template.demand for victim in leaving]
+    return all(
+        state.future_used[name][row] - sum(demand.get(name, 0) for demand in freed) + amount
+        <= state.nodes.allocatable[name][row]
+        for name, amount in volcano_demand(task.pod.template).items()
+    )
+
+
+def _candidates_on(session: Session, row: int, eligible: Callable[[Task], bool]) -> list[Task]:
+    """The node's tasks that may be victims, in a random order, since Volcano reads them from a map."""
+    state, queues = session.state, session.queues
+    tasks = filter(None, map(session.tasks.get, state.pods_on_node[row]))
+    seen = (task for task in tasks if task.job.group.key in state.groups and task.job.group.queue in queues)
+    found = [task for task in seen if eligible(task) and task.preemptable]
+    return sorted(found, key=lambda task: session.selection.ties.draw(task.pod.key))

@@ -1,0 +1,72 @@
+"""Where a Volcano run depends on something that is not modelled, or breaks a rule as the real scheduler does."""
+
+from collections.abc import Iterator
+
+from scheduler.controllers.descheduler.discovery import is_add_on_enabled
+from scheduler.model.cluster import Unmodelled
+from scheduler.model.pods import Pod, Template
+from scheduler.model.result import Finding
+from scheduler.model.state import DESCHEDULING, State
+from scheduler.model.tally import Tally
+from scheduler.plugins.interpodaffinity import InterPodAffinityFilter, existing_anti_affinity
+from scheduler.schedulers.volcano.gaps import RunFacts, decisive_gaps
+from scheduler.schedulers.volcano.plugins.ascend.plugin import NpuPlugin, npu_caveats
+from scheduler.schedulers.volcano.plugins.network_topology_aware import NetworkTopologyPlugin
+from scheduler.schedulers.volcano.session import Session
+
+
+def unmodelled(session: Session, placed: list[Pod]) -> Iterator[Unmodelled]:
+    state, config = session.state, session.config
+    rules = [rule for plugin in config.plugins for rule in (*plugin.filters.values(), *plugin.scorers.values())]
+    yield from dict.fromkeys(entry for rule in rules if hasattr(rule, "unmodelled") for entry in rule.unmodelled(state))
+    run = RunFacts(session)
+    yield from decisive_gaps(run)
+    yield from session.selection.sampler.unmodelled()
+    if npu := session.plugins.find(NpuPlugin):
+        yield from npu_caveats(npu, {pod.key for pod in placed})
+    names = {plugin.name for plugin in config.plugins}
+    if placed and "nodeorder" in names and "predicates" not in names:
+        feature = "Without predicates, the real nodeorder misses the placements of its own cycle. Ours sees them."
+        yield Unmodelled(feature, tuple(pod.key for pod in placed), decisive=len(placed) > 1)
+    if not session.behaviour.ignores_namespaces and len({pod.template.namespace for pod in run.pods}) > 1:
+        feature = "Volcano 1.7 takes turns among namespaces before queues. This run goes by queues alone."
+        yield Unmodelled(feature, decisive=run.contended)
+    shuffles = "shuffle" in config.actions and not names.isdisjoint(("rescheduling", "pdb"))
+    if (shuffles or is_add_on_enabled(config.descheduling)) and DESCHEDULING not in state.memory:
+        yield Unmodelled("This config deschedules, which takes time. To see it act, give the scenario an `until`.")
+    preemptors = tuple(dict.fromkeys(eviction.by for eviction in state.evictions if eviction.by))
+    if preemptors and config.version < (1, 15, 0) and "preempt" in config.actions:
+        feature = "Before 1.15, preempt may also evict on nodes where the pod then does not fit. This run evicts less."
+        yield Unmodelled(feature, preemptors)
+    if session.plugins.find(NetworkTopologyPlugin) and config.version < (1, 15, 1):
+        feature = "network-topology-aware runs as in 1.15.1. Earlier versions choose HyperNodes differently."
+        confined = run.in_groups(lambda group: group.network_topology is not None)
+        yield Unmodelled(feature, tuple(confined), decisive=bool(confined))
+    known = {"", *state.cluster.priority_classes}
+    jobs = [job for job in session.jobs if job.group.priority_class not in known]
+    if jobs and "PriorityClass" not in state.cluster.kinds:
+        feature = "The snapshot has no PriorityClasses. A job has the priority of its class's pods, else 0."
+        yield Unmodelled(feature, tuple(key for job in jobs for key in job.tasks))
+
+
+def missed_anti_affinity(session: Session, placed: list[Pod]) -> Iterator[Finding]:
+    filters = (rule for plugin in session.config.plugins for rule in plugin.filters.values())
+    if not any(isinstance(rule, InterPodAffinityFilter) for rule in filters):
+        return
+    by_template: dict[Template, list[Pod]] = {}
+    for pod in placed:
+        by_template.setdefault(pod.template, []).append(pod)
+    keys = [key for template, pods in by_template.items() for key in _violating_pods(template, pods, session.state)]
+    if keys:
+        message = (
+            f"{len(keys)} pod(s) land beside a pod whose required anti-affinity should keep them away. The real "
+            "Volcano does the same: it looks for such pods only on nodes that held one when the cycle began."
+        )
+        yield Finding(code="anti-affinity-missed", severity="warning", message=message, objects=sorted(set(keys)))
+
+
+def _violating_pods(template: Template, pods: list[Pod], state: State) -> Iterator[str]:
+    for key, holders in existing_anti_affinity(template, state).items():
+        tally = Tally(state, holders, state.nodes.domains(key))
+        itself = template in holders
+        yield from (pod.key for pod in pods if tally.counts()[tally.codes[state.where[pod.key]]] > itself)

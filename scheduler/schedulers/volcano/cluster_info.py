@@ -1,0 +1,88 @@
+"""A cluster as Volcano sees it: CSI volumes count as resources, and the `root` and `default` queues always exist."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from scheduler.framework.accounting import as_counted
+from scheduler.model.cluster import Cluster, PodGroup, Queue, Unmodelled
+from scheduler.model.nodes import Node
+from scheduler.model.pods import GROUP_ANNOTATION, Template
+from scheduler.model.quantities import ATTACHMENTS
+from scheduler.plugins.volumebinding import bound_volumes
+from scheduler.schedulers.volcano.behaviour import Behaviour
+from scheduler.schedulers.volcano.resolved import VolcanoConfig
+
+_UNCOUNTED_DRIVERS = ("", "rancher.io/local-path", "hostpath.csi.k8s.io")
+_UNLIMITED_ATTACHMENTS = 2**31 - 1
+
+
+def template_for_volcano(pod: Template, cluster: Cluster, behaviour: Behaviour) -> Template:
+    pod = as_counted(
+        pod, pod_level=behaviour.pod_level_requests, resizing=behaviour.resizing, sidecars=behaviour.sidecars
+    )
+    volumes = bound_volumes(pod, cluster)
+    drivers = Counter(volume.driver for volume in volumes if volume.driver not in _UNCOUNTED_DRIVERS)
+    if not drivers:
+        return pod
+    attachments = {ATTACHMENTS + driver: count * 1000 for driver, count in drivers.items()}
+    return dataclasses.replace(pod, overhead={**pod.overhead, **attachments})
+
+
+def cluster_for_volcano(cluster: Cluster, config: VolcanoConfig) -> Cluster:
+    assumptions = list(cluster.assumptions)
+    groups = list(cluster.groups)
+    if "PodGroup" not in cluster.kinds:
+        assumed, pods = _assumed_groups(cluster, config)
+        groups += assumed
+        if assumed:
+            feature = "The snapshot has no PodGroups. Each is assumed to be in the queue `default`, with minMember 1."
+            assumptions.append(Unmodelled(feature, pods))
+
+    queues = {queue.name: queue for queue in cluster.queues}
+    for queue in config.queues:
+        live = queues.get(queue.name)
+        queues[queue.name] = replace(queue, created=live.created, open=live.open) if live else queue
+    queues.setdefault("root", Queue(name="root", created=cluster.now, reclaimable=False))
+    queues.setdefault("default", Queue(name="default", created=cluster.now))
+    if "Queue" not in cluster.kinds and (missing := sorted({group.queue for group in groups} - queues.keys())):
+        queues |= {name: Queue(name=name) for name in missing}
+        feature = f"The snapshot has no Queues. These are assumed to have weight 1 and no limit: {', '.join(missing)}."
+        assumptions.append(Unmodelled(feature))
+
+    drivers = {volume.driver for volume in cluster.volumes.values()}.difference(_UNCOUNTED_DRIVERS)
+    assumed_drivers = dict.fromkeys(() if "CSINode" in cluster.kinds else sorted(drivers))
+    nodes = [_with_attachments(node, assumed_drivers) for node in cluster.nodes]
+    return replace(cluster, nodes=nodes, groups=groups, queues=list(queues.values()), assumptions=assumptions)
+
+
+def queue_ancestors(queues: Mapping[str, Queue], name: str) -> list[str]:
+    """The queue's ancestors, from its parent up. A loop or a parent that does not exist ends the list."""
+    found = [name]
+    while name in queues and name != "root" and (name := queues[name].parent or "root") not in found:
+        found.append(name)
+    return found[1:]
+
+
+def _assumed_groups(cluster: Cluster, config: VolcanoConfig) -> tuple[list[PodGroup], tuple[str, ...]]:
+    known = {group.key for group in cluster.groups}
+    groups: dict[str, PodGroup] = {}
+    pods = []
+    for pod in cluster.pods:
+        name = pod.annotations.get(GROUP_ANNOTATION)
+        key = f"{pod.template.namespace}/{name}"
+        if name and key not in known and pod.template.scheduler in config.scheduler_names:
+            groups.setdefault(key, PodGroup(key=key, created=pod.created, min_member=1))
+            if not pod.node:
+                pods.append(pod.key)
+    return list(groups.values()), tuple(pods)
+
+
+def _with_attachments(node: Node, assumed: dict[str, None]) -> Node:
+    limits = assumed if node.attachments is None else node.attachments
+    if not limits:
+        return node
+    counts = {ATTACHMENTS + name: _UNLIMITED_ATTACHMENTS if most is None else most for name, most in limits.items()}
+    return replace(node, allocatable={**node.allocatable, **counts})

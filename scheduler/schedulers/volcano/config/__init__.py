@@ -1,0 +1,1 @@
+"""Reading, linting and editing Volcano's config."""

@@ -1,0 +1,128 @@
+"""The tree of HyperNodes that describes the network. Mirrors `api/hyper_node_info.go`."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+import numpy as np
+
+from scheduler.errors import InputError
+from scheduler.model.cluster import Manifest
+from scheduler.model.columns import Domains, Mask, Nodes
+from scheduler.model.selectors import Requirement, Selector
+
+TOP = "<cluster-top-hypernode>"
+
+
+class _Expression(msgspec.Struct):
+    key: str
+    operator: str
+    values: tuple[str, ...] | None = None
+
+
+class _LabelMatch(msgspec.Struct, rename="camel"):
+    match_labels: dict[str, str] | None = None
+    match_expressions: list[_Expression] | None = None
+
+
+class _Selector(msgspec.Struct, rename="camel"):
+    exact_match: dict[str, str] | None = None
+    regex_match: dict[str, str] | None = None
+    label_match: _LabelMatch | None = None
+
+
+class _Member(msgspec.Struct):
+    type: str
+    selector: _Selector = msgspec.field(default_factory=_Selector)
+
+
+class _Spec(msgspec.Struct, rename="camel"):
+    tier: int = 0
+    tier_name: str = ""
+    members: list[_Member] | None = None
+
+
+@dataclass(eq=False)
+class HyperNode:
+    name: str
+    tier: int
+    nodes: Mask
+    ancestors: list["HyperNode"] = field(default_factory=list)
+    """The HyperNode itself, then its ancestors up to the top."""
+
+
+class HyperNodes:
+    def __init__(self, manifests: Sequence[Manifest], nodes: Nodes) -> None:
+        specs = {manifest["metadata"]["name"]: _spec(manifest) for manifest in manifests}
+        self.tier_names = {spec.tier_name: spec.tier for spec in specs.values() if spec.tier_name}
+        self.top = HyperNode(TOP, max((spec.tier for spec in specs.values()), default=0) + 1, nodes.everywhere)
+        self.by_name = {name: HyperNode(name, spec.tier, _members(name, spec, nodes)) for name, spec in specs.items()}
+        self.error = self._link(specs)
+        """Why Volcano would place no job that asks for a topology, or empty."""
+        self.by_name[TOP] = self.top
+        self.top.ancestors = [self.top]
+        self.tiers: dict[int, Domains] = {}
+        """Each node's HyperNode in each tier, lowest first."""
+        for tier in sorted({hypernode.tier for hypernode in self.by_name.values()}):
+            names = np.full(len(nodes), None, object)
+            for hypernode in reversed(self.by_name.values()):
+                if hypernode.tier == tier:
+                    names[hypernode.nodes] = hypernode.name
+            self.tiers[tier] = Domains.of(names)
+        self.lowest = min(self.tiers)
+
+    def leaf(self, row: int) -> HyperNode | None:
+        leaves = self.tiers[self.lowest]
+        return self.by_name[leaves.values[leaves.codes[row]]] if leaves.present[row] else None
+
+    def common_ancestor(self, first: HyperNode | None, second: HyperNode | None) -> HyperNode | None:
+        if first is None or second is None:
+            return first or second
+        return next((ancestor for ancestor in first.ancestors if ancestor in second.ancestors), self.top)
+
+    def _link(self, specs: dict[str, _Spec]) -> str:
+        error = ""
+        parents: dict[str, str] = {}
+        for name, spec in specs.items():
+            for member in spec.members or ():
+                child = (member.selector.exact_match or {}).get("name", "")
+                if member.type == "HyperNode" and parents.setdefault(child, name) != name:
+                    error = f"The HyperNode {child} has two parents."
+        direct = {name: hypernode.nodes for name, hypernode in self.by_name.items()}
+        for name, hypernode in self.by_name.items():
+            hypernode.ancestors = [hypernode]
+            while parent := self.by_name.get(parents.get(hypernode.ancestors[-1].name, "")):
+                if parent in hypernode.ancestors:
+                    error = f"The HyperNode {parent.name} contains itself."
+                    break
+                hypernode.ancestors.append(parent)
+                parent.nodes = parent.nodes | direct[name]
+            hypernode.ancestors.append(self.top)
+        return error
+
+
+def _spec(manifest: Manifest) -> _Spec:
+    try:
+        return msgspec.convert(manifest.get("spec") or {}, _Spec)
+    except msgspec.ValidationError as error:
+        raise InputError(str(error), place=f"HyperNode {manifest['metadata']['name']}") from None
+
+
+def _members(name: str, spec: _Spec, nodes: Nodes) -> Mask:
+    mask = ~nodes.everywhere
+    for selector in (member.selector for member in spec.members or () if member.type == "Node"):
+        if selector.exact_match and (row := nodes.row.get(selector.exact_match.get("name", ""))) is not None:
+            mask[row] = True
+        if selector.regex_match:
+            try:
+                pattern = re.compile(selector.regex_match.get("pattern", ""))
+            except re.error as error:
+                raise InputError(f"its pattern cannot be read: {error}", place=f"HyperNode {name}") from None
+            mask |= np.array([bool(pattern.search(node)) for node in nodes.names], bool)
+        if labels := selector.label_match:
+            expressions = (
+                Requirement(rule.key, rule.operator, rule.values or ()) for rule in labels.match_expressions or ()
+            )
+            mask |= nodes.selected(Selector.of(labels.match_labels or {}) & Selector(tuple(expressions)))
+    return mask

@@ -1,0 +1,200 @@
+"""Volcano's job, which is a PodGroup with its pods, and its task, which is one such pod. Mirrors `api/job_info.go`."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import partial
+
+from msgspec import Struct
+
+from scheduler.model.annotations import TASK_SPEC
+from scheduler.model.cluster import PodGroup
+from scheduler.model.nodes import Resources
+from scheduler.model.pods import Pod
+from scheduler.schedulers.volcano.amounts import Amount, add, amount_of, excess, summed
+
+_INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
+_TRUE = ("1", "t", "T", "true", "TRUE", "True")
+
+
+class TaskStatus(IntEnum):
+    """Spelled as in Volcano's messages. The order matters, since code tests ranges of statuses."""
+
+    Pending = 0
+    Pipelined = 1
+    Allocated = 2
+    Binding = 3
+    Bound = 4
+    Running = 5
+    Succeeded = 6
+    Failed = 7
+    Releasing = 8
+    Unknown = 9
+
+
+_NO_PODS = [0] * len(TaskStatus)
+_ALLOCATED = range(TaskStatus.Pipelined, TaskStatus.Succeeded)
+_READY = range(TaskStatus.Allocated, TaskStatus.Failed)
+
+
+@dataclass(frozen=True)
+class WaitReason:
+    """Why a job or task waits: Volcano's message, our arithmetic, and the queue whose limit stops it, if any."""
+
+    message: str
+    arithmetic: str = ""
+    queue: str = ""
+
+
+class Task:
+    __slots__ = ("amount", "best_effort", "index", "job", "pod", "priority", "role", "status")
+
+    def __init__(self, pod: Pod, job: "Job", amount: Amount, status: TaskStatus) -> None:
+        template, annotations = pod.template, pod.annotations
+        self.pod, self.job, self.amount, self.status = pod, job, amount, status
+        self.role = annotations.get(TASK_SPEC) or template.labels.get(TASK_SPEC, "")
+        priority = annotations.get("volcano.sh/task-priority")
+        self.priority = int(priority) if priority and _INTEGER.fullmatch(priority) else template.priority
+        self.best_effort = not template.requests
+        parts = pod.name.rsplit("-", 2)
+        self.index = int(parts[2]) if len(parts) == 3 and _INTEGER.fullmatch(parts[2]) else None
+
+    @property
+    def preemptable(self) -> bool:
+        key = "volcano.sh/preemptable"
+        return self.pod.annotations.get(key, self.pod.template.labels.get(key, "true")) in _TRUE
+
+
+class Attempt(Struct, frozen=True):
+    """The node that a task was allocated or pipelined to in this cycle, without being bound."""
+
+    status: TaskStatus
+    row: int
+    evicted: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Job:
+    group: PodGroup
+    priority: int
+    sort_name: str = ""
+    """Orders jobs that were created in the same second: the job's key, with any UID in it passed through `Ties.uid`."""
+    tasks: dict[str, Task] = field(default_factory=dict)
+    pending: dict[str, Task] = field(default_factory=dict)
+    counts: list[int] = field(default_factory=_NO_PODS.copy)
+    allocated: Amount = field(default_factory=dict)
+    """The requests of its placed and pipelined tasks."""
+    ready: int = 0
+    """How many tasks are placed or have succeeded."""
+    pending_best_effort: int = 0
+    """How many pending tasks are best-effort. A gang counts these as ready."""
+    ready_roles: dict[str, int] = field(default_factory=partial(defaultdict, int))
+    """By role, the ready tasks and the pending best-effort ones."""
+    pipelined_roles: dict[str, int] = field(default_factory=partial(defaultdict, int))
+    hypernode: str = ""
+    """The name of the HyperNode that the job was allocated to."""
+    redraws: int = 0
+    """How often its allocation was discarded after a tie that could have fallen otherwise."""
+
+    # These four are reset when a session opens.
+    errors: dict[str, WaitReason] = field(default_factory=dict)
+    failed_roles: set[str] = field(default_factory=set)
+    attempts: dict[str, Attempt] = field(default_factory=dict)
+    wait_reason: WaitReason | None = None
+
+    _minimum: tuple[Resources | None, Amount] = (None, {})
+
+    def add_task(self, task: Task) -> None:
+        self.tasks[task.pod.key] = task
+        self._count(task, 1)
+
+    def delete_task(self, task: Task) -> None:
+        del self.tasks[task.pod.key]
+        self._count(task, -1)
+
+    def update_status(self, task: Task, status: TaskStatus) -> None:
+        self._count(task, -1)
+        task.status = status
+        self._count(task, 1)
+
+    def relabel(self, task: Task, status: TaskStatus) -> None:
+        """A faster `update_status`, valid only between the statuses of a placed task."""
+        self.counts[task.status] -= 1
+        self.counts[status] += 1
+        task.status = status
+
+    def reset_errors(self) -> None:
+        self.errors, self.failed_roles = {}, set()
+
+    def fail(self, task: Task, reason: WaitReason) -> None:
+        self.errors[task.pod.key] = reason
+        self.failed_roles.add(task.role)
+
+    @property
+    def pipelined(self) -> int:
+        return self.counts[TaskStatus.Pipelined]
+
+    @property
+    def placed(self) -> int:
+        return self.ready - self.counts[TaskStatus.Succeeded]
+
+    @property
+    def finished(self) -> int:
+        return self.counts[TaskStatus.Succeeded] + self.counts[TaskStatus.Failed]
+
+    @property
+    def is_pipelined(self) -> bool:
+        return self.ready + self.pending_best_effort + self.pipelined >= self.group.min_member
+
+    @property
+    def is_ready(self) -> bool:
+        return self.ready + self.pending_best_effort >= self.group.min_member
+
+    @property
+    def role_minimums(self) -> dict[str, int]:
+        """`minTaskMember`, which applies only if `minMember` is at least its sum."""
+        minimums = self.group.min_task_member
+        return dict(minimums) if minimums and self.group.min_member >= sum(minimums.values()) else {}
+
+    @property
+    def minimum(self) -> Amount:
+        if self._minimum[0] is not self.group.min_resources:
+            self._minimum = self.group.min_resources, amount_of(self.group.min_resources or {})
+        return self._minimum[1]
+
+    def less_gated(self, amount: Amount) -> Amount:
+        """`amount` less the requests of tasks behind a scheduling gate, which reserve no quota."""
+        gated = [task.amount for task in self.pending.values() if task.pod.template.gates]
+        return excess(amount, summed(gated)) if gated else amount
+
+    def inqueue(self, *, less_allocated: bool) -> Amount:
+        """The resources that admission has reserved for the job in its queue."""
+        group = self.group
+        if group.min_resources is None:
+            return {}
+        if group.phase == "Inqueue":
+            return self.less_gated(excess(self.minimum, self.allocated) if less_allocated else self.minimum)
+        if group.phase == "Running" and self.placed >= group.min_member:
+            return self.less_gated(excess(self.minimum, self.allocated))
+        return {}
+
+    def _count(self, task: Task, sign: int) -> None:
+        status = task.status
+        self.counts[status] += sign
+        if not status:
+            if sign > 0:
+                self.pending[task.pod.key] = task
+            else:
+                del self.pending[task.pod.key]
+            if task.best_effort:
+                self.pending_best_effort += sign
+                self.ready_roles[task.role] += sign
+            return
+        if status in _ALLOCATED:
+            add(self.allocated, task.amount, sign)
+        if status in _READY:
+            self.ready += sign
+            self.ready_roles[task.role] += sign
+        elif status is TaskStatus.Pipelined:
+            self.pipelined_roles[task.role] += sign

@@ -1,0 +1,208 @@
+"""Choosing a node for one task. Mirrors `PredicateNodes` and `PrioritizeNodes` in `util/`."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from scheduler.framework.evaluation import Checks, Fit, Ranker
+from scheduler.framework.filter_failures import FilterFailure, count_reasons, filter_failures, format_reasons, shortfall
+from scheduler.framework.sampling import Sampler, nodes_to_find
+from scheduler.framework.scheduler import NodeEvaluation, Options
+from scheduler.framework.template_cache import TemplateCache
+from scheduler.framework.ties import Ties
+from scheduler.model.columns import ALL, Mask, Rows, Vector
+from scheduler.model.state import State
+from scheduler.plugins.noderesources import has_room
+from scheduler.plugins.predicates import FutureIdleFit, volcano_demand
+from scheduler.schedulers.volcano.behaviour import Behaviour
+from scheduler.schedulers.volcano.jobs import Task, WaitReason
+from scheduler.schedulers.volcano.resolved import VolcanoConfig
+from scheduler.schedulers.volcano.session_plugins import BoundHook
+from scheduler.schedulers.volcano.statement import NodeChoice
+
+_RESOURCE_FIT = "resource fit"
+
+
+@dataclass
+class ErrorCache:
+    """While one job is allocated, the nodes that failed a task. They fail its role's other tasks without a test."""
+
+    nodes: Mask
+    failures: list[FilterFailure] = field(default_factory=list)
+
+
+class NodeSelection:
+    """Filters, samples and scores nodes. It outlives sessions, each of which sets `present` and the two hook lists."""
+
+    def __init__(self, state: State, config: VolcanoConfig, behaviour: Behaviour, options: Options) -> None:
+        self._state, self._config, self._behaviour, self._tick = state, config, behaviour, options.tick
+        plugins = config.plugins
+        self._filters = {plugin.name: plugin.filters for plugin in plugins}
+        filters = {_RESOURCE_FIT: {_RESOURCE_FIT: FutureIdleFit(behaviour.names_resource)}, **self._filters}
+        scorers = {}
+        for plugin in plugins:
+            for name, scorer in plugin.scorers.items():
+                # A plugin that is listed twice scores twice.
+                scorers[f"{name} (again)" if name in scorers else name] = scorer
+        self.ranker = Ranker(state, filters, scorers)
+        self._without_resources = TemplateCache(state, lambda pod: Fit(pod, state, self._filters))
+        self.ties = Ties(state.nodes.names, options.seed, options.prefer)
+        self.sampler = Sampler()
+        self.present: Mask | None = None
+        """The nodes that this version of Volcano sees, or None for all."""
+        self.predicates: list[BoundHook] = []
+        self.scorers: list[BoundHook] = []
+        self.active_plugins: set[str] = set()
+        self._failures: dict[object, tuple[tuple[int, int], WaitReason]] = {}
+        """By template and job: the state's version when such a task last found no node, and the reason."""
+
+    @property
+    def idle_scorers(self) -> set[str]:
+        """The scorers that have so far given all candidates the same score."""
+        return self.ranker.idle | ({name for name, _ in self.scorers} - self.active_plugins)
+
+    def find(self, task: Task, within: Mask | None = None, cache: ErrorCache | None = None) -> NodeChoice | WaitReason:
+        """The best node in `within` for allocate or backfill, or why there is none."""
+        self._tick()
+        state, scope = self._state, self._scope(within)
+        fit = self._fit(task)
+        mask = self._feasible(task, fit, scope)
+        passed_over: tuple[tuple[str, Mask], ...] = ()
+        if cache is not None and (skipped := mask & cache.nodes).any():
+            passed_over = (("passed over: it refused an earlier pod of the same role in this turn", skipped),)
+            mask = mask & ~skipped
+        nominated = state.nominated.get(task.pod.key, -1) if self._behaviour.nominated_first else -1
+        if nominated >= 0 and mask[nominated] and not task.best_effort:
+            others = np.arange(len(mask)) != nominated
+            state.attempts += 1
+            idle = bool(self._idle(task, np.array([nominated])).any())
+            passed_over = (("passed over: the pod's nominated node had room", others),)
+            return NodeChoice(nominated, idle, passed_over=passed_over)
+        start = self.sampler.start
+        rows = self.sample(mask, scope)
+        if not len(rows):
+            for reason, nodes in passed_over:
+                state.narrow(reason, nodes)
+            state.fail(task.pod)
+            return self._wait_reason(task, fit, scope, cache)
+        if cache is not None and (failed := self._visited(start, scope) & ~mask & ~cache.nodes).any():
+            cache.failures += filter_failures(self._checks(task, fit), failed)
+            cache.nodes = cache.nodes | failed
+        rows, idle = self._idle_first(task, rows)
+        row, total = int(rows[0]), None
+        if len(rows) > 1 and task.best_effort and not self._behaviour.backfill_scores:
+            row = self.ties.pick(task.pod.key, rows)
+        elif len(rows) > 1:
+            row, total = self.ties.best(task.pod.key, rows, self.totals(task, rows), task.job.redraws)
+        if not self._behaviour.idle_first:
+            idle = task.best_effort or bool(self._idle(task, np.array([row])).any())
+        return NodeChoice(row, idle, start, total, passed_over)
+
+    def preemption_nodes(self, task: Task) -> Rows:
+        """The nodes that preempt and reclaim try: those with no filter failure that eviction cannot resolve."""
+        self._tick()
+        scope = self._scope(None)
+        mask = self._state.nodes.everywhere if scope is None else scope
+        for failure in filter_failures(self._checks(task, self._without_resources(task.pod.template)), mask):
+            if not failure.check.resolvable:
+                mask = mask & ~failure.nodes
+        return self.sample(mask, scope)
+
+    def passes(self, task: Task, row: int) -> bool:
+        """Whether the task passes the plugins' filters on the node. Free resources are not checked."""
+        return bool(self._feasible(task, self._without_resources(task.pod.template), None)[row])
+
+    def sample(self, mask: Mask, scope: Mask | None) -> Rows:
+        count = len(mask) if scope is None else int(np.count_nonzero(scope))
+        rows = self.sampler.take(mask.nonzero()[0], self._nodes_to_find(count), len(mask))
+        self._state.attempts += min(self.sampler.visited, count)
+        return rows
+
+    def totals(self, task: Task, rows: Rows) -> Vector:
+        totals = self.ranker.totals(task.pod.template, rows)
+        for name, score in self.scorers:
+            found = score(task, rows)
+            totals += found
+            if np.ptp(found):
+                self.active_plugins.add(name)
+        return totals
+
+    def evaluate(self, task: Task, start: int | None, within: Mask | None) -> NodeEvaluation:
+        scope, fit = self._scope(within), self._fit(task)
+        seen = self._state.nodes.everywhere if scope is None else scope
+        rows = feasible = self._feasible(task, fit, scope).nonzero()[0]
+        if start is not None:
+            rows = Sampler(start).take(feasible, self._nodes_to_find(int(seen.sum())), len(seen))
+        refused = filter_failures(self._checks(task, fit), seen)
+        if not len(rows):
+            message = self._fit_error(refused, int(seen.sum()))
+            return NodeEvaluation(feasible=feasible, candidates=rows, scores={}, failures=refused, message=message)
+        rows, idle = self._idle_first(task, rows)
+        scores = self.ranker.scores(task.pod.template).by_scorer(rows)
+        scores |= {name: np.zeros(len(rows)) + score(task, rows) for name, score in self.scorers}
+        notes = [] if idle else ["No node has room yet, so these are the nodes that will once their pods have left."]
+        return NodeEvaluation(feasible=feasible, candidates=rows, scores=scores, failures=refused, notes=notes)
+
+    def _nodes_to_find(self, nodes: int) -> int:
+        return nodes_to_find(nodes, self._config.percentage, self._config.min_nodes, self._config.min_percentage)
+
+    def _scope(self, within: Mask | None) -> Mask | None:
+        if within is None or self.present is None:
+            return self.present if within is None else within
+        return within & self.present
+
+    def _fit(self, task: Task) -> Fit:
+        return (self._without_resources if task.best_effort else self.ranker.fit)(task.pod.template)
+
+    def _feasible(self, task: Task, fit: Fit, scope: Mask | None) -> Mask:
+        mask = fit.mask() if scope is None else fit.mask() & scope
+        for _, checks in self.predicates:
+            for check in checks(task):
+                mask = mask & check.admits(ALL)
+        return mask
+
+    def _checks(self, task: Task, fit: Fit) -> Checks:
+        return fit.checks | {name: [list(checks(task))] for name, checks in self.predicates}
+
+    def _idle_first(self, task: Task, rows: Rows) -> tuple[Rows, bool]:
+        """The rows whose idle resources fit the task, and True. If there are none, all rows, and False."""
+        if task.best_effort or not self._behaviour.idle_first or not self._state.has_releasing_pods:
+            return rows, True
+        idle = rows[self._idle(task, rows)]
+        return (idle, True) if len(idle) else (rows, False)
+
+    def _idle(self, task: Task, rows: Rows) -> Mask:
+        demand, state = volcano_demand(task.pod.template), self._state
+        by_resource = [has_room(state, state.used, name, amount)(rows) for name, amount in demand.items()]
+        return np.asarray(np.all(by_resource, axis=0))
+
+    def _visited(self, start: int, scope: Mask | None) -> Mask:
+        count = len(self._state.nodes)
+        visited: Mask = np.roll(np.arange(count) < self.sampler.visited, start)
+        return visited if scope is None else visited & scope
+
+    def _wait_reason(self, task: Task, fit: Fit, scope: Mask | None, cache: ErrorCache | None) -> WaitReason:
+        state, template = self._state, task.pod.template
+        key, version = (template, task.job if self.predicates else None), (state.epoch, len(state.journal))
+        repeatable = scope is None and cache is None
+        if repeatable and (known := self._failures.get(key)) and known[0] == version:
+            return known[1]
+        seen = state.nodes.everywhere if scope is None else scope
+        checks = self._checks(task, fit)
+        refused = filter_failures(checks, seen & ~cache.nodes if cache else seen) + (cache.failures if cache else [])
+        allowed = fit.fixed & seen
+        for name, _ in self.predicates:
+            for check in checks[name][0]:
+                allowed = allowed & check.admits(ALL)
+        reason = WaitReason(self._fit_error(refused, int(seen.sum())), shortfall(template, state, allowed))
+        if repeatable:
+            self._failures[key] = version, reason
+        return reason
+
+    def _fit_error(self, refused: list[FilterFailure], nodes: int) -> str:
+        prefix = f"0/{nodes} nodes are unavailable" if self._behaviour.names_resource else "all nodes are unavailable"
+        if refused and refused[0].check.outright:
+            reason = refused[0].check.reason
+            plugin = "NodeAffinity" if "affinity" in reason else "VolumeBinding"
+            return f"{prefix}: {nodes} plugin {plugin} pre-predicates failed {reason}."
+        return f"{prefix}: {format_reasons(count_reasons(refused))}." if refused else prefix

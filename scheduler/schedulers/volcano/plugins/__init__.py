@@ -1,0 +1,1 @@
+"""Volcano's plugins. Each is a module here and an entry in `registry.PLUGINS`."""

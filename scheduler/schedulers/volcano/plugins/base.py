@@ -1,0 +1,154 @@
+"""The interface of a Volcano plugin. Its hooks are named after those of `framework/session_plugins.go`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from scheduler.config.arguments import SupportLevel
+from scheduler.config.entries import PluginEntry
+from scheduler.framework.interface import Check
+from scheduler.framework.ties import Ties
+from scheduler.model.cluster import Queue
+from scheduler.model.columns import Mask, Rows, Vector
+from scheduler.model.pods import Template
+from scheduler.model.state import State
+from scheduler.schedulers.volcano.amounts import Amount
+from scheduler.schedulers.volcano.behaviour import Behaviour
+from scheduler.schedulers.volcano.jobs import Job, Task, WaitReason
+from scheduler.schedulers.volcano.resolved import PluginOption, VolcanoConfig
+
+RECORDED, SOURCE, UNMODELLED = SupportLevel.RECORDED, SupportLevel.SOURCE, SupportLevel.UNMODELLED
+
+
+@dataclass(frozen=True, kw_only=True)
+class SessionInfo:
+    """What a plugin is given when a session opens."""
+
+    state: State
+    config: VolcanoConfig
+    behaviour: Behaviour
+    now: float
+    jobs: Sequence[Job]
+    """The jobs whose queue exists."""
+    queues: Mapping[str, Queue]
+    present: Mask
+    """The nodes that this version of Volcano sees."""
+    total: Amount
+    """The allocatable resources of those nodes."""
+    ties: Ties
+    feasible_nodes: Callable[[Template], Mask]
+    """The nodes that have room for a pod and pass every `Filter`. `predicate` hooks are not asked."""
+
+
+class SessionPlugin:
+    """One plugin during one session. A hook is called only if the plugin overrides it and its flag is on.
+
+    A hook that returns a `WaitReason` objects. That is truthy, so never test such a result as a boolean.
+    """
+
+    def __init__(self, option: PluginOption, info: SessionInfo) -> None:
+        self.option, self.info = option, info
+
+    def job_key(self, job: Job) -> float:
+        """JobOrderFn as a sort key: the lowest goes first. `task_key` is the same for TaskOrderFn."""
+        return 0
+
+    def task_key(self, task: Task) -> float:
+        return 0
+
+    def queue_order(self, left: Queue, right: Queue) -> float:
+        """Negative if `left` goes first."""
+        return 0
+
+    def victim_queue_key(self, queue: Queue, preemptor_queue: Queue) -> float:
+        """The queue with the lowest key gives up victims first."""
+        return 0
+
+    def job_valid(self, job: Job) -> WaitReason | None:
+        return None
+
+    def job_ready(self, job: Job) -> bool:
+        return True
+
+    def job_pipelined(self, job: Job) -> bool | None:
+        """A vote on whether the job may hold room without being bound. None abstains."""
+        return None
+
+    def job_starving(self, job: Job) -> bool:
+        return False
+
+    def job_enqueueable(self, job: Job) -> WaitReason | bool | None:
+        """A vote on admission: True permits, a `WaitReason` rejects, and None abstains."""
+        return None
+
+    def job_enqueued(self, job: Job) -> None:
+        """Called once the job has been admitted."""
+
+    def overused(self, queue: Queue) -> WaitReason | None:
+        return None
+
+    def allocatable(self, task: Task) -> WaitReason | None:
+        return None
+
+    def preemptive(self, task: Task) -> bool:
+        return True
+
+    def preemptable(self, task: Task, candidates: list[Task]) -> list[Task]:
+        return candidates
+
+    def reclaimable(self, task: Task, candidates: list[Task]) -> list[Task]:
+        return candidates
+
+    def count_task(self, task: Task, sign: int) -> None:
+        """Called when a task is added to (1) or taken from (-1) its queue's allocation."""
+
+    def predicate(self, task: Task) -> Sequence[Check]:
+        """Checks that depend on the task's job or queue, and so cannot be cached by template as a `Filter`'s are."""
+        return ()
+
+    def node_order(self, task: Task, rows: Rows) -> Vector | float:
+        """A weighted score that depends on the task's job or queue. Any other score is a `Scorer`."""
+        return 0.0
+
+    def wakes_at(self) -> float | None:
+        """The next time at which the plugin's answers change although the cluster does not."""
+        return None
+
+
+HOOKS = tuple(name for name in vars(SessionPlugin) if not name.startswith("_"))
+
+# The config flag that turns each hook on. Hooks without one are always on.
+HOOK_FLAGS = {
+    "job_key": "JobOrder",
+    "task_key": "TaskOrder",
+    "queue_order": "QueueOrder",
+    "job_ready": "JobReady",
+    "job_pipelined": "JobPipelined",
+    "job_starving": "JobStarving",
+    "job_enqueueable": "JobEnqueued",
+    "job_enqueued": "JobEnqueued",
+    "overused": "Overused",
+    "allocatable": "Allocatable",
+    "preemptive": "Preemptive",
+    "preemptable": "Preemptable",
+    "reclaimable": "Reclaimable",
+    "predicate": "Predicate",
+    "node_order": "NodeOrder",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class VolcanoPlugin(PluginEntry):
+    """An entry of `PLUGINS`. Its `hooks` lists only the flags that its rules and `session_plugin` do not imply."""
+
+    session_plugin: type[SessionPlugin] = SessionPlugin
+
+    @cached_property
+    def overridden_hooks(self) -> list[str]:
+        return [hook for hook in HOOKS if getattr(self.session_plugin, hook) is not getattr(SessionPlugin, hook)]
+
+    @cached_property
+    def flags(self) -> set[str]:
+        """The `enable` flags that change what the plugin does."""
+        hooks = (*self.overridden_hooks, *["predicate"] * bool(self.filters), *["node_order"] * bool(self.scorers))
+        return {*self.hooks, *(HOOK_FLAGS[hook] for hook in hooks if hook in HOOK_FLAGS)}

@@ -1,0 +1,131 @@
+import math
+from collections import defaultdict
+from collections.abc import Callable
+
+from scheduler.model.cluster import Queue
+from scheduler.schedulers.volcano import amounts
+from scheduler.schedulers.volcano.amounts import TOLERANCE, Amount
+from scheduler.schedulers.volcano.jobs import Job, Task, WaitReason
+from scheduler.schedulers.volcano.plugins.base import SessionInfo
+from scheduler.schedulers.volcano.plugins.quota import QueueAttr, QuotaPlugin, over_bound, set_limits
+from scheduler.schedulers.volcano.resolved import PluginOption
+
+
+class CapacityPlugin(QuotaPlugin):
+    """A queue may borrow past its `deserved` up to its limit, and can lose what it borrowed. Mirrors `capacity.go`."""
+
+    def __init__(self, option: PluginOption, info: SessionInfo) -> None:
+        super().__init__(option, info)
+        self.is_tree = "Hierarchy" in option.flags
+        self.sorted_victims: Callable[[Task, list[Task]], list[Task]] = lambda _, victims: victims
+        """Set by `SessionPlugins`, since the order depends on every plugin."""
+        self._children: dict[QueueAttr, list[QueueAttr]] = defaultdict(list)
+        self._tree_error = self._build_tree() if self.is_tree else None
+        if not self.is_tree:
+            set_limits(self.attrs.values(), info.total)
+            for attr in self.attrs.values():
+                deserved = amounts.capped(amounts.amount_of(attr.queue.deserved), attr.limit)
+                attr.deserved = amounts.maximum(deserved, attr.guarantee)
+        self.count_jobs()
+        # Volcano computes a parent queue's share when the session opens. Placements update only the leaves' shares.
+        self._branch_ranks = {attr: _rank(attr) for attr, children in self._children.items() if children}
+
+    def queue_order(self, left: Queue, right: Queue) -> float:
+        if by_priority := self.by_priority(left, right):
+            return by_priority
+        first, second = self.attrs[left.name], self.attrs[right.name]
+        depth = _common_depth(first, second) + 1
+        branches = (attr.ancestors[depth] if depth < len(attr.ancestors) else attr for attr in (first, second))
+        ranks = [self._branch_ranks.get(branch) or _rank(branch) for branch in branches]
+        return (ranks[0] > ranks[1]) - (ranks[0] < ranks[1])
+
+    def victim_queue_key(self, queue: Queue, preemptor_queue: Queue) -> float:
+        return -_common_depth(self.attrs[queue.name], self.attrs[preemptor_queue.name])
+
+    def job_enqueueable(self, job: Job) -> WaitReason | bool:
+        return self._tree_error or super().job_enqueueable(job)
+
+    def allocatable(self, task: Task) -> WaitReason | None:
+        attr = self.attrs[task.job.group.queue]
+        reasons = (over_bound(task, level, level.limit, "limit") for level in attr.lineage)
+        return self._tree_error or self.closed(attr.queue) or next(filter(None, reasons), None)
+
+    def preemptive(self, task: Task) -> bool:
+        attr = self.attrs[task.job.group.queue]
+        if self._tree_error or self.closed(attr.queue) or over_bound(task, attr, attr.limit, "limit"):
+            return False
+        return any(
+            attr.allocated.get(name, 0.0) + value - attr.deserved.get(name, 0.0) < TOLERANCE
+            for name, value in task.amount.items()
+            if name != "pods"
+        )
+
+    def reclaimable(self, task: Task, candidates: list[Task]) -> list[Task]:
+        left: dict[QueueAttr, Amount] = {}
+        victims = []
+        for victim in [] if self._tree_error else self.sorted_victims(task, candidates):
+            attr = self.attrs[victim.job.group.queue]
+            allocated = left.setdefault(attr, dict(attr.allocated))
+            after = amounts.add(dict(allocated), victim.amount, -1)
+            shares_a_resource = any(name != "pods" and name in task.amount for name in victim.amount)
+            keeps_guarantee = amounts.less_equal(attr.guarantee, after)
+            if shares_a_resource and keeps_guarantee and _borrowed(victim, allocated, attr.deserved):
+                left[attr] = after
+                victims.append(victim)
+        return victims
+
+    def _build_tree(self) -> WaitReason | None:
+        """Link the queues into a tree and set their limits. If the tree is invalid, return why no queue is served."""
+        root = self.attrs["root"]
+        for attr in self.attrs.values():
+            if attr is not root:
+                parent = self.attrs.get(attr.queue.parent or "root")
+                if parent is None:
+                    return _tree_error(f"the parent of {attr.queue.name}, {attr.queue.parent}, does not exist")
+                self._children[parent].append(attr)
+        if amounts.is_empty(root.capability):
+            total = self.info.total
+            root.capability = dict.fromkeys(total, math.inf) if self.info.behaviour.unlimited_root else dict(total)
+        root.limit = root.capability
+        reached = [root]
+        for parent in reached:
+            children = self._children[parent]
+            for child in children:
+                child.ancestors = [*parent.ancestors, parent]
+                child.capability = parent.capability | child.capability
+                child.deserved = amounts.maximum(amounts.amount_of(child.queue.deserved), child.guarantee)
+            set_limits(children, parent.limit)
+            reached += children
+        root.guarantee = amounts.summed(attr.guarantee for attr in self._children[root])
+        root.deserved = amounts.summed(attr.deserved for attr in self._children[root])
+        if looped := sorted(attr.queue.name for attr in set(self.attrs.values()).difference(reached)):
+            return _tree_error(f"the parents of {looped[0]} form a loop")
+        for job in self.info.jobs:
+            if self._children[self.attrs[job.group.queue]]:
+                return _tree_error(f"the job {job.group.key} is in {job.group.queue}, which has child queues")
+        return None
+
+
+def _tree_error(cause: str) -> WaitReason:
+    return WaitReason("", f"No queue is served while the queue tree is broken: {cause}.")
+
+
+def _rank(attr: QueueAttr) -> tuple[float, bool]:
+    """The sort key of a queue. One that deserves nothing counts as full, and loses ties."""
+    return (1.0, True) if amounts.is_empty(attr.deserved) else (attr.share, False)
+
+
+def _common_depth(first: QueueAttr, second: QueueAttr) -> int:
+    """The depth of two queues' nearest common ancestor."""
+    return max(len(set(first.ancestors) & set(second.ancestors)) - 1, 0)
+
+
+def _borrowed(victim: Task, allocated: Amount, deserved: Amount) -> bool:
+    """Whether the victim's queue deserves none of the victim's resources, or has more of one than it deserves."""
+    if not any(deserved.get(name, 0.0) >= TOLERANCE for name in victim.amount):
+        return True
+    return any(
+        allocated.get(name, 0.0) - deserved[name] >= TOLERANCE
+        for name in victim.amount
+        if name != "pods" and name in deserved and (deserved[name] or name not in ("cpu", "memory"))
+    )

@@ -1,0 +1,68 @@
+"""The `predicates` plugin: Kubernetes' filters and their switches. Mirrors `plugins/predicates/predicates.go`."""
+
+from scheduler.config.arguments import Argument
+from scheduler.config.entries import Entry
+from scheduler.config.versions import Span
+from scheduler.plugins import versions
+from scheduler.plugins.interpodaffinity import InterPodAffinityFilter
+from scheduler.plugins.nodeaffinity import NodeAffinityFilter
+from scheduler.plugins.nodeports import NodePorts
+from scheduler.plugins.nodeunschedulable import NodeUnschedulable
+from scheduler.plugins.podtopologyspread import PodTopologySpreadFilter
+from scheduler.plugins.predicates import PodCount
+from scheduler.plugins.tainttoleration import TaintTolerationFilter
+from scheduler.plugins.volumebinding import VolumeBinding
+from scheduler.plugins.volumezone import VolumeZone
+from scheduler.schedulers.volcano.plugins.base import RECORDED, SOURCE, UNMODELLED, VolcanoPlugin
+from scheduler.schedulers.volcano.plugins.fields import IgnoredArgument
+from scheduler.schedulers.volcano.versions import by_kubernetes
+
+
+def _switch(name: str, label: str, since: tuple[int, ...] = (1, 8)) -> Argument:
+    return Argument(f"predicate.{name}Enable", True, span=Span(since), support=SOURCE, label=f"Filter by {label}")
+
+
+_FILTERS = {
+    "PodCount": Entry(PodCount),
+    "NodeUnschedulable": Entry(NodeUnschedulable),
+    "NodeAffinity": Entry(NodeAffinityFilter, when=_switch("NodeAffinity", "node affinity"), narrows=False),
+    "TaintToleration": Entry(
+        TaintTolerationFilter,
+        when=_switch("TaintToleration", "taints"),
+        names_taint=by_kubernetes(versions.names_taint),
+    ),
+    "NodePorts": Entry(
+        NodePorts, when=_switch("NodePorts", "host ports"), sidecars=by_kubernetes(versions.counts_sidecar_ports)
+    ),
+    "InterPodAffinity": Entry(
+        InterPodAffinityFilter,
+        when=_switch("PodAffinity", "pod affinity"),
+        listed_only=True,
+        unlabelled_too=by_kubernetes(versions.matches_unlabelled_namespaces),
+    ),
+    "VolumeZone": Entry(VolumeZone, when=_switch("VolumeZone", "volumes' zones")),
+    "PodTopologySpread": Entry(PodTopologySpreadFilter, when=_switch("PodTopologySpread", "topology spread")),
+    "VolumeBinding": Entry(
+        VolumeBinding,
+        when=_switch("VolumeBinding", "volumes' node affinity", (1, 12)),
+        reason=by_kubernetes(versions.volume_affinity_reason),
+    ),
+}
+
+_UNMODELLED_ARGUMENTS = (
+    IgnoredArgument("predicate.NodeVolumeLimitsEnable", Span((1, 8))),
+    Argument("predicate.CacheEnable", False, support=UNMODELLED, decisive=False),
+    Argument("predicate.GPUSharingEnable", False, span=Span(before=(1, 9)), support=UNMODELLED, decisive=False),
+    Argument("predicate.GPUNumberEnable", False, span=Span(before=(1, 9)), support=UNMODELLED, decisive=False),
+    Argument("predicate.VGPUEnable", False, span=Span((1, 8), (1, 9)), support=UNMODELLED, decisive=False),
+    IgnoredArgument("predicate.NodeLockEnable", Span((1, 8), (1, 9))),
+    Argument("predicate.ProportionalEnable", False, span=Span(before=(1, 13)), support=UNMODELLED),
+    IgnoredArgument("predicate.resources", Span(before=(1, 13)), family=True),
+    IgnoredArgument("predicate.DynamicResourceAllocationEnable", Span((1, 12), (1, 15))),
+    Argument("volumebinding.weight", 1, span=Span((1, 12)), support=UNMODELLED, decisive=False, truncates=True),
+    IgnoredArgument("volumebinding.bindTimeoutSeconds", Span((1, 12))),
+    IgnoredArgument("volumebinding.shape", Span((1, 12))),
+    IgnoredArgument("dynamicresources.filterTimeoutSeconds", Span((1, 14))),
+)
+
+PREDICATES = VolcanoPlugin(RECORDED, "Applies Kubernetes' filters.", filters=_FILTERS, arguments=_UNMODELLED_ARGUMENTS)

@@ -1,0 +1,22 @@
+from scheduler.schedulers.volcano.jobs import Job, Task
+from scheduler.schedulers.volcano.plugins.base import SessionPlugin
+
+
+class PriorityPlugin(SessionPlugin):
+    """Jobs and tasks of higher priority go first, and may preempt lower ones. Mirrors `priority.go`."""
+
+    def job_key(self, job: Job) -> float:
+        return -job.priority
+
+    def task_key(self, task: Task) -> float:
+        return -task.priority
+
+    def job_starving(self, job: Job) -> bool:
+        return job.ready + job.pipelined < len(job.tasks)
+
+    def preemptable(self, task: Task, candidates: list[Task]) -> list[Task]:
+        return [
+            victim
+            for victim in candidates
+            if (victim.priority < task.priority if victim.job is task.job else victim.job.priority < task.job.priority)
+        ]

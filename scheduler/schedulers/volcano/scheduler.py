@@ -1,0 +1,140 @@
+"""Volcano's cycle, as `runOnce` in scheduler.go: open a session, run each configured action, and close it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cached_property, partial
+
+from msgspec.structs import replace
+
+from scheduler.formats.validation import errors_at
+from scheduler.framework.gang import Gang
+from scheduler.framework.interface import Scorer
+from scheduler.framework.scheduler import NodeEvaluation, Options, Report, Scheduler
+from scheduler.model.cluster import Cluster, PodGroup
+from scheduler.model.columns import Mask
+from scheduler.model.durations import parse_duration
+from scheduler.model.pods import Pod, Template, group_key
+from scheduler.model.result import QueueReport
+from scheduler.model.state import State
+from scheduler.schedulers.volcano import caveats, reports
+from scheduler.schedulers.volcano.actions.registry import ACTIONS
+from scheduler.schedulers.volcano.behaviour import Behaviour
+from scheduler.schedulers.volcano.cache import SchedulerCache
+from scheduler.schedulers.volcano.cluster_info import cluster_for_volcano, template_for_volcano
+from scheduler.schedulers.volcano.jobs import Job, Task, TaskStatus
+from scheduler.schedulers.volcano.node_selection import NodeSelection
+from scheduler.schedulers.volcano.resolved import VolcanoConfig
+from scheduler.schedulers.volcano.session import Session
+
+_ANY_POD = Template()
+_SHORTEST_PERIOD = 0.001
+
+
+class VolcanoScheduler(Scheduler):
+    def __init__(self, cluster: Cluster, config: VolcanoConfig, options: Options, state: State | None = None) -> None:
+        self._config, self._behaviour = config, Behaviour.of(config.version)
+        if state is None:
+            cluster = cluster_for_volcano(cluster, config)
+            see = partial(template_for_volcano, cluster=cluster, behaviour=self._behaviour)
+            state = State(cluster, cluster.nodes, see)
+        super().__init__(state)
+        self._selection = NodeSelection(state, config, self._behaviour, options)
+        self._cache = SchedulerCache(state, self.serves, self._selection.ties, counts_pods=self._behaviour.counts_pods)
+        self._before = reports.queue_totals(self._cache.jobs(), {queue.name: queue for queue in state.cluster.queues})
+
+    @cached_property
+    def session(self) -> Session:
+        """The latest cycle's session."""
+        return self._open(self.state.cluster.now)
+
+    @property
+    def cycle_period(self) -> float:
+        with errors_at("--schedule-period"):
+            return max(parse_duration(self._config.flags.get("schedule-period", "1s")), _SHORTEST_PERIOD)
+
+    def serves(self, pod: Pod) -> bool:
+        return pod.template.scheduler in self._config.scheduler_names
+
+    def cycle(self, now: float) -> bool:
+        state = self.state
+        self._create_admitted_pods(now)
+        before, evictions = [group.phase for group in state.groups.values()], len(state.evictions)
+        self.open_cycle(now)
+        session = self.session
+        for name in self._config.actions:
+            if run := ACTIONS[name].run:
+                run(session)
+        session.close()
+        self._cache.skip_own_steps()
+        after = [group.phase for group in state.groups.values()]
+        # Only enqueue reads the phases of admitted groups, so they matter only while some group is Pending.
+        phases_changed = before != after and ("Pending" in before or "Pending" in after)
+        return session.progressed or phases_changed or evictions != len(state.evictions)
+
+    def wakes_at(self, now: float) -> float | None:
+        return min(filter(None, (ask() for _, ask in self.session.plugins.hooks["wakes_at"])), default=None)
+
+    def open_cycle(self, now: float) -> None:
+        self.state.open_cycle()
+        self.session = self._open(now)
+
+    def evaluate(self, pod: Pod, start: int | None = None, within: Mask | None = None) -> NodeEvaluation:
+        self._cache.sync()
+        task = self.session.tasks.get(pod.key) or Task(pod, Job(PodGroup(key=pod.key), 0), {}, TaskStatus.Pending)
+        return self._selection.evaluate(task, start, within)
+
+    def queues(self) -> dict[str, QueueReport]:
+        self._cache.sync()
+        return reports.queue_reports(self.session, self._before)
+
+    def job_of(self, pod: Pod) -> str:
+        return group_key(pod)
+
+    def gangs(self, pods: Iterable[Pod]) -> list[Gang]:
+        state, members, ended = self.state, defaultdict(list), defaultdict(list)
+        for pod in pods:
+            members[group_key(pod)].append(pod)
+        # A job that came and went in a timed run has no group any more, but would be submitted as it was.
+        for pod in state.created.values():
+            if (key := group_key(pod)) and key not in state.groups and self.serves(pod):
+                ended[key].append(pod)
+        groups = [(state.groups[key], own) for key, own in members.items() if key in state.groups]
+        groups += [(PodGroup(key=key, min_member=len(own)), own) for key, own in ended.items()]
+        ordered = any(plugin.name == "priority" and "TaskOrder" in plugin.flags for plugin in self._config.plugins)
+        return [
+            Gang(group.key, own, group.min_member, group.labels, group.annotations, ordered) for group, own in groups
+        ]
+
+    def scorers(self, pod: Template) -> Mapping[str, Scorer]:
+        return {name: scorer for plugin in self._config.plugins for name, scorer in plugin.scorers.items()}
+
+    def report(self) -> Report:
+        state, session = self.state, self.session
+        self._cache.sync()
+        jobs = self._cache.jobs()
+        served = [pod for pod in state.unbound.values() if self.serves(pod) and not pod.template.terminating]
+        placed = [pod for key in state.where if not (pod := state.pods[key]).node]
+        return Report(
+            pending=reports.pending_reasons(session, jobs, served),
+            jobs={job.group.key: reports.job_report(session, job) for job in jobs},
+            queues=self.queues(),
+            idle_scorers=sorted(self._selection.idle_scorers),
+            findings=list(caveats.missed_anti_affinity(session, placed)),
+            unmodelled=list(caveats.unmodelled(session, placed)),
+        )
+
+    def _open(self, now: float) -> Session:
+        self._cache.sync()
+        # Plugins create their ledgers on first use, which must come before the cycle's first placement.
+        self._selection.ranker.fit(_ANY_POD)
+        self._selection.ranker.scores(_ANY_POD)
+        return Session(self.state, self._config, self._behaviour, self._cache, self._selection, now)
+
+    def _create_admitted_pods(self, now: float) -> None:
+        """Create the pods of admitted groups, as the job controller does between cycles."""
+        state = self.state
+        for key, group in state.groups.items():
+            if group.uncreated_pods and group.phase != "Pending":
+                for pod in group.uncreated_pods:
+                    state.create(replace(pod, created=now))
+                state.groups[key] = replace(group, uncreated_pods=())

@@ -1,0 +1,256 @@
+"""The core's queues, nodes and applications, kept in step with the run's state (`scheduler/partition.go`)."""
+
+from collections import Counter
+from math import floor
+
+from scheduler.framework.ties import Ties
+from scheduler.model.annotations import TASK_GROUP
+from scheduler.model.applications import SPARK_ID, application_id, is_placeholder
+from scheduler.model.pods import Pod
+from scheduler.model.result import Amounts, Event, Eviction
+from scheduler.model.state import State
+from scheduler.schedulers.yunikorn import metadata
+from scheduler.schedulers.yunikorn.applications import Application, Ask
+from scheduler.schedulers.yunikorn.config import YuniKornConfig
+from scheduler.schedulers.yunikorn.node_collection import NodeCollection
+from scheduler.schedulers.yunikorn.placement import RejectedError, Submission, place_application
+from scheduler.schedulers.yunikorn.queues import Queue, quotas_for
+from scheduler.schedulers.yunikorn.sorters import Sorter
+from scheduler.schedulers.yunikorn.task_groups import GangSpec, gang_rejection, gang_spec_of
+from scheduler.schedulers.yunikorn.versions import PRIORITIES, USER_LIMITS
+
+# How long an application with no pods stays in the Completing state.
+COMPLETING_SECONDS = 30.0
+# A bind step's start row is 0, or this plus the node's row if the pod replaced a placeholder on that node.
+IN_PLACEHOLDER = 1
+
+
+class History:
+    """What the report needs from all scheduler processes of a run. Only the Failed phase affects decisions.
+
+    It is one of the state's ledgers, so that it survives a scheduler restart.
+    """
+
+    def __init__(self, state: State) -> None:
+        self.apps: dict[str, Application] = {}
+        """The most recent application for each key."""
+        self.attempts: Counter[str] = Counter()
+        self.alike_failures: dict[str, int] = {}
+        """For each application, the largest number of equivalent asks that every node rejected."""
+        self.failed: dict[str, tuple[Pod, str]] = {}
+        """The pods whose phase YuniKorn set to Failed, each with the reason."""
+        self.allocated_before: dict[str, Amounts] | None = None
+        self.pending_before: dict[str, Amounts] = {}
+        self.opted_out_victims: list[str] = []
+        self.retried_late = False
+        """Whether a failed ask was tried again later than the real scheduler would try it."""
+
+    def shift(self, pod: Pod, row: int, sign: int) -> None:
+        pass
+
+    def has_failed(self, pod: Pod) -> bool:
+        return pod.key in self.failed and self.failed[pod.key][0] is pod
+
+
+class PartitionContext:
+    def __init__(self, state: State, config: YuniKornConfig, ties: Ties) -> None:
+        self.state, self.config, self.ties = state, config, ties
+        self.now = state.cluster.now
+        self.root = Queue(config.partition.root, None, config.version)
+        self.nodes = NodeCollection(state, config.partition)
+        self.root.max = self.nodes.capacity
+        self.sorter = Sorter(self.root, ties)
+        self.apps: dict[str, Application] = {}
+        self.asks: dict[str, Ask] = {}
+        self.events: list[Event] = []
+        self.history = state.ledger(History)
+        self.changes = 0
+        """Counts the events that could change the outcome of an attempt."""
+        self.releases = 0
+        """Counts the events that could make room for a failed ask."""
+        self.allocations = 0
+        self._namespaces = metadata.namespaces(state.cluster)
+
+    def refresh_nodes(self) -> None:
+        self.nodes.refresh()
+        self.root.max = self.nodes.capacity
+        self.count_release()
+
+    def nominations(self) -> dict[str, int]:
+        """Return YuniKorn's reservations, which the run's state holds as nominations."""
+        pods, nominated = self.state.pods, self.state.nominated
+        return {key: row for key, row in nominated.items() if pods[key].template.scheduler == metadata.SCHEDULER}
+
+    def add(self, pod: Pod) -> Ask:
+        """Create a pod's ask. It is allocated if the pod is on a node; otherwise the caller submits it later."""
+        name = application_id(pod, self.config.unique_ids)
+        app = self.apps.get(name)
+        if app is None or (not app.members and (app.failure or self._is_completed(app))):
+            app = self.apps[name] = self._application(name, pod)
+            self.history.apps[app.key] = app
+        elif app.idle_since is not None:
+            # An application that was completing runs again, whatever `maxapplications` says.
+            app.idle_since, app.running = None, True
+            app.count_as_running()
+        self.history.failed.pop(pod.key, None)  # A new pod may reuse a failed pod's name.
+        placeholder = is_placeholder(pod)
+        ask = Ask(
+            pod=pod,
+            app=app,
+            demand=pod.template.demand,
+            priority=pod.template.priority if self.config.version >= PRIORITIES else 0,
+            created=floor(pod.created),
+            group=pod.annotations.get(TASK_GROUP, "") if self.config.gangs else "",
+            placeholder=placeholder,
+            originator=not placeholder and pod.key == app.first.key,
+            opted_out=metadata.opts_out(pod, self.state.cluster),
+            required_node=metadata.required_node(pod),
+        )
+        self.asks[pod.key] = app.members[pod.key] = ask
+        if placeholder:
+            app.placeholders[ask.group][pod.key] = ask
+        row = self.row_of(pod.key)
+        if row >= 0 and app.queue.leaf:
+            self._allocate(ask, row)
+            app.running |= not placeholder
+            self.mark_if_evicted(ask)
+        return ask
+
+    def mark_if_evicted(self, ask: Ask) -> None:
+        """Mark a pod that something else has evicted, so that it is not chosen as a victim again."""
+        if ask.row >= 0 and ask.pod.key in self.state.evicted and not ask.preempted:
+            ask.app.mark_preempted(ask)
+
+    def row_of(self, key: str) -> int:
+        return self.state.where.get(key, self.state.evicted.get(key, -1))
+
+    def asks_on(self, row: int) -> list[Ask]:
+        return [self.asks[key] for key in self.state.pods_on_node[row] if key in self.asks]
+
+    def submit(self, ask: Ask) -> None:
+        app = ask.app
+        app.submit(ask)
+        app.cursor = app.failures = 0
+        self.changes += 1
+        self.sorter.offer(app)
+
+    def withdraw(self, ask: Ask) -> None:
+        self.unreserve(ask)
+        ask.app.withdraw(ask)
+        self.sorter.offer(ask.app)
+
+    def remove(self, ask: Ask) -> None:
+        """Forget a pod that has left the state."""
+        app, row = ask.app, ask.row
+        self.withdraw(ask)
+        del self.asks[ask.pod.key], app.members[ask.pod.key]
+        if ask.placeholder:
+            del app.placeholders[ask.group][ask.pod.key]
+        if row >= 0:
+            app.release(ask)
+            self.nodes.resort(row)
+        self.count_release()
+
+    def delete(self, ask: Ask) -> None:
+        self.state.delete(ask.pod)
+        self.remove(ask)
+
+    def bind(self, ask: Ask, row: int, *, in_placeholder: bool = False) -> None:
+        self.state.bind(ask.pod, row, row + IN_PLACEHOLDER if in_placeholder else 0)
+        self.unreserve(ask)
+        self._allocate(ask, row)
+
+    def reserve(self, ask: Ask, row: int) -> None:
+        if ask.reserved != row:
+            self.unreserve(ask)
+            self.nodes.reserve(ask, row)
+            ask.reserved_at = self.now
+            self.state.nominate(ask.pod, row)
+        ask.app.count_as_running()
+        self.changes += 1
+
+    def unreserve(self, ask: Ask) -> None:
+        if ask.reserved >= 0:
+            self.nodes.unreserve(ask)
+            if ask.pod.key in self.state.nominated:
+                self.state.nominate(ask.pod, -1)
+            self.count_release()
+
+    def evict(self, victim: Ask, by: Ask, rule: str) -> None:
+        victim.app.mark_preempted(victim)
+        by.has_preempted = victim.was_victim = True
+        if victim.opted_out:
+            self.history.opted_out_victims.append(victim.pod.key)
+        self.state.evict(victim.pod)
+        node = self.state.nodes.names[victim.row]
+        self.state.evictions.append(Eviction(pod=victim.pod.key, node=node, reason="preempt", by=by.pod.key, rule=rule))
+        self.changes += 1
+
+    def fail(self, ask: Ask) -> None:
+        """Withdraw the ask of a failed application. YuniKorn sets the pod's phase to Failed."""
+        self.withdraw(ask)
+        self.history.failed[ask.pod.key] = ask.pod, ask.app.failure
+        self.record_event("failed", ask.pod.key, ask.app.failure)
+
+    def log_failure(self, ask: Ask, limit: str = "") -> None:
+        """Log a failed attempt, unless the last one had the same cause. `limit` names a quota that blocked it."""
+        cause = limit or "nodes"
+        if ask.failed != cause:
+            ask.failed = cause
+            if limit:
+                self.state.narrow(limit, self.state.nodes.everywhere)
+            self.state.fail(ask.pod)
+
+    def count_rejection(self, ask: Ask) -> None:
+        """Count an ask that every node rejected."""
+        app, most = ask.app, self.history.alike_failures
+        app.failures += 1
+        if ask.refused_as is None:
+            kind = ask.refused_as = self.nodes.representative(ask.pod.template)
+            app.refused_kinds[kind] += 1
+            most[app.key] = max(most.get(app.key, 0), app.refused_kinds[kind])
+
+    def count_release(self) -> None:
+        self.changes += 1
+        self.releases += 1
+
+    def count_attempts(self, app: Application, nodes: int) -> None:
+        self.state.attempts += nodes
+        self.history.attempts[app.key] += nodes
+
+    def record_event(self, kind: str, pod: str, detail: str, row: int = -1) -> None:
+        self.events.append(Event(self.now, kind, pod, self.state.nodes.names[row] if row >= 0 else None, detail))
+
+    def _allocate(self, ask: Ask, row: int) -> None:
+        ask.app.allocate(ask, row)
+        self.nodes.resort(row)
+        self.sorter.offer(ask.app)
+        self.changes += 1
+        self.allocations += 1
+
+    def _is_completed(self, app: Application) -> bool:
+        return app.idle_since is not None and self.now >= app.idle_since + COMPLETING_SECONDS
+
+    def _application(self, name: str, pod: Pod) -> Application:
+        app = Application(
+            id=name,
+            key=f"{pod.template.namespace}/{name}",
+            first=pod,
+            queue=self.root,
+            submitted=floor(pod.created),
+            draw=self.ties.draw(name),
+            spark=SPARK_ID in pod.template.labels,
+            gang=gang_spec_of(pod) if self.config.gangs else GangSpec(),
+        )
+        submission = Submission.of(pod, self._namespaces, bound=self.row_of(pod.key) >= 0)
+        try:
+            app.queue = place_application(self.root, self.config.partition.rules, submission)
+        except RejectedError as error:
+            app.failure = str(error)
+        else:
+            app.failure = gang_rejection(app.gang, app.queue, name)
+            if self.config.version >= USER_LIMITS:
+                app.quotas = quotas_for(submission.user, app.queue)
+        if app.failure:
+            self.record_event("rejected", pod.key, f"{app.key}: {app.failure}")
+        return app

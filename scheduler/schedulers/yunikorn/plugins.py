@@ -1,0 +1,44 @@
+"""The filters that YuniKorn runs, in order (shim `plugin/predicates/predicate_manager.go`). It runs no scorer."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from scheduler.framework.interface import Check, Filter, Scope
+from scheduler.model.pods import Template
+from scheduler.model.state import State
+from scheduler.plugins.interpodaffinity import InterPodAffinityFilter
+from scheduler.plugins.nodeaffinity import NodeAffinityFilter
+from scheduler.plugins.nodeports import NodePorts
+from scheduler.plugins.noderesources import has_room
+from scheduler.plugins.nodeunschedulable import NodeUnschedulable
+from scheduler.plugins.podtopologyspread import PodTopologySpreadFilter
+from scheduler.plugins.tainttoleration import TaintTolerationFilter
+from scheduler.plugins.volumebinding import VolumeBinding
+from scheduler.plugins.volumerestrictions import VolumeRestrictions
+from scheduler.plugins.volumezone import VolumeZone
+
+
+@dataclass(frozen=True)
+class NodeFit:
+    """The core's resource check, which precedes Kubernetes' filters. A victim's resources count until it is gone."""
+
+    def checks(self, pod: Template, state: State) -> Iterator[Check]:
+        for resource, amount in pod.demand.items():
+            reason = "Too many pods" if resource == "pods" else f"Insufficient {resource}"
+            yield Check(reason, has_room(state, state.used, resource, amount), Scope.NODE, True, adds_up=True)
+
+
+ROOM = "Room"
+PLUGINS: dict[str, Filter] = {
+    ROOM: NodeFit(),
+    "NodeUnschedulable": NodeUnschedulable(),
+    "TaintToleration": TaintTolerationFilter(),
+    "NodeAffinity": NodeAffinityFilter(),
+    "NodePorts": NodePorts(),
+    "VolumeRestrictions": VolumeRestrictions(),
+    "VolumeBinding": VolumeBinding(),
+    "VolumeZone": VolumeZone(),
+    "PodTopologySpread": PodTopologySpreadFilter(),
+    "InterPodAffinity": InterPodAffinityFilter(),
+}
+RESERVATION_PLUGINS = [name for name in PLUGINS if name != ROOM and not name.startswith("Volume")]

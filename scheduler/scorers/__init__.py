@@ -1,1 +1,0 @@
-"""One rule a file: what these nodes score for this pod."""

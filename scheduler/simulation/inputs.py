@@ -1,0 +1,35 @@
+"""A run's inputs: the resolved config, the demand, and the cluster with the scenario applied."""
+
+from collections.abc import Sequence
+
+from scheduler.config.resolved import Resolved
+from scheduler.config.setup import Setup
+from scheduler.controllers import registry
+from scheduler.framework.scheduler import Demand
+from scheduler.model.cluster import Cluster
+from scheduler.scenario.changes import apply_scenario
+from scheduler.scenario.schema import Scenario
+from scheduler.setups import resolve
+from scheduler.simulation.demand import demand_on
+
+
+def prepare(cluster: Cluster, setup: Setup, scenario: Scenario | None) -> tuple[Cluster, Resolved]:
+    """The starting cluster and the config of a run that is not part of a comparison."""
+    return prepare_run(cluster, setup, scenario)[:2]
+
+
+def prepare_run(
+    cluster: Cluster, setup: Setup, scenario: Scenario | None, compared: Sequence[Setup] = ()
+) -> tuple[Cluster, Resolved, Demand]:
+    config = resolve(setup, cluster)
+    demand = demand_on(cluster, setup, config, compared)
+    if scenario is not None:
+        cluster = apply_scenario(
+            cluster, scenario, demand.default_name, family=config.id.name, wants=demand.wants, adopted=demand.adopted
+        )
+    return cluster, config, demand
+
+
+def is_timed(config: Resolved, scenario: Scenario | None) -> bool:
+    """Whether the scenario needs a timeline. If not, the run is a plain one."""
+    return scenario is not None and bool(scenario.events or scenario.trace or registry.moves_pods(config, scenario))

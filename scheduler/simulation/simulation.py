@@ -1,0 +1,180 @@
+"""A run in progress, either plain or timed, and its result."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from scheduler.config.resolved import Resolved
+from scheduler.framework.scheduler import Demand, Options, Report, Scheduler
+from scheduler.model.applications import is_placeholder, placeholder_workload
+from scheduler.model.cluster import Cluster, Unmodelled
+from scheduler.model.pods import Pod, workload_name
+from scheduler.model.result import Ending, Finding, JobReport, Result, Severity
+from scheduler.model.state import State
+from scheduler.scenario.changes import LEFT_TO_OTHER_SCHEDULER
+from scheduler.scenario.schema import Scenario
+from scheduler.setups import start_scheduler
+from scheduler.simulation import metrics
+from scheduler.simulation.caveats import all_unmodelled
+from scheduler.simulation.demand import unserved_reason
+from scheduler.simulation.inputs import is_timed
+from scheduler.simulation.plain_run import MOST_IDLE_CYCLES, plain_events, settle
+from scheduler.simulation.timeline.gauges import allocation, offered_resources
+from scheduler.simulation.timeline.history import build_history, history_metrics, job_reports
+from scheduler.simulation.timeline.loop import Timeline
+from scheduler.simulation.victims import LOOPING, Victims
+from scheduler.version import ENGINE_VERSION
+from scheduler.workloads.plans import NEW_VOLUMES
+
+_ELSEWHERE = "It was evicted, and its replacement waits for another scheduler, {}."
+
+
+class Simulation:
+    def __init__(self, cluster: Cluster, config: Resolved, scenario: Scenario | None, options: Options) -> None:
+        """`cluster` is the one that `prepare_run` returns."""
+        self._scheduler = start_scheduler(cluster, config, options)
+        self.state = state = self._scheduler.state
+        self._config, self._scenario, self._demand = config, scenario, options.demand
+        self._before = metrics.by_node(state.requested, offered_resources(state), len(state.nodes))
+        timed = is_timed(config, scenario)
+        self.timeline = Timeline(self._scheduler, config, scenario, options) if scenario and timed else None
+        self.times: list[tuple[int, float]] = self.timeline.times if self.timeline else []
+        self._victims = Victims(self._scheduler, config)
+        self._ended: Ending = "settled"
+
+    @property
+    def scheduler(self) -> Scheduler:
+        """The current scheduler. A restart in a timed run replaces it."""
+        return self.timeline.scheduler if self.timeline else self._scheduler
+
+    def run(self, until: float | None = None) -> None:
+        """Run to the end, or to `until` if that is sooner."""
+        ends = (until, self._scenario.until if self._scenario else None)
+        until = min((end for end in ends if end is not None), default=None)
+        if self.timeline:
+            self._ended = self.timeline.run(until)
+        else:
+            self.times, self._ended = settle(self._scheduler, self._victims, self.state.cluster.now, until)
+            # The replacements that were kept from the scheduler end up pending.
+            for pod in self._victims.looping.values():
+                self.state.create(pod)
+
+    def result(self) -> Result:
+        return self._timed_result(self.timeline) if self.timeline else self._plain_result()
+
+    def _plain_result(self) -> Result:
+        """A pod that the run had to place is pending if it ends with no node, even if it has gone for good."""
+        state, demand, victims, names = self.state, self._demand, self._victims, self.state.nodes.names
+        events = plain_events(self.scheduler, self.times) if self._scenario else []
+        report = self.scheduler.report()
+        pods = _to_place(state, demand, victims.recreated)
+        placements = {pod.key: names[state.where[pod.key]] if pod.key in state.where else None for pod in pods}
+        elsewhere = {pod.key: _ELSEWHERE.format(pod.template.scheduler) for pod in pods if not demand.wants(pod)}
+        provisioned = tuple(pod.key for pod in pods if pod.key in victims.recreated and pod.template.ephemeral_volumes)
+        reasons = report.pending | self._unserved(pods) | elsewhere | victims.lost
+        reasons |= dict.fromkeys(victims.looping, f"{LOOPING}.")
+        new_volumes = [Unmodelled(NEW_VOLUMES, provisioned, decisive=True)] if provisioned else []
+        report = replace(
+            report,
+            pending={key: reasons.get(key, "") for key, node in placements.items() if not node},
+            jobs=report.jobs | victims.ended,
+            unmodelled=report.unmodelled + new_volumes,
+        )
+        result = self._result(report, pods, placements)
+        result.events = events
+        if looping := sorted(victims.looping):
+            message = f"{LOOPING}. The run cut it short, so a real cluster would evict more."
+            result.findings.append(Finding(code="eviction-loop", severity="warning", message=message, objects=looping))
+        if self._ended == "limit":
+            feature = f"The run had not settled after {MOST_IDLE_CYCLES:,} idle cycles."
+            result.unmodelled.append(Unmodelled(feature, decisive=True))
+        elif self._ended == "until":
+            message = "The run had not settled when it reached `until`."
+            result.findings.append(Finding(code="not-settled", severity="note", message=message))
+        return result
+
+    def _timed_result(self, timeline: Timeline) -> Result:
+        """A deleted or Terminating pod has no node and is not pending. A finished pod keeps its node."""
+        timeline.nodes.publish()
+        state, demand, ended = self.state, self._demand, self._ended
+        pods = _to_place(state, demand)
+        placements: dict[str, str | None] = dict.fromkeys(pod.key for pod in pods)
+        for key in placements:
+            if (pod := state.pods.get(key)) and not pod.template.terminating:
+                placements[key] = pod.node or timeline.pods.node_of(pod)
+        if unserved := [key for key, pod in state.unbound.items() if key in state.created and not demand.wants(pod)]:
+            timeline.assume(LEFT_TO_OTHER_SCHEDULER, unserved)
+
+        report = self.scheduler.report()
+        reasons = report.pending | self._unserved(pods)
+        findings = [finding for controller in timeline.controllers for finding in controller.findings()]
+        waiting = [*state.unbound, *(pod.key for pod in state.uncreated_pods)]
+        report = replace(
+            report,
+            pending={key: reasons.get(key, "") for key in waiting if key in placements},
+            jobs=job_reports(timeline, report.jobs) | _held(timeline.submissions.held),
+            findings=[*report.findings, *findings],
+            unmodelled=[*report.unmodelled, *timeline.unmodelled()],
+        )
+        for name, queue in report.queues.items():
+            if first := timeline.first_queues.get(name):
+                queue.before, queue.pending_before = first.before, first.pending_before
+        result = self._result(report, pods, placements)
+        result.events = timeline.events
+        result.history = build_history(timeline, ended, result)
+        result.metrics |= history_metrics(result.history)
+        if ended != "settled":
+            severity: Severity = "warning" if ended == "limit" else "note"
+            result.findings.append(Finding(code="not-settled", severity=severity, message=result.history.ending))
+        return result
+
+    def _result(self, report: Report, pods: Sequence[Pod], placements: dict[str, str | None]) -> Result:
+        state, config, serves = self.state, self._config, self.scheduler.serves
+        workloads = defaultdict(list)
+        for pod in pods:
+            workloads[placeholder_workload(pod) if is_placeholder(pod) else workload_name(pod)].append(pod.key)
+        # The scheduler creates placeholders itself, so they are not part of the demand.
+        real = [pod for pod in pods if not is_placeholder(pod)]
+        present = {pod.key: placements[pod.key] for pod in real if placements[pod.key] or pod.key in report.pending}
+        # Two different schedulers must count the same gangs, whichever of them each knows as such.
+        unreported = (pod for pod in real if pod.key in report.pending and (self._demand.adopted or not serves(pod)))
+        gangs = metrics.unreported_gangs(state, unreported)
+        jobs = gangs | {key: job for key, job in report.jobs.items() if job.minimum or key not in gangs}
+        return Result(
+            engine=ENGINE_VERSION,
+            scheduler=config.id,
+            placements=placements,
+            pending=report.pending,
+            jobs=report.jobs | _held(state.cluster.held),
+            evictions=state.evictions,
+            queues=report.queues,
+            metrics=metrics.totals(state, present, jobs.values(), report.queues),
+            allocation=allocation(state),
+            nodes=metrics.node_reports(state, self._before),
+            workloads=dict(workloads),
+            idle_scorers=report.idle_scorers,
+            findings=[*config.findings, *report.findings],
+            unmodelled=all_unmodelled(state, pods, config, report.unmodelled),
+        )
+
+    def _unserved(self, pods: Sequence[Pod]) -> dict[str, str]:
+        return {pod.key: unserved_reason(pod, self._config) for pod in pods if not self.scheduler.serves(pod)}
+
+
+def _held(reasons: Mapping[str, str]) -> dict[str, JobReport]:
+    return {name: JobReport(state="waiting", queue="", reason=reason) for name, reason in reasons.items()}
+
+
+def _to_place(state: State, demand: Demand, victims: Collection[str] = ()) -> list[Pod]:
+    """The counted pods that were pending at the start, were created since, or awaited their job's admission.
+
+    The replacements of `victims` count whichever scheduler they name.
+    """
+    wanted = {
+        pod.key: pod
+        for pods in (state.cluster.pods, state.cluster.uncreated_pods, state.created.values(), state.uncreated_pods)
+        for pod in pods
+        if not pod.node and not pod.finished and not pod.template.terminating
+        if demand.wants(pod) or pod.key in victims
+    }
+    return [pod for key, pod in wanted.items() if key in state.pods or not is_placeholder(pod)]

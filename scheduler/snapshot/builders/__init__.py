@@ -1,1 +1,0 @@
-"""Kubernetes objects as they are written (the `*Object` structs), and the model that is built from each."""

@@ -1,0 +1,204 @@
+"""Building a Cluster from Kubernetes objects."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from msgspec import structs
+
+from scheduler.errors import InputError
+from scheduler.formats.objects.kinds import parse_object
+from scheduler.formats.objects.nodes import NodeMetricsObject, NodeObject
+from scheduler.formats.objects.pods import PodBuilder, PodObject
+from scheduler.formats.objects.storage import StorageClassObject
+from scheduler.formats.objects.templates import without_claims
+from scheduler.formats.validation import errors_at, object_title, parse_as, with_place
+from scheduler.model.cluster import Cluster, Manifest, PriorityClass, object_key
+from scheduler.model.pods import Template
+from scheduler.model.selectors import LabelIndex, Selector
+from scheduler.registry import scheduler_of
+from scheduler.snapshot import admission, expansion
+from scheduler.snapshot.draft import ClusterDraft
+from scheduler.snapshot.installed_schedulers import SCHEDULER_PODS, with_installed
+from scheduler.snapshot.notes import LISTED, NOTE_VERSION, SERVER_VERSION, SET_ASIDE
+from scheduler.snapshot.resources import resource_of
+from scheduler.snapshot.unknown_kinds import UnreadNote, unread_entries
+from scheduler.workloads.plans import NEW_VOLUMES, RUNTIME_CLASS, Context
+from scheduler.workloads.registry import has_scale
+
+NAME_LABEL = "kubernetes.io/metadata.name"
+
+_NOT_KEPT = frozenset({"Node", "PodGroup", "PersistentVolume", "PersistentVolumeClaim", "NodeMetrics", "PodMetrics"})
+
+
+def load(manifests: Iterable[Manifest]) -> Cluster:
+    """The cluster that these objects describe. If an object is given twice, the later one counts."""
+    draft = ClusterDraft(Cluster())
+    Loader(draft, Context(), adding=False).load(manifests)
+    return draft.freeze()
+
+
+class Loader:
+    """Loads one batch of objects into a draft. Pods, the bulk of a snapshot, are built as they arrive."""
+
+    def __init__(self, draft: ClusterDraft, context: Context, *, adding: bool) -> None:
+        """With `adding`, the objects are submitted to a cluster: they complete no kind, and may replace no pod."""
+        self.draft, self.context, self.adding = draft, context, adding
+        self._builder = PodBuilder()
+        self._objects: dict[str, dict[str, Any]] = defaultdict(dict)
+        self._expander = expansion.WorkloadExpander(draft, adding=adding)
+        self._pods: dict[str, tuple[bool, bool]] = {}
+        """By pod key: whether the pod is new, and whether it lacks a priority."""
+        self._unread: dict[str, UnreadNote] = {}
+        self._latest = draft.now
+        self._any_untimed = False
+
+    def load(self, manifests: Iterable[Manifest]) -> None:
+        for manifest in manifests:
+            try:
+                self._add(manifest)
+            except InputError as error:
+                raise with_place(error, object_title(manifest)) from None
+        draft = self.draft
+        # Objects with no creation time are created a second after the latest that has one.
+        draft.now = self._latest + (self._any_untimed and (self.adding or self._latest > 0))
+        self._build_policies()
+        self._build_storage()
+        self._admit_pods()
+        self._build_nodes()
+        context = replace(with_installed(self.context, draft), classes=draft.priority_classes)
+        created = self._expander.run(context)
+        given = (draft.pods[key] for key in self._pods if key in draft.pods)
+        ungrouped = [pod for pod in given if not pod.finished and (not pod.node or self._pods[pod.key][0])]
+        admission.create_pod_groups(draft, [*ungrouped, *created], context)
+        pods = LabelIndex((pod.template.namespace, pod.template.labels, pod) for pod in draft.pods.values())
+        for budget in self._objects["PodDisruptionBudget"].values():
+            draft.budgets[budget.metadata.effective_namespace, budget.metadata.name] = budget.build(pods, has_scale)
+        used = {draft.pods[key].template.namespace for key in self._pods if key in draft.pods}
+        for name in sorted(used | self._expander.namespaces):
+            draft.namespaces.setdefault(name, {NAME_LABEL: name})
+        for entry in unread_entries(draft, list(self._unread.values()), adding=self.adding):
+            draft.assume(entry.feature, decisive=entry.decisive)
+
+    def _add(self, manifest: Manifest) -> None:
+        draft = self.draft
+        if manifest.get("apiVersion") == NOTE_VERSION:
+            name = parse_object(manifest).metadata.name
+            if manifest["kind"] == LISTED:
+                draft.kinds.add(name)
+            elif manifest["kind"] in (SET_ASIDE, SERVER_VERSION):
+                draft.manifests(manifest["kind"])[object_key(manifest)] = manifest
+            else:
+                self._unread[name] = parse_as(manifest, UnreadNote)
+            return
+        if not (resource := resource_of(manifest)):
+            return
+        written, kind = parse_object(manifest), resource.kind
+        meta = written.metadata
+        if not self.adding:
+            draft.kinds.add(kind)
+        if meta.creation_timestamp:
+            self._latest = max(self._latest, meta.creation_timestamp.timestamp())
+        elif not meta.uid and not kind.endswith("Metrics"):
+            self._any_untimed = True
+        if isinstance(written, PodObject):
+            self._add_pod(written, manifest)
+            return
+        self._objects[kind][meta.key if resource.namespaced else meta.name] = written
+        if isinstance(written, NodeObject):
+            times = [condition.last_heartbeat_time for condition in written.status.conditions]
+            times += [taint.time_added for taint in written.spec.taints]
+            self._latest = max([self._latest, *(time.timestamp() for time in times if time)])
+        elif isinstance(written, NodeMetricsObject) and written.timestamp:
+            self._latest = max(self._latest, written.timestamp.timestamp())
+        elif kind not in _NOT_KEPT:
+            self._expander.keep({"apiVersion": resource.api_version} | manifest, written.metadata)
+
+    def _add_pod(self, written: PodObject, manifest: Manifest) -> None:
+        spec, new = written.spec, not written.metadata.uid
+        spec.scheduler_name = spec.scheduler_name or self.context.scheduler
+        pod = self._builder.build(written)
+        if self.adding and pod.key in self.draft.pods:
+            raise InputError("the cluster already has this pod; give it another name")
+        self.draft.pods[pod.key] = pod
+        self._pods[pod.key] = new, spec.priority is None
+        self._latest = max(self._latest, pod.last_changed)
+        if new and spec.runtime_class_name:
+            self.draft.assume(RUNTIME_CLASS, [pod.key], decisive=True)
+        if not pod.finished and any(map(scheduler_of, manifest["spec"].get("containers") or ())):
+            self.draft.manifests(SCHEDULER_PODS)[object_key(manifest)] = manifest
+
+    def _build_policies(self) -> None:
+        draft, objects = self.draft, self._objects
+        draft.priority_classes |= {name: written.build() for name, written in objects["PriorityClass"].items()}
+        draft.groups |= {key: group.build(draft.now) for key, group in objects["PodGroup"].items()}
+        draft.queues |= {name: queue.build(draft.now) for name, queue in objects["Queue"].items()}
+        draft.namespaces |= {
+            name: namespace.metadata.labels | {NAME_LABEL: name} for name, namespace in objects["Namespace"].items()
+        }
+        services = [service for service in objects["Service"].values() if service.spec.selector]
+        uses = Counter(label for service in services for label in service.spec.selector.items())
+        selectors = defaultdict(list)
+        for service in services:
+            rarest = min(service.spec.selector.items(), key=uses.__getitem__)
+            selectors[service.metadata.effective_namespace, *rarest].append(Selector.of(service.spec.selector))
+        draft.services |= {key: (*draft.services.get(key, ()), *added) for key, added in selectors.items()}
+        if divided := [key for key, group in objects["PodGroup"].items() if group.spec.sub_group_policy]:
+            members = draft.pods_by_group()
+            for key in divided:
+                keys = [pod.key for pod in members.get(key, ()) if not pod.finished]
+                draft.assume(f"The subGroupPolicy of PodGroup {key}", keys, decisive=bool(keys))
+
+    def _build_storage(self) -> None:
+        draft = self.draft
+        draft.volumes |= {name: volume.build() for name, volume in self._objects["PersistentVolume"].items()}
+        if claims := self._objects["PersistentVolumeClaim"]:
+            stored = draft.manifests("StorageClass")
+            classes = {name: parse_as(manifest, StorageClassObject) for (_, _, name), manifest in stored.items()}
+            known = classes if "StorageClass" in draft.kinds else None
+            for key, written in claims.items():
+                claim = written.build(known)
+                # A provisioner will bind a new claim, so it must not look like one that is stuck.
+                stuck = not written.metadata.uid and not claim.volume and claim.waits_for_pod is False
+                draft.claims[key] = structs.replace(claim, waits_for_pod=True) if stuck else claim
+
+    def _admit_pods(self) -> None:
+        draft = self.draft
+        if not any(written.metadata.uid for written in self._objects["PriorityClass"].values()):
+            # Without the cluster's own PriorityClasses, take each class's value from the live pods that name it.
+            for template in {draft.pods[key].template: None for key, (_, lacks) in self._pods.items() if not lacks}:
+                if template.priority_class:
+                    seen = PriorityClass(value=template.priority, preempts=template.preempts)
+                    draft.priority_classes.setdefault(template.priority_class, seen)
+        admitted: dict[Template, Template | None] = {}
+        for key, (_, lacks_priority) in self._pods.items():
+            pod = draft.pods[key]
+            template = pod.template
+            if lacks_priority:
+                if template not in admitted:
+                    with errors_at(f"Pod {key}"):
+                        admitted[template] = admission.with_priority(template, draft)
+                if admitted[template] is None:
+                    draft.assume(admission.unknown_priority(template), [key], decisive=True)
+                template = admitted[template] or template
+            if template is not pod.template or not pod.created:
+                draft.pods[key] = structs.replace(pod, template=template, created=pod.created or draft.now)
+        for pod in (draft.pods[key] for key, (new, _) in self._pods.items() if new):
+            namespace = pod.template.namespace
+            if missing := [name for name in pod.ephemeral_claims if f"{namespace}/{name}" not in draft.claims]:
+                draft.pods[pod.key] = structs.replace(pod, template=without_claims(pod.template, missing))
+                draft.assume(NEW_VOLUMES, [pod.key], decisive=True)
+        for key, metrics in self._objects["PodMetrics"].items():
+            if key in draft.pods:
+                draft.pods[key] = structs.replace(draft.pods[key], usage=metrics.build())
+
+    def _build_nodes(self) -> None:
+        nodes = self.draft.nodes
+        nodes |= {name: node.build() for name, node in self._objects["Node"].items()}
+        for name, csi_node in self._objects["CSINode"].items():
+            if name in nodes:
+                nodes[name] = structs.replace(nodes[name], attachments=csi_node.build())
+        for name, metrics in self._objects["NodeMetrics"].items():
+            if name in nodes:
+                nodes[name] = structs.replace(nodes[name], usage=metrics.build(nodes[name]))

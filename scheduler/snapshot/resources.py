@@ -1,0 +1,66 @@
+"""The kinds of object that a snapshot holds, and the commands that dump them."""
+
+from collections.abc import Mapping
+
+from scheduler.formats.api_resources import Resource
+from scheduler.model.cluster import Manifest
+from scheduler.registry import SCHEDULERS
+from scheduler.workloads.registry import KINDS
+
+_WORKLOADS = [kind.resource for kind in KINDS.values()]
+RESOURCES = (
+    Resource("Node", "v1", "nodes", namespaced=False),
+    Resource("Pod", "v1", "pods"),
+    Resource("Namespace", "v1", "namespaces", namespaced=False),
+    Resource("Service", "v1", "services"),
+    Resource("ConfigMap", "v1", "configmaps"),
+    Resource("PersistentVolume", "v1", "persistentvolumes", namespaced=False),
+    Resource("PersistentVolumeClaim", "v1", "persistentvolumeclaims"),
+    Resource("ReplicationController", "v1", "replicationcontrollers"),
+    Resource("ResourceQuota", "v1", "resourcequotas"),
+    Resource("LimitRange", "v1", "limitranges"),
+    *(resource for resource in _WORKLOADS if not resource.optional),
+    Resource("PodDisruptionBudget", "policy/v1", "poddisruptionbudgets"),
+    Resource("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", namespaced=False),
+    Resource("StorageClass", "storage.k8s.io/v1", "storageclasses", namespaced=False),
+    Resource("CSINode", "storage.k8s.io/v1", "csinodes", namespaced=False),
+    Resource("NodeMetrics", "metrics.k8s.io/v1beta1", "nodes", namespaced=False, optional=True),
+    Resource("PodMetrics", "metrics.k8s.io/v1beta1", "pods", optional=True),
+    Resource("Queue", "scheduling.volcano.sh/v1beta1", "queues", namespaced=False, optional=True),
+    Resource("PodGroup", "scheduling.volcano.sh/v1beta1", "podgroups", optional=True),
+    *(resource for resource in _WORKLOADS if resource.group.endswith(".volcano.sh")),
+    Resource("Numatopology", "nodeinfo.volcano.sh/v1alpha1", "numatopologies", namespaced=False, optional=True),
+    Resource("HyperNode", "topology.volcano.sh/v1alpha1", "hypernodes", namespaced=False, optional=True),
+    *(resource for resource in _WORKLOADS if resource.optional and not resource.group.endswith(".volcano.sh")),
+)
+
+_BY_GROUP = {(resource.group, resource.kind): resource for resource in RESOURCES}
+_BY_KIND = {resource.kind: resource for resource in reversed(RESOURCES)}
+
+
+def resource_of(manifest: Manifest) -> Resource | None:
+    """None for a kind that is not read, such as another group's `Node` or `PodGroup`."""
+    kind, api_version = manifest.get("kind"), manifest.get("apiVersion")
+    if not isinstance(kind, str):
+        return None
+    if not api_version:
+        return _BY_KIND.get(kind)
+    return _BY_GROUP.get((str(api_version).rpartition("/")[0], kind))
+
+
+def _command(*extra: str) -> str:
+    # kubectl prints nothing if one resource is not served, so only those that are sure to be are named.
+    required = [resource for resource in RESOURCES if not resource.optional]
+    # Volcano has jobs and cronjobs too, so Kubernetes' own are named with their group.
+    names = [resource.name if resource.group == "batch" else resource.plural for resource in required]
+    return f"kubectl get {','.join([*names, *extra])} --all-namespaces -o json > snapshot.json"
+
+
+KUBECTL_COMMANDS: Mapping[str, str] = {name: _command(*entry.resources) for name, entry in SCHEDULERS.items()}
+
+EXTRA_COMMANDS: Mapping[str, str] = {
+    "Measured usage, if metrics-server runs": (
+        "kubectl get nodes.metrics.k8s.io,pods.metrics.k8s.io --all-namespaces -o json > metrics.json"
+    ),
+    "Network topology, from Volcano 1.12": "kubectl get hypernodes.topology.volcano.sh -o json > hypernodes.json",
+}

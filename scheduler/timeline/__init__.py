@@ -1,1 +1,0 @@
-"""Time: a scenario's events, and the controllers that react to them, around the same scheduler as a plain run's."""

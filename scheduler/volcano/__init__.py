@@ -1,1 +1,0 @@
-"""Volcano: its config, plugins and cycle."""

@@ -1,1 +1,0 @@
-"""The steps of a cycle, which drive; policies advise."""

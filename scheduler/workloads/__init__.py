@@ -1,0 +1,1 @@
+"""The workload kinds. Each module holds a kind's manifest, the plan of its pods, and its controller."""

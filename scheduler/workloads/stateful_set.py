@@ -1,0 +1,141 @@
+"""StatefulSets."""
+
+from collections.abc import Sequence
+
+from msgspec import field
+
+from scheduler.allow_lists.workloads import REPLICATED
+from scheduler.formats.api_resources import Resource
+from scheduler.formats.objects.metadata import ApiStruct, Count, Object
+from scheduler.framework.clock import Timer
+from scheduler.model.cluster import Manifest
+from scheduler.model.pods import Pod
+from scheduler.workloads.base import SCALED_DOWN, WorkloadController, WorkloadKind, is_active, ordinal
+from scheduler.workloads.plans import INDEX, Context, Plan, Role, owner_of, parse_workload, short_hash
+from scheduler.workloads.replica_set import ReplicaSetSpec
+
+SUBMITTED_TOGETHER = "A StatefulSet's pods are submitted together, though its controller waits for each to be ready"
+
+
+class Ordinals(ApiStruct):
+    start: Count = 0
+
+
+class StatefulSetSpec(ReplicaSetSpec, kw_only=True):
+    volume_claim_templates: tuple[Object, ...] = ()
+    pod_management_policy: str = "OrderedReady"
+    ordinals: Ordinals = field(default_factory=Ordinals)
+
+
+def plan(manifest: Manifest, context: Context) -> Plan:
+    meta, spec = parse_workload(manifest, StatefulSetSpec)
+    name = f"{meta.name}-{INDEX}"
+    role = Role(
+        name=name,
+        count=spec.replicas,
+        first=spec.ordinals.start,
+        template=spec.template,
+        owner=owner_of(manifest, meta),
+        labels={"controller-revision-hash": f"{meta.name}-{short_hash(meta.key)}"},
+        numbered={"statefulset.kubernetes.io/pod-name": name, "apps.kubernetes.io/pod-index": INDEX},
+        claims=tuple(f"{template.metadata.name}-{name}" for template in spec.volume_claim_templates),
+    )
+    is_ordered = spec.pod_management_policy != "Parallel" and spec.replicas > 1
+    return Plan(roles=[role], assumptions=[SUBMITTED_TOGETHER] if is_ordered else [])
+
+
+class _Spec(ApiStruct):
+    replicas: Count | None = None
+    ordinals: Ordinals | None = None
+    min_ready_seconds: Count = 0
+    pod_management_policy: str = "OrderedReady"
+
+
+class StatefulSetController(WorkloadController):
+    """Recreates a pod under its own name once it is gone, as `updateStatefulSet` in stateful_set_control.go does."""
+
+    keeps_pod_names = True
+
+    def start(self) -> None:
+        spec = self.read("spec", _Spec)
+        self._is_ordered, self._min_ready_seconds = spec.pod_management_policy != "Parallel", spec.min_ready_seconds
+        lowest = 0 if self.manifest else min(map(ordinal, self.members.values()))
+        self._first = spec.ordinals.start if spec.ordinals else lowest
+        self._slots = {
+            ordinal(pod): pod
+            for pod in sorted(self.members.values(), key=ordinal)
+            if is_active(pod) or spec.replicas is None or ordinal(pod) < self._first + spec.replicas
+        }
+        """By ordinal, the last known state of each wanted pod."""
+        self._past: dict[int, Pod] = {}
+        self._new: set[str] = set()
+        self._available: Timer | None = None
+        self.replicas = len(self._slots)
+        if self._is_ordered and spec.replicas is not None and spec.replicas > self.replicas:
+            # The snapshot was taken while the controller waited for one pod before creating the next.
+            self.scale(spec.replicas)
+
+    def held_back(self) -> Sequence[str]:
+        self._new = {pod.key for pod in list(self._slots.values())[1:]} if self._is_ordered else set()
+        return list(self._new)
+
+    def ready(self, pod: Pod) -> None:
+        if self._is_ordered:
+            self._sync()
+
+    def finished(self, pod: Pod) -> None:
+        self.handle.pods.delete(pod, "it has ended")
+
+    def gone(self, pod: Pod) -> None:
+        self._past[ordinal(pod)] = pod
+        self._sync()
+
+    def scale(self, replicas: int) -> None:
+        self.resize(replicas)
+        known = {ordinal(pod): pod for pod in self.live()} | self._past | self._slots
+        self._slots = {}
+        for number in range(self._first, self._first + replicas):
+            self._slots[number] = known.get(number) or self.number_pod(self.sample, number)
+            if number not in known:
+                self._new.add(self._slots[number].key)
+        self._sync()
+
+    def _sync(self) -> None:
+        """Under `OrderedReady`, stop at the first pod that is missing, Terminating or not yet available."""
+        pods = self.handle.pods
+        for number, pod in self._slots.items():
+            found = self.state.pods.get(pod.key)
+            if found is None:
+                before = self._past.get(number, pod)
+                pods.create(pods.like(before), None if pod.key in self._new else before)
+                self._new.discard(pod.key)
+            if self._is_ordered and (found is None or not self._is_available(found)):
+                return
+        for pod in sorted(self.live(), key=ordinal, reverse=True):
+            if ordinal(pod) not in self._slots:
+                pods.delete(pod, SCALED_DOWN)
+                if self._is_ordered:
+                    return
+
+    def _is_available(self, pod: Pod) -> bool:
+        """If the pod lacks only `minReadySeconds`, this also sets a timer to sync again when they have passed."""
+        if not pod.ready or not is_active(pod):
+            return False
+        seconds = self._min_ready_seconds
+        if not seconds or pod.ready_changed is None or round(pod.ready_changed + seconds - self.handle.now, 3) <= 0:
+            return True
+        if self._available:
+            self._available.cancel()
+        self.delayed = f"The StatefulSet waits until {pod.name} has been ready for its minReadySeconds."
+        self._available = self.at(pod.ready_changed + seconds, self._resume)
+        return False
+
+    def _resume(self) -> None:
+        self.delayed = ""
+        self._sync()
+
+
+_RESOURCE = Resource("StatefulSet", "apps/v1", "statefulsets")
+KIND = WorkloadKind(
+    _RESOURCE, plan, StatefulSetController, REPLICATED, has_scale=True, keeps_replicas=True, made_by_operators=True
+)

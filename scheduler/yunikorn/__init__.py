@@ -1,1 +1,0 @@
-"""YuniKorn: its config, queues and cycle."""
