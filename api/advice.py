@@ -8,10 +8,9 @@ from rest_framework import serializers, viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.routers import DefaultRouter
 
 import scheduler
-from api.base import WORK_FIELDS, Input, Noun, Wait, WorkSerializer, reference
+from api.base import WORK_FIELDS, BaseViewSet, CancelMixin, Input, WaitQuery, WorkSerializer, reference
 from api.revisions import RevisionSerializer
 from api.structs import schema_of, struct_field
 from console.accounts.models import Role
@@ -22,8 +21,8 @@ from console.advice.verdicts import Verdict
 from console.profiles.models import Revision
 from console.runs import results
 from console.runs.models import Run
-from scheduler.analysis.remedies import Remedies
-from scheduler.analysis.steering import Steering
+from scheduler.analysis.advice.remedies import Remedies
+from scheduler.analysis.advice.steering import Steering
 from scheduler.config.controls import Setting
 from scheduler.errors import InputError
 
@@ -62,35 +61,34 @@ class NewQuestion(Input):
     node = serializers.CharField(default="", allow_blank=True, help_text="Where a placed pod should go instead.")
 
 
-class Trials(Noun[Trial]):
+class TrialViewSet(BaseViewSet[Trial]):
     queryset = Trial.objects.select_related("before__revision", "after")
     serializer_class = TrialSerializer
 
-    @extend_schema(request=NewTrial, parameters=[Wait], responses={201: TrialSerializer})
+    @extend_schema(request=NewTrial, parameters=[WaitQuery], responses={201: TrialSerializer})
     def create(self, request: Request) -> Response:
         """Run again with the cure of a run's finding, or one from a question's answer. It is kept for an hour."""
         require_role(self.actor, Role.EDITOR)
-        self.query(Wait)
         body = self.body(NewTrial)
         if ("run" in body) == ("question" in body):
             raise InputError("Give either `run` or `question`.")
         if question := body.get("question"):
             run, choices = question.run, [("", cure) for cure in question.cures]
         else:
-            run, choices = body["run"], [(each.code, each.cure) for each in results.findings(body["run"])]
+            run, choices = body["run"], [(finding.code, finding.cure) for finding in results.findings(body["run"])]
         code, cure = choices[body["index"]] if body["index"] < len(choices) else ("", None)
         if cure is None:
             raise InputError("There is no cure at this index.", place="index")
         trial = services.try_cure(actor=self.actor, run=run, cure=cure, code=code)
-        self.waited(trial.after)
-        return self.show(trial, 201)
+        self.wait_for(trial.after)
+        return self.respond(trial, 201)
 
-    @extend_schema(parameters=[Wait])
+    @extend_schema(parameters=[WaitQuery])
     def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         trial = self.get_object()
-        self.waited(trial.before)
-        self.waited(trial.after)
-        return self.show(trial)
+        self.wait_for(trial.before)
+        self.wait_for(trial.after)
+        return self.respond(trial)
 
     @extend_schema(request=None, responses={201: RevisionSerializer})
     @action(detail=True, methods=["post"])
@@ -99,28 +97,18 @@ class Trials(Noun[Trial]):
         return Response(RevisionSerializer(services.save_cure(actor=self.actor, trial=self.get_object())).data, 201)
 
 
-class Questions(Noun[Question]):
+class QuestionViewSet(CancelMixin[Question]):
     queryset = Question.objects.select_related("created_by")
     serializer_class = QuestionSerializer
 
-    @extend_schema(request=NewQuestion, parameters=[Wait], responses={201: QuestionSerializer})
+    @extend_schema(request=NewQuestion, parameters=[WaitQuery], responses={201: QuestionSerializer})
     def create(self, request: Request) -> Response:
         """What would place a pending pod or job, or which weight would send a placed pod to `node`."""
         require_role(self.actor, Role.EDITOR)
-        self.query(Wait)
-        return self.show(self.waited(services.ask(actor=self.actor, **self.body(NewQuestion))), 201)
-
-    @extend_schema(parameters=[Wait])
-    def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        return self.show(self.waited(self.get_object()))
-
-    @extend_schema(request=None)
-    @action(detail=True, methods=["post"])
-    def cancel(self, request: Request, pk: UUID) -> Response:
-        return self.show(services.cancel_question(actor=self.actor, question=self.get_object()))
+        return self.started(services.ask_question(actor=self.actor, **self.body(NewQuestion)))
 
 
-class Effective(viewsets.ViewSet):
+class EffectiveConfigViewSet(viewsets.ViewSet):
     lookup_value_converter = "uuid"
 
     @extend_schema(
@@ -131,13 +119,7 @@ class Effective(viewsets.ViewSet):
         responses={200: schema_of(list[Setting])},
     )
     def retrieve(self, request: Request, pk: UUID) -> Response:
-        """What the scheduler will really use of a revision, key by key."""
+        """The effective config of a revision, key by key."""
         setup = get_object_or_404(Revision, pk=pk).setup
         setup = msgspec.structs.replace(setup, version=request.query_params.get("version") or setup.version)
         return Response(msgspec.to_builtins(scheduler.effective(setup)))
-
-
-def register(router: DefaultRouter) -> None:
-    router.register("trials", Trials)
-    router.register("questions", Questions)
-    router.register("effective", Effective, "effective")

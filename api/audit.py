@@ -1,7 +1,7 @@
 from django.db.models import QuerySet
 from rest_framework import serializers
 
-from api.base import Noun
+from api.base import BaseViewSet
 from console.accounts.models import Role
 from console.accounts.roles import require_role
 from console.audit.models import Entry
@@ -15,7 +15,7 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
         fields = ["id", "created", "actor", "action", "subject_kind", "subject_id", "subject_name", "detail"]
 
 
-class Audit(Noun[Entry]):
+class AuditViewSet(BaseViewSet[Entry]):
     """Who did what, the newest first. For admins."""
 
     queryset = Entry.objects.select_related("actor")

@@ -6,14 +6,14 @@ from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
 from console.accounts.models import User
-from console.accounts.services import token_in, user_of_token
+from console.accounts.services import token_from_header, user_of_token
 
 
 class TokenAuthentication(BaseAuthentication):
     """`Authorization: Bearer SECRET`, or `Token SECRET`."""
 
     def authenticate(self, request: Request) -> tuple[User, None] | None:
-        if (secret := token_in(request.headers.get("Authorization", ""))) is None:
+        if (secret := token_from_header(request.headers.get("Authorization", ""))) is None:
             return None
         user = user_of_token(secret)
         if user is None:

@@ -1,4 +1,3 @@
-from typing import Any
 from uuid import UUID
 
 from drf_spectacular.utils import extend_schema
@@ -6,15 +5,13 @@ from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.routers import DefaultRouter
 
-from api.base import Input, Noun, Paged, Wait, reference
+from api.base import BaseViewSet, Input, PageQuery, VersionedInput, WaitQuery, reference
 from api.runs import RunSerializer
 from api.snapshots import SnapshotBriefSerializer, SnapshotSerializer
-from api.versions import Update
 from console.accounts.models import Role
 from console.accounts.roles import require_role
-from console.clusters import registry, services
+from console.clusters import registration, services
 from console.clusters.models import Access, Cluster, Snapshot
 from console.profiles.models import Revision
 from console.runs.live import start_live_run
@@ -45,7 +42,7 @@ class ClusterFields(Input):
     prometheus_token = _text()
 
 
-class ClusterChange(ClusterFields, Update):
+class ClusterChange(ClusterFields, VersionedInput):
     pass
 
 
@@ -67,24 +64,24 @@ class Offer(Input):
     context = serializers.CharField()  # type: ignore[assignment]
 
 
-class Clusters(Noun[Cluster]):
+class ClusterViewSet(BaseViewSet[Cluster]):
     queryset = Cluster.objects.select_related("created_by")
     serializer_class = ClusterSerializer
 
     @extend_schema(request=NewCluster, responses={201: ClusterSerializer})
     def create(self, request: Request) -> Response:
         """For admins. The cluster must answer."""
-        return self.show(registry.add_cluster(actor=self.actor, **self.body(NewCluster)), 201)
+        return self.respond(registration.add_cluster(actor=self.actor, **self.body(NewCluster)), 201)
 
     @extend_schema(request=ClusterChange)
     def partial_update(self, request: Request, pk: UUID) -> Response:
         """For admins. A new address or CA needs the token again, and must lead to the same cluster."""
         cluster = self.get_object()
-        return self.show(registry.update_cluster(actor=self.actor, cluster=cluster, **self.body(ClusterChange)))
+        return self.respond(registration.update_cluster(actor=self.actor, cluster=cluster, **self.body(ClusterChange)))
 
     def destroy(self, request: Request, pk: UUID) -> Response:
-        """For admins. Forget it and its tokens."""
-        registry.remove_cluster(actor=self.actor, cluster=self.get_object())
+        """For admins. Remove the cluster and its tokens."""
+        registration.remove_cluster(actor=self.actor, cluster=self.get_object())
         return Response(status=204)
 
     @extend_schema(responses=Offer(many=True))
@@ -92,31 +89,27 @@ class Clusters(Noun[Cluster]):
     def offered(self, request: Request) -> Response:
         """For admins: the server's own credentials, with which a cluster may be added."""
         require_role(self.actor, Role.ADMIN)
-        return Response([{"access": access, "context": context} for access, context in registry.offered()])
+        return Response(
+            [{"access": access, "context": context} for access, context in registration.offered_credentials()]
+        )
 
-    @extend_schema(request=None, parameters=[Wait], responses={201: SnapshotSerializer})
+    @extend_schema(request=None, parameters=[WaitQuery], responses={201: SnapshotSerializer})
     @action(detail=True, methods=["post"])
     def capture(self, request: Request, pk: UUID) -> Response:
         """A worker makes a snapshot, whose `installed` and `live_setups` show the schedulers."""
-        self.query(Wait)
         snapshot = services.capture_snapshot(actor=self.actor, cluster=self.get_object())
-        return Response(SnapshotSerializer(self.waited(snapshot)).data, 201)
+        return Response(SnapshotSerializer(self.wait_for(snapshot)).data, 201)
 
-    @extend_schema(request=NewLiveRun, parameters=[Wait], responses={201: RunSerializer})
+    @extend_schema(request=NewLiveRun, parameters=[WaitQuery], responses={201: RunSerializer})
     @action(detail=True, methods=["post"])
     def run(self, request: Request, pk: UUID) -> Response:
-        """Capture it afresh, and start a run on that capture."""
-        self.query(Wait)
+        """Take a new capture of the cluster, and start a run on it."""
         run = start_live_run(actor=self.actor, cluster=self.get_object(), **self.body(NewLiveRun))
-        return Response(RunSerializer(self.waited(run)).data, 201)
+        return Response(RunSerializer(self.wait_for(run)).data, 201)
 
-    @extend_schema(parameters=[Paged], responses=SnapshotBriefSerializer(many=True))
+    @extend_schema(parameters=[PageQuery], responses=SnapshotBriefSerializer(many=True))
     @action(detail=True)
     def captures(self, request: Request, pk: UUID) -> Response:
         """The newest first."""
-        rows: Any = self.get_object().snapshots.select_related("created_by").defer(*Snapshot.BULKY)
-        return self.get_paginated_response(SnapshotBriefSerializer(self.paginate_queryset(rows), many=True).data)
-
-
-def register(router: DefaultRouter) -> None:
-    router.register("clusters", Clusters)
+        rows = self.get_object().snapshots.select_related("created_by").defer(*Snapshot.LARGE_FIELDS)
+        return self.page(rows, SnapshotBriefSerializer)

@@ -1,4 +1,4 @@
-"""Every refusal has a `detail` to show. Bad input also has it in parts: `file`, `place` and `cause`."""
+"""Error responses. Each has a `detail` to show; bad input also has it in parts: `file`, `place` and `cause`."""
 
 from typing import Any
 
@@ -11,9 +11,9 @@ from console.errors import ConflictError
 from scheduler.errors import InputError
 
 
-def answer(error: Exception, context: dict[str, Any]) -> Response | None:
+def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, ValidationError):
-        error = _first_fault(error.detail, [])
+        error = _first_error(error.detail, [])
     elif isinstance(error, ParseError | SuspiciousOperation):
         error = InputError(str(error))
     elif isinstance(error, ObjectDoesNotExist):
@@ -25,9 +25,9 @@ def answer(error: Exception, context: dict[str, Any]) -> Response | None:
     return exception_handler(error, context)
 
 
-def _first_fault(detail: Any, path: list[str]) -> InputError:
+def _first_error(detail: Any, path: list[str]) -> InputError:
     if isinstance(detail, str):
         return InputError(str(detail), place=".".join(path))
     key, inner = next(item for item in (detail.items() if isinstance(detail, dict) else enumerate(detail)) if item[1])
     is_field = key != "non_field_errors" and not (isinstance(key, int) and isinstance(inner, str))
-    return _first_fault(inner, [*path, str(key)] if is_field else path)
+    return _first_error(inner, [*path, str(key)] if is_field else path)

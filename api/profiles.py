@@ -8,11 +8,10 @@ from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import Noun, reference
-from api.parsing import JSONParser
+from api.base import BaseViewSet, VersionedInput, reference
+from api.parsers import JSONParser
 from api.revisions import RevisionSerializer
 from api.setups import SetupInput, take_setup
-from api.versions import Update
 from console.profiles import services
 from console.profiles.models import Profile, Revision
 
@@ -24,15 +23,8 @@ class ProfileSerializer(serializers.ModelSerializer[Profile]):
     class Meta:
         model = Profile
         fields = [
-            "id",
-            "created",
-            "created_by",
-            "name",
-            "description",
-            "scheduler",
-            "example",
-            "latest",
-            "resource_version",
+            *("id", "created", "created_by", "name", "description"),
+            *("scheduler", "example", "latest", "resource_version"),
         ]
 
     @extend_schema_field(RevisionSerializer)
@@ -46,7 +38,7 @@ class NewProfile(SetupInput):
     description = serializers.CharField(required=False, allow_blank=True)
 
 
-class ProfileChange(Update):
+class ProfileChange(VersionedInput):
     name = serializers.CharField(required=False)
     description = serializers.CharField(required=False, allow_blank=True)
 
@@ -61,7 +53,7 @@ class NewRevision(SetupInput):
     )
 
 
-class Profiles(Noun[Profile]):
+class ProfileViewSet(BaseViewSet[Profile]):
     queryset = Profile.objects.select_related("created_by").prefetch_related(
         Prefetch("revisions", Revision.objects.select_related("author")[:1], to_attr="newest")
     )
@@ -73,12 +65,12 @@ class Profiles(Noun[Profile]):
         """Import a config, bare or in its wrapper, or start from a scheduler's stock config."""
         body = self.body(NewProfile)
         setup = take_setup(body)
-        return self.show(services.create_profile(actor=self.actor, setup=setup, **body), 201)
+        return self.respond(services.create_profile(actor=self.actor, setup=setup, **body), 201)
 
     @extend_schema(request=ProfileChange)
     def partial_update(self, request: Request, pk: UUID) -> Response:
         profile, body = self.get_object(), self.body(ProfileChange)
-        return self.show(services.update_profile(actor=self.actor, profile=profile, **body))
+        return self.respond(services.update_profile(actor=self.actor, profile=profile, **body))
 
     def destroy(self, request: Request, pk: UUID) -> Response:
         """Delete it, with its revisions and their runs."""
@@ -89,8 +81,7 @@ class Profiles(Noun[Profile]):
     @action(detail=True)
     def revisions(self, request: Request, pk: UUID) -> Response:
         """Its history, the newest first."""
-        page = self.paginate_queryset(list(self.get_object().revisions.select_related("author")))
-        return self.get_paginated_response(RevisionSerializer(page, many=True).data)
+        return self.page(self.get_object().revisions.select_related("author"), RevisionSerializer)
 
     @extend_schema(request=NewRevision, responses={201: RevisionSerializer})
     @revisions.mapping.post

@@ -1,22 +1,29 @@
-from collections.abc import Sequence
-from typing import Any, cast
 from uuid import UUID
 
 import msgspec
 from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers, viewsets
+from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.routers import DefaultRouter
 
-from api.base import WORK_FIELDS, Input, Noun, Paged, Wait, WorkSerializer, long_poll, reference
+from api.base import (
+    WORK_FIELDS,
+    ApiViewSet,
+    CancelMixin,
+    DestroyMixin,
+    Input,
+    PageQuery,
+    WaitQuery,
+    WorkSerializer,
+    long_poll,
+    reference,
+)
 from api.structs import page_of, schema_of, struct_field
-from console.accounts.models import User
 from console.clusters.models import Snapshot
 from console.profiles.models import Revision
-from console.rehearsals import reading, services
+from console.rehearsals import services, timelines
 from console.rehearsals.models import Drill, Verdict
 from console.runs import results
 from console.runs.models import Run
@@ -58,78 +65,50 @@ class NewDrill(Input):
     seed = serializers.IntegerField(default=0)
 
 
-class Drills(Noun[Drill]):
+class DrillViewSet(CancelMixin[Drill], DestroyMixin[Drill]):
     queryset = Drill.objects.listed()
     serializer_class = DrillSerializer
 
-    @extend_schema(request=NewDrill, parameters=[Wait], responses={201: DrillSerializer})
+    @extend_schema(request=NewDrill, parameters=[WaitQuery], responses={201: DrillSerializer})
     def create(self, request: Request) -> Response:
         """Fail each node, or each zone, in turn."""
-        self.query(Wait)
-        return self.show(self.waited(services.start_drill(actor=self.actor, **self.body(NewDrill))), 201)
-
-    @extend_schema(parameters=[Wait])
-    def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        return self.show(self.waited(self.get_object()))
-
-    def destroy(self, request: Request, pk: UUID) -> Response:
-        services.delete_drill(actor=self.actor, drill=self.get_object())
-        return Response(status=204)
-
-    @extend_schema(request=None)
-    @action(detail=True, methods=["post"])
-    def cancel(self, request: Request, pk: UUID) -> Response:
-        return self.show(services.cancel_drill(actor=self.actor, drill=self.get_object()))
+        return self.started(services.start_drill(actor=self.actor, **self.body(NewDrill)))
 
     @extend_schema(responses=VerdictSerializer(many=True))
     @action(detail=True)
     def failures(self, request: Request, pk: UUID) -> Response:
         """Those rehearsed so far, ranked by the jobs that do not come back."""
-        verdicts: Any = self.get_object().verdicts.all()
-        page: Any = self.paginate_queryset(verdicts)
-        return self.get_paginated_response(VerdictSerializer(page, many=True).data)
+        return self.page(self.get_object().verdicts.all(), VerdictSerializer)
 
 
-class When(Input):
+class MomentQuery(Input):
     at = serializers.FloatField(min_value=0, help_text="Seconds from the start.")
 
 
-class Timelines(viewsets.GenericViewSet[Run]):
+class TimelineViewSet(ApiViewSet[Run]):
     """A run whose scenario has events, by the run's id."""
 
     queryset = Run.objects.all()
-    lookup_value_converter = "uuid"
 
     @extend_schema(responses={200: schema_of(History)})
     def retrieve(self, request: Request, pk: UUID) -> HttpResponse:
-        return HttpResponse(msgspec.json.encode(reading.history(self.get_object())), content_type="application/json")
+        return HttpResponse(msgspec.json.encode(timelines.history(self.get_object())), content_type="application/json")
 
-    @extend_schema(parameters=[Paged], responses={200: page_of(Event)})
+    @extend_schema(parameters=[PageQuery], responses={200: page_of(Event)})
     @action(detail=True)
     def events(self, request: Request, pk: UUID) -> Response:
-        return self._page(results.events(self.get_object()))
+        return self.page(results.events(self.get_object()))
 
-    @extend_schema(parameters=[Paged], responses={200: page_of(Recovery)})
+    @extend_schema(parameters=[PageQuery], responses={200: page_of(Recovery)})
     @action(detail=True)
     def recoveries(self, request: Request, pk: UUID) -> Response:
         """The jobs that lost pods, with those that did not come back first."""
-        return self._page(reading.gravest_first(reading.history(self.get_object()).recoveries))
+        return self.page(timelines.by_severity(timelines.history(self.get_object()).recoveries))
 
-    @extend_schema(parameters=[When], responses={200: schema_of(Moment), 202: None})
+    @extend_schema(parameters=[MomentQuery], responses={200: schema_of(Moment), 202: None})
     @action(detail=True)
     def moment(self, request: Request, pk: UUID) -> Response:
         """The cluster at a time. If no worker has answered in 30 seconds, 202: ask again."""
-        when = When(data=request.query_params)
-        when.is_valid(raise_exception=True)
-        glimpse = services.ask_moment(actor=cast(User, request.user), run=self.get_object(), **when.validated_data)
-        if error := long_poll(glimpse, MOMENT_SECONDS).error:
-            raise error
-        return Response(msgspec.to_builtins(glimpse.moment), 200 if glimpse.is_done else 202)
-
-    def _page(self, structs: Sequence[Any]) -> Response:
-        return self.get_paginated_response(msgspec.to_builtins(self.paginate_queryset(structs)))
-
-
-def register(router: DefaultRouter) -> None:
-    router.register("drills", Drills)
-    router.register("timelines", Timelines, "timeline")
+        at = self.query(MomentQuery)["at"]
+        row = services.request_moment(actor=self.actor, run=self.get_object(), at=at)
+        return long_poll(row, "moment", MOMENT_SECONDS)

@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 import scheduler
-from api.base import Input, Noun, reference
+from api.base import BaseViewSet, Input, reference
 from api.setups import DocumentSerializer
 from api.structs import schema_of
 from console.profiles import exports
@@ -38,11 +38,11 @@ class Edit(Input):
     changes = serializers.DictField(default=dict, help_text="Values by control id.")
 
 
-class Against(Input):
+class DiffQuery(Input):
     against = reference(Revision, required=False)
 
 
-class Revisions(Noun[Revision]):
+class RevisionViewSet(BaseViewSet[Revision]):
     queryset = Revision.objects.select_related("author").order_by("-created")
     serializer_class = RevisionSerializer
 
@@ -76,12 +76,12 @@ class Revisions(Noun[Revision]):
             setup = scheduler.apply_preset(setup, body["preset"], log=log)
         return Response(msgspec.to_builtins(scheduler.edit(setup, changes, log=log)))
 
-    @extend_schema(parameters=[Against], responses={200: schema_of(dict[str, str])})
+    @extend_schema(parameters=[DiffQuery], responses={200: schema_of(dict[str, str])})
     @action(detail=True)
     def diff(self, request: Request, pk: UUID) -> Response:
         """`diff`: a unified diff from another revision, by default the one before."""
         revision = self.get_object()
-        other = self.query(Against).get("against") or revision.previous
+        other = self.query(DiffQuery).get("against") or revision.previous
         before = other.setup if other else None
         return Response({"diff": exports.diff(before, revision.setup, masked=not self.actor.can_edit)})
 

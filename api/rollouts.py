@@ -5,24 +5,23 @@ import msgspec
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema, extend_schema_field
+from drf_spectacular.utils import extend_schema, extend_schema_field, extend_schema_view
 from msgspec import Struct
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.routers import DefaultRouter
 
-from api.base import WORK_FIELDS, FaultSerializer, Input, Noun, Wait, WorkSerializer, reference
+from api.base import WORK_FIELDS, FaultSerializer, Input, WaitQuery, WorkSerializer, WorkViewSet, reference
 from api.structs import schema_of
 from console.clusters.models import Cluster
 from console.live.targets import diffs, exports
 from console.live.targets.edits import Edit
-from console.pages.answers import attachment
+from console.pages.responses import attachment
 from console.profiles.models import Revision
-from console.rollouts import history, reviews, services, validity, watching
+from console.rollouts import history, reviews, services, validity, watcher
+from console.rollouts.assessment import Concern
 from console.rollouts.concerns import concerns
-from console.rollouts.dossier import Concern
 from console.rollouts.models import Approval, ChangeRequest, Check, Comment, Rollout, Stage
 from console.runs.comparison import Comparison
 from console.scenarios.models import Scenario
@@ -87,15 +86,15 @@ class ChangeSerializer(ChangeRowSerializer):
     def get_review(self, change: ChangeRequest) -> Any:
         if not change.is_done:
             return None
-        plan, dossier = validity.shown_plan(change), change.dossier
+        plan, assessment = validity.shown_plan(change), change.assessment
         review = Review(
             diff=diffs.diff(plan, masked=not self.context["request"].user.can_edit),
             objects=plan.written,
-            obstacles=dossier.obstacles,
+            obstacles=assessment.obstacles,
             concerns=concerns(change),
             restart=plan.restart["after"],
-            comparison=dossier.comparison,
-            exports=list(exports.forms(plan)),
+            comparison=assessment.comparison,
+            exports=list(exports.available_formats(plan)),
         )
         return msgspec.to_builtins(review)
 
@@ -116,7 +115,7 @@ class RolloutSerializer(WorkSerializer[Rollout]):
     started_by = serializers.CharField()
     watched_until = serializers.DateTimeField(allow_null=True)
     objects = serializers.SerializerMethodField()
-    predicted_by = serializers.SerializerMethodField(help_text="The run to hold the checks against.")
+    predicted_by = serializers.SerializerMethodField(help_text="The run that the checks are compared with.")
     checks = CheckSerializer(source="ended_checks", many=True, help_text="The latest, newest first.")
 
     class Meta:
@@ -132,7 +131,7 @@ class RolloutSerializer(WorkSerializer[Rollout]):
         return msgspec.to_builtins(history.object_states(rollout))
 
     def get_predicted_by(self, rollout: Rollout) -> UUID | None:
-        run = watching.predicted_by(rollout)
+        run = watcher.predicted_by(rollout)
         return run.pk if run else None
 
 
@@ -167,11 +166,12 @@ class RolloutFilter(Input):
     change = serializers.UUIDField(required=False)
 
 
-class ExportForm(Input):
+class ExportQuery(Input):
     form = serializers.ChoiceField(list(exports.FORMS), default="manifests")
 
 
-class Changes(Noun[ChangeRequest]):
+@extend_schema_view(list=extend_schema(parameters=[ChangeFilter]))
+class ChangeViewSet(WorkViewSet[ChangeRequest]):
     queryset = ChangeRequest.objects.all()
 
     def get_serializer_class(self) -> type[ChangeRowSerializer]:
@@ -181,19 +181,10 @@ class Changes(Noun[ChangeRequest]):
         changes = ChangeRequest.objects.all()
         return changes.listed().filter(**self.query(ChangeFilter)) if self.action == "list" else changes
 
-    @extend_schema(parameters=[ChangeFilter])
-    def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        return super().list(request)
-
-    @extend_schema(request=NewChange, parameters=[Wait], responses={201: ChangeSerializer})
+    @extend_schema(request=NewChange, parameters=[WaitQuery], responses={201: ChangeSerializer})
     def create(self, request: Request) -> Response:
         """A worker captures the cluster and runs both configs. When `state` is done, `review` holds the evidence."""
-        self.query(Wait)
-        return self.show(self.waited(reviews.request_change(actor=self.actor, **self.body(NewChange))), 201)
-
-    @extend_schema(parameters=[Wait])
-    def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        return self.show(self.waited(self.get_object()))
+        return self.started(reviews.request_change(actor=self.actor, **self.body(NewChange)))
 
     @extend_schema(request=Remark, responses={201: CommentSerializer})
     @action(detail=True, methods=["post"])
@@ -205,47 +196,46 @@ class Changes(Noun[ChangeRequest]):
     @action(detail=True, methods=["post"])
     def cite(self, request: Request, pk: UUID) -> Response:
         """Add a finished suite run or comparison of the revision to the evidence. Its regressions become concerns."""
-        return self.show(reviews.cite(actor=self.actor, change=self.get_object(), **self.body(Citing)))
+        return self.respond(reviews.cite(actor=self.actor, change=self.get_object(), **self.body(Citing)))
 
     @extend_schema(request=Approving)
     @action(detail=True, methods=["post"])
     def approve(self, request: Request, pk: UUID) -> Response:
         reviews.approve(actor=self.actor, change=self.get_object(), **self.body(Approving))
-        return self.show(self.get_object())
+        return self.respond(self.get_object())
 
     @extend_schema(request=Remark)
     @action(detail=True, methods=["post"])
     def reject(self, request: Request, pk: UUID) -> Response:
-        return self.show(reviews.reject(actor=self.actor, change=self.get_object(), **self.body(Remark)))
+        return self.respond(reviews.reject(actor=self.actor, change=self.get_object(), **self.body(Remark)))
 
     @extend_schema(request=Remark)
     @action(detail=True, methods=["post"])
     def withdraw(self, request: Request, pk: UUID) -> Response:
-        return self.show(reviews.withdraw(actor=self.actor, change=self.get_object(), **self.body(Remark)))
+        return self.respond(reviews.withdraw(actor=self.actor, change=self.get_object(), **self.body(Remark)))
 
-    @extend_schema(request=None, parameters=[Wait], responses={201: RolloutSerializer})
+    @extend_schema(request=None, parameters=[WaitQuery], responses={201: RolloutSerializer})
     @action(detail=True, methods=["post"], url_path="roll-out")
     def roll_out(self, request: Request, pk: UUID) -> Response:
-        self.query(Wait)
         return self._started(services.start_rollout(actor=self.actor, change=self.get_object()))
 
-    @extend_schema(request=None, parameters=[Wait], responses={201: RolloutSerializer})
+    @extend_schema(request=None, parameters=[WaitQuery], responses={201: RolloutSerializer})
     @action(detail=True, methods=["post"], url_path="roll-back")
     def roll_back(self, request: Request, pk: UUID) -> Response:
-        self.query(Wait)
         return self._started(services.start_rollback(actor=self.actor, change=self.get_object()))
 
-    @extend_schema(parameters=[ExportForm], responses={(200, "text/plain"): OpenApiTypes.STR})
+    @extend_schema(parameters=[ExportQuery], responses={(200, "text/plain"): OpenApiTypes.STR})
     @action(detail=True)
     def export(self, request: Request, pk: UUID) -> HttpResponse:
         """The approved change, for Helm, Argo CD, Flux or CCE."""
-        return attachment(*services.export(actor=self.actor, change=self.get_object(), **self.query(ExportForm)))
+        return attachment(*services.export(actor=self.actor, change=self.get_object(), **self.query(ExportQuery)))
 
     def _started(self, rollout: Rollout) -> Response:
-        return Response(RolloutSerializer(_with_watch(self.waited(rollout))).data, 201)
+        return Response(RolloutSerializer(_with_watch(self.wait_for(rollout))).data, 201)
 
 
-class Rollouts(Noun[Rollout]):
+@extend_schema_view(list=extend_schema(parameters=[RolloutFilter]))
+class RolloutViewSet(WorkViewSet[Rollout]):
     """Rollouts and rollbacks. One is done once it is written; `load` then tells what the scheduler has shown."""
 
     queryset = Rollout.objects.all()
@@ -255,26 +245,18 @@ class Rollouts(Noun[Rollout]):
         rollouts = Rollout.objects.with_watch().select_related("change", "started_by")
         return rollouts.filter(**self.query(RolloutFilter)) if self.action == "list" else rollouts
 
-    @extend_schema(parameters=[RolloutFilter])
-    def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        return super().list(request)
-
-    @extend_schema(parameters=[Wait])
+    @extend_schema(parameters=[WaitQuery])
     def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        return self.show(_with_watch(self.waited(self.get_object())))
+        rollout = self.get_object()
+        return self.respond(_with_watch(self.wait_for(rollout)) if rollout.is_active else rollout)
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])
     def watch(self, request: Request, pk: UUID) -> Response:
         """Check now, and go on for the whole watch time."""
-        return self.show(_with_watch(services.watch_again(actor=self.actor, rollout=self.get_object())))
+        return self.respond(_with_watch(services.watch_again(actor=self.actor, rollout=self.get_object())))
 
 
 def _with_watch(rollout: Rollout) -> Rollout:
-    """Read afresh, since a wait or a service may have begun its watch."""
+    """Reload the rollout, since a wait or a service may have started its watch."""
     return Rollout.objects.with_watch().get(pk=rollout.pk)
-
-
-def register(router: DefaultRouter) -> None:
-    router.register("changes", Changes, "change")
-    router.register("rollouts", Rollouts)

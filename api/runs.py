@@ -1,16 +1,25 @@
-from typing import Any
 from uuid import UUID
 
 import msgspec
 from django.db.models import QuerySet
 from django.http import HttpResponse
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import WORK_FIELDS, Input, Noun, Paged, Wait, WorkSerializer, long_poll, reference
+from api.base import (
+    WORK_FIELDS,
+    CancelMixin,
+    DestroyMixin,
+    Input,
+    PageQuery,
+    WaitQuery,
+    WorkSerializer,
+    long_poll,
+    reference,
+)
 from api.scenarios import ScenarioText
 from api.setups import SetupInput, take_setup
 from api.structs import page_of, schema_of, struct_field
@@ -68,50 +77,31 @@ class PlacementFilter(Input):
     workload = serializers.CharField(required=False)
 
 
-class Question(Input):
+class ExplanationQuery(Input):
     pod = serializers.CharField(help_text="`namespace/name`")
     at = serializers.FloatField(required=False, help_text="Seconds into a timeline. By default, its end.")
 
 
-class Runs(Noun[Run]):
+@extend_schema_view(list=extend_schema(parameters=[RunFilter], description="Previews are left out."))
+class RunViewSet(CancelMixin[Run], DestroyMixin[Run]):
     queryset = Run.objects.all()
     serializer_class = RunSerializer
 
     def get_queryset(self) -> QuerySet[Run]:
         return Run.objects.saved().filter(**self.query(RunFilter)) if self.action == "list" else Run.objects.all()
 
-    @extend_schema(parameters=[RunFilter])
-    def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        """Previews are left out."""
-        return super().list(request)
-
-    @extend_schema(request=NewRun, parameters=[Wait], responses={201: RunSerializer})
+    @extend_schema(request=NewRun, parameters=[WaitQuery], responses={201: RunSerializer})
     def create(self, request: Request) -> Response:
         """Start a run. The same request gives the same run, unless that one failed or was cancelled."""
-        self.query(Wait)
-        return self.show(self.waited(services.start_run(actor=self.actor, **self.body(NewRun))), 201)
+        return self.started(services.start_run(actor=self.actor, **self.body(NewRun)))
 
-    @extend_schema(request=NewPreview, parameters=[Wait], responses={201: RunSerializer})
+    @extend_schema(request=NewPreview, parameters=[WaitQuery], responses={201: RunSerializer})
     @action(detail=False, methods=["post"])
     def preview(self, request: Request) -> Response:
         """Run an unsaved setup, and compare it with `revision`. It is kept for an hour."""
-        self.query(Wait)
         body = self.body(NewPreview)
         setup = take_setup(body, body["revision"].setup)
-        return self.show(self.waited(services.start_preview(actor=self.actor, setup=setup, **body)), 201)
-
-    @extend_schema(parameters=[Wait])
-    def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        return self.show(self.waited(self.get_object()))
-
-    def destroy(self, request: Request, pk: UUID) -> Response:
-        services.delete_run(actor=self.actor, run=self.get_object())
-        return Response(status=204)
-
-    @extend_schema(request=None)
-    @action(detail=True, methods=["post"])
-    def cancel(self, request: Request, pk: UUID) -> Response:
-        return self.show(services.cancel_run(actor=self.actor, run=self.get_object()))
+        return self.started(services.start_preview(actor=self.actor, setup=setup, **body))
 
     @extend_schema(responses={200: schema_of(Result)})
     @action(detail=True)
@@ -119,23 +109,21 @@ class Runs(Noun[Run]):
         """All of it, as `weighbridge simulate --json` prints it."""
         return HttpResponse(msgspec.json.encode(results.result(self.get_object())), content_type="application/json")
 
-    @extend_schema(parameters=[PlacementFilter, Paged], responses={200: page_of(results.Placement)})
+    @extend_schema(parameters=[PlacementFilter, PageQuery], responses={200: page_of(results.Placement)})
     @action(detail=True)
     def placements(self, request: Request, pk: UUID) -> Response:
         """Pending pods first, then by name."""
         return self.page(results.placements(self.get_object(), **self.query(PlacementFilter)))
 
-    @extend_schema(parameters=[Paged], responses={200: page_of(Move)})
+    @extend_schema(parameters=[PageQuery], responses={200: page_of(Move)})
     @action(detail=True)
     def moves(self, request: Request, pk: UUID) -> Response:
-        """The pods that a preview places otherwise than its revision does."""
+        """The pods that a preview places differently from its revision."""
         return self.page(results.moves(self.get_object()))
 
-    @extend_schema(parameters=[Question], responses={200: schema_of(Explanation), 202: None})
+    @extend_schema(parameters=[ExplanationQuery], responses={200: schema_of(Explanation), 202: None})
     @action(detail=True)
     def explanation(self, request: Request, pk: UUID) -> Response:
         """Why a pod went to its node, or to none. If no worker has answered in 30 seconds, 202: ask again."""
-        inquiry = services.ask_why(actor=self.actor, run=self.get_object(), **self.query(Question))
-        if error := long_poll(inquiry, EXPLANATION_SECONDS).error:
-            raise error
-        return Response(msgspec.to_builtins(inquiry.explanation), 200 if inquiry.is_done else 202)
+        row = services.request_explanation(actor=self.actor, run=self.get_object(), **self.query(ExplanationQuery))
+        return long_poll(row, "explanation", EXPLANATION_SECONDS)

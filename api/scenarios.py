@@ -5,8 +5,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import Input, Noun, reference
-from api.versions import Update
+from api.base import BaseViewSet, Input, VersionedInput, reference
 from console.clusters.models import Snapshot
 from console.scenarios import services
 from console.scenarios.models import Scenario
@@ -14,7 +13,7 @@ from console.scenarios.redaction import redacted_scenario
 
 
 class ScenarioText(serializers.CharField):
-    """A stored scenario's text, in an answer."""
+    """A stored scenario's text, redacted for a response."""
 
     def to_representation(self, value: str) -> str:
         return redacted_scenario(value)
@@ -47,24 +46,24 @@ class NewScenario(Input):
     snapshot = reference(Snapshot, required=False, allow_null=True, help_text="The snapshot that it is for.")
 
 
-class ScenarioChange(NewScenario, Update):
+class ScenarioChange(NewScenario, VersionedInput):
     name = serializers.CharField(required=False)
     text = serializers.CharField(trim_whitespace=False, required=False)
 
 
-class Scenarios(Noun[Scenario]):
+class ScenarioViewSet(BaseViewSet[Scenario]):
     queryset = Scenario.objects.select_related("created_by")
     serializer_class = ScenarioSerializer
 
     @extend_schema(request=NewScenario, responses={201: ScenarioSerializer})
     def create(self, request: Request) -> Response:
-        return self.show(services.create_scenario(actor=self.actor, **self.body(NewScenario)), 201)
+        return self.respond(services.create_scenario(actor=self.actor, **self.body(NewScenario)), 201)
 
     @extend_schema(request=ScenarioChange)
     def partial_update(self, request: Request, pk: UUID) -> Response:
         """Runs that have been made keep the text that they ran."""
         scenario = self.get_object()
-        return self.show(services.update_scenario(actor=self.actor, scenario=scenario, **self.body(ScenarioChange)))
+        return self.respond(services.update_scenario(actor=self.actor, scenario=scenario, **self.body(ScenarioChange)))
 
     def destroy(self, request: Request, pk: UUID) -> Response:
         services.delete_scenario(actor=self.actor, scenario=self.get_object())

@@ -30,7 +30,7 @@ class SetupInput(Input):
 
 
 def take_setup(body: dict[str, Any], base: Setup | None = None) -> Setup:
-    """Remove a SetupInput's fields from the body. Those that it lacks are `base`'s."""
+    """Remove a SetupInput's fields from the body and build a setup of them. Missing fields come from `base`."""
     given = {name: body.pop(name) for name in Setup.__struct_fields__ if name in body}
     if files := body.pop("files", None):
         given["documents"] = read_documents(files)

@@ -1,7 +1,6 @@
-from typing import Any
 from uuid import UUID
 
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.parsers import MultiPartParser
@@ -9,11 +8,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 import scheduler
-from api.base import WORK_FIELDS, Input, Noun, Wait, WorkSerializer
-from api.parsing import JSONParser
+from api.base import WORK_FIELDS, DestroyMixin, Input, VersionedInput, WaitQuery, WorkSerializer
+from api.parsers import JSONParser
 from api.profiles import ProfileSerializer
 from api.structs import schema_of, struct_field
-from api.versions import Update
 from console.clusters import services
 from console.clusters.models import Snapshot
 from scheduler.config.setup import Setup
@@ -44,7 +42,7 @@ class Upload(Input):
     name = serializers.CharField(required=False, allow_blank=True)
 
 
-class Rename(Update):
+class Rename(VersionedInput):
     name = serializers.CharField()
 
 
@@ -53,31 +51,22 @@ class Import(Input):
     name = serializers.CharField(required=False)
 
 
-class Snapshots(Noun[Snapshot]):
-    queryset = Snapshot.objects.select_related("created_by").defer(*Snapshot.BULKY)
+@extend_schema_view(destroy=extend_schema(description="Delete it, and its runs."))
+class SnapshotViewSet(DestroyMixin[Snapshot]):
+    queryset = Snapshot.objects.select_related("created_by").defer(*Snapshot.LARGE_FIELDS)
     parser_classes = [MultiPartParser, JSONParser]
 
     def get_serializer_class(self) -> type[SnapshotBriefSerializer]:
         return SnapshotBriefSerializer if self.action == "list" else SnapshotSerializer
 
-    @extend_schema(request={"multipart/form-data": Upload}, parameters=[Wait], responses={201: SnapshotSerializer})
+    @extend_schema(request={"multipart/form-data": Upload}, parameters=[WaitQuery], responses={201: SnapshotSerializer})
     def create(self, request: Request) -> Response:
         """Upload files. A worker reads them; if one is malformed, the state becomes `failed`, with an `error`."""
-        self.query(Wait)
-        return self.show(self.waited(services.upload_snapshot(actor=self.actor, **self.body(Upload))), 201)
-
-    @extend_schema(parameters=[Wait])
-    def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        return self.show(self.waited(self.get_object()))
+        return self.started(services.upload_snapshot(actor=self.actor, **self.body(Upload)))
 
     @extend_schema(request=Rename)
     def partial_update(self, request: Request, pk: UUID) -> Response:
-        return self.show(services.rename_snapshot(actor=self.actor, snapshot=self.get_object(), **self.body(Rename)))
-
-    def destroy(self, request: Request, pk: UUID) -> Response:
-        """Delete it, and its runs."""
-        services.delete_snapshot(actor=self.actor, snapshot=self.get_object())
-        return Response(status=204)
+        return self.respond(services.rename_snapshot(actor=self.actor, snapshot=self.get_object(), **self.body(Rename)))
 
     @extend_schema(request=Import, responses={201: ProfileSerializer})
     @action(detail=True, methods=["post"], url_path="import")

@@ -1,4 +1,4 @@
-"""The engine's types in answers and in the OpenAPI schema, described from their own declarations."""
+"""The engine's structs in responses and in the OpenAPI schema, which is generated from their declarations."""
 
 from typing import Any
 
@@ -35,6 +35,6 @@ def struct_field(kind: Any) -> serializers.ReadOnlyField:
 
 
 def add_components(result: dict[str, Any], **context: Any) -> dict[str, Any]:
-    """drf-spectacular's last step."""
+    """A post-processing hook for drf-spectacular, which adds the structs' schemas."""
     result["components"]["schemas"].update(_components)
     return result

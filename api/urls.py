@@ -22,16 +22,24 @@ app_name = "api"
 
 router = DefaultRouter(use_regex_path=False)
 router.include_format_suffixes = False
-router.register("snapshots", snapshots.Snapshots)
-router.register("profiles", profiles.Profiles)
-router.register("revisions", revisions.Revisions)
-router.register("scenarios", scenarios.Scenarios)
-router.register("runs", runs.Runs)
-router.register("examples", examples.Examples, "example")
-router.register("users", users.Users)
-router.register("audit", audit.Audit)
-for module in (clusters, rehearsals, advice, studies, rollouts):
-    module.register(router)
+router.register("snapshots", snapshots.SnapshotViewSet)
+router.register("profiles", profiles.ProfileViewSet)
+router.register("revisions", revisions.RevisionViewSet)
+router.register("scenarios", scenarios.ScenarioViewSet)
+router.register("runs", runs.RunViewSet)
+router.register("examples", examples.ExampleViewSet, "example")
+router.register("users", users.UserViewSet)
+router.register("audit", audit.AuditViewSet)
+router.register("clusters", clusters.ClusterViewSet)
+router.register("drills", rehearsals.DrillViewSet)
+router.register("timelines", rehearsals.TimelineViewSet, "timeline")
+router.register("trials", advice.TrialViewSet)
+router.register("questions", advice.QuestionViewSet)
+router.register("effective", advice.EffectiveConfigViewSet, "effective")
+router.register("studies", studies.StudyViewSet)
+router.register("suites", studies.SuiteViewSet)
+router.register("changes", rollouts.ChangeViewSet, "change")
+router.register("rollouts", rollouts.RolloutViewSet)
 
 urlpatterns = [
     path("schema/", SpectacularJSONAPIView.as_view(), name="schema"),

@@ -7,8 +7,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import Input, Noun
-from api.versions import Update
+from api.base import BaseViewSet, Input, VersionedInput
 from console.accounts import services
 from console.accounts.models import Role, User
 from console.accounts.roles import require_role
@@ -37,14 +36,14 @@ class NewUser(Input):
     email = serializers.CharField(required=False, allow_blank=True)
 
 
-class UserChange(Update):
+class UserChange(VersionedInput):
     role = serializers.ChoiceField(Role.choices, required=False)
     is_active = serializers.BooleanField(
         required=False, help_text="It also admits or declines a user who `is_waiting`. False revokes all tokens."
     )
 
 
-class Users(Noun[User]):
+class UserViewSet(BaseViewSet[User]):
     """For admins."""
 
     queryset = User.objects.all()
@@ -56,13 +55,13 @@ class Users(Noun[User]):
 
     @extend_schema(request=NewUser, responses={201: UserSerializer})
     def create(self, request: Request) -> Response:
-        return self.show(services.create_user(actor=self.actor, **self.body(NewUser)), 201)
+        return self.respond(services.create_user(actor=self.actor, **self.body(NewUser)), 201)
 
     @extend_schema(request=UserChange)
     def partial_update(self, request: Request, pk: UUID) -> Response:
-        return self.show(services.update_user(actor=self.actor, user=self.get_object(), **self.body(UserChange)))
+        return self.respond(services.update_user(actor=self.actor, user=self.get_object(), **self.body(UserChange)))
 
     @action(detail=False)
     def me(self, request: Request) -> Response:
         """Whoever is asking, of any role."""
-        return self.show(self.actor)
+        return self.respond(self.actor)

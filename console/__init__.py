@@ -2,6 +2,6 @@
 
 import gc
 
-# A large cluster is millions of objects with next to no cycles. At the default of 700, the collector spends a third of
-# a load or a run in walking them.
+# A large cluster is millions of objects with almost no cycles. At the default threshold of 700, the garbage collector
+# takes a third of the time of a load or a run.
 gc.set_threshold(200_000)

@@ -9,7 +9,7 @@ NONCE_BYTES = 12
 
 
 class Cipher:
-    """AES-GCM with a key for one purpose and one subject. What it encrypts begins with its nonce."""
+    """AES-GCM with a key for one purpose and one subject. The ciphertext begins with its nonce."""
 
     def __init__(self, purpose: str, subject: str) -> None:
         self._aes = AESGCM(salted_hmac(purpose, subject, algorithm="sha256").digest())
@@ -19,5 +19,5 @@ class Cipher:
         return nonce + self._aes.encrypt(nonce, plain, None)
 
     def decrypt(self, stored: bytes) -> bytes:
-        """Under another key this raises `InvalidTag`."""
+        """Raises `InvalidTag` if the data was encrypted under another key."""
         return self._aes.decrypt(stored[:NONCE_BYTES], stored[NONCE_BYTES:], None)

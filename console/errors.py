@@ -1,8 +1,8 @@
-"""Besides these, services raise `scheduler.errors.InputError` and Django's `PermissionDenied`."""
+"""The console's errors. Services also raise `scheduler.errors.InputError` and Django's `PermissionDenied`."""
 
 
 class ConflictError(Exception):
-    """The request was sound, but the object is no longer, or not yet, in the state that it needs."""
+    """The request is valid, but the object is not in a state that allows it."""
 
 
 class StaleError(ConflictError):

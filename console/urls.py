@@ -2,9 +2,8 @@ from django.conf import settings
 from django.urls import include, path
 
 urlpatterns = [
-    path("", include("console.pages.urls")),
+    path("", include("console.examples.urls")),
     path("", include("console.accounts.urls")),
-    path("", include("console.audit.urls")),
     path("", include("console.clusters.urls")),
     path("", include("console.profiles.urls")),
     path("", include("console.scenarios.urls")),
@@ -18,4 +17,4 @@ urlpatterns = [
 if settings.OIDC_NAME:
     urlpatterns.append(path("sso/", include("allauth.urls")))
 
-handler500 = "console.server.faults.server_error"
+handler500 = "console.server.error_responses.server_error"

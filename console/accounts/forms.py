@@ -5,8 +5,8 @@ from django import forms
 from django.utils import timezone
 
 from console.accounts.models import Role, User
-from console.pages.fields import NameForm
-from console.pages.versions import VersionedForm
+from console.pages.forms import NameForm
+from console.pages.versioned_forms import VersionedForm
 
 ROLES = {
     Role.VIEWER: "Viewer: reads everything",

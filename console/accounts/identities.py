@@ -1,4 +1,4 @@
-"""What an OpenID Connect provider says of a person, and whether that admits them."""
+"""A person's OpenID Connect claims, and whether they admit that person without an admin."""
 
 from typing import Any, NamedTuple, Self
 
@@ -13,17 +13,15 @@ class Identity(NamedTuple):
 
     @classmethod
     def of(cls, extra_data: dict[str, Any]) -> Self:
-        """From what allauth keeps of a sign-in. Some providers put a claim only in the ID token."""
+        """From allauth's record of a sign-in. Some providers put a claim only in the ID token."""
         sources = [extra_data.get(source) or {} for source in ("id_token", "userinfo")]
         claims = sources[0] | sources[1]
         email, groups = str(claims.get("email") or ""), claims.get(settings.OIDC_GROUPS_CLAIM)
-        verdicts = {
-            str(s["email_verified"]).lower() for s in sources if s.get("email") == email and "email_verified" in s
-        }
+        stating = [source for source in sources if source.get("email") == email and "email_verified" in source]
         return cls(
             name=str(claims.get("name") or ""),
             email=email,
-            email_verified=verdicts == {"true"},
+            email_verified={str(source["email_verified"]).lower() for source in stating} == {"true"},
             groups=[group for group in (groups if isinstance(groups, list) else [groups]) if isinstance(group, str)],
         )
 
@@ -33,7 +31,7 @@ class Identity(NamedTuple):
         if group := next((group for group in self.groups if group in settings.OIDC_ALLOWED_GROUPS), ""):
             return f"group {group}"
         _, at, domain = self.email.rpartition("@")
-        # Outside ASCII, lowering can turn one domain into another.
+        # Outside ASCII, lowercasing can turn one domain into another.
         if self.email_verified and at and domain.isascii() and domain.lower() in settings.OIDC_ALLOWED_DOMAINS:
             return f"domain {domain.lower()}"
         return ""

@@ -1,4 +1,4 @@
-"""What a request is told when its sign-in has expired, or has become someone else's."""
+"""The response to a request whose session has expired, or now belongs to another user."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,14 +10,14 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import reverse
 
 USER_HEADER = "Weighbridge-User"
-"""A page's scripts send the id of the user whom the page was made for."""
+"""A page's scripts send the id of the user for whom the page was rendered."""
 
 
 class SignInMiddleware(LoginRequiredMiddleware):
-    """Scripts get a 401, which they can act on. A redirect would hand them the sign-in page as their answer."""
+    """Scripts get a 401, which they can act on. A redirect would give them the sign-in page as their response."""
 
     def process_request(self, request: HttpRequest) -> HttpResponse | None:
-        # This comes before the CSRF check, which a new sign-in would fail with no word of the cause.
+        # This runs before the CSRF check, which would fail after a new sign-in without saying why.
         if USER_HEADER in request.headers and request.headers[USER_HEADER] != str(request.user.pk):
             return _unauthorized()
         return None
@@ -27,11 +27,10 @@ class SignInMiddleware(LoginRequiredMiddleware):
             return _unauthorized()
         if request.method in ("GET", "HEAD"):
             return super().handle_no_permission(request, view_func)
-        # Signing in ends with a GET, so it leads to the page that held the form. `LoginView` checks that it is ours.
+        # Signing in ends with a GET, so it returns to the form's page. `LoginView` checks that the URL is local.
         page = urlsplit(request.headers.get("Referer", ""))._replace(scheme="", netloc="").geturl()
         return redirect_to_login(page or reverse("home"))
 
 
 def _unauthorized() -> HttpResponse:
-    answer = {"detail": "Your sign-in has expired."}
-    return JsonResponse(answer, status=401, headers={"WWW-Authenticate": "Session"})
+    return JsonResponse({"detail": "Your sign-in has expired."}, status=401, headers={"WWW-Authenticate": "Session"})

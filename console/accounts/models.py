@@ -3,11 +3,11 @@ from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.db import models
 from django.db.models.functions import Lower
 
-from console.records import NAME_LENGTH, Editable, Record
+from console.base_models import NAME_LENGTH, Editable, Record
 
 
 class Role(models.TextChoices):
-    """Each may do all that those before it may."""
+    """Each role includes the permissions of those before it."""
 
     VIEWER = "viewer"
     EDITOR = "editor"
@@ -40,7 +40,7 @@ class User(Record, Editable, AbstractBaseUser):
         ]
 
     def get_session_auth_hash(self) -> str:
-        """A session lasts only while this stays the same, so each deactivation ends all of them for good."""
+        """A session is valid only while this hash is unchanged, so a deactivation ends all sessions permanently."""
         return f"{super().get_session_auth_hash()}{self.deactivations or ''}"
 
     @property
@@ -69,7 +69,7 @@ class Token(Record):
     user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
     name = models.CharField(max_length=NAME_LENGTH)
     prefix = models.CharField(max_length=12)
-    """Its first characters, to tell it by."""
+    """The token's first characters, by which its owner can recognise it."""
     digest = models.CharField(max_length=64, unique=True)
     expires = models.DateTimeField(null=True)
     last_used = models.DateTimeField(null=True)

@@ -17,7 +17,7 @@ from console.audit import services as audit
 
 class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
     def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
-        """Someone who waits may have joined an allowed group since they last came."""
+        """A waiting user may have joined an allowed group since the last sign-in."""
         if sociallogin.is_existing:
             _admit_if_allowed(sociallogin)
 
@@ -36,6 +36,6 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
 
 
 def _admit_if_allowed(sociallogin: SocialLogin) -> None:
-    # The user's own `email` will not do: if it is taken, the newcomer types another.
+    # Use the provider's claims, not `user.email`: a newcomer whose address is taken types in another.
     if rule := Identity.of(sociallogin.account.extra_data).allowed_by:
         services.admit_by_rule(user=sociallogin.user, rule=rule)

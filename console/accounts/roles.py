@@ -5,7 +5,7 @@ from console.accounts.models import Role, User
 
 
 class SignedInRequest(HttpRequest):
-    """For annotating views."""
+    """The type of a view's request, once the middleware has required a sign-in."""
 
     user: User
 

@@ -15,8 +15,8 @@ from console import disk
 from console.accounts.models import Role, Token, User
 from console.accounts.roles import require_role
 from console.audit import services as audit
+from console.base_models import clean_name
 from console.errors import ConflictError
-from console.records import checked_name
 from scheduler.errors import InputError
 
 
@@ -61,13 +61,13 @@ def update_user(
     is_active: bool | None = None,
     resource_version: int | None = None,
 ) -> User:
-    """For a newcomer who waits, `is_active` admits or declines. Deactivation ends tokens and sessions for good."""
+    """For a waiting newcomer, `is_active` admits or declines. Deactivation permanently ends tokens and sessions."""
     require_role(actor, Role.ADMIN)
     # Locked, so that two admins who demote each other at once cannot both succeed.
     admins = list(User.objects.select_for_update().filter(role=Role.ADMIN, is_active=True))
     user = User.objects.select_for_update().get(pk=user.pk)
     if resource_version is None and role is None and is_active is False:
-        # Taking someone's access away is never refused for want of a version.
+        # A deactivation is never refused for lack of a version.
         resource_version = user.resource_version
     user.begin_edit(actor, resource_version)
     before = {"role": user.role, "is_active": user.is_active}
@@ -95,7 +95,7 @@ def update_user(
 
 @transaction.atomic
 def admit_by_rule(*, user: User, rule: str) -> None:
-    """Only a newcomer who still waits: no rule overrides an admin."""
+    """Admits only a newcomer who is still waiting, so that no rule overrides an admin's decision."""
     waiting = User.objects.filter(pk=user.pk, is_waiting=True)
     if waiting.update(is_waiting=False, is_active=True, resource_version=F("resource_version") + 1, edited_by=None):
         user.refresh_from_db()
@@ -104,7 +104,7 @@ def admit_by_rule(*, user: User, rule: str) -> None:
 
 @transaction.atomic
 def set_password(*, actor: User | None, user: User, password: str) -> None:
-    """One's own, or anyone's for an admin. It ends that user's sessions."""
+    """Users may set their own password, and admins anyone's. It ends that user's sessions."""
     if actor and actor != user:
         require_role(actor, Role.ADMIN)
     _set_password(user, password)
@@ -115,11 +115,11 @@ def set_password(*, actor: User | None, user: User, password: str) -> None:
 @transaction.atomic
 def create_token(*, actor: User, name: str, expires: datetime | None = None) -> tuple[Token, str]:
     """The token and its secret, which cannot be shown again."""
-    # Locked and read afresh, so that a deactivation either finds this token or prevents it.
+    # Locked and re-read, so that a concurrent deactivation either revokes this token or prevents it.
     require_role(User.objects.select_for_update().get(pk=actor.pk), Role.VIEWER)
     secret = f"wb_{secrets.token_urlsafe(32)}"
     token = Token.objects.create(
-        user=actor, name=checked_name(name), prefix=secret[:9], digest=_digest(secret), expires=expires
+        user=actor, name=clean_name(name), prefix=secret[:9], digest=_digest(secret), expires=expires
     )
     audit.record(actor, "token.created", token)
     return token, secret
@@ -133,7 +133,7 @@ def revoke_token(*, actor: User, token: Token) -> None:
     token.delete()
 
 
-def token_in(authorization: str) -> str | None:
+def token_from_header(authorization: str) -> str | None:
     """The secret in an `Authorization` header, or None if it has another scheme."""
     scheme, _, secret = authorization.partition(" ")
     return secret.strip() if scheme.lower() in ("bearer", "token") else None
@@ -149,7 +149,7 @@ def user_of_token(secret: str) -> User | None:
         try:
             Token.objects.filter(pk=token.pk).update(last_used=now)
         except OperationalError as error:
-            # Reading must go on when the disk is full.
+            # Read requests must still work when the disk is full.
             if not disk.is_full(error):
                 raise
     return token.user

@@ -1,1 +1,1 @@
-"""Cures tried out, and what would place or move a pod."""
+"""Trying cures, and asking what would place or move a pod."""

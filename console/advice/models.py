@@ -3,18 +3,18 @@ from django.db import models
 from django.urls import reverse
 
 from console.advice.verdicts import Verdict, verdict_of
-from console.packing import unpack
+from console.base_models import Record
 from console.profiles.models import Revision
-from console.records import Record
 from console.runs.models import Run
+from console.serialisation import unpack
 from console.work.models import Work
-from scheduler.analysis.remedies import Remedies
-from scheduler.analysis.steering import Steering
+from scheduler.analysis.advice.remedies import Remedies
+from scheduler.analysis.advice.steering import Steering
 from scheduler.model.result import Cure
 
 
 class Trial(Record):
-    """A run, and the same run with a cure made. The second is a preview, so a trial lasts as long as one."""
+    """A run, and the same run with a cure applied. The second is a preview, so a trial expires with it."""
 
     before = models.ForeignKey(Run, models.CASCADE, related_name="trials")
     after = models.OneToOneField(Run, models.CASCADE, related_name="trial")
@@ -23,7 +23,7 @@ class Trial(Record):
     summary = models.TextField()
     diff = models.TextField(blank=True)
     code = models.CharField(max_length=100, blank=True)
-    """That of the finding which it is to cure, if any."""
+    """The code of the finding that the cure is for, if any."""
 
     def __str__(self) -> str:
         return self.summary
@@ -41,15 +41,16 @@ class Trial(Record):
 
     @property
     def newer_revision(self) -> Revision | None:
-        """The profile's latest, if saving the cured config would undo it."""
+        """The profile's latest revision, if saving the cured config would undo it."""
         latest = self.before.revision.profile.latest
         return None if latest.setup in (self.before.revision.setup, self.after.setup) else latest
 
 
 class Question(Work):
-    """What would place a pending pod or job or, given a `node`, which weight would send a placed pod there."""
+    """What would place a pending pod or job. With a `node`: which weight would send a placed pod there."""
 
     task = "advice.answer"
+    is_audited = False
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="questions")
     pod = models.TextField()
@@ -65,7 +66,6 @@ class Question(Work):
 
     @property
     def remedies(self) -> Remedies | None:
-        """None until it is done, and for a question about a node."""
         return unpack(self.packed_answer, Remedies) if self.packed_answer and not self.node else None
 
     @property
@@ -74,7 +74,7 @@ class Question(Work):
 
     @property
     def cures(self) -> list[Cure]:
-        """Those of the answer, in its order."""
+        """The answer's cures, in order."""
         if remedies := self.remedies:
-            return [each.cure for each in remedies.remedies]
-        return [each.cure for each in steering.nudges] if (steering := self.steering) else []
+            return [remedy.cure for remedy in remedies.remedies]
+        return [nudge.cure for nudge in steering.nudges] if (steering := self.steering) else []

@@ -1,4 +1,4 @@
-"""Trying a cure on a run, keeping one, and asking what would change a pod's fate."""
+"""Trying a cure on a run, saving a cure, and asking what would place or move a pod."""
 
 from django.db import transaction
 
@@ -8,27 +8,24 @@ from console.accounts.roles import require_role
 from console.advice.models import Question, Trial
 from console.clusters.models import Snapshot
 from console.errors import ConflictError, StaleError
-from console.packing import digest
 from console.profiles.models import Revision
 from console.profiles.services import save_revision
 from console.runs import outcomes, results
 from console.runs.models import Run
 from console.runs.services import start_preview
-from console.work import queueing
-from console.work.models import ACTIVE, State
+from console.serialisation import digest
+from console.work import dispatch
+from console.work.models import USABLE
 from scheduler.config.setup import Setup
 from scheduler.errors import InputError
+from scheduler.formats.validation import did_you_mean
 from scheduler.model.result import Cure
-from scheduler.snapshot.validation import suggest
-
-USABLE = [*ACTIVE, State.DONE]
 
 
 def try_cure(*, actor: User, run: Run, cure: Cure, code: str = "") -> Trial:
-    """Run again with the cure made. `code` is that of the finding which carried it."""
+    """Run again with the cure applied. `code` is that of the finding which the cure belongs to."""
     require_role(actor, Role.EDITOR)
-    scenario = scheduler.read_scenario(run.scenario_text) if run.scenario_text else None
-    setup, scenario = scheduler.with_cure(run.setup, scenario, cure)
+    setup, scenario = scheduler.with_cure(run.setup, run.parsed_scenario, cure)
     text = scheduler.write_scenario(scenario) if scenario and cure.scenario else run.scenario_text
     described = Cure(summary=cure.summary, diff=cure.diff)
     return start_trial(actor=actor, run=run, cure=described, code=code, setup=setup, scenario_text=text)
@@ -38,10 +35,9 @@ def try_cure(*, actor: User, run: Run, cure: Cure, code: str = "") -> Trial:
 def start_trial(
     *, actor: User, run: Run, cure: Cure, code: str, setup: Setup, scenario_text: str, snapshot: Snapshot | None = None
 ) -> Trial:
-    """Run these inputs beside `run`; `cure` describes them. Asked for again, it gives back the same trial."""
+    """Run these inputs beside `run`; `cure` describes them. A repeated call returns the same trial."""
     require_role(actor, Role.EDITOR)
-    # The lock makes the second of two clicks wait, and then find the first one's trial.
-    Run.objects.select_for_update().filter(pk=run.pk).exists()
+    dispatch.lock(run)
     if trial := trial_of(run, cure):
         return trial
     key = digest(cure)
@@ -68,7 +64,7 @@ def trial_of(run: Run, cure: Cure) -> Trial | None:
 
 
 def save_cure(*, actor: User, trial: Trial) -> Revision:
-    """Add the cured config to its profile. If the profile has moved on since the run, this raises StaleError."""
+    """Add the cured config to its profile. Raises StaleError if the profile has changed since the run."""
     require_role(actor, Role.EDITOR)
     if not trial.changes_config:
         raise ConflictError("This cure changes workloads or nodes, and leaves the config as it is.")
@@ -84,28 +80,22 @@ def save_cure(*, actor: User, trial: Trial) -> Revision:
 
 
 @transaction.atomic
-def ask(*, actor: User, run: Run, pod: str, node: str = "") -> Question:
-    """Without a node, `pod` may be a job too. Asked again, it gives back the same question."""
+def ask_question(*, actor: User, run: Run, pod: str, node: str = "") -> Question:
+    """Without a node, `pod` may also name a job. A repeated call returns the same question."""
     require_role(actor, Role.EDITOR)
     placements = outcomes.placements(results.outcome_of(run))
     if node:
         if not placements.get(pod):
             raise InputError(f"This run did not place a pod named {pod!r:.300}.", place="pod")
         if node not in (nodes := results.nodes(run)):
-            raise InputError(f"This run has no node named {node!r:.300}{suggest(node, nodes) or '.'}", place="node")
+            raise InputError(
+                f"This run has no node named {node!r:.300}{did_you_mean(node, nodes) or '.'}", place="node"
+            )
     elif pod not in results.pending(run) and pod not in results.jobs(run):
         raise InputError(f"This run has no pending pod or job named {pod!r:.300}.", place="pod")
-    Run.objects.select_for_update().filter(pk=run.pk).exists()
+    dispatch.lock(run)
     if question := run.questions.filter(pod=pod, node=node, state__in=USABLE).first():
         return question
     question = Question.objects.create(run=run, pod=pod, node=node, created_by=actor)
-    queueing.send(question)
-    return question
-
-
-def cancel_question(*, actor: User, question: Question) -> Question:
-    require_role(actor, Role.EDITOR)
-    if not queueing.cancel(queueing.same_row(question)):
-        raise ConflictError("This question has already been answered or called off.")
-    question.refresh_from_db()
+    dispatch.enqueue(question)
     return question

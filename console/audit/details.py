@@ -1,4 +1,4 @@
-"""An entry's details as labelled text. Any JSON will do, since entries outlive the code that wrote them."""
+"""An audit entry's details as labelled text. It accepts any JSON, since entries outlive the code that wrote them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,7 @@
 from django.conf import settings
 from django.db import models
 
-from console.records import Record
+from console.base_models import Record
 
 
 class Entry(Record):

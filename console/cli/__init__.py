@@ -21,7 +21,7 @@ COMMANDS = {
     "snapshot": "Capture a live cluster, redacted",
 }
 
-BAD_INPUT, OUR_FAULT = 2, 3
+BAD_INPUT, INTERNAL_ERROR = 2, 3
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
@@ -38,13 +38,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:
-        # The reader has gone, as `head` does. Python would otherwise complain of it again as it exits.
+        # The reader has closed the pipe, as `head` does. Python would otherwise report that again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
     except Exception:
         traceback.print_exc()
         print("weighbridge: this is a fault in Weighbridge, not in your input.", file=sys.stderr)
-        return OUR_FAULT
+        return INTERNAL_ERROR
     return status
 
 
@@ -65,10 +65,10 @@ def _parser(chosen: str) -> argparse.ArgumentParser:
 
 
 def _refuse_empty(words: list[str]) -> None:
-    """A script's unset variable must not pass for an option that was left out."""
-    for before, word in pairwise(words):
+    """An empty argument, such as a script's unset variable, must not pass for an omitted option."""
+    for previous, word in pairwise(words):
         if not word:
-            raise InputError("it is empty", place=before if before.startswith("--") else "FILE")
+            raise InputError("it is empty", place=previous if previous.startswith("--") else "FILE")
 
 
 def _version() -> str:

@@ -1,4 +1,4 @@
-"""`weighbridge capacity`: what more fits, what it would take, and what could go."""
+"""`weighbridge capacity`: how many copies fit, how many nodes are needed or spare, and which jobs must move."""
 
 import argparse
 import os
@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import scheduler
-from console.cli import inputs, studying
-from console.cli.output import counted, print_json, print_lines, section
-from scheduler.analysis.answers import Answer
-from scheduler.analysis.copies import Capacity, Workload, capacity
-from scheduler.analysis.making_room import Rearrangement, make_room
-from scheduler.analysis.shapes import node_shape
-from scheduler.analysis.shrinking import SpareNodes, spare_nodes
-from scheduler.analysis.sizing import nodes_needed
+from console.cli import inputs, studies
+from console.cli.output import counted, print_result, section
+from scheduler.analysis.capacity.answers import Answer
+from scheduler.analysis.capacity.copies import Capacity, Workload, capacity
+from scheduler.analysis.capacity.node_shapes import node_shape
+from scheduler.analysis.capacity.nodes_needed import nodes_needed
+from scheduler.analysis.capacity.rearrangement import Rearrangement, make_room
+from scheduler.analysis.capacity.spare_nodes import SpareNodes, spare_nodes
 from scheduler.errors import InputError
 from scheduler.model.cluster import Manifest
 
@@ -22,7 +22,7 @@ _FILE_ENDINGS = (".yaml", ".yml", ".json", ".gz")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     inputs.add_arguments(parser)
-    studying.add_scenario(parser)
+    parser.add_argument("--scenario", metavar="FILE", help=studies.SCENARIO_HELP)
     parser.add_argument("--save-scenarios", metavar="DIR", help="write the scenarios of the runs that the answer cites")
     add = parser.add_mutually_exclusive_group(required=True).add_argument
     add("--workload", metavar="W", help="count the copies that fit of a file's manifests, or of NAMESPACE/NAME")
@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
     workload: Workload = given if manifests is None else manifests
     scenario, setup, cluster = inputs.read_scenario(args.scenario), inputs.read_setup(args), inputs.read_cluster(args)
     answer: Answer
-    with inputs.naming(scenario=args.scenario, workload=given):
+    with inputs.with_file_names(scenario=args.scenario, workload=given):
         if args.workload is not None:
             answer = capacity(cluster, setup, workload, scenario=scenario, seed=args.seed)
         elif args.make_room is not None:
@@ -47,12 +47,9 @@ def run(args: argparse.Namespace) -> int:
             answer = nodes_needed(cluster, setup, like, scenario=scenario, seed=args.seed)
         else:
             answer = spare_nodes(cluster, setup, scenario=scenario, seed=args.seed)
-    paths = _saved(answer, Path(args.save_scenarios)) if args.save_scenarios else []
-    if args.json:
-        print_json(answer)
-    else:
-        print_lines(report(answer, paths))
-    return studying.NO_VERDICT if answer.withheld else 0
+    paths = _save_scenarios(answer, Path(args.save_scenarios)) if args.save_scenarios else []
+    print_result(answer, report(answer, paths), as_json=args.json)
+    return studies.NO_VERDICT if answer.withheld else 0
 
 
 def report(answer: Answer, paths: list[Path]) -> Iterator[str]:
@@ -66,13 +63,13 @@ def report(answer: Answer, paths: list[Path]) -> Iterator[str]:
         yield from section("Must stay", [f"{name}: {why}" for name, why in answer.kept.items()])
     if isinstance(answer, Rearrangement):
         moves = [
-            f"{each.job} ({counted(each.pods, 'pod')}): from {', '.join(each.before)} to {', '.join(each.after)}"
-            + ("" if each.has_controller else "; no controller recreates its pods")
-            for each in answer.moves
+            f"{move.job} ({counted(move.pods, 'pod')}): from {', '.join(move.before)} to {', '.join(move.after)}"
+            + ("" if move.has_controller else "; no controller recreates its pods")
+            for move in answer.moves
         ]
         yield from section("Move", moves)
         yield from section("The gang lands", [f"{pod}: {node}" for pod, node in answer.placements.items()])
-    yield from studying.caveats(answer.withheld, answer.unmodelled)
+    yield from studies.caveats(answer.withheld, answer.unmodelled)
     if paths:
         saved = [f"{cited.title}: --scenario {path}" for cited, path in zip(answer.runs, paths, strict=True)]
         yield from section("To repeat a run, give `weighbridge simulate` the same files, config and seed", saved)
@@ -81,8 +78,8 @@ def report(answer: Answer, paths: list[Path]) -> Iterator[str]:
         yield from section("Runs that show it (--save-scenarios DIR writes their scenarios)", titles)
 
 
-def _saved(answer: Answer, folder: Path) -> list[Path]:
-    """A file that is there already is replaced only by the same text."""
+def _save_scenarios(answer: Answer, folder: Path) -> list[Path]:
+    """An existing file with other contents is never overwritten."""
     texts = {folder / f"{cited.file_stem}.yaml": cited.scenario.encode() for cited in answer.runs}
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -96,7 +93,7 @@ def _saved(answer: Answer, folder: Path) -> list[Path]:
 
 
 def _manifests(given: str) -> list[Manifest] | None:
-    """None if it is the name of something in the snapshot."""
+    """The manifests in a file, or None if `given` names an object in the snapshot."""
     if not (given == "-" or os.path.exists(given) or given.endswith(_FILE_ENDINGS)):
         return None
     scenario = scheduler.read_scenario(inputs.read_text(given), given)

@@ -11,12 +11,12 @@ from typing import BinaryIO, TypeVar
 import scheduler
 from scheduler.config.setup import Document, Setup
 from scheduler.errors import InputError
+from scheduler.formats import decoding
+from scheduler.formats.validation import did_you_mean, errors_at, parse_as
 from scheduler.model.cluster import Cluster
 from scheduler.model.result import Result
-from scheduler.snapshot import decoding
-from scheduler.snapshot.kinds import KUBE, VOLCANO, YUNIKORN
-from scheduler.snapshot.reading import check_unpacked
-from scheduler.snapshot.validation import suggest, typed, within
+from scheduler.registry import SCHEDULERS
+from scheduler.snapshot.reader import check_unpacked, read_measured
 
 T = TypeVar("T")
 
@@ -38,24 +38,22 @@ def add_arguments(parser: argparse.ArgumentParser, *, files_required: bool = Tru
     )
     add(
         "--scheduler",
-        choices=[VOLCANO, KUBE, YUNIKORN],
+        choices=list(SCHEDULERS),
         default="",
         help="whose config to take from the snapshot, else its stock one (default: Volcano or YuniKorn if it is there)",
     )
     add("--scheduler-version", default="", metavar="V", help="(default: from the snapshot, else the newest modelled)")
-    add("--flavour", choices=["upstream", "cce"], default="", help="(default: cce for add-on JSON, else upstream)")
+    flavours = {flavour: None for entry in SCHEDULERS.values() for flavour in entry.flavours}
+    add("--flavour", choices=list(flavours), default="", help="(default: cce for add-on JSON, else upstream)")
     add("--flag", action="append", default=[], type=_flag, metavar="NAME=VALUE", help="a flag of the scheduler's own")
     add("--seed", type=_seed, default=0, metavar="N", help="decides ties (default: 0)")
     add("--json", action="store_true", help="print JSON in place of the report")
 
 
 def read_cluster(args: argparse.Namespace) -> Cluster:
-    try:
-        if len(args.files) > 1:
-            check_unpacked(_sources([path for path in args.files if path != "-" and os.path.isfile(path)]))
-        return scheduler.load(scheduler.read(_sources(args.files)))
-    except InputError as error:
-        raise InputError(error.cause, error.file or ", ".join(args.files), error.place) from None
+    with with_file_names(", ".join(args.files)):
+        size = check_unpacked(_sources([path for path in args.files if path != "-" and os.path.isfile(path)]))
+        return scheduler.load(read_measured(_sources(args.files), size))
 
 
 def read_setup(args: argparse.Namespace) -> Setup:
@@ -79,8 +77,8 @@ def read_value(path: str, kind: type[T], empty: object) -> T:
     documents = decoding.parse_documents(read_text(path), path)
     if len(documents) > 1:
         raise InputError(f"expected one document, got {len(documents)}", path)
-    with within("", path):
-        return typed(documents[0] if documents else empty, kind)
+    with errors_at("", path):
+        return parse_as(documents[0] if documents else empty, kind)
 
 
 def read_scenario(path: str | None) -> scheduler.Scenario | None:
@@ -98,23 +96,23 @@ def read_prefer(path: str | None) -> dict[str, str] | None:
 
 def check_prefer(path: str, prefer: dict[str, str], cluster: Cluster, result: Result) -> None:
     """Only a finished run knows all the pods and nodes, since a scenario can add both."""
-    pods = {pod.key for pod in chain(cluster.pods, *(group.unborn for group in cluster.groups))}
+    pods = {pod.key for pod in chain(cluster.pods, *(group.uncreated_pods for group in cluster.groups))}
     pods.update(result.placements, *result.workloads.values())
     nodes = {node.name for node in cluster.nodes}.union(result.nodes)
     for pod, node in prefer.items():
         if pod not in pods:
-            raise InputError(f"there is no pod {pod:.300}{suggest(pod, pods)}", path)
+            raise InputError(f"there is no pod {pod:.300}{did_you_mean(pod, pods)}", path)
         if node not in nodes:
-            raise InputError(f"there is no node {node:.253}{suggest(node, nodes)}", path, pod)
+            raise InputError(f"there is no node {node:.253}{did_you_mean(node, nodes)}", path, pod)
 
 
 @contextmanager
-def naming(**files: str | None) -> Iterator[None]:
-    """The engine knows a scenario or a workload by that word. Its errors get the file's name."""
+def with_file_names(default: str = "", **files: str | None) -> Iterator[None]:
+    """Put file names in the engine's errors, which name a "scenario", a "workload", or no file at all."""
     try:
         yield
     except InputError as error:
-        raise InputError(error.cause, files.get(error.file) or error.file, error.place) from None
+        raise InputError(error.cause, files.get(error.file) or error.file or default, error.place) from None
 
 
 def _sources(paths: list[str]) -> Iterator[scheduler.Source]:

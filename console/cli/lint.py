@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import scheduler
 from console.cli import inputs
-from console.cli.output import counted, finding_line, print_json, print_lines, section
-from scheduler.analysis.linting import LintReport, lint_report
+from console.cli.output import counted, finding_line, print_result, section
+from scheduler.analysis.lint import LintReport, lint_report
 from scheduler.model.cluster import Unmodelled
 
 FOUND_AN_ERROR = 1
@@ -22,12 +22,9 @@ def run(args: argparse.Namespace) -> int:
     scenario = inputs.read_scenario(args.scenario)
     if scenario and cluster is None:
         cluster = scheduler.Cluster()
-    with inputs.naming(scenario=args.scenario):
+    with inputs.with_file_names(scenario=args.scenario):
         report = lint_report(inputs.read_setup(args), cluster, scenario=scenario, seed=args.seed)
-    if args.json:
-        print_json(report)
-    else:
-        print_lines(_lines(report))
+    print_result(report, _lines(report), as_json=args.json)
     return FOUND_AN_ERROR if any(finding.severity == "error" for finding in report.findings) else 0
 
 

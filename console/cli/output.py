@@ -1,8 +1,8 @@
-"""Printing for programs and for people."""
+"""Printing JSON and reports."""
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
@@ -12,8 +12,11 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _SHOWN = 10
 
 
-def print_json(value: object) -> None:
-    sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
+def print_result(value: object, report: Iterator[str], *, as_json: bool) -> None:
+    if as_json:
+        sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
+    else:
+        print_lines(report)
 
 
 def print_lines(lines: Iterable[str]) -> None:
@@ -28,7 +31,7 @@ def section(heading: str, entries: Sequence[str]) -> list[str]:
     if not entries:
         return []
     rest = [f"and {len(entries) - _SHOWN:,} more; --json lists all"] if len(entries) > _SHOWN else []
-    return ["", heading, *(f"  {each}" for each in (*entries[:_SHOWN], *rest))]
+    return ["", heading, *(f"  {entry}" for entry in (*entries[:_SHOWN], *rest))]
 
 
 def counted(number: int, noun: str) -> str:

@@ -8,8 +8,7 @@ from msgspec import Struct, to_builtins
 
 import scheduler
 from console.cli import inputs
-from console.cli.output import counted, print_json, print_lines
-from scheduler.errors import InputError
+from console.cli.output import counted, print_result
 
 
 class Decision(Struct, omit_defaults=True):
@@ -32,20 +31,15 @@ def run(args: argparse.Namespace) -> int:
     decisions = inputs.read_value(args.decisions, list[Decision], [])
     cluster = inputs.read_cluster(args)
     setup = inputs.read_setup(args)
-    try:
+    with inputs.with_file_names(args.decisions):
         answers = scheduler.replay(cluster, setup, to_builtins(decisions))
-    except InputError as error:
-        raise InputError(error.cause, error.file or args.decisions, error.place) from None
-    if args.json:
-        print_json({"decisions": answers})
-    else:
-        print_lines(report(decisions, answers))
+    print_result({"decisions": answers}, report(decisions, answers), as_json=args.json)
     return 0
 
 
 def report(decisions: list[Decision], answers: list[dict[str, Any]]) -> Iterator[str]:
     for decision, answer in zip(decisions, answers, strict=True):
-        totals = {name: each.get("total", 0) for name, each in answer["nodes"].items()}
+        totals = {name: evaluation.get("total", 0) for name, evaluation in answer["nodes"].items()}
         if not totals:
             yield f"{decision.pod}: no feasible node. {answer.get('message', '')}".strip()
             continue

@@ -5,7 +5,7 @@ import os
 import socket
 from contextlib import nullcontext
 
-from console.folder import data_folder, prepare
+from console.data_folder import create_private_folder, data_folder
 from scheduler.errors import InputError
 
 ANY_ADDRESS = ("0.0.0.0", "::")
@@ -50,7 +50,7 @@ def _configure(args: argparse.Namespace) -> None:
     if environ.get("DATABASE_URL") and args.role != "all":
         raise InputError("Set SECRET_KEY, to the same value for the web server and every worker.")
     try:
-        prepare(data_folder())
+        create_private_folder(data_folder())
     except OSError as error:
         cause = f"The data folder cannot be written to ({error.strerror}). Choose another with --data."
         raise InputError(cause, str(data_folder())) from error

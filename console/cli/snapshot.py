@@ -16,10 +16,10 @@ from console.live.capture import capture
 from console.live.connection import Connection
 from console.live.prometheus import Prometheus
 from scheduler.config.credentials import MASK
-from scheduler.config.masking import mask_config_map
 from scheduler.errors import InputError
+from scheduler.formats.validation import object_title
+from scheduler.masking.documents import mask_config_map
 from scheduler.model.cluster import Manifest
-from scheduler.snapshot.validation import title
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,7 +55,7 @@ def _write(manifests: Iterable[Manifest], stream: BinaryIO | BufferedIOBase) -> 
     for manifest in manifests:
         shown = mask_config_map(manifest) if manifest["kind"] == "ConfigMap" else manifest
         if shown is not manifest and shown != manifest:
-            print(f"weighbridge: Credentials in {title(manifest)} are written as {MASK}.", file=sys.stderr)
+            print(f"weighbridge: Credentials in {object_title(manifest)} are written as {MASK}.", file=sys.stderr)
         stream.write((b",\n" if kinds else b"\n") + msgspec.json.encode(shown))
         kinds[manifest["kind"]] += 1
     stream.write(b"\n]}\n")

@@ -7,17 +7,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import scheduler
-from console.cli import inputs, studying
-from console.cli.output import counted, print_json, print_lines, section
-from scheduler.analysis.goals import DEFAULT_TRIALS, Goal, read_limit
-from scheduler.analysis.tuning import Tuning, tune
+from console.cli import inputs, studies
+from console.cli.output import counted, print_result, section
+from scheduler.analysis.tune.goals import DEFAULT_TRIALS, Goal, read_limit
+from scheduler.analysis.tune.tuning import Tuning, tune
 from scheduler.config.wrappers import find_objects
 from scheduler.errors import InputError
 from scheduler.simulation.metrics import METRICS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    studying.add_arguments(parser)
+    studies.add_arguments(parser)
     add = parser.add_argument
     add("--objective", action="append", required=True, metavar="METRIC", help=f"one or two of {', '.join(METRICS)}")
     add(
@@ -48,8 +48,8 @@ def run(args: argparse.Namespace) -> int:
     out = Path(args.out) if args.out else None
     if out and (out.is_dir() or not os.access(out if out.exists() else out.parent, os.W_OK)):
         raise InputError("it cannot be written", args.out)
-    setup, subject = inputs.read_setup(args), studying.read_subject(args)
-    with inputs.naming(scenario=args.scenario), studying.runner(subject, args.jobs) as runner:
+    setup, subject = inputs.read_setup(args), studies.read_subject(args)
+    with inputs.with_file_names(scenario=args.scenario), studies.runner(subject, args.jobs) as runner:
         tuning = tune(
             subject.cluster,
             setup,
@@ -61,16 +61,13 @@ def run(args: argparse.Namespace) -> int:
         )
     if sys.stderr.isatty():
         print("\r\x1b[K", end="", file=sys.stderr)
-    if args.json:
-        print_json(tuning)
-    else:
-        print_lines(report(tuning))
+    print_result(tuning, report(tuning), as_json=args.json)
     if out:
         try:
             out.write_text(_config_text(tuning.setup, subject.cluster), encoding="utf-8", newline="")
         except OSError as error:
             raise InputError(f"it cannot be written: {error.strerror}", args.out) from error
-    return studying.NO_VERDICT if tuning.withheld else 0
+    return studies.NO_VERDICT if tuning.withheld else 0
 
 
 def report(tuning: Tuning) -> Iterator[str]:
@@ -78,25 +75,25 @@ def report(tuning: Tuning) -> Iterator[str]:
     if tuning.improved:
         yield f"It is the smallest change among the best of {counted(len(tuning.trials) - 1, 'config')}."
         yield from ("", *tuning.diff.splitlines(), "")
-        yield from studying.table(tuning.metrics, "Before", "After")
+        yield from studies.table(tuning.metrics, "Before", "After")
     front = [
-        ", ".join(f"{name} {METRICS[name].format(value)}" for name, value in each.metrics.items())
+        ", ".join(f"{name} {METRICS[name].format(value)}" for name, value in trial.metrics.items())
         + ": "
-        + (", ".join(f"{name}={value}" for name, value in each.changes.items()) or "as it is")
-        for each in tuning.trials
-        if each.on_front
+        + (", ".join(f"{name}={value}" for name, value in trial.changes.items()) or "as it is")
+        for trial in tuning.trials
+        if trial.on_front
     ]
     yield from section("The trade-off, on the search's own seeds", front)
     yield from section("Notes", tuning.notes)
-    yield from studying.caveats(tuning.withheld, tuning.unmodelled)
+    yield from studies.caveats(tuning.withheld, tuning.unmodelled)
 
 
 def _config_text(setup: scheduler.Setup, cluster: scheduler.Cluster) -> str:
     """The document with the weights. Any others hold Queue objects, which a search does not change."""
-    with_queues = {each.layer.document for each in find_objects(setup, "Queue")}
-    named = {each.file for each in scheduler.effective(setup, cluster) if each.key == "actions"}
+    with_queues = {located.layer.document for located in find_objects(setup, "Queue")}
+    named = {setting.file for setting in scheduler.effective(setup, cluster) if setting.key == "actions"}
     documents = enumerate(setup.documents)
-    return min(documents, key=lambda each: (each[0] in with_queues, each[1].name not in named))[1].text
+    return min(documents, key=lambda document: (document[0] in with_queues, document[1].name not in named))[1].text
 
 
 def _show_progress(done: int, total: int) -> None:

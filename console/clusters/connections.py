@@ -1,9 +1,9 @@
-"""From a cluster's row to a connection. Tokens rest encrypted under the secret key, each bound to its row."""
+"""Connections to stored clusters. Tokens are encrypted under the secret key, and bound to their cluster's row."""
 
 from cryptography.exceptions import InvalidTag
 from django.conf import settings
 
-from console import slots
+from console import request_slots
 from console.clusters.models import Access, Cluster
 from console.encryption import Cipher
 from console.live.connection import Connection
@@ -13,10 +13,11 @@ from console.live.prometheus import Prometheus
 FORMAT = b"\1"
 
 
-def connection_to(cluster: Cluster) -> Connection:
-    """It sends nothing yet. Use it in a `with`, and call `check_identity` before trusting what it says."""
+def connection_to(cluster: Cluster, *, retry: bool = True) -> Connection:
+    """Nothing is sent yet. Use it in a `with` block, and call `check_identity` before trusting its responses."""
     connection = _connection_to(cluster)
-    connection.while_waiting = slots.released
+    connection.while_waiting = request_slots.released
+    connection.pauses = connection.pauses if retry else ()
     return connection
 
 

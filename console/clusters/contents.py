@@ -11,30 +11,30 @@ import msgspec
 from django.db import IntegrityError, transaction
 
 import scheduler
-from console import slots
+from console import request_slots
 from console.clusters.models import Chunk, Content, Snapshot
 from console.errors import ConflictError
-from console.packing import unpack
+from console.serialisation import unpack
 from console.work import messages
-from console.work.models import Lane
+from console.work.models import TaskQueue
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster, Manifest
 
 FORMAT = 1
 CHUNK_BYTES = 2**22
-CLUSTERS_KEPT = 3
-PRELOAD = "clusters.preload"
+CACHED_CLUSTERS = 3
+PRELOAD_TASK = "clusters.preload"
 PRELOAD_FROM_PODS = 5_000
 
-_parsing = threading.Lock()
+_parse_lock = threading.Lock()
 
 
 def store(manifests: Iterable[Manifest]) -> Content:
-    """Write the objects as they come. If the same ones are stored already, give back that content."""
+    """Store the objects as they arrive. If identical content is stored already, return that instead."""
     content = Content.objects.create(format=FORMAT)
     hasher = hashlib.sha256()
     try:
-        for text in _arrays(manifests):
+        for text in _json_chunks(manifests):
             hasher.update(text)
             Chunk.objects.create(content=content, data=zlib.compress(text, 3))
     except Exception:
@@ -61,26 +61,26 @@ def cluster_of(snapshot: Snapshot) -> Cluster:
     """The parsed snapshot. A large one takes seconds and much memory, so a process keeps the last few."""
     if snapshot.content_id is None:
         raise ConflictError(f"The snapshot cannot be used: it is {snapshot.state}.")
-    if _parsing.locked():
-        with slots.released(), _parsing:
+    if _parse_lock.locked():
+        with request_slots.released(), _parse_lock:
             pass
-    # Threads that ask together would each parse a copy.
-    with _parsing:
-        return parsed(snapshot.content_id)
+    # Without the lock, concurrent threads would each parse a copy.
+    with _parse_lock:
+        return parse_content(snapshot.content_id)
 
 
 def preload(snapshot: Snapshot) -> None:
-    """Have a preview worker parse a large snapshot now, so that the first question about it does not wait for that."""
+    """Have a preview worker parse a large snapshot now, so that its first preview does not wait for that."""
     if snapshot.pod_count >= PRELOAD_FROM_PODS:
-        transaction.on_commit(lambda: messages.send(PRELOAD, str(snapshot.pk), Lane.PREVIEWS), robust=True)
+        transaction.on_commit(lambda: messages.send(PRELOAD_TASK, str(snapshot.pk), TaskQueue.PREVIEWS), robust=True)
 
 
-@lru_cache(CLUSTERS_KEPT)
-def parsed(content_id: UUID) -> Cluster:
+@lru_cache(CACHED_CLUSTERS)
+def parse_content(content_id: UUID) -> Cluster:
     return scheduler.load(manifests(Content.objects.get(pk=content_id)))
 
 
-def _arrays(objects: Iterable[Manifest]) -> Iterator[bytes]:
+def _json_chunks(objects: Iterable[Manifest]) -> Iterator[bytes]:
     texts: list[bytes] = []
     size = 0
     for manifest in objects:

@@ -1,4 +1,4 @@
-"""How another row refers to its snapshot."""
+"""The foreign key to a snapshot."""
 
 from typing import Any, TypeVar
 
@@ -10,21 +10,21 @@ from console.clusters.models import Snapshot
 Given = TypeVar("Given", contravariant=True)
 Read = TypeVar("Read", covariant=True)
 
-JOINED_BULK = tuple(f"snapshot__{field}" for field in Snapshot.BULKY)
-"""What to defer beside `select_related("snapshot")`, which does not go through the key's own query."""
+SNAPSHOT_LARGE_FIELDS = tuple(f"snapshot__{field}" for field in Snapshot.LARGE_FIELDS)
+"""The fields to defer after `select_related("snapshot")`, which bypasses the foreign key's own query."""
 
 
-class _WithoutBulk(ForwardManyToOneDescriptor):  # type: ignore[type-arg]
+class _DeferringDescriptor(ForwardManyToOneDescriptor):  # type: ignore[type-arg]
     def get_queryset(self, **hints: Any) -> models.QuerySet[Snapshot]:
-        return super().get_queryset(**hints).defer(*Snapshot.BULKY)
+        return super().get_queryset(**hints).defer(*Snapshot.LARGE_FIELDS)
 
 
-class SnapshotKey(models.ForeignKey[Given, Read]):
-    """Following it leaves the bulky fields unread until they are used. Decoding them can outlast the work itself."""
+class SnapshotForeignKey(models.ForeignKey[Given, Read]):
+    """Defers the snapshot's large fields, since decoding them can take longer than the work that needs the snapshot."""
 
-    forward_related_accessor_class = _WithoutBulk
+    forward_related_accessor_class = _DeferringDescriptor
 
     def deconstruct(self) -> Any:
-        """To a migration it is a plain foreign key."""
+        """Migrations see a plain foreign key."""
         name, _, arguments, options = super().deconstruct()
         return name, "django.db.models.ForeignKey", arguments, options

@@ -2,12 +2,12 @@ from typing import Any, cast
 
 from django import forms
 
+from console.base_models import NAME_LENGTH
 from console.clusters.models import Access, Cluster
-from console.clusters.registry import offered
-from console.pages.fields import CodeField, FilesField, NameForm
-from console.pages.versions import VersionedForm
-from console.records import NAME_LENGTH
-from console.texts import read_text
+from console.clusters.registration import offered_credentials
+from console.pages.forms import CodeField, FilesField, NameForm
+from console.pages.versioned_forms import VersionedForm
+from console.text_input import read_text
 from scheduler.errors import InputError
 
 
@@ -17,7 +17,7 @@ class UploadForm(forms.Form):
 
 
 def _token(label: str, help_text: str = "") -> forms.CharField:
-    """A password input is never filled in again, even when the form comes back with an error."""
+    """A password input is not filled in again when the form comes back with an error."""
     widget = forms.PasswordInput({"autocomplete": "off"})
     return forms.CharField(label=label, required=False, widget=widget, help_text=help_text)
 
@@ -70,7 +70,7 @@ class NewClusterForm(ClusterForm):
 
 
 class OfferedClusterForm(ClusterForm):
-    """A cluster that the server's own credentials reach."""
+    """Adds a cluster with the server's own credentials."""
 
     context = forms.ChoiceField(label="Credentials", required=False)
     field_order = ["name", "context"]
@@ -79,7 +79,9 @@ class OfferedClusterForm(ClusterForm):
         super().__init__(data)
         for name in ("address", "ca", "token"):
             del self.fields[name]
-        choices = [(name, f"The kubeconfig context {name}" if name else access.label) for access, name in offered()]
+        choices = [
+            (name, f"The kubeconfig context {name}" if name else access.label) for access, name in offered_credentials()
+        ]
         cast(forms.ChoiceField, self.fields["context"]).choices = choices
 
     def clean(self) -> dict[str, Any]:

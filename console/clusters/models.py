@@ -1,4 +1,5 @@
 from datetime import timedelta
+from typing import Any
 
 import msgspec
 from django.conf import settings
@@ -6,8 +7,8 @@ from django.db import models, transaction
 from django.urls import reverse
 from django.utils import timezone
 
-from console.records import NAME_LENGTH, Editable, Record
-from console.work.models import ACTIVE, Lane, State, Work
+from console.base_models import NAME_LENGTH, Editable, Record
+from console.work.models import ACTIVE, State, TaskQueue, Work
 from scheduler.config.setup import Setup
 
 
@@ -18,7 +19,7 @@ class Access(models.TextChoices):
 
 
 class Cluster(Record, Editable):
-    """A live cluster. `connections.connection_to` reaches it."""
+    """A live cluster. `connections.connection_to` connects to it."""
 
     name = models.CharField(max_length=NAME_LENGTH, unique=True)
     identity = models.CharField(max_length=200, unique=True, editable=False)
@@ -30,7 +31,7 @@ class Cluster(Record, Editable):
     ca = models.TextField(blank=True)
     sealed_token = models.BinaryField(default=b"")
     prometheus_url = models.TextField(blank=True)
-    """Where node load comes from, in place of the metrics API."""
+    """If set, node load comes from here instead of the metrics API."""
     sealed_prometheus_token = models.BinaryField(default=b"")
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
 
@@ -45,12 +46,11 @@ class Cluster(Record, Editable):
 
     @property
     def latest_capture(self) -> "Snapshot | None":
-        """The newest that is done."""
-        return self.snapshots.filter(state=State.DONE).first()
+        return Snapshot.objects.done().filter(cluster=self).first()
 
 
 class Content(Record):
-    """Redacted Kubernetes objects, kept once however many snapshots hold the same."""
+    """Redacted Kubernetes objects. Snapshots with identical objects share one row."""
 
     digest = models.CharField(max_length=64, unique=True, null=True, blank=True)
     """Null while it is being written."""
@@ -77,7 +77,7 @@ class UploadChunk(models.Model):
     """No foreign key: the snapshot's row is written last, so that a long upload holds no transaction open."""
     file = models.PositiveSmallIntegerField()
     end = models.BigIntegerField()
-    """How many of the file's bytes this and the chunks before it hold."""
+    """The offset in the file at which this chunk ends."""
     created = models.DateTimeField(default=timezone.now)
     data = models.BinaryField()
 
@@ -85,23 +85,29 @@ class UploadChunk(models.Model):
         return f"upload chunk {self.pk}"
 
 
+class SnapshotQuerySet(models.QuerySet["Snapshot"]):
+    def done(self) -> "SnapshotQuerySet":
+        return self.filter(state=State.DONE)
+
+
 class Snapshot(Work, Editable):
     """A cluster at one moment. The fields from `content` on are filled in when its state is `done`."""
 
     task = "clusters.read"
-    BULKY = ("summary", "reality", "live", "installed")
-    """The fields that a list leaves unread."""
+    queue = TaskQueue.SNAPSHOTS
+    LARGE_FIELDS = ("summary", "reality", "live", "installed")
+    """The fields that lists defer."""
 
     name = models.CharField(max_length=NAME_LENGTH)
     files = models.JSONField(default=list)
     """The names of the uploaded files. A capture has none."""
     size_bytes = models.BigIntegerField(default=0)
     example = models.SlugField(blank=True)
-    """The example that it came from, if any."""
+    """The slug of the example that it came from, if any."""
     cluster = models.ForeignKey(Cluster, models.SET_NULL, null=True, blank=True, related_name="snapshots")
     """The live cluster that it was captured from, if any."""
     expires = models.BooleanField(default=False)
-    """Whether it is deleted once it is old and nothing refers to it, as a capture is until someone renames it."""
+    """Whether it is deleted when it is old and nothing refers to it. True of a capture until it is renamed."""
     notes = models.JSONField(default=list)
     """What a capture had to leave out, in sentences."""
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
@@ -120,7 +126,9 @@ class Snapshot(Work, Editable):
     live = models.JSONField(default=list)
     """The engine's `live_setups`, as plain values. Read it through `live_setups`."""
     live_error = models.TextField(blank=True)
-    """Why the schedulers' own configs could not be read or checked, if so."""
+    """Why the schedulers' live configs could not be read or checked, if they could not."""
+
+    objects = SnapshotQuerySet.as_manager()
 
     def __str__(self) -> str:
         return self.name
@@ -128,9 +136,12 @@ class Snapshot(Work, Editable):
     def get_absolute_url(self) -> str:
         return reverse("snapshot", args=[self.pk])
 
-    @property
-    def lane(self) -> Lane:
-        return Lane.SNAPSHOTS
+    def delete(self, *args: Any, **options: Any) -> tuple[int, dict[str, int]]:
+        """Also delete the unread upload, which stops a worker that reads it, and content that no snapshot shares."""
+        UploadChunk.objects.filter(snapshot_id=self.pk).delete()
+        deleted = super().delete(*args, **options)
+        Content.objects.filter(digest=self.digest, snapshots=None).delete()
+        return deleted
 
     @property
     def is_capture(self) -> bool:
@@ -143,7 +154,7 @@ class Snapshot(Work, Editable):
     @classmethod
     def tidy(cls) -> None:
         cls._expire()
-        # What has no owner yet may still be on its way in.
+        # Chunks and content with no snapshot may belong to an upload in progress, so only old ones are deleted.
         old = timezone.now() - timedelta(hours=6)
         ended = cls.objects.exclude(state__in=ACTIVE).values("pk")
         UploadChunk.objects.filter(snapshot_id__in=ended).delete()
@@ -152,13 +163,13 @@ class Snapshot(Work, Editable):
 
     @classmethod
     def _expire(cls) -> None:
-        """A cluster's latest capture stays, since its page shows it."""
+        """Delete old captures that nothing refers to, except each cluster's latest, which its page shows."""
         unused = cls.objects.filter(expires=True, created__lt=timezone.now() - timedelta(days=settings.CAPTURE_DAYS))
         for relation in cls._meta.get_fields(include_hidden=True):
             if isinstance(relation, models.ForeignObjectRel):
                 referring = relation.field.model._base_manager.filter(**{relation.field.name: models.OuterRef("pk")})
                 unused = unused.exclude(models.Exists(referring))
-        done = cls.objects.filter(cluster=models.OuterRef("pk"), state=State.DONE).values("pk")
+        done = cls.objects.done().filter(cluster=models.OuterRef("pk")).values("pk")
         latest = Cluster.objects.annotate(latest=models.Subquery(done[:1])).values_list("latest", flat=True)
         with transaction.atomic():
             unused.exclude(pk__in=[pk for pk in latest if pk]).exclude(state__in=ACTIVE).only("pk").delete()

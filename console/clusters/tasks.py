@@ -1,21 +1,17 @@
 import gc
 
 from console.celery import app
-from console.clusters import contents, reading
+from console.clusters import contents, ingestion
 from console.clusters.models import Snapshot
-from console.work.claims import perform
+from console.work.tasks import register
+
+ingest_snapshot = register(Snapshot, ingestion.ingest)
 
 
-@app.task(name=Snapshot.task)
-def read_upload(pk: str) -> None:
-    """A snapshot with no uploaded files is read from its cluster."""
-    perform(Snapshot, pk, reading.read)
-
-
-@app.task(name=contents.PRELOAD)
+@app.task(name=contents.PRELOAD_TASK)
 def preload(pk: str) -> None:
     if snapshot := Snapshot.objects.filter(pk=pk).exclude(content=None).first():
-        # A template adds up its requests when first asked, and a collection is due after so many new objects.
+        # Do now what the first run would: sum each template's requests, and collect garbage after so many new objects.
         for template in {pod.template for pod in contents.cluster_of(snapshot).pods}:
             _ = template.demand, template.non_zero
         gc.collect()

@@ -1,4 +1,4 @@
-"""Raw uploads. They may hold secrets, so they wait encrypted, and in the database since workers share no disk."""
+"""Raw uploads that wait for a worker. They may hold secrets, so they are encrypted. Workers share only the database."""
 
 import io
 import os
@@ -20,18 +20,22 @@ from scheduler.errors import InputError
 CHUNK_BYTES = 2**22
 
 
-def keep(snapshot: Snapshot, files: Sequence[IO[bytes]]) -> None:
+def store(snapshot: Snapshot, files: Sequence[IO[bytes]]) -> None:
+    cipher = _cipher(snapshot)
     try:
-        _keep(snapshot, files)
+        for index, file in enumerate(files):
+            while plain := file.read(CHUNK_BYTES):
+                sealed = cipher.encrypt(zlib.compress(plain, 1))
+                UploadChunk.objects.create(snapshot_id=snapshot.pk, file=index, end=file.tell(), data=sealed)
     except OperationalError:
         # These chunks may be what has filled the disk. If even deleting them fails, the sweep does it later.
         with suppress(OperationalError):
-            _discard_without_room(snapshot)
+            _discard_on_full_disk(snapshot)
         raise
 
 
-def _discard_without_room(snapshot: Snapshot) -> None:
-    """SQLite may be built to overwrite what it deletes, which takes as much room again in its log."""
+def _discard_on_full_disk(snapshot: Snapshot) -> None:
+    """SQLite may be built to overwrite deleted data, which needs as much space again in its WAL."""
     if connection.vendor != "sqlite":
         return discard(snapshot)
     with connection.cursor() as cursor:
@@ -43,18 +47,10 @@ def _discard_without_room(snapshot: Snapshot) -> None:
             cursor.execute(f"PRAGMA secure_delete = {before:d}")
 
 
-def _keep(snapshot: Snapshot, files: Sequence[IO[bytes]]) -> None:
-    cipher = _cipher(snapshot)
-    for index, file in enumerate(files):
-        while plain := file.read(CHUNK_BYTES):
-            sealed = cipher.encrypt(zlib.compress(plain, 1))
-            UploadChunk.objects.create(snapshot_id=snapshot.pk, file=index, end=file.tell(), data=sealed)
-
-
 def sources(snapshot: Snapshot, on_read: Callable[[], None]) -> list[scheduler.Source]:
     """The files, decrypted a chunk at a time as they are read. `on_read` is called for each."""
     return [
-        scheduler.Source(name, io.BufferedReader(_Decrypting(snapshot, index, on_read)))
+        scheduler.Source(name, io.BufferedReader(_DecryptingReader(snapshot, index, on_read)))
         for index, name in enumerate(snapshot.files)
     ]
 
@@ -67,8 +63,8 @@ def _cipher(snapshot: Snapshot) -> Cipher:
     return Cipher("upload", str(snapshot.pk))
 
 
-class _Decrypting(io.RawIOBase):
-    """It can seek, or else the engine would copy all of it to learn its size."""
+class _DecryptingReader(io.RawIOBase):
+    """It is seekable, or the engine would copy the whole file to learn its size."""
 
     def __init__(self, snapshot: Snapshot, file: int, on_read: Callable[[], None]) -> None:
         self._chunks = UploadChunk.objects.filter(snapshot_id=snapshot.pk, file=file)

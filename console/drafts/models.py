@@ -3,17 +3,17 @@ from django.db import models
 from django.utils import timezone
 
 from console.accounts.models import User
+from console.base_models import Record
 from console.clusters.models import Snapshot
 from console.drafts.state import DraftState
-from console.packing import unpack
 from console.profiles.models import Profile
-from console.records import Record
 from console.scenarios.models import Scenario
+from console.serialisation import unpack
 
 
 class DraftQuerySet(models.QuerySet["Draft"]):
     def unsaved_by(self, user: User) -> "DraftQuerySet":
-        """A draft holds credentials, so nobody else sees it, nor does an owner who has become a viewer."""
+        """A draft holds credentials, so only its owner sees it, and only while they may edit."""
         return self.filter(owner=user, is_changed=True) if user.can_edit else self.none()
 
 
@@ -24,9 +24,9 @@ class Draft(Record):
     profile = models.ForeignKey(Profile, models.CASCADE, related_name="+")
     packed_state = models.BinaryField()
     packed_log = models.BinaryField()
-    """The engine's `EditLog`, with which a plugin that is switched on again gets its arguments back."""
+    """The engine's `EditLog`, which restores a plugin's arguments when it is switched on again."""
     is_changed = models.BooleanField()
-    """False once every change has been moved back. The row then stays for its log alone."""
+    """False once every change has been reverted. The row is then kept only for its log."""
     edited = models.DateTimeField(default=timezone.now)
 
     snapshot = models.ForeignKey(Snapshot, models.SET_NULL, null=True, related_name="+")

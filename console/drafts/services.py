@@ -11,32 +11,33 @@ import scheduler
 from console.accounts.models import Role, User
 from console.accounts.roles import require_role
 from console.clusters.models import Snapshot
-from console.drafts.merging import merge_drafts
 from console.drafts.models import Draft
-from console.drafts.state import DraftState, unchanged
-from console.drafts.steps import Editing, Step, revision_of
+from console.drafts.setup_merge import merge_drafts
+from console.drafts.state import DraftState, clean_state
+from console.drafts.steps import DraftEditor, Step, revision_of
 from console.errors import ConflictError
-from console.packing import pack, unpack
 from console.profiles.masking import with_credentials_of
 from console.profiles.models import Profile, Revision
 from console.profiles.services import save_revision
 from console.scenarios.models import Scenario
-from console.texts import check_text
+from console.serialisation import pack, unpack
+from console.text_input import check_text
+from console.work import dispatch
 from scheduler.model.cluster import Cluster
 
 
 class OtherTabError(ConflictError):
-    """Another tab has changed what these steps change. `stored` is its draft, and `wanted` what they would leave."""
+    """Another tab changed what these steps change. `stored` is its draft, and `wanted` the result of the steps."""
 
     def __init__(self, stored: DraftState, wanted: DraftState) -> None:
         super().__init__("This draft was also changed in another tab or browser, in the same place.")
         self.stored, self.wanted = stored, wanted
 
 
-class Edited(NamedTuple):
-    editing: Editing
+class EditResult(NamedTuple):
+    editor: DraftEditor
     has_others_edits: bool
-    """Whether it took in what another tab did."""
+    """Whether changes from another tab were merged in."""
 
 
 def edit_draft(
@@ -51,7 +52,7 @@ def edit_draft(
     snapshot: Snapshot | None = None,
     scenario: Scenario | None = None,
     seed: int = 0,
-) -> Edited:
+) -> EditResult:
     """Apply the steps to `known`, merge that with what other tabs have done since, and store it.
 
     Where they overlap this raises OtherTabError, unless `overwrite` is set. Sent twice, the same steps act once.
@@ -60,23 +61,24 @@ def edit_draft(
     rows = Draft.objects.filter(owner=actor, profile=profile)
     while True:
         row = rows.first()
-        edited = _edited(profile, row, known, steps, typing, overwrite, cluster)
-        editing = edited.editing
-        is_changed = editing.state != unchanged(revision_of(profile, editing.state.revision))
+        result = _apply_and_merge(profile, row, known, steps, typing, overwrite, cluster)
+        editor = result.editor
+        is_changed = editor.state != clean_state(editor.base)
         # The engine's work is done outside the lock, and done again if another tab wrote meanwhile.
         with transaction.atomic():
-            _lock(actor)
+            # The user is locked, not the draft, whose row may not exist yet.
+            dispatch.lock(actor)
             if rows.values_list("edited", flat=True).first() != (row and row.edited):
                 continue
-            if editing.replaced and not is_changed:
+            if editor.replaced and not is_changed:
                 rows.delete()
-            elif is_changed or (row and editing.state != known):
+            elif is_changed or (row and editor.state != known):
                 row = row or Draft(owner=actor, profile=profile)
-                row.packed_state, row.packed_log = pack(editing.state), pack(editing.log)
+                row.packed_state, row.packed_log = pack(editor.state), pack(editor.log)
                 row.is_changed, row.edited = is_changed, timezone.now()
                 row.snapshot, row.scenario, row.seed = snapshot, scenario, seed
                 row.save()
-            return edited
+            return result
 
 
 @transaction.atomic
@@ -87,7 +89,7 @@ def save_draft(*, actor: User, profile: Profile, known: DraftState, over: int | 
     """
     require_role(actor, Role.EDITOR)
     check_text(known.message, "message")
-    _lock(actor)
+    dispatch.lock(actor)
     rows = Draft.objects.filter(owner=actor, profile=profile)
     setup = with_credentials_of(revision_of(profile, known.revision).setup, known.setup)
     row = rows.filter(is_changed=True).first()
@@ -96,7 +98,7 @@ def save_draft(*, actor: User, profile: Profile, known: DraftState, over: int | 
     base = revision_of(profile, over or known.revision)
     revision = save_revision(actor=actor, profile=profile, setup=setup, message=known.message, base=base)
     if row and (entries := row.state.entries):
-        left = structs.replace(unchanged(revision), entries=entries)
+        left = structs.replace(clean_state(revision), entries=entries)
         log = scheduler.EditLog(saved=revision.setup)
         rows.update(packed_state=pack(left), packed_log=pack(log), edited=timezone.now())
     else:
@@ -104,7 +106,7 @@ def save_draft(*, actor: User, profile: Profile, known: DraftState, over: int | 
     return revision
 
 
-def _edited(
+def _apply_and_merge(
     profile: Profile,
     row: Draft | None,
     known: DraftState,
@@ -112,39 +114,34 @@ def _edited(
     typing: str,
     overwrite: bool,
     cluster: Cluster | None,
-) -> Edited:
+) -> EditResult:
     base = revision_of(profile, known.revision)
     if row and row.is_changed:
         stored = row.state
-    elif known == unchanged(base):
+    elif known == clean_state(base):
         stored = known
     else:
-        # Changes that the page knows and no row holds were saved or discarded elsewhere.
-        stored = unchanged(profile.latest)
-    editing = Editing(profile, known, _log_of(row, base), cluster)
-    editing.apply(steps, typing)
-    if stored in (known, editing.state):
-        return Edited(editing, has_others_edits=False)
-    if editing.replaced:
+        # The page has changes that no row holds, so they were saved or discarded elsewhere.
+        stored = clean_state(profile.latest)
+    editor = DraftEditor(base, known, _log_of(row, base), cluster)
+    editor.apply(steps, typing)
+    if stored in (known, editor.state):
+        return EditResult(editor, has_others_edits=False)
+    if editor.replaced:
         if not overwrite:
-            raise OtherTabError(stored, editing.state)
-        editing.replaced = stored
-        return Edited(editing, has_others_edits=False)
-    merged, overlaps = merge_drafts(known, editing.state, stored, cluster) if steps else (stored, [])
+            raise OtherTabError(stored, editor.state)
+        editor.replaced = stored
+        return EditResult(editor, has_others_edits=False)
+    merged, overlaps = merge_drafts(known, editor.state, stored, cluster) if steps else (stored, [])
     if overlaps and not overwrite:
         raise OtherTabError(stored, merged)
-    editing.state = merged
+    editor.state = merged
     if not steps or merged.revision != base.number:
-        editing.log = _log_of(row, revision_of(profile, merged.revision))
-    return Edited(editing, has_others_edits=True)
+        editor.log = _log_of(row, editor.base)
+    return EditResult(editor, has_others_edits=True)
 
 
 def _log_of(row: Draft | None, base: Revision) -> scheduler.EditLog:
     if row and row.state.revision == base.number:
         return unpack(row.packed_log, scheduler.EditLog)
     return scheduler.EditLog(saved=base.setup)
-
-
-def _lock(actor: User) -> None:
-    """Puts one user's writes in order. The draft's own row may not exist yet."""
-    User.objects.select_for_update(no_key=True).filter(pk=actor.pk).exists()

@@ -1,4 +1,4 @@
-"""The examples that ship. Each is a folder here, with an example.toml that names its files."""
+"""The bundled examples. Each is a folder in this package, with an example.toml that names its files."""
 
 import difflib
 import tomllib
@@ -16,7 +16,7 @@ FOLDER = Path(__file__).parent
 
 
 class Twin(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
-    """The example with its trouble cured. What is left out is as in the example."""
+    """The example with its problem cured. A field that is None keeps the example's value."""
 
     title: str
     description: str
@@ -26,13 +26,13 @@ class Twin(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     flags: dict[str, str] | None = None
     scenario_file: str | None = None
     keeps_finding: bool = False
-    """It relieves the trouble but leaves its cause, as an upgrade may."""
+    """Whether it relieves the problem but leaves its cause, as an upgrade may."""
 
 
 class Example(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     slug: str
     order: int = 100
-    """Its place among the examples. The five situations come first, by their numbers."""
+    """The position in the list of examples."""
     title: str
     description: str
     hint: str
@@ -48,11 +48,11 @@ class Example(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     scenario_file: str = "scenario.yaml"
     opens: Literal["trouble", "tuning"] = "trouble"
     finding: str = ""
-    """The code of the finding that names its trouble."""
+    """The code of the finding that names the example's problem."""
     map: str = ""
-    """What the node map shows, if the trouble is best seen there."""
+    """What the node map is coloured by, if the problem is best seen there."""
     measure: str = "pods_pending"
-    """A number of `scheduler.analysis.outlooks.measures`, which every cure lowers."""
+    """The key of the metric that every cure lowers."""
     cures: list[Twin] = []
 
     def cured(self, twin: Twin) -> "Example":
@@ -61,7 +61,7 @@ class Example(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
         return msgspec.structs.replace(self, **changes)
 
     def cure_of(self, twin: Twin) -> Cure:
-        """Its title, and a diff of all that the twin has otherwise."""
+        """The twin's title, and its diff against the example."""
         old, new = self._texts(), self.cured(twin)._texts()
         lines = (
             line
@@ -95,12 +95,12 @@ class Example(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 
 @cache
 def examples() -> dict[str, Example]:
-    """By slug, in their order."""
+    """The examples by slug, in display order."""
     found = (
         msgspec.convert({**tomllib.loads(path.read_text("utf-8")), "slug": path.parent.name}, Example)
         for path in FOLDER.glob("*/example.toml")
     )
-    return {each.slug: each for each in sorted(found, key=lambda each: (each.order, each.slug))}
+    return {example.slug: example for example in sorted(found, key=lambda example: (example.order, example.slug))}
 
 
 def example_named(slug: str) -> Example:

@@ -1,1 +1,1 @@
-"""Talking to a cluster. Nothing here loads Django."""
+"""The Kubernetes client, captures and rollout targets. Nothing in this package loads Django."""

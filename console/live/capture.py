@@ -1,30 +1,32 @@
-"""Listing all that a snapshot holds, redacted as it arrives."""
+"""Lists the objects of a snapshot from a live cluster, and redacts each page as it arrives."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from console.live.connection import METRICS, Connection
-from console.live.errors import ClusterError, ForbiddenError, NotFoundError, UnreachableError
+from console.live.connection import METRICS_GROUP, Connection
+from console.live.errors import ClusterError, ForbiddenError, UnreachableError
 from console.live.prometheus import Prometheus
-from console.packing import pack, unpack
+from console.serialisation import pack, unpack
+from scheduler.formats.api_resources import Resource
 from scheduler.model.cluster import Manifest
-from scheduler.snapshot.kinds import RESOURCES, SERVER_VERSION, Resource, note
-from scheduler.snapshot.reading import read_objects
+from scheduler.snapshot.notes import SERVER_VERSION, note
+from scheduler.snapshot.reader import read_objects
+from scheduler.snapshot.resources import RESOURCES
 
-# Of any other kind that is missing, the engine says what it assumes.
-ESSENTIAL = frozenset({"Node", "Pod", "Queue", "PodGroup"})
+# A capture fails without these. If another kind is missing, the engine reports what it assumes.
+ESSENTIAL_KINDS = frozenset({"Node", "Pod", "Queue", "PodGroup"})
 
 
 @dataclass
 class Capture:
     version: str
-    """The API server's."""
+    """The API server's version."""
     began: datetime = field(default_factory=lambda: datetime.now(UTC))
     notes: list[str] = field(default_factory=list)
     """What was left out, and why."""
     pages: dict[Resource, list[bytes]] = field(default_factory=dict)
-    """Packed, since a large cluster's decoded objects would take gigabytes."""
+    """Compressed, since a large cluster's decoded objects would take gigabytes."""
 
     def manifests(self, resources: Iterable[Resource] = RESOURCES) -> Iterator[Manifest]:
         if self.version:
@@ -37,7 +39,7 @@ class Capture:
 def capture(
     connection: Connection, prometheus: Prometheus | None = None, progress: Callable[[int, int], None] | None = None
 ) -> Capture:
-    """Each kind is of one moment. Pods come first, so that the nodes, groups and claims that they name are there."""
+    """Each kind is one consistent list. Pods come first, so that the nodes, groups and claims that they name exist."""
     number = 0
 
     def report() -> None:
@@ -46,50 +48,51 @@ def capture(
 
     def keep(page: Manifest) -> list[bytes]:
         report()
-        return [_packed(page)]
+        return [_pack_page(page)]
 
     connection.retries.on_wait = report
     if prometheus:
         prometheus.retries = connection.retries
-    taken = Capture(connection.version())
-    refusals: list[str] = []
-    for number, resource in enumerate(sorted(RESOURCES, key=lambda each: each.kind != "Pod")):  # noqa: B007
-        if resource.kind == "NodeMetrics" and prometheus and _take_load(taken, prometheus, resource):
+    result = Capture(connection.version())
+    forbidden: list[str] = []
+    for number, resource in enumerate(sorted(RESOURCES, key=lambda resource: resource.kind != "Pod")):  # noqa: B007
+        if resource.kind == "NodeMetrics" and prometheus and _capture_node_load(result, prometheus, resource):
             continue
         try:
             if not resource.optional or _is_served(connection, resource):
-                taken.pages[resource] = connection.gather(resource.path, keep)
+                result.pages[resource] = connection.list_pages(resource.path, keep)
         except ForbiddenError as error:
-            (refusals if resource.kind in ESSENTIAL else taken.notes).append(str(error))
+            (forbidden if resource.kind in ESSENTIAL_KINDS else result.notes).append(str(error))
         except UnreachableError as error:
-            if resource.group != METRICS or error.status is None:
+            if resource.group != METRICS_GROUP or error.status is None:
                 raise
-            taken.notes.append(f"The metrics API is down, so there are no {resource.kind}. {error}")
-    if refusals:
-        raise ClusterError(" ".join([*refusals, *taken.notes]))
-    return taken
+            result.notes.append(f"The metrics API is down, so there are no {resource.kind}. {error}")
+    if forbidden:
+        raise ClusterError(" ".join([*forbidden, *result.notes]))
+    return result
 
 
-def _packed(page: Manifest) -> bytes:
+def _pack_page(page: Manifest) -> bytes:
     return pack(list(read_objects(page)))
 
 
 def _is_served(connection: Connection, resource: Resource) -> bool:
-    """Discovery is asked, because a list that no role allows is forbidden even if there is no such resource."""
-    try:
-        served = connection.get(f"/apis/{resource.api_version}").get("resources") or ()
-    except NotFoundError:
-        return False
-    return any(each.get("name") == resource.plural for each in served)
+    """Uses discovery, because without a role a list is forbidden even if the resource does not exist."""
+    served = (connection.find(f"/apis/{resource.api_version}") or {}).get("resources") or ()
+    return any(listed.get("name") == resource.plural for listed in served)
 
 
-def _take_load(taken: Capture, prometheus: Prometheus, resource: Resource) -> bool:
-    listed = taken.manifests(each for each in RESOURCES if each.kind == "Node")
+def _capture_node_load(result: Capture, prometheus: Prometheus, resource: Resource) -> bool:
+    listed = result.manifests(resource for resource in RESOURCES if resource.kind == "Node")
     try:
-        items, notes = prometheus.node_metrics([each for each in listed if each["kind"] == "Node"], taken.began)
+        items, notes = prometheus.node_metrics(
+            [manifest for manifest in listed if manifest["kind"] == "Node"], result.began
+        )
     except ClusterError as error:
-        taken.notes.append(f"{error} Node load is from the metrics API, if the cluster has it.")
+        result.notes.append(f"{error} Node load is from the metrics API, if the cluster has it.")
         return False
-    taken.pages[resource] = [_packed({"apiVersion": resource.api_version, "kind": "NodeMetricsList", "items": items})]
-    taken.notes += notes
+    result.pages[resource] = [
+        _pack_page({"apiVersion": resource.api_version, "kind": "NodeMetricsList", "items": items})
+    ]
+    result.notes += notes
     return True

@@ -1,4 +1,4 @@
-"""Requests to one API server, on raw JSON: the kubernetes client's model classes are slow, and drop unknown fields."""
+"""A client for one API server. It uses raw JSON: the kubernetes client's models are slow and drop unknown fields."""
 
 import ssl
 from collections.abc import Callable, Iterable, Mapping
@@ -11,22 +11,21 @@ import msgspec
 import urllib3
 
 from console.live import credentials, errors
-from console.live.retrying import Retries, retry_after
+from console.live.retries import Retries, retry_after
 from scheduler.model.cluster import Manifest
 
 T = TypeVar("T")
 
-MERGE_PATCH, JSON_PATCH = "application/merge-patch+json", "application/json-patch+json"
 FIELD_MANAGER = "weighbridge"
-ANSWER_BYTES = 2**28
-LIST_STARTS = 3
-METRICS = "metrics.k8s.io"
+MAX_RESPONSE_BYTES = 2**28
+LIST_ATTEMPTS = 3
+METRICS_GROUP = "metrics.k8s.io"
+_CONTENT_TYPES = {"GET": "", "PATCH": "application/merge-patch+json"}
 
 
 class Connection:
-    """A read is tried again when the server says to, or else after each of `pauses`. With none, all is sent once.
-
-    A write that may have been made is never sent again.
+    """A failed read is retried when the server asks for that, or else after each of `pauses`. Empty `pauses` turn off
+    all retries. A write that may have happened is never sent again.
     """
 
     def __init__(self, configuration: Any) -> None:
@@ -38,24 +37,24 @@ class Connection:
         self.pauses: tuple[float, ...] = (0.5, 1, 2, 4, 8)
         self.retries = Retries()
         self.while_waiting: Callable[[], AbstractContextManager[object]] = nullcontext
-        """Each request is made inside this."""
+        """A context manager that is entered around each request."""
         self.page_size = 500
         self._configuration = configuration
         self._pool = RESTClientObject(configuration).pool_manager
 
     @classmethod
     def in_cluster(cls) -> Self:
-        return cls(credentials.of_service_account())
+        return cls(credentials.from_service_account())
 
     @classmethod
     def from_context(cls, context: str | None, kubeconfig: str | None = None) -> Self:
-        """Only for a kubeconfig that this machine's operator wrote: it may run commands and read files."""
-        return cls(credentials.of_context(context, kubeconfig))
+        """Only for a kubeconfig from this machine's operator, since a kubeconfig can run commands and read files."""
+        return cls(credentials.from_context(context, kubeconfig))
 
     @classmethod
     def from_token(cls, address: str, ca: str, token: str) -> Self:
         """`ca` is PEM text. If it is empty, the system's authorities are trusted."""
-        return cls(credentials.of_token(address, ca, token))
+        return cls(credentials.from_token(address, ca, token))
 
     def __enter__(self) -> Self:
         return self
@@ -76,88 +75,81 @@ class Connection:
     def get(self, path: str, **query: object) -> Manifest:
         return self._object(self._read(path, query))
 
-    def gather(self, path: str, keep: Callable[[Manifest], Iterable[T]], **query: object) -> list[T]:
-        """What `keep` makes of each page of a list. All pages are of one moment: if that expires, it starts afresh."""
-        for _ in range(LIST_STARTS):
+    def find(self, path: str) -> Manifest | None:
+        try:
+            return self.get(path)
+        except errors.NotFoundError:
+            return None
+
+    def list_pages(self, path: str, keep: Callable[[Manifest], Iterable[T]], **query: object) -> list[T]:
+        """Maps `keep` over the pages of a list. If the continue token expires, the list starts again from its head."""
+        for _ in range(LIST_ATTEMPTS):
             kept: list[T] = []
-            following = None
+            continue_token = None
             try:
                 while True:
-                    page = self.get(path, **query, **{"limit": self.page_size, "continue": following})
-                    following = page.get("metadata", {}).get("continue")
+                    page = self.get(path, **query, **{"limit": self.page_size, "continue": continue_token})
+                    continue_token = page.get("metadata", {}).get("continue")
                     kept += keep(page)
-                    if not following:
+                    if not continue_token:
                         return kept
             except errors.ExpiredError:
                 continue
-        subject = errors.Rule.of("GET", path).subject
-        raise errors.ExpiredError(f"The list of {subject} expired {LIST_STARTS} times before its end was read.")
+        subject = errors.PolicyRule.of("GET", path).subject
+        raise errors.ExpiredError(f"The list of {subject} expired {LIST_ATTEMPTS} times before its end was read.")
 
     def items(self, path: str, **query: object) -> list[Manifest]:
         """A whole list, as in `items("/api/v1/pods", fieldSelector="status.phase=Pending")`."""
-        return self.gather(path, lambda page: page.get("items") or (), **query)
+        return self.list_pages(path, lambda page: page.get("items") or (), **query)
 
     def create(self, path: str, manifest: Manifest, *, dry_run: bool = False) -> Manifest:
-        """The path is that of the list."""
-        return self._write("POST", path, manifest, "application/json", dry_run)
+        """`path` is that of the collection."""
+        return self._write("POST", path, manifest, dry_run)
 
     def delete(self, path: str, *, preconditions: Mapping[str, str], dry_run: bool = False) -> Manifest:
         """The preconditions are a `uid`, a `resourceVersion` or both."""
         # With a body, the server takes a deletion's options from it alone, and would ignore a dry run in the query.
         options = {"preconditions": preconditions, "dryRun": ["All"] if dry_run else []}
-        return self._change("DELETE", path, {}, options, "application/json")
+        return self._write("DELETE", path, options, dry_run)
 
-    def replace(self, path: str, manifest: Manifest, *, dry_run: bool = False) -> Manifest:
-        """A `metadata.resourceVersion` in the manifest makes the write conditional."""
-        return self._write("PUT", path, manifest, "application/json", dry_run)
-
-    def patch(self, path: str, patch: Manifest | list[Manifest], *, dry_run: bool = False) -> Manifest:
-        """A mapping is a merge patch, conditional if it has `metadata.resourceVersion`. A list is a JSON patch."""
-        return self._write("PATCH", path, patch, JSON_PATCH if isinstance(patch, list) else MERGE_PATCH, dry_run)
+    def patch(self, path: str, patch: Manifest, *, dry_run: bool = False) -> Manifest:
+        """A merge patch. It is conditional if it has `metadata.resourceVersion`."""
+        return self._write("PATCH", path, patch, dry_run)
 
     def pod_log(self, namespace: str, pod: str, **query: object) -> str:
-        """The query is the API's: `container`, `sinceTime`, `timestamps`, `limitBytes` and so on."""
+        """`query` takes the API's parameters, such as `container`, `sinceTime` and `limitBytes`."""
         return self._read(f"{path_of('v1', 'pods', namespace, pod)}/log", query).decode(errors="replace")
-
-    def pod_proxy(self, namespace: str, pod: str, port: int, path: str) -> bytes:
-        """GET a path from a pod's own port, through the API server."""
-        return self._read(f"{path_of('v1', 'pods', namespace, pod)}:{port}/proxy/{path.lstrip('/')}", {})
 
     def service_proxy(self, namespace: str, service: str, port: int, path: str) -> bytes:
         return self._read(f"{path_of('v1', 'services', namespace, service)}:{port}/proxy/{path.lstrip('/')}", {})
 
     def _read(self, path: str, query: Mapping[str, object]) -> bytes:
         send = partial(self._send, "GET", path, query)
-        # Many clusters' metrics API is down for good, and a capture does without it.
-        pauses = self.pauses[:2] if path.startswith(f"/apis/{METRICS}/") else self.pauses
+        # The metrics API is permanently down in many clusters, and a capture does not need it.
+        pauses = self.pauses[:2] if path.startswith(f"/apis/{METRICS_GROUP}/") else self.pauses
         with self.while_waiting():
             return self.retries.read(send, pauses) if pauses else send()
 
-    def _write(self, method: str, path: str, body: object, content_type: str, dry_run: bool) -> Manifest:
-        query = {"fieldManager": FIELD_MANAGER, "dryRun": "All" if dry_run else None}
-        return self._change(method, path, query, body, content_type)
-
-    def _change(self, method: str, path: str, query: Mapping[str, object], body: object, content_type: str) -> Manifest:
-        send = partial(self._send, method, path, query, msgspec.json.encode(body), content_type)
+    def _write(self, method: str, path: str, body: object, dry_run: bool) -> Manifest:
+        query = {} if method == "DELETE" else {"fieldManager": FIELD_MANAGER, "dryRun": "All" if dry_run else None}
+        send = partial(self._send, method, path, query, msgspec.json.encode(body))
         with self.while_waiting():
             return self._object(self.retries.write(send) if self.pauses else send())
 
-    def _send(
-        self, method: str, path: str, query: Mapping[str, object], body: bytes | None = None, content_type: str = ""
-    ) -> bytes:
-        words = {key: str(v).lower() if isinstance(v, bool) else v for key, v in query.items() if v is not None}
+    def _send(self, method: str, path: str, query: Mapping[str, object], body: bytes | None = None) -> bytes:
+        parameters = {key: value for key, value in query.items() if value is not None}
         authorization = credentials.authorization(self._configuration)
         headers = {
             "Accept": "application/json, */*",
             "Accept-Encoding": "gzip",
             "User-Agent": FIELD_MANAGER,
             "Authorization": authorization,
-            "Content-Type": content_type,
+            "Content-Type": _CONTENT_TYPES.get(method, "application/json"),
         }
         try:
             with self._pool.request(
                 method,
-                f"{self.address}{path}?{urlencode(words)}".rstrip("?"),
+                f"{self.address}{path}?{urlencode(parameters)}".rstrip("?"),
                 body=body,
                 headers={name: value for name, value in headers.items() if value},
                 timeout=urllib3.Timeout(connect=self.connect_seconds, read=self.read_seconds),
@@ -165,28 +157,28 @@ class Connection:
                 redirect=False,
                 preload_content=False,
             ) as response:
-                data = read_answer(response, self.address)
+                data = read_body(response, self.address)
         except urllib3.exceptions.SSLError as error:
             untrusted = any(isinstance(cause, ssl.SSLCertVerificationError) for cause in error.args)
             kind = errors.UntrustedError if untrusted else errors.UnreachableError
             raise kind(f"TLS with {self.address} failed. Check the CA. {error}") from None
         except (urllib3.exceptions.HTTPError, OSError) as error:
-            raise errors.UnreachableError(f"{self.address} did not answer: {silence(error)}.") from None
+            raise errors.UnreachableError(f"{self.address} did not answer: {describe_network_error(error)}.") from None
         if response.status // 100 != 2:
-            message = _message(data)
+            message = _status_message(data)
             if token := authorization.partition(" ")[2]:
                 message = message.replace(token, "[token]")
-            refusal = self._error(response.status, errors.Rule.of(method, path), message[:1000])
-            refusal.status = response.status
-            if isinstance(refusal, errors.UnreachableError):
-                refusal.retry_after = retry_after(response)
-            raise refusal
+            failure = self._error(response.status, errors.PolicyRule.of(method, path), message[:1000])
+            failure.status = response.status
+            if isinstance(failure, errors.UnreachableError):
+                failure.retry_after = retry_after(response)
+            raise failure
         return data
 
-    def _error(self, status: int, rule: errors.Rule, message: str) -> errors.ClusterError:
+    def _error(self, status: int, rule: errors.PolicyRule, message: str) -> errors.ClusterError:
         if status == 401 or (status == 403 and 'User "system:anonymous"' in message):
             return errors.UnauthorisedError(f"{self.address} refused the credentials. They may be expired or revoked.")
-        # Admission refuses with 403 too, and no role would mend that.
+        # Admission refuses with 403 too, and no role would help with that.
         if status == 403 and f"cannot {rule.verb} resource" in message:
             return errors.ForbiddenError(rule)
         if status == 404:
@@ -195,10 +187,10 @@ class Connection:
             return errors.WriteConflictError(f"Someone else has changed {rule.subject}.")
         if status == 410:
             return errors.ExpiredError(message)
-        said = f"status {status}: {message}" if message else f"status {status}."
+        outcome = f"status {status}: {message}" if message else f"status {status}."
         if status == 429 or status >= 500:
-            return errors.UnreachableError(f"{self.address} failed to {rule.verb} {rule.subject}, with {said}")
-        return errors.RefusedError(f"{self.address} refused to {rule.verb} {rule.subject}, with {said}")
+            return errors.UnreachableError(f"{self.address} failed to {rule.verb} {rule.subject}, with {outcome}")
+        return errors.RefusedError(f"{self.address} refused to {rule.verb} {rule.subject}, with {outcome}")
 
     def _object(self, data: bytes) -> Manifest:
         try:
@@ -211,7 +203,7 @@ class Connection:
 
 
 def path_of(api_version: str, plural: str, namespace: str = "", name: str = "") -> str:
-    """The path of an object, or without a name of its list. A name stays one segment, whatever it holds."""
+    """The path of an object, or of its collection if there is no name. Names are quoted, so each is one segment."""
     if {namespace, name} & {".", ".."}:
         raise errors.ClusterError("No Kubernetes object is named with dots alone.")
     scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
@@ -219,24 +211,23 @@ def path_of(api_version: str, plural: str, namespace: str = "", name: str = "") 
     return f"/{root}/{api_version}{scope}/{plural}/{quote(name, safe='')}".rstrip("/")
 
 
-def read_answer(response: urllib3.BaseHTTPResponse, address: str) -> bytes:
-    """It is unpacked a piece at a time, so one past the limit takes no more memory than that."""
+def read_body(response: urllib3.BaseHTTPResponse, address: str) -> bytes:
+    """The body is decompressed in pieces, so an oversized one takes no more memory than the limit."""
     pieces, size = [], 0
     for piece in response.stream(2**20, decode_content=True):
         pieces.append(piece)
-        if (size := size + len(piece)) > ANSWER_BYTES:
-            raise errors.ClusterError(f"An answer from {address} is larger than {ANSWER_BYTES >> 20} MiB.")
+        if (size := size + len(piece)) > MAX_RESPONSE_BYTES:
+            raise errors.ClusterError(f"An answer from {address} is larger than {MAX_RESPONSE_BYTES >> 20} MiB.")
     return b"".join(pieces)
 
 
-def silence(error: Exception) -> str:
-    """Why a request got no answer, in a few words."""
+def describe_network_error(error: Exception) -> str:
     if isinstance(error.__cause__, OSError) and error.__cause__.strerror:
         return error.__cause__.strerror.lower()
     return "it timed out" if isinstance(error, urllib3.exceptions.TimeoutError) else "the connection broke"
 
 
-def _message(data: bytes) -> str:
+def _status_message(data: bytes) -> str:
     """Only a Kubernetes Status is quoted, so that an address cannot be used to read some other server's pages."""
     try:
         status = msgspec.json.decode(data, type=dict[str, Any])

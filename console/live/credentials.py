@@ -1,4 +1,4 @@
-"""The three ways to sign in to a cluster, each as the kubernetes client's configuration. None falls back on another."""
+"""The three ways to authenticate to a cluster, each as a kubernetes client configuration. There is no fallback."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from console.live.errors import ClusterError
 from scheduler.errors import InputError
 
 
-def of_service_account() -> Any:
+def from_service_account() -> Any:
     from kubernetes import client, config
 
     configuration = client.Configuration()
@@ -23,8 +23,8 @@ def of_service_account() -> Any:
     return configuration
 
 
-def of_context(context: str | None, kubeconfig: str | None) -> Any:
-    """With no `kubeconfig`, it is the one that kubectl would use. With no `context`, it is the current one."""
+def from_context(context: str | None, kubeconfig: str | None) -> Any:
+    """`kubeconfig` defaults to the one that kubectl would use, and `context` to its current context."""
     from kubernetes import client, config
 
     files = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
@@ -33,7 +33,7 @@ def of_context(context: str | None, kubeconfig: str | None) -> Any:
     configuration.host = ""
     try:
         merged = config.kube_config.KubeConfigMerger(files).config  # type: ignore[no-untyped-call]
-        names = [each["name"] for each in merged["contexts"]]
+        names = [entry["name"] for entry in merged["contexts"]]
         if context is not None and context not in names:
             raise ClusterError(f"There is no context {context!r}. It has: {', '.join(map(str, names))}.", files)
         config.load_kube_config(files, context, configuration, persist_config=False)  # type: ignore[no-untyped-call]
@@ -49,10 +49,10 @@ def of_context(context: str | None, kubeconfig: str | None) -> Any:
     return configuration
 
 
-def of_token(address: str, ca: str, token: str) -> Any:
+def from_token(address: str, ca: str, token: str) -> Any:
     from kubernetes import client
 
-    address = checked_address(address, "address", "https")
+    address = clean_address(address, "address", "https")
     if ca:
         try:
             ssl.create_default_context(cadata=ca)
@@ -60,31 +60,31 @@ def of_token(address: str, ca: str, token: str) -> Any:
             raise InputError("The CA is not a certificate in PEM form.", place="ca") from None
     configuration = client.Configuration(host=address)
     configuration.ca_cert_data = ca or None
-    configuration.api_key["BearerToken"] = f"Bearer {checked_token(token, 'token')}"
+    configuration.api_key["BearerToken"] = f"Bearer {clean_token(token, 'token')}"
     return configuration
 
 
 def authorization(configuration: Any) -> str:
-    """The header's value, refreshed if the token rotates. Empty with a client certificate."""
+    """The `Authorization` header, refreshed if the token rotates. Empty with a client certificate."""
     value = configuration.auth_settings().get("BearerToken", {}).get("value")
     return str(value or "").strip()
 
 
-def checked_token(token: str, place: str) -> str:
-    # This also keeps it out of the HTTP library's complaints about a header.
+def clean_token(token: str, place: str) -> str:
+    # The check also keeps the token out of the HTTP library's errors about invalid headers.
     if not re.fullmatch(r"[!-~]+", token):
         raise InputError("A token is one word of ASCII characters.", place=place)
     return token
 
 
-def checked_address(address: str, place: str, *schemes: str) -> str:
+def clean_address(address: str, place: str, *schemes: str) -> str:
     address = address.strip().rstrip("/")
     try:
         parts = urlsplit(address)
-        sound = parts.scheme in schemes and parts.hostname and parts.port != 0
+        is_valid = parts.scheme in schemes and parts.hostname and parts.port != 0
     except ValueError:
-        sound = False
-    if not sound or re.search(r"[^!-~]|[@?#\\]", address):
+        is_valid = False
+    if not is_valid or re.search(r"[^!-~]|[@?#\\]", address):
         starts = " or ".join(f"{scheme}://" for scheme in schemes)
         raise InputError(f"An address starts with {starts} and a host, and has no password or query.", place=place)
     return address

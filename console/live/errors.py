@@ -1,4 +1,4 @@
-"""What can go wrong with a cluster. Each reads as a sentence for a user, and none holds a credential."""
+"""Errors in reaching a cluster. Each message is a sentence for a user, and none holds a credential."""
 
 import json
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 from scheduler.errors import InputError
 
 
-class Rule(NamedTuple):
+class PolicyRule(NamedTuple):
     """The RBAC rule that a request needs."""
 
     verb: str
@@ -16,14 +16,14 @@ class Rule(NamedTuple):
     name: str = ""
 
     @classmethod
-    def of(cls, method: str, path: str) -> "Rule":
+    def of(cls, method: str, path: str) -> "PolicyRule":
         root, *parts = path.strip("/").split("/")
         group = parts.pop(0) if root == "apis" and parts else ""
         parts, namespace = parts[1:], ""
         if len(parts) > 2 and parts[0] == "namespaces":
             namespace, parts = parts[1], parts[2:]
         resource, name, subresource = [*parts, "", "", ""][:3]
-        verb = {"GET": "get" if name else "list", "PUT": "update", "POST": "create"}.get(method, method.lower())
+        verb = {"GET": "get" if name else "list", "POST": "create"}.get(method, method.lower())
         return cls(verb, group, f"{resource}/{subresource}".rstrip("/"), namespace, name)
 
     @property
@@ -35,31 +35,30 @@ class Rule(NamedTuple):
         return f"{kind} in {self.namespace}" if self.namespace else kind
 
     def __str__(self) -> str:
-        """As it would stand in a role's `rules`."""
+        """The rule as an item of a role's `rules`."""
         fields = {"apiGroups": self.group, "resources": self.resource, "verbs": self.verb}
         return "{" + ", ".join(f"{key}: {json.dumps([value])}" for key, value in fields.items()) + "}"
 
 
 class ClusterError(InputError):
-    """Pages, the API, the command line and background rows show it as they show any error that a user can mend."""
+    """Pages, the API, the command line and background jobs show it like any other error that a user can fix."""
 
     status: int | None = None
     """The HTTP status, if the server answered."""
 
 
 class UnreachableError(ClusterError):
-    """No answer, or a server's error. A write that ends so may or may not have been made."""
+    """No response, or a server error. A write that fails with this may or may not have happened."""
 
     retry_after: float | None = None
     """The seconds that the server asked to wait."""
-    is_lasting = False
-    """Whether trying again is of no use."""
+    is_permanent = False
 
 
 class UntrustedError(UnreachableError):
-    """The server's certificate is not one that the CA vouches for."""
+    """The CA did not sign the server's certificate."""
 
-    is_lasting = True
+    is_permanent = True
 
 
 class UnauthorisedError(ClusterError):
@@ -67,7 +66,7 @@ class UnauthorisedError(ClusterError):
 
 
 class ForbiddenError(ClusterError):
-    def __init__(self, rule: Rule) -> None:
+    def __init__(self, rule: PolicyRule) -> None:
         role = f"a Role in {rule.namespace}" if rule.namespace else "a ClusterRole"
         super().__init__(f"Weighbridge may not {rule.verb} {rule.subject}. It needs {role} with the rule {rule}.")
         self.rule = rule

@@ -1,4 +1,4 @@
-"""Node load from node-exporter's series, as Volcano's `usage` plugin reckons it: a mean over ten minutes."""
+"""Node load from node-exporter's series, as a ten-minute mean like that of Volcano's metrics_client_prometheus.go."""
 
 import math
 from collections import Counter
@@ -9,21 +9,21 @@ from datetime import datetime
 import msgspec
 import urllib3
 
-from console.live.connection import read_answer, silence
-from console.live.credentials import checked_address, checked_token
+from console.live.connection import describe_network_error, read_body
+from console.live.credentials import clean_address, clean_token
 from console.live.errors import ClusterError, UnreachableError
-from console.live.retrying import Retries, retry_after
+from console.live.retries import Retries, retry_after
 from scheduler.model.cluster import Manifest
 from scheduler.model.quantities import parse_measure
 
-_BUSY = 'clamp_min(1 - avg by (instance) (rate(node_cpu_seconds_total{mode="idle"}[5m])), 0)'
-_FULL = "avg by (instance) (1 - node_memory_MemAvailable_bytes / node_memory_MemTotal_bytes)"
-QUERIES = {"cpu": f"avg_over_time({_BUSY}[10m:30s])", "memory": f"avg_over_time({_FULL}[10m:30s])"}
-# One machine may be scraped twice, so several series prove nothing. Several boot times do.
-_SHARED = "max by (instance) (node_boot_time_seconds) - min by (instance) (node_boot_time_seconds) > 5"
+_CPU_USAGE = 'clamp_min(1 - avg by (instance) (rate(node_cpu_seconds_total{mode="idle"}[5m])), 0)'
+_MEMORY_USAGE = "avg by (instance) (1 - node_memory_MemAvailable_bytes / node_memory_MemTotal_bytes)"
+QUERIES = {"cpu": f"avg_over_time({_CPU_USAGE}[10m:30s])", "memory": f"avg_over_time({_MEMORY_USAGE}[10m:30s])"}
+# Instance labels that several machines share. Only boot times show that, since one machine may be scraped twice.
+_SHARED_INSTANCES = "max by (instance) (node_boot_time_seconds) - min by (instance) (node_boot_time_seconds) > 5"
 TIMEOUT = urllib3.Timeout(connect=5, read=60)
 PAUSES = (0.5, 2)
-"""Few, since a capture can do without Prometheus."""
+"""Few retries, since a capture does not need Prometheus."""
 
 
 class _Series(msgspec.Struct):
@@ -35,7 +35,7 @@ class _Data(msgspec.Struct):
     result: list[_Series]
 
 
-class _Answer(msgspec.Struct):
+class _Response(msgspec.Struct):
     data: _Data
 
 
@@ -46,22 +46,22 @@ class Prometheus:
     retries: Retries = field(default_factory=Retries, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        self.url = checked_address(self.url, "prometheus_url", "http", "https")
+        self.url = clean_address(self.url, "prometheus_url", "http", "https")
         if self.token:
-            checked_token(self.token, "prometheus_token")
+            clean_token(self.token, "prometheus_token")
 
     def node_metrics(self, nodes: Sequence[Manifest], at: datetime) -> tuple[list[Manifest], list[str]]:
         """The nodes' load in the form of the metrics API, and notes on those that it could not match by name."""
-        shares = {resource: self._by_instance(query, at) for resource, query in QUERIES.items()}
-        instances = _instances(nodes, shares["cpu"].keys() & shares["memory"].keys())
-        shared = self._by_instance(_SHARED, at)
+        fractions = {resource: self._by_instance(query, at) for resource, query in QUERIES.items()}
+        instances = _instances(nodes, fractions["cpu"].keys() & fractions["memory"].keys())
+        shared = self._by_instance(_SHARED_INSTANCES, at)
         ambiguous = [name for name, instance in instances.items() if instance in shared]
         instances = {name: instance for name, instance in instances.items() if instance not in shared}
         items = []
         for node in nodes:
             name, capacity = node["metadata"]["name"], node.get("status", {}).get("capacity", {})
-            if name in instances and shares.keys() <= capacity.keys():
-                usage = {key: by[instances[name]] * parse_measure(capacity[key]) for key, by in shares.items()}
+            if name in instances and fractions.keys() <= capacity.keys():
+                usage = {key: by[instances[name]] * parse_measure(capacity[key]) for key, by in fractions.items()}
                 usage_written = {"cpu": f"{round(usage['cpu'] * 1e9)}n", "memory": str(round(usage["memory"]))}
                 items.append({"metadata": {"name": name}, "timestamp": at.isoformat(), "usage": usage_written})
         several = f"For {len(ambiguous):,} of the {len(nodes):,} nodes, several machines share the instance label."
@@ -101,15 +101,17 @@ class Prometheus:
                     preload_content=False,
                 ) as response,
             ):
-                data = read_answer(response, self.url)
+                data = read_body(response, self.url)
         except (urllib3.exceptions.HTTPError, OSError) as error:
-            raise UnreachableError(f"Prometheus at {self.url} did not answer: {silence(error)}.") from None
+            raise UnreachableError(
+                f"Prometheus at {self.url} did not answer: {describe_network_error(error)}."
+            ) from None
         if response.status == 429 or response.status >= 500:
-            refusal = UnreachableError(f"Prometheus at {self.url} failed to answer, with status {response.status}.")
-            refusal.status, refusal.retry_after = response.status, retry_after(response)
-            raise refusal
+            failure = UnreachableError(f"Prometheus at {self.url} failed to answer, with status {response.status}.")
+            failure.status, failure.retry_after = response.status, retry_after(response)
+            raise failure
         try:
-            return msgspec.json.decode(data, type=_Answer, strict=False).data.result
+            return msgspec.json.decode(data, type=_Response, strict=False).data.result
         except msgspec.DecodeError:
             raise ClusterError(f"{self.url} gave no answer to a Prometheus query (status {response.status}).") from None
 
@@ -123,9 +125,11 @@ def _instances(nodes: Sequence[Manifest], known: set[str]) -> dict[str, str]:
     matched = {}
     for node in nodes:
         name = node["metadata"]["name"]
-        hosts = [name, *(each.get("address") for each in node.get("status", {}).get("addresses", ()))]
-        fitting = {name} if name in known else {each for host in hosts if host for each in by_host.get(host, ())}
-        if len(fitting) == 1:
-            matched[name] = fitting.pop()
+        hosts = [name, *(address.get("address") for address in node.get("status", {}).get("addresses", ()))]
+        candidates = (
+            {name} if name in known else {instance for host in hosts if host for instance in by_host.get(host, ())}
+        )
+        if len(candidates) == 1:
+            matched[name] = candidates.pop()
     uses = Counter(matched.values())
     return {name: instance for name, instance in matched.items() if name == instance or uses[instance] == 1}

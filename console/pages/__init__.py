@@ -1,1 +1,1 @@
-"""The frame that every page shares, the home page and the error pages."""
+"""What the pages of every app share: navigation, tables, form helpers and template tags."""

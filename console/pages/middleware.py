@@ -1,4 +1,4 @@
-"""A page for whoever opens the address of a button, as a bookmark or the browser's history may."""
+"""A 405 page with a link back, for a GET of a POST-only URL, as from a bookmark or the browser's history."""
 
 from collections.abc import Callable
 from pathlib import PurePosixPath

@@ -1,30 +1,6 @@
-"""The one navigation. A new section is one line in a table here."""
+"""The links of the top bar and of the account menu: labels by URL name."""
 
-from dataclasses import dataclass
-
-
-@dataclass(frozen=True)
-class Section:
-    label: str
-    route: str
-    admins_only: bool = False
-
-
-MAIN = (
-    Section("Clusters", "clusters"),
-    Section("Snapshots", "snapshots"),
-    Section("Profiles", "profiles"),
-    Section("Scenarios", "scenarios"),
-    Section("Runs", "runs"),
-    Section("Drills", "drills"),
-    Section("Studies", "studies"),
-    Section("Changes", "changes"),
-)
-
-ACCOUNT = (
-    Section("API tokens", "tokens"),
-    Section("API reference", "api:docs"),
-    Section("Password", "password"),
-    Section("Users", "users", admins_only=True),
-    Section("Audit log", "audit", admins_only=True),
-)
+_SECTIONS = ("clusters", "snapshots", "profiles", "scenarios", "runs", "drills", "studies", "changes")
+MAIN = {name: name.capitalize() for name in _SECTIONS}
+ACCOUNT = {"tokens": "API tokens", "api:docs": "API reference", "password": "Password"}
+ADMIN = {"users": "Users", "audit": "Audit log"}

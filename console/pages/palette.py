@@ -6,30 +6,24 @@ two schedulers share one.
 
 from zlib import crc32
 
-SCORERS = {
-    "binpack": "#e69f00",
-    "leastrequested": "#0072b2",
-    "NodeResourcesFit": "#0072b2",
-    "mostrequested": "#d55e00",
-    "balancedresource": "#009e73",
-    "NodeResourcesBalancedAllocation": "#009e73",
-    "nodeaffinity": "#cc79a7",
-    "NodeAffinity": "#cc79a7",
-    "podaffinity": "#aa3377",
-    "InterPodAffinity": "#aa3377",
-    "tainttoleration": "#a0a8b4",
-    "TaintToleration": "#a0a8b4",
-    "imagelocality": "#ddcc77",
-    "ImageLocality": "#ddcc77",
-    "podtopologyspread": "#56b4e9",
-    "PodTopologySpread": "#56b4e9",
-    "selectorspread": "#6f63c4",
-    "usage": "#ee6677",
-    "numa-aware": "#999933",
-    "nodepoolaffinity": "#44bbaa",
+_SCORERS_BY_COLOUR = {
+    "#e69f00": ["binpack"],
+    "#0072b2": ["leastrequested", "NodeResourcesFit"],
+    "#d55e00": ["mostrequested"],
+    "#009e73": ["balancedresource", "NodeResourcesBalancedAllocation"],
+    "#cc79a7": ["nodeaffinity", "NodeAffinity"],
+    "#aa3377": ["podaffinity", "InterPodAffinity"],
+    "#a0a8b4": ["tainttoleration", "TaintToleration"],
+    "#ddcc77": ["imagelocality", "ImageLocality"],
+    "#56b4e9": ["podtopologyspread", "PodTopologySpread"],
+    "#6f63c4": ["selectorspread"],
+    "#ee6677": ["usage"],
+    "#999933": ["numa-aware"],
+    "#44bbaa": ["nodepoolaffinity"],
 }
-SPARE = ("#8c6d31", "#bbcc33", "#77aadd", "#ee8866", "#117733", "#ffaabb", "#aa4499")
+SCORER_COLOURS = {scorer: colour for colour, scorers in _SCORERS_BY_COLOUR.items() for scorer in scorers}
+FALLBACK_COLOURS = ("#8c6d31", "#bbcc33", "#77aadd", "#ee8866", "#117733", "#ffaabb", "#aa4499")
 
 
 def scorer_colour(scorer: str) -> str:
-    return SCORERS.get(scorer) or SPARE[crc32(scorer.encode()) % len(SPARE)]
+    return SCORER_COLOURS.get(scorer) or FALLBACK_COLOURS[crc32(scorer.encode()) % len(FALLBACK_COLOURS)]

@@ -15,12 +15,12 @@ def is_device(resource: str) -> bool:
 
 
 def number(value: float) -> str:
-    """At most two decimals, and none that are zero."""
+    """Format a number with at most two decimals and no trailing zeros."""
     return f"{round(value, 2) + 0:,.2f}".rstrip("0").rstrip(".")
 
 
 def score(value: float) -> str:
-    """A lead, however small, never reads as 0."""
+    """Format a score so that a small difference does not round to 0."""
     return f"{value:.2g}" if abs(value) < 0.01 else number(value)
 
 
@@ -36,7 +36,7 @@ def quantity(amount: float, resource: str) -> str:
 
 
 def percent(share: float) -> str:
-    """Only all is 100%, and only none is 0%."""
+    """Format a share from 0 to 1, without rounding it to 0% or 100%."""
     if 0 < share < 0.001:
         return "<0.1%"
     if 0.999 < share < 1:
@@ -48,6 +48,6 @@ def resource_label(resource: str) -> str:
     return LABELS.get(resource, resource)
 
 
-def in_order(resources: Iterable[str]) -> list[str]:
+def sorted_resources(resources: Iterable[str]) -> list[str]:
     """Devices first, as the scarcest; then CPU, memory and the rest."""
     return sorted(set(resources), key=lambda name: (not is_device(name), name not in ("cpu", "memory"), name))

@@ -21,7 +21,7 @@ class Connection(psycopg.Connection[Any]):
         try:
             return super().wait(gen, interval, timeout or (PING_SECONDS if self.is_pinging else self.statement_seconds))
         except psycopg.OperationalError:
-            # The statement's answer may yet come, so the connection is of no further use.
+            # The result may still arrive, so the connection cannot be used again.
             if self.info.transaction_status == psycopg.pq.TransactionStatus.ACTIVE:
                 self.close()
             raise
@@ -32,7 +32,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
     Database = SimpleNamespace(**{**vars(psycopg), "connect": Connection.connect})  # type: ignore[assignment]
 
     def is_usable(self) -> bool:
-        """Django asks this at the start of each request and task."""
+        """Django calls this at the start of each request and task."""
         if self.connection is None:
             return False
         self.connection.is_pinging = True
@@ -42,6 +42,6 @@ class DatabaseWrapper(base.DatabaseWrapper):
             self.connection.is_pinging = False
 
 
-def limit_waits() -> None:
-    """From here on, in this process. Migrations and management commands may take as long as they need."""
+def enable_statement_timeout() -> None:
+    """Only servers and workers call this. Migrations and management commands may take as long as they need."""
     Connection.statement_seconds = settings.DATABASE_SECONDS or None

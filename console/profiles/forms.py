@@ -3,13 +3,12 @@ from typing import Any
 from django import forms
 
 import scheduler
-from console.pages.fields import CodeField, DescribedForm, FilesField, NameForm
-from console.pages.versions import VersionedForm
+from console.pages.forms import CodeField, FilesField, NameDescriptionForm, NameForm
+from console.pages.versioned_forms import VersionedForm
 from console.profiles.services import read_documents
 from scheduler.config.setup import Document, Setup
+from scheduler.registry import SCHEDULERS
 
-FLAVOURS = {"volcano": {"upstream": "Upstream", "cce": "Huawei CCE"}}
-"""For the schedulers that have more than one."""
 PASTED_NAME = "config.yaml"
 
 
@@ -44,19 +43,19 @@ class ImportForm(NameForm):
         )
 
 
-class ProfileForm(DescribedForm, VersionedForm):
+class ProfileForm(NameDescriptionForm, VersionedForm):
     pass
 
 
-def _defaults() -> list[tuple[str, list[tuple[str, str]]]]:
-    def choices(name: str) -> list[tuple[str, str]]:
-        upstream = [(f"{name} upstream {version}", f"{name} {version}") for version in scheduler.VERSIONS[name]]
-        others = [
-            (f"{name} {key}", f"{name}, {label}") for key, label in FLAVOURS.get(name, {}).items() if key != "upstream"
-        ]
-        return [(f"{name} upstream", f"{name}, in the snapshot's version"), *upstream, *others]
+def _stock_choices(name: str) -> dict[str, str]:
+    versions = {f"{name} upstream {version}": f"{name} {version}" for version in scheduler.VERSIONS[name]}
+    flavours = SCHEDULERS[name].flavours.items()
+    others = {f"{name} {flavour}": f"{name}, {label}" for flavour, label in flavours if flavour != "upstream"}
+    return {f"{name} upstream": f"{name}, in the snapshot's version", **versions, **others}
 
-    return [(name, choices(name)) for name in scheduler.VERSIONS]
+
+def _defaults() -> dict[str, dict[str, str]]:
+    return {name: _stock_choices(name) for name in scheduler.VERSIONS}
 
 
 class DefaultForm(NameForm):

@@ -1,4 +1,4 @@
-"""What a viewer is shown of configs. Editors and above see them whole."""
+"""Masks the credentials in configs for viewers. Editors and higher roles see configs unmasked."""
 
 from collections import Counter
 from typing import Any
@@ -7,14 +7,14 @@ import msgspec
 
 from console.accounts.models import User
 from scheduler.config.credentials import MASK, mask_text, mask_value
-from scheduler.config.diffs import mask_diff
-from scheduler.config.masking import mask_document, mask_entry
 from scheduler.config.setup import Document, Setup
+from scheduler.masking.diffs import mask_diff
+from scheduler.masking.documents import mask_document, mask_entry
 
 _MESSAGES = frozenset({"cause", "detail", "evidence", "live_error", "message"})
 
 
-def shown_to(user: User, value: Any) -> Any:
+def masked_for(user: User, value: Any) -> Any:
     return value if user.can_edit else masked(value)
 
 
@@ -23,7 +23,7 @@ def masked_setup(setup: Setup) -> Setup:
 
 
 def masked(value: Any, key: str = "") -> Any:
-    """Decoded JSON with its credentials masked. A config is known by the key that holds it, in whatever object."""
+    """Decoded JSON with its credentials masked. A config is recognised by the key that holds it, in any object."""
     if isinstance(value, str):
         return _masked_string(value, key)
     if isinstance(value, list | tuple):
@@ -33,14 +33,14 @@ def masked(value: Any, key: str = "") -> Any:
     if key in ("flags", "settings") and all(isinstance(text, str) for text in value.values()):
         return mask_value("", value)
     if key == "documents":
-        # A setup's are a list of names and texts, and a cure's are texts by name.
+        # A setup's documents are a list of names and texts. A cure's are a mapping from name to text.
         is_named = value.keys() == {"name", "text"}
         return {name: item if is_named and name == "name" else masked(item, "config") for name, item in value.items()}
     shown = {name: masked(item, name) for name, item in value.items()}
     if value.get("kind") == "ConfigMap":
         shown |= {side: _masked_fields(value[side]) for side in ("before", "after") if value.get(side)}
     if "digest" in value and any(shown.get(name) != value.get(name) for name in ("documents", "flags", "installed")):
-        # With the rest of the text in sight, its hash would let a password be guessed.
+        # Since the rest of the text is visible, its hash would let a password be guessed.
         shown["digest"] = MASK
     return shown
 
@@ -52,7 +52,7 @@ def _masked_fields(fields: dict[str, str]) -> dict[str, str]:
 
 def _masked_string(text: str, key: str) -> str:
     if key == "seal" and text:
-        # It is a hash of a change's exact bytes, so it too would let a password be guessed.
+        # A seal is a hash of a change's exact bytes, so it too would let a password be guessed.
         return MASK
     if key == "config":
         return mask_document(text)
@@ -62,9 +62,8 @@ def _masked_string(text: str, key: str) -> str:
 
 
 def with_credentials_of(base: Setup, edited: Setup) -> Setup:
-    """An edit of a masked copy of `base`, with each masked line that it left alone made whole again.
-
-    A masked line that stands more than once could be any of them, so it stays masked.
+    """Restore the credentials of `base` in the masked lines that an edit of its masked copy left unchanged. A masked
+    line that occurs more than once is ambiguous, and stays masked.
     """
     texts = {document.name: document.text for document in base.documents}
     documents = tuple(

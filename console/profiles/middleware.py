@@ -1,4 +1,4 @@
-"""Masks credentials in every JSON answer to a viewer, so that a new route needs no care of its own."""
+"""Masks credentials in every JSON response to a viewer, so that a new route cannot forget to."""
 
 from collections.abc import Callable
 
@@ -14,11 +14,11 @@ Handler = Callable[[HttpRequest], HttpResponseBase]
 def masking_middleware(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponseBase:
         response = get_response(request)
-        # Only by now has the API put a token's user on the request.
+        # Checked after the view, which is when the API sets a token's user on the request.
         if not isinstance(response, HttpResponse) or not _is_json(response) or not _is_viewer(request):
             return response
-        answer = msgspec.json.decode(response.content)
-        if (shown := masked(answer)) != answer:
+        body = msgspec.json.decode(response.content)
+        if (shown := masked(body)) != body:
             response.content = msgspec.json.encode(shown)
             response["Content-Length"] = len(response.content)
         return response

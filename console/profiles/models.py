@@ -5,8 +5,8 @@ from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
+from console.base_models import NAME_LENGTH, Editable, Record
 from console.errors import ConflictError
-from console.records import NAME_LENGTH, Editable, Record
 from scheduler.config.setup import Document, Setup
 
 
@@ -17,7 +17,7 @@ class Profile(Record, Editable):
     description = models.TextField(blank=True)
     scheduler = models.CharField(max_length=40)
     example = models.SlugField(blank=True)
-    """The example that it came from, if any."""
+    """The slug of the example that it came from, if any."""
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
 
     def __str__(self) -> str:
@@ -32,7 +32,7 @@ class Profile(Record, Editable):
 
 
 class Revision(Record):
-    """It never changes. An empty version, and flags that it lacks, come from the snapshot that it runs on."""
+    """An immutable version of a profile. An empty version and missing flags come from the snapshot of each run."""
 
     profile = models.ForeignKey(Profile, models.CASCADE, related_name="revisions")
     number = models.PositiveIntegerField()

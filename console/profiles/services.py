@@ -11,22 +11,21 @@ import scheduler
 from console.accounts.models import Role, User
 from console.accounts.roles import require_role
 from console.audit import services as audit
+from console.base_models import clean_name
 from console.errors import ConflictError, StaleError
-from console.packing import digest
 from console.profiles.models import Profile, Revision
-from console.records import checked_name
-from console.texts import check_text, read_text
+from console.serialisation import digest
+from console.text_input import check_text, read_text
 from scheduler.config.setup import Document, Setup
 from scheduler.errors import InputError
 
 
 def read_documents(files: Iterable[IO[bytes]]) -> tuple[Document, ...]:
-    """Uploaded files as a setup's documents."""
     return tuple(Document(file.name, read_text(file.name, file)) for file in files)
 
 
-def checked_setup(setup: Setup) -> Setup:
-    """The setup with its scheduler and flavour named. A config that the scheduler refuses raises InputError."""
+def clean_setup(setup: Setup) -> Setup:
+    """The setup with its scheduler and flavour filled in. Raises InputError if the scheduler would refuse it."""
     names = [document.name for document in setup.documents]
     for document in setup.documents:
         check_text(document.text, document.name)
@@ -41,7 +40,7 @@ def create_profile(
     *, actor: User, name: str, setup: Setup, description: str = "", message: str = "", example: str = ""
 ) -> Profile:
     require_role(actor, Role.EDITOR)
-    name, setup = checked_name(name), checked_setup(setup)
+    name, setup = clean_name(name), clean_setup(setup)
     with transaction.atomic():
         profile = Profile.objects.create(
             name=name, description=description, scheduler=setup.scheduler, example=example, created_by=actor
@@ -54,14 +53,13 @@ def create_profile(
 def save_revision(
     *, actor: User, profile: Profile, setup: Setup, message: str = "", base: Revision | None = None
 ) -> Revision:
-    """Add a revision; if nothing changed, give back the latest.
+    """Add a revision, or return the latest one if nothing changed.
 
-    `base` is the revision that was the latest when the editing began. If another has been saved since, this raises
-    StaleError, so that nobody undoes a colleague's change unawares. Without `base` it does so if the latest revision
-    is someone else's change.
+    `base` is the revision that the editing began from. If another has been saved since, this raises StaleError, so that
+    nobody unknowingly undoes a colleague's change. Without `base`, it does so if the latest is someone else's.
     """
     require_role(actor, Role.EDITOR)
-    setup = checked_setup(setup)
+    setup = clean_setup(setup)
     if setup.scheduler != profile.scheduler:
         raise InputError(f"This config is for {setup.scheduler}, and the profile is for {profile.scheduler}.")
     with transaction.atomic():
@@ -90,7 +88,7 @@ def update_profile(
     require_role(actor, Role.EDITOR)
     profile.begin_edit(actor, resource_version)
     before = profile.name
-    profile.name = before if name is None else checked_name(name)
+    profile.name = before if name is None else clean_name(name)
     profile.description = profile.description if description is None else description
     profile.save(update_fields=["name", "description"])
     audit.record(actor, "profile.changed", profile, name_before=before)

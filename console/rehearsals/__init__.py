@@ -1,1 +1,1 @@
-"""Runs over time, and drills that fail each node or zone in turn."""
+"""Timelines of runs over time, and drills that fail each node or zone in turn."""

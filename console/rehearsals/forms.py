@@ -5,14 +5,13 @@ from django import forms
 
 from console.clusters.models import Snapshot
 from console.runs.forms import RunForm
-from console.scenarios import offers
-from console.scenarios.fields import SuggestingField, suggest
+from console.scenarios import snapshot_choices
+from console.scenarios.fields import SuggestingField, set_suggestions
 from console.scenarios.models import Scenario
 from console.scenarios.services import stored_text
-from scheduler.model.nodes import ZONE
-from scheduler.snapshot import validation
+from scheduler.formats import validation
+from scheduler.model.nodes import ZONE_LABELS
 
-_ZONES = {ZONE, "failure-domain.beta.kubernetes.io/zone"}
 _KEYS_NAMED = 4
 
 
@@ -45,20 +44,17 @@ class DrillForm(RunForm):
                 linked = scenario.to_python(self.initial.get("scenario"))
                 self.initial = {**self.initial, "snapshot": linked and linked.snapshot_id}
         if snapshot := self._shown_snapshot():
-            keys = offers.label_keys(snapshot)
-            suggest(self.fields["label"], keys)
+            keys = snapshot_choices.label_keys(snapshot)
+            set_suggestions(self.fields["label"], keys)
             more = f" and {len(keys) - _KEYS_NAMED:,} more" * (len(keys) > _KEYS_NAMED)
             named = ", ".join(f"`{key}`" for key in keys[:_KEYS_NAMED]) or "none"
             self.fields["label"].help_text += f" This snapshot has {named}{more}."
 
     def _shown_snapshot(self) -> Snapshot | None:
-        field = self.fields["snapshot"]
-        assert isinstance(field, forms.ModelChoiceField)
-        assert field.queryset is not None
-        try:
-            return field.to_python(self["snapshot"].value()) or field.queryset.first()
-        except forms.ValidationError:
-            return field.queryset.first()
+        chosen: Snapshot | None = None
+        with suppress(forms.ValidationError):
+            chosen = self.fields["snapshot"].to_python(self["snapshot"].value())
+        return chosen or Snapshot.objects.done().defer(*Snapshot.LARGE_FIELDS).first()
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
@@ -66,15 +62,15 @@ class DrillForm(RunForm):
         if (data.get("by") == "label") != bool(label):
             raise forms.ValidationError({"label": "Give a label for failing by label, and only for that."})
         if data.get("snapshot") and data.get("by") in ("zone", "label") and not _adds_labels(data.get("scenario")):
-            keys = offers.label_keys(data["snapshot"])
+            keys = snapshot_choices.label_keys(data["snapshot"])
             if label and label not in keys:
-                cause = f"No node of this snapshot has that label{validation.suggest(label, keys) or '.'}"
+                cause = f"No node of this snapshot has that label{validation.did_you_mean(label, keys) or '.'}"
                 raise forms.ValidationError({"label": cause})
-            if not label and _ZONES.isdisjoint(keys):
+            if not label and set(ZONE_LABELS).isdisjoint(keys):
                 raise forms.ValidationError({"by": "This snapshot's nodes have no zones."})
         return data | {"by": label or data.get("by")}
 
 
 def _adds_labels(scenario: Scenario | None) -> bool:
-    """Whether it adds nodes from manifests, which may have labels that the snapshot lacks."""
+    """Whether the scenario adds nodes from manifests, which may have labels that the snapshot lacks."""
     return bool(scenario and any(added["kind"] == "Node" for added in stored_text(scenario).plan.all_added()))

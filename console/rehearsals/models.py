@@ -1,33 +1,27 @@
-from datetime import timedelta
-
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
-from django.utils import timezone
 
 import scheduler
-from console.clusters.fields import JOINED_BULK, SnapshotKey
+from console.clusters.fields import SNAPSHOT_LARGE_FIELDS, SnapshotForeignKey
 from console.clusters.models import Snapshot
-from console.packing import unpack
 from console.profiles.models import Revision
-from console.runs.models import Run
+from console.runs.models import Run, RunRequest
 from console.scenarios.models import Scenario
-from console.work import queueing
-from console.work.models import ACTIVE, Lane, State, Work
+from console.serialisation import unpack
+from console.work import dispatch
+from console.work.models import ACTIVE, ParentWork, State, Work
 from scheduler.model.result import Failure, Moment
 
 FORMAT = 1
-# A run that took longer than this is not played again in the lane that sliders use.
-QUICK_SECONDS = 5
 
 
-class Glimpse(Work):
-    """The cluster at one moment of a run. A worker plays the run again up to then."""
+class MomentRequest(RunRequest):
+    """A request for the cluster's state at one moment of a run. A worker replays the run up to then."""
 
     task = "rehearsals.glimpse"
-    user_field = "run__created_by"
 
-    run = models.ForeignKey(Run, models.CASCADE, related_name="glimpses")
+    run = models.ForeignKey(Run, models.CASCADE, related_name="moment_requests")
     at = models.FloatField()
     packed_moment = models.BinaryField(null=True)
 
@@ -35,32 +29,23 @@ class Glimpse(Work):
         return f"{self.at} s"
 
     @property
-    def lane(self) -> Lane:
-        summary = self.run.summary
-        return Lane.PREVIEWS if summary and summary.seconds["schedule"] <= QUICK_SECONDS else Lane.LONG
-
-    @property
     def moment(self) -> Moment | None:
-        """None until it is done."""
         return unpack(self.packed_moment, Moment) if self.packed_moment else None
-
-    @classmethod
-    def tidy(cls) -> None:
-        cls.objects.filter(created__lt=timezone.now() - timedelta(seconds=settings.PREVIEW_SECONDS)).delete()
 
 
 class DrillQuerySet(models.QuerySet["Drill"]):
     def listed(self) -> "DrillQuerySet":
         related = self.select_related("snapshot", "revision__profile", "scenario", "created_by")
-        return related.defer(*JOINED_BULK, "scenario__text")
+        return related.defer(*SNAPSHOT_LARGE_FIELDS, "scenario__text")
 
 
-class Drill(Work):
-    """Each node or zone fails in turn. Its task deals the failures into batches, and runs again once they end."""
+class Drill(ParentWork):
+    """Fails each node or zone in turn. Its task splits the failures into batches, and runs again once they end."""
 
     task = "rehearsals.drill"
+    parts_field, round_field, parked_state = "batches", "failures", State.QUEUED
 
-    snapshot = SnapshotKey(Snapshot, models.CASCADE, related_name="drills")
+    snapshot = SnapshotForeignKey(Snapshot, models.CASCADE, related_name="drills")
     revision = models.ForeignKey(Revision, models.CASCADE, related_name="drills")
     scenario = models.ForeignKey(Scenario, models.SET_NULL, null=True, related_name="drills")
     scenario_text = models.TextField(blank=True)
@@ -70,9 +55,9 @@ class Drill(Work):
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     format = models.PositiveSmallIntegerField(default=FORMAT)
     failures = models.PositiveIntegerField(default=0)
-    """How many it tries. 0 until they are dealt."""
+    """How many failures the drill tries. 0 until its batches exist."""
     harmful = models.PositiveIntegerField(null=True)
-    """After how many of them some job does not come back that otherwise would."""
+    """The number of failures after which a job does not come back that otherwise would."""
     unmodelled = models.JSONField(default=list)
 
     objects = DrillQuerySet.as_manager()
@@ -85,17 +70,23 @@ class Drill(Work):
 
     @property
     def is_ready(self) -> bool:
-        """Once its batches have all ended, or one has failed."""
+        """True once the batches have all ended, or one has failed."""
         states = set(self.batches.values_list("state", flat=True))
         return State.FAILED in states or states.isdisjoint(ACTIVE)
 
     @property
     def percent(self) -> int:
-        return 100 if self.is_done else 100 * self.verdicts.count() // (self.failures or 1)
+        return 100 if self.is_done else 100 * self.count_steps() // (self.failures or 1)
 
     @property
-    def plan(self) -> "scheduler.Scenario | None":
+    def parsed_scenario(self) -> scheduler.Scenario | None:
         return scheduler.read_scenario(self.scenario_text) if self.scenario_text else None
+
+    def count_steps(self) -> int:
+        return self.verdicts.count()
+
+    def after_cancel(self) -> None:
+        dispatch.cancel(self.parts)
 
 
 class Batch(Work):
@@ -104,22 +95,22 @@ class Batch(Work):
 
     drill = models.ForeignKey(Drill, models.CASCADE, related_name="batches")
     targets = models.JSONField()
-    """What to fail, each with its number of nodes."""
+    """The nodes or label values to fail, each with its number of nodes."""
 
     def __str__(self) -> str:
         return ", ".join(self.targets)
 
     @property
-    def alike(self) -> models.QuerySet["Batch"]:
+    def similar_rows(self) -> models.QuerySet["Batch"]:
         return Batch.objects.filter(drill=self.drill_id)
 
     @classmethod
     def tidy(cls) -> None:
-        queueing.cancel(cls.objects.exclude(drill__state__in=ACTIVE))
+        dispatch.cancel(cls.objects.exclude(drill__state__in=ACTIVE))
 
 
 class Verdict(models.Model):
-    """What came of one failure. The worst come first."""
+    """The outcome of one failure in a drill. The worst sort first."""
 
     drill = models.ForeignKey(Drill, models.CASCADE, related_name="verdicts")
     target = models.TextField()
@@ -127,9 +118,9 @@ class Verdict(models.Model):
     jobs_hit = models.PositiveIntegerField()
     jobs_not_back = models.PositiveIntegerField()
     jobs_down_anyway = models.PositiveIntegerField(default=0)
-    """Those of them that are not back without the failure either."""
+    """Of `jobs_not_back`, those that are down without the failure too."""
     pods_not_back = models.PositiveIntegerField()
-    """Those that the jobs which it hits have lost."""
+    """The pods lost by the jobs that the failure hits."""
     jobs_unknown = models.PositiveIntegerField()
     longest_recovery = models.FloatField(null=True)
     packed_failure = models.BinaryField()

@@ -1,1 +1,1 @@
-"""A request that is sent again acts once."""
+"""Idempotency: a request that is sent again acts only once."""

@@ -1,4 +1,4 @@
-"""What makes two requests the same one."""
+"""Recognising a request as a repeat of an earlier one."""
 
 import hashlib
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from django.middleware.csrf import CSRF_TOKEN_LENGTH
 from django.utils.crypto import salted_hmac
 
 from console.accounts.models import User
-from console.accounts.services import token_in, user_of_token
+from console.accounts.services import token_from_header, user_of_token
 
 KEY_HEADER = "Idempotency-Key"
 _ID_FIELDS = ("request_id", "csrfmiddlewaretoken")
@@ -30,7 +30,7 @@ class Identity:
 
 
 def identify(request: HttpRequest) -> Identity | None:
-    """None for a request that only reads, has no id, or is nobody's."""
+    """None for a request that only reads, has no id, or is not authenticated."""
     if request.method in ("GET", "HEAD", "OPTIONS"):
         return None
     if key := request.headers.get(KEY_HEADER):
@@ -48,33 +48,33 @@ def identify(request: HttpRequest) -> Identity | None:
 
 
 def _caller(request: HttpRequest) -> User | None:
-    """The API checks a token only in its views, and a revoked one must get no stored answer."""
-    if (secret := token_in(request.headers.get("Authorization", ""))) is not None:
+    """The API checks a token only in its views, but a revoked token must not get a stored response."""
+    if (secret := token_from_header(request.headers.get("Authorization", ""))) is not None:
         return user_of_token(secret)
     return request.user if request.user.is_authenticated else None
 
 
 def _fingerprint(request: HttpRequest) -> str:
-    """It leaves out the query, where the API has only `wait`, and a multipart body's boundary, which is random."""
+    """A keyed hash of the request, without the query (in the API, only `wait`) or the random multipart boundary."""
     content: object
     if request.method == "POST" and request.content_type in _FORM_TYPES:
         fields = [(name, values) for name, values in request.POST.lists() if name not in _ID_FIELDS]
-        content = [sorted(fields), _files(request)]
+        content = [sorted(fields), _file_digests(request)]
     elif int(request.META.get("CONTENT_LENGTH") or 0) <= settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
         content = request.body
     else:
         content = "too large, as the view will say"
-    asked = msgspec.msgpack.encode([request.method, request.path, content])
-    return salted_hmac("repeats.fingerprint", asked, algorithm="sha256").hexdigest()
+    encoded = msgspec.msgpack.encode([request.method, request.path, content])
+    return salted_hmac("repeats.fingerprint", encoded, algorithm="sha256").hexdigest()
 
 
-def _files(request: HttpRequest) -> list[tuple[str, str | None, bytes]]:
-    found = []
+def _file_digests(request: HttpRequest) -> list[tuple[str, str | None, bytes]]:
+    digests = []
     for name, files in sorted(request.FILES.lists()):
         for file in files:
             digest = hashlib.sha256()
             for chunk in file.chunks():
                 digest.update(chunk)
             file.seek(0)
-            found.append((name, file.name, digest.digest()))
-    return found
+            digests.append((name, file.name, digest.digest()))
+    return digests

@@ -2,11 +2,11 @@ from django.db import models
 
 
 class Receipt(models.Model):
-    """A request that is being answered, or has been. Without the request itself, nothing in it can be read."""
+    """A request that is being answered, or has been. Its contents can be decrypted only with the request itself."""
 
     key = models.CharField(max_length=64, primary_key=True)
     fingerprint = models.CharField(max_length=64)
-    """A keyed hash of what was asked."""
+    """A keyed hash of the request's method, path and body."""
     expires = models.DateTimeField(db_index=True)
     answered = models.DateTimeField(null=True)
     answer = models.BinaryField(default=b"")

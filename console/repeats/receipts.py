@@ -1,4 +1,4 @@
-"""The first of several equal requests to insert its receipt acts. The others wait for its answer."""
+"""Of several equal requests, the first to insert its receipt acts. The others wait for its response."""
 
 import logging
 import time
@@ -12,7 +12,7 @@ from django.db import Error, IntegrityError, transaction
 from django.http import HttpResponse
 from django.utils import timezone
 
-from console import slots
+from console import request_slots
 from console.encryption import Cipher
 from console.repeats.identity import Identity
 from console.repeats.models import Receipt
@@ -20,16 +20,16 @@ from console.repeats.models import Receipt
 KEPT = timedelta(hours=24)
 PAGE_KEPT = timedelta(minutes=1)
 LEASE = timedelta(minutes=2)
-"""After this, a request that has no answer is taken to have died with its process."""
+"""A request with no response after this long is assumed to have died with its process."""
 WAIT_SECONDS = 45
 PAUSE_SECONDS = 0.1
 
 logger = logging.getLogger(__name__)
 _unwritten: dict[str, Callable[[], object]] = {}
-"""By key, outcomes that met a full disk or a database that was down. `tidy` writes them."""
+"""The writes that failed on a full disk or a database outage, by key. `tidy` retries them."""
 
 
-class _Answer(msgspec.Struct):
+class _StoredResponse(msgspec.Struct):
     status: int
     headers: dict[str, str]
     content: bytes
@@ -37,7 +37,7 @@ class _Answer(msgspec.Struct):
 
 
 def claim(identity: Identity) -> Receipt | None:
-    """None if this request is to act. Otherwise the earlier one's receipt, once that is answered or the wait is up."""
+    """None if this request should act. Otherwise the earlier request's receipt, once answered or after the wait."""
     tidy()
     deadline = time.monotonic() + WAIT_SECONDS
     while True:
@@ -48,15 +48,15 @@ def claim(identity: Identity) -> Receipt | None:
         elif receipt.answered or receipt.fingerprint != identity.fingerprint or time.monotonic() > deadline:
             return receipt
         else:
-            with slots.released():
+            with request_slots.released():
                 time.sleep(PAUSE_SECONDS)
 
 
-def keep(identity: Identity, response: HttpResponse, *, is_refused: bool) -> None:
+def store_response(identity: Identity, response: HttpResponse, *, is_refused: bool) -> None:
     now, cookie = timezone.now(), response.cookies.get(CookieStorage.cookie_name)
     page = response.content if identity.is_form else b""
     content = b"" if identity.is_form else response.content
-    answer = _Answer(response.status_code, dict(response.headers), content, cookie.value if cookie else "")
+    answer = _StoredResponse(response.status_code, dict(response.headers), content, cookie.value if cookie else "")
     fields = {
         "answered": now,
         "expires": now + (PAGE_KEPT if is_refused else KEPT),
@@ -83,8 +83,8 @@ def forget_refusal(identity: Identity) -> None:
     Receipt.objects.filter(key=identity.key, is_refused=True).delete()
 
 
-def answer_of(identity: Identity, receipt: Receipt) -> HttpResponse:
-    answer = msgspec.msgpack.decode(_cipher(identity).decrypt(bytes(receipt.answer)), type=_Answer)
+def stored_response(identity: Identity, receipt: Receipt) -> HttpResponse:
+    answer = msgspec.msgpack.decode(_cipher(identity).decrypt(bytes(receipt.answer)), type=_StoredResponse)
     content = _cipher(identity).decrypt(bytes(receipt.page)) if receipt.page else answer.content
     response = HttpResponse(content, status=answer.status, headers=answer.headers)
     if answer.messages:
@@ -104,7 +104,7 @@ def tidy() -> None:
 
 
 def _write_outcome(key: str, write: Callable[[], object]) -> None:
-    """The view's own answer must reach the user, whether or not its receipt can be written."""
+    """The view's response must reach the user even if its receipt cannot be written."""
     try:
         write()
     except Error as error:

@@ -3,42 +3,42 @@
 from collections.abc import Iterator
 
 import scheduler
+from console.live.targets import TARGETS
 from console.rollouts import validity
-from console.rollouts.dossier import Concern
+from console.rollouts.assessment import Concern
 from console.rollouts.models import ChangeRequest
 from console.studies.models import Study
-from scheduler.snapshot.kinds import KUBE
 
 
 def concerns(change: ChangeRequest) -> list[Concern]:
-    """Once it is approved, those that were acknowledged."""
-    cited = (concern for study in change.studies.order_by("created") for concern in _of_study(study))
-    found = list(dict.fromkeys([*change.dossier.concerns, *_of_restart(change), *_of_engine(change), *cited]))
+    """For an approved change, only the concerns that the approver acknowledged."""
+    cited = (concern for study in change.studies.order_by("created") for concern in _study_concerns(study))
+    found = dict.fromkeys([*change.assessment.concerns, *_restart_concerns(change), *_engine_concerns(change), *cited])
     if hasattr(change, "approval"):
         return [concern for concern in found if concern.id in change.approval.acknowledged]
-    return found
+    return list(found)
 
 
 def other_engine(change: ChangeRequest) -> str:
-    """The engine version that computed its runs, if that is not this one."""
+    """The engine version that computed the change's runs. Empty if it is the current one."""
     summary = change.run.summary if change.run else None
     return summary.engine if summary and summary.engine != scheduler.ENGINE_VERSION else ""
 
 
-def _of_restart(change: ChangeRequest) -> Iterator[Concern]:
-    """A run is of a scheduler that started on the config. kube-scheduler takes one up in no other way."""
+def _restart_concerns(change: ChangeRequest) -> Iterator[Concern]:
+    """A run assumes a freshly started scheduler, so whatever a reload would leave unapplied is a concern."""
     plan = validity.shown_plan(change)
-    if plan.scheduler != KUBE:
+    if TARGETS[plan.scheduler].reloads:
         yield from (Concern.of("needs a restart", reason) for reason in plan.restart["after"])
 
 
-def _of_engine(change: ChangeRequest) -> Iterator[Concern]:
+def _engine_concerns(change: ChangeRequest) -> Iterator[Concern]:
     if engine := other_engine(change):
         text = f"The runs are by engine {engine}, which this console has replaced. A new request may show otherwise."
         yield Concern.of("other engine", text)
 
 
-def _of_study(study: Study) -> Iterator[Concern]:
+def _study_concerns(study: Study) -> Iterator[Concern]:
     if study.regressions:
         yield Concern.of("regression", f"{study}. Worse: {'; '.join(study.regressions):.2000}.")
     if reasons := study.withheld:

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from console.live.targets import diffs
 from console.live.targets.edits import Side
-from console.packing import digest
 from console.rollouts import history, validity
 from console.rollouts.models import ChangeRequest
+from console.serialisation import digest
 
 DIALOG_LINES, DIALOG_CHARACTERS = 24, 1200
-"""What a browser's own dialog shows whole."""
+"""The most that a browser's confirmation dialog shows without cutting it."""
 
 
 @dataclass(frozen=True)
@@ -25,20 +25,22 @@ class Confirmation:
     def of(cls, change: ChangeRequest, *, back: bool) -> "Confirmation":
         plan, latest, cluster = validity.shown_plan(change), change.latest_rollout, change.cluster
         goal: Side = "before" if back else "after"
-        gone = {state.object for state in history.object_states(latest) if state.holds == "before"} if latest else set()
+        restored = (
+            {state.object for state in history.object_states(latest) if state.holds == "before"} if latest else set()
+        )
         address = cluster.address if cluster else ""
         progress = [str(latest.pk), latest.state, latest.stored_journal] if latest else None
         return cls(
             title=f"Roll {'back' if back else 'out'} {change.revision} on {cluster or change.cluster_name}",
             address=address,
-            diff=diffs.diff(plan, goal=goal, without=gone if back else ()),
+            diff=diffs.diff(plan, goal=goal, without=restored if back else ()),
             restart=plan.restart.get(goal, []),
             state=digest([change.seal, change.stage, goal, address, progress]),
         )
 
     @property
     def question(self) -> str:
-        """For a dialog. Empty if it takes a page to show the writes."""
+        """The text of the dialog. Empty if it is too long, so that a page must ask instead."""
         where = f" ({self.address})" if self.address else ""
         restart = f"\nThe scheduler then needs a restart. {' '.join(self.restart)}" if self.restart else ""
         text = f"{self.title}{where}? This is written to the cluster now:\n\n{self.diff}{restart}"

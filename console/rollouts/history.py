@@ -1,4 +1,4 @@
-"""What has happened to a change and to its objects, as rows for pages and the API."""
+"""The history of a change and the state of its objects, for pages and the API."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -6,10 +6,10 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from console.audit.models import Entry
-from console.live.targets.writing import Standing
+from console.live.targets.writer import JournalEntry
 from console.rollouts.models import ChangeRequest, Rollout
 
-_DEEDS = {
+_ACTION_PHRASES = {
     "change.requested": "requested this change",
     "change.cited": "cited {study}",
     "change.approved": "approved it",
@@ -24,7 +24,7 @@ _DEEDS = {
     "rollback.finished": "rolled it back",
     "rollback.failed": "had a rollback fail",
 }
-_HOLDS = {
+_STATE_PHRASES = {
     "before": "carries no write of this change",
     "after": "holds the change",
     "other": "holds something else, from another writer",
@@ -35,7 +35,7 @@ _HOLDS = {
 class Event(NamedTuple):
     at: datetime
     who: str
-    deed: str
+    action: str
     text: str
 
 
@@ -46,26 +46,22 @@ class ObjectState(Struct):
 
     @property
     def words(self) -> str:
-        return _HOLDS[self.holds]
+        return _STATE_PHRASES[self.holds]
 
 
 def events(change: ChangeRequest) -> list[Event]:
     subjects = [change.pk, *(rollout.pk for rollout in change.rollouts.all())]
-    entries = Entry.objects.filter(subject_id__in=subjects, action__in=_DEEDS).select_related("actor")
-    deeds = [
-        Event(
-            e.created,
-            str(e.actor or "Weighbridge"),
-            _DEEDS[e.action].format(**e.detail),
-            e.detail.get("cause") or e.detail.get("reason", ""),
-        )
-        for e in entries
-    ]
+    entries = Entry.objects.filter(subject_id__in=subjects, action__in=_ACTION_PHRASES).select_related("actor")
     comments = change.comments.select_related("author")
-    return sorted([*deeds, *(Event(each.created, str(each.author), "commented", each.text) for each in comments)])
+    found = [Event(comment.created, str(comment.author), "commented", comment.text) for comment in comments]
+    for entry in entries:
+        action = _ACTION_PHRASES[entry.action].format(**entry.detail)
+        text = entry.detail.get("cause") or entry.detail.get("reason", "")
+        found.append(Event(entry.created, str(entry.actor or "Weighbridge"), action, text))
+    return sorted(found)
 
 
 def object_states(rollout: Rollout) -> list[ObjectState]:
     known = rollout.journal.objects
-    standings = {edit.title: known.get(edit.title, Standing()) for edit in rollout.change.plan.written}
-    return [ObjectState(title, "unknown" if each.intent else each.holds) for title, each in standings.items()]
+    entries = {edit.title: known.get(edit.title, JournalEntry()) for edit in rollout.change.plan.written}
+    return [ObjectState(title, "unknown" if entry.intent else entry.holds) for title, entry in entries.items()]

@@ -1,4 +1,7 @@
+from collections.abc import Sequence
 from datetime import datetime, timedelta
+from itertools import product
+from uuid import UUID
 
 import msgspec
 from django.conf import settings
@@ -8,23 +11,24 @@ from django.utils import timezone
 
 from console.accounts.models import User
 from console.audit import services as audit
+from console.audit.details import Detail
 from console.audit.models import Entry
-from console.clusters.fields import SnapshotKey
+from console.base_models import Record
+from console.clusters.fields import SnapshotForeignKey
 from console.clusters.models import Cluster, Snapshot
 from console.live.targets.edits import Side
 from console.live.targets.plan import Plan
-from console.live.targets.writing import Journal
-from console.packing import digest
+from console.live.targets.writer import Journal
 from console.profiles.models import Revision
-from console.records import Record
-from console.rollouts.dossier import Dossier
+from console.rollouts.assessment import ChangeAssessment
 from console.runs.models import Run
 from console.scenarios.models import Scenario
+from console.serialisation import digest
 from console.studies.models import Study
-from console.work.models import ACTIVE, Lane, State, Work
+from console.work.models import ACTIVE, State, TaskQueue, Work
 
 CHECKS_SHOWN = 50
-EXPIRED = "The approval has expired."
+EXPIRED_MESSAGE = "The approval has expired."
 
 
 class Stage(models.TextChoices):
@@ -40,15 +44,14 @@ class Stage(models.TextChoices):
 
 class ChangeQuerySet(models.QuerySet["ChangeRequest"]):
     def listed(self) -> "ChangeQuerySet":
-        """With what a list of them shows."""
+        """With the related rows that a list shows, and without the large fields."""
         related = self.select_related("revision__profile", "requested_by").prefetch_related("rollouts")
         return related.defer("stored_plan", "revision__documents")
 
 
 class ChangeRequest(Work):
-    """A revision that is to go to a cluster. Its work is to gather the evidence; after that only its stage changes.
-
-    It is never deleted, and neither is anything that it rests on.
+    """A request to put a revision on a cluster. Its background job gathers the evidence; after that only its stage
+    changes. Neither it nor its evidence is ever deleted.
     """
 
     task = "rollouts.prepare"
@@ -56,7 +59,7 @@ class ChangeRequest(Work):
 
     revision = models.ForeignKey(Revision, models.PROTECT, related_name="changes")
     identity = models.CharField(max_length=200, db_index=True)
-    """The cluster's. There is no key to its row, so that an admin can always remove a cluster and its token."""
+    """The cluster's identity. It is no foreign key, so that an admin can always remove a cluster and its token."""
     cluster_name = models.TextField()
     config_map = models.TextField(blank=True)
     """`namespace/name`, to choose among several schedulers of one kind."""
@@ -69,11 +72,11 @@ class ChangeRequest(Work):
     stage_reason = models.TextField(blank=True)
     """Why it was rejected, withdrawn or voided."""
 
-    snapshot = SnapshotKey(Snapshot, models.PROTECT, null=True, related_name="+")
+    snapshot = SnapshotForeignKey(Snapshot, models.PROTECT, null=True, related_name="+")
     run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+")
     live_run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+")
     forecast = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+")
-    """The revision's run without the scenario, which is what the cluster itself should do."""
+    """The revision's run without the scenario, which predicts what the cluster itself will do."""
     studies = models.ManyToManyField(Study, through="Citation", related_name="+")
     stored_plan = models.JSONField(null=True)
     stored_dossier = models.JSONField(null=True)
@@ -92,12 +95,12 @@ class ChangeRequest(Work):
 
     @property
     def plan(self) -> Plan:
-        """There is one once `is_done`, as there is a dossier."""
+        """The plan and the assessment exist once `is_done`."""
         return msgspec.convert(self.stored_plan, Plan)
 
     @property
-    def dossier(self) -> Dossier:
-        return msgspec.convert(self.stored_dossier, Dossier)
+    def assessment(self) -> ChangeAssessment:
+        return msgspec.convert(self.stored_dossier, ChangeAssessment)
 
     @property
     def seal(self) -> str:
@@ -109,39 +112,57 @@ class ChangeRequest(Work):
         return next(iter(self.rollouts.all()), None)
 
     @property
-    def stands(self) -> bool:
-        """Whether any of its writes is, or may be, on the cluster."""
+    def may_be_on_cluster(self) -> bool:
         latest = self.latest_rollout
         return self.stage == Stage.ROLLED_OUT or bool(latest and not latest.journal.untouched)
 
     @property
-    def is_moving(self) -> bool:
-        """Whether a rollout or rollback of it is under way."""
+    def has_active_rollout(self) -> bool:
         latest = self.latest_rollout
         return bool(latest and latest.is_active)
 
     @property
     def has_expired(self) -> bool:
-        """Whether it has an approval that is too old to write it by."""
+        """Whether the change has an approval that is too old for a rollout."""
         return hasattr(self, "approval") and self.approval.expires <= timezone.now()
 
     @classmethod
     def tidy(cls) -> None:
-        """Void those whose approval has expired. A rollout that is under way sees to that itself."""
+        """Void the changes whose approval has expired. An active rollout checks that itself."""
         for change in cls.objects.filter(stage=Stage.APPROVED).select_related("approval"):
-            if change.has_expired and not change.is_moving:
-                change.void(None, EXPIRED)
+            if change.has_expired and not change.has_active_rollout:
+                change.void(None, EXPIRED_MESSAGE)
+
+    @classmethod
+    def linked_audit_details(cls, entries: Sequence[Entry]) -> dict[tuple[UUID, str], Detail]:
+        """The details of audit entries that refer to a comment or a study, by the entry's id and the detail's key."""
+        commented = [entry for entry in entries if entry.action == "change.commented" and "comment" in entry.detail]
+        comments = Comment.objects.filter(pk__in={entry.detail["comment"] for entry in commented})
+        texts = {str(pk): text for pk, text in comments.values_list("pk", "text")}
+        details = {
+            (entry.pk, "comment"): Detail("Comment", [texts[entry.detail["comment"]]])
+            for entry in commented
+            if entry.detail["comment"] in texts
+        }
+        cited = [entry for entry in entries if entry.action == "change.cited" and "study" in entry.detail]
+        citations = Citation.objects.filter(change__in={entry.subject_id for entry in cited}).order_by("-created")
+        # An entry holds only the study's name. Its citation is the last one that was created before it.
+        for entry, citation in product(cited, citations):
+            if citation.change_id == entry.subject_id and citation.created <= entry.created:
+                url = reverse("study", args=[citation.study_id])
+                details.setdefault((entry.pk, "study"), Detail("Study", [entry.detail["study"]], url))
+        return details
 
     @transaction.atomic
     def void(self, actor: User | None, cause: str) -> None:
-        """For when `actor`'s doing, or the passing of time, shows that what the change rests on no longer holds."""
+        """Void an open or approved change whose review no longer applies. `actor` is None if it merely expired."""
         undecided = ChangeRequest.objects.filter(pk=self.pk, stage__in=(Stage.OPEN, Stage.APPROVED))
         if undecided.update(stage=Stage.VOID, stage_reason=cause):
             audit.record(actor, "change.voided", self, cause=cause)
 
     @property
     def status(self) -> str:
-        """The stage in words, or what is being done to it."""
+        """The stage in words, or the state of the job that is working on the change."""
         if self.stage == Stage.PREPARING:
             return "failed" if self.state == State.FAILED else "gathering evidence"
         latest = self.latest_rollout
@@ -150,12 +171,12 @@ class ChangeRequest(Work):
         if latest and latest.state == State.FAILED and self.stage in (Stage.APPROVED, Stage.ROLLED_OUT):
             return "rollback failed" if latest.is_rollback else "rollout failed"
         if self.stage == Stage.OPEN:
-            return "cannot be approved" if self.dossier.obstacles else "awaits approval"
+            return "cannot be approved" if self.assessment.obstacles else "awaits approval"
         return self.stage.replace("-", " ")
 
 
 class Citation(Record):
-    """A regression suite's run, or a comparison over many seeds, as further evidence. It is never taken back."""
+    """A suite run or a comparison that is cited as evidence for a change. It is never withdrawn."""
 
     change = models.ForeignKey(ChangeRequest, models.PROTECT, related_name="+")
     study = models.ForeignKey(Study, models.PROTECT, related_name="+")
@@ -183,11 +204,11 @@ class Approval(Record):
     change = models.OneToOneField(ChangeRequest, models.PROTECT, related_name="approval")
     approver = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     seal = models.CharField(max_length=64)
-    """The change's at the time. Nothing is written unless it is still the change's."""
+    """The change's seal at the approval. Nothing is written unless the change still has this seal."""
     acknowledged = models.JSONField()
-    """The ids of the concerns."""
+    """The ids of the acknowledged concerns."""
     own_work = models.BooleanField()
-    """Whether the approver wrote the revision or the request, as only a team of one may."""
+    """Whether the approver wrote the revision or the request, which only WEIGHBRIDGE_SELF_APPROVAL allows."""
 
     def __str__(self) -> str:
         return f"Approval by {self.approver}"
@@ -199,19 +220,18 @@ class Approval(Record):
 
 class RolloutQuerySet(models.QuerySet["Rollout"]):
     def with_watch(self) -> "RolloutQuerySet":
-        """Adds `watched_until`, which is None once the watch has ended.
-
-        One query reads it together with `load`. Read later, it could say that the watch has ended beside a `load` from
-        before the last check, and a client would stop polling on that.
+        """Adds `watched_until`, which is None once the watch has ended. It must be read in the same query as `load`, or
+        a client could see an ended watch beside a `load` from before the last check, and stop polling.
         """
         active = Check.objects.filter(rollout=models.OuterRef("pk"), state__in=ACTIVE)
         return self.annotate(watched_until=models.Subquery(active.order_by("-due").values("due")[:1]))
 
 
 class Rollout(Work):
-    """One attempt to write a change, or to put back what it replaced. It is done once written, and watched after."""
+    """One attempt to write a change or to roll it back. It is done once written, and checks then watch the cluster."""
 
     task = "rollouts.write"
+    queue = TaskQueue.ROLLOUTS
     user_field = "started_by"
     is_urgent = True
     writes_to_cluster = True
@@ -219,14 +239,15 @@ class Rollout(Work):
     change = models.ForeignKey(ChangeRequest, models.PROTECT, related_name="rollouts")
     is_rollback = models.BooleanField()
     target = models.CharField(max_length=800)
-    """The cluster's identity and the plan's target."""
+    """The cluster's identity and the `lock_key` of the plan's target."""
     started_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     stored_journal = models.JSONField(default=dict)
-    """It begins as a copy of that of the change's last rollout."""
+    """It starts as a copy of the journal of the change's previous rollout."""
     before = models.JSONField(null=True)
-    """`restarts` by container, and how many pods were `pending`, just before the write; null if that was not seen."""
+    """`restarts` by container, and the number of `pending` pods, just before the write. Null if they could not be read.
+    """
     load = models.CharField(max_length=40, blank=True)
-    """What the scheduler has been seen to make of it, from `confirming.Load`."""
+    """A `LoadStatus`: what the scheduler has been seen to do with the write."""
     evidence = models.TextField(blank=True)
 
     objects = RolloutQuerySet.as_manager()
@@ -245,10 +266,6 @@ class Rollout(Work):
         return reverse("rollout", args=[self.pk])
 
     @property
-    def lane(self) -> Lane:
-        return Lane.ROLLOUTS
-
-    @property
     def side(self) -> Side:
         return "before" if self.is_rollback else "after"
 
@@ -262,12 +279,12 @@ class Rollout(Work):
 
     @property
     def ended_checks(self) -> list["Check"]:
-        """The latest, newest first."""
+        """The latest finished checks, newest first."""
         return list(self.checks.filter(state__in=(State.DONE, State.FAILED)).order_by("-finished")[:CHECKS_SHOWN])
 
     @classmethod
     def tidy(cls) -> None:
-        """The sweep fails a rollout that ran out of attempts or time, and the audit log must show that too."""
+        """Audit the rollouts that the sweep failed because they ran out of attempts or time."""
         logged = Entry.objects.filter(subject_id=models.OuterRef("pk"), action__endswith=".failed")
         for rollout in cls.objects.filter(~models.Exists(logged), state=State.FAILED):
             audit.record(rollout.started_by, f"{rollout.noun}.failed", rollout, cause=rollout.error_cause)
@@ -278,9 +295,10 @@ class Rollout(Work):
 
 
 class Check(Work):
-    """One look at the cluster after a rollout. It waits in the queue until it is due."""
+    """One check of the cluster after a rollout. It stays queued until it is due."""
 
     task = "rollouts.check"
+    queue = TaskQueue.ROLLOUTS
     user_field = "rollout__started_by"
 
     rollout = models.ForeignKey(Rollout, models.PROTECT, related_name="checks")
@@ -288,20 +306,16 @@ class Check(Work):
     scheduler_pods = models.PositiveIntegerField(null=True)
     ready = models.PositiveIntegerField(null=True)
     restarts = models.PositiveIntegerField(null=True)
-    """Of the scheduler's containers since the write."""
+    """Restarts of the scheduler's containers since the write."""
     pending = models.PositiveIntegerField(null=True)
     unexpected = models.JSONField(default=list)
-    """The first of the pods that the run placed, and that still wait."""
+    """The first few pods that the run placed and that are still pending."""
     unexpected_count = models.PositiveIntegerField(null=True)
 
     def __str__(self) -> str:
         return f"A check of {self.rollout}"
 
     @property
-    def lane(self) -> Lane:
-        return Lane.ROLLOUTS
-
-    @property
     def is_ready(self) -> bool:
-        """One at a time, so that the checks of a cluster that does not answer cannot take every worker."""
+        """One check of a rollout runs at a time, so that an unresponsive cluster cannot occupy every worker."""
         return not Check.objects.filter(rollout=self.rollout_id, state=State.RUNNING).exists()

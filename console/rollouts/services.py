@@ -1,4 +1,4 @@
-"""Taking an approved change to its cluster, back from it, or away as a file."""
+"""Rolling an approved change out, rolling it back, and exporting it."""
 
 from typing import NamedTuple
 
@@ -11,14 +11,14 @@ from console.accounts.roles import require_role
 from console.audit import services as audit
 from console.errors import ConflictError
 from console.live.errors import ClusterError, OtherClusterError
-from console.live.targets import exports
-from console.live.targets.writing import DriftError, Journal
-from console.rollouts import reviews, validity, watching
-from console.rollouts.models import EXPIRED, Approval, ChangeRequest, Rollout, Stage
-from console.work import queueing
+from console.live.targets import TARGETS, exports
+from console.live.targets.writer import DriftError, Journal
+from console.rollouts import reviews, validity, watcher
+from console.rollouts.models import EXPIRED_MESSAGE, Approval, ChangeRequest, Rollout, Stage
+from console.work import dispatch
 from console.work.models import ACTIVE
-from scheduler.config.masking import mask_document
 from scheduler.errors import InputError
+from scheduler.masking.documents import mask_document
 
 
 class Export(NamedTuple):
@@ -27,7 +27,7 @@ class Export(NamedTuple):
 
 
 def check_approval(change: ChangeRequest, *, forwards: bool) -> None:
-    """Raise ConflictError unless an approval covers this very content, on this cluster, in that direction."""
+    """Raise ConflictError unless an approval covers exactly this content, cluster and direction."""
     approval = Approval.objects.filter(change=change).first()
     if not approval or (forwards and change.stage not in (Stage.APPROVED, Stage.ROLLED_OUT)):
         raise ConflictError(f"This needs an approved change. Its status is: {change.status}.")
@@ -39,82 +39,77 @@ def check_approval(change: ChangeRequest, *, forwards: bool) -> None:
 
 @transaction.atomic
 def start_rollout(*, actor: User, change: ChangeRequest) -> Rollout:
-    """After a rollout that failed, this first reads back what that one left."""
+    """After a failed rollout, the new one first reads what that one left on the cluster."""
     require_role(actor, Role.APPROVER)
-    change = reviews.locked(change)
+    change = reviews.lock_change(change)
     check_approval(change, forwards=True)
     if change.stage == Stage.ROLLED_OUT:
         raise ConflictError("This change has been rolled out already.")
     if change.has_expired:
-        raise ConflictError(f"{EXPIRED} Request the change again.")
+        raise ConflictError(f"{EXPIRED_MESSAGE} Request the change again.")
     return _start(actor, change, is_rollback=False)
 
 
 @transaction.atomic
 def start_rollback(*, actor: User, change: ChangeRequest) -> Rollout:
-    """The approval covers the way back, so this needs no other, even once that has expired or is void."""
+    """A rollback needs no approval of its own, even if the change's approval has expired or is void."""
     require_role(actor, Role.APPROVER)
-    change = reviews.locked(change)
+    change = reviews.lock_change(change)
     check_approval(change, forwards=False)
-    if not change.stands:
+    if not change.may_be_on_cluster:
         raise ConflictError("Nothing of this change is on the cluster.")
     return _start(actor, change, is_rollback=True)
 
 
 @transaction.atomic
 def watch_again(*, actor: User, rollout: Rollout) -> Rollout:
-    """Look now, and for the whole watch time from now: after a restart of the scheduler, for instance."""
+    """Start the watch again with an immediate check, for instance after a restart of the scheduler."""
     require_role(actor, Role.EDITOR)
-    reviews.locked(rollout.change)
-    if not watching.is_current(rollout):
+    reviews.lock_change(rollout.change)
+    if not watcher.is_current(rollout):
         raise ConflictError("Only the last rollout that was written to a scheduler can be watched.")
-    watching.begin(rollout)
+    watcher.start_watch(rollout)
     audit.record(actor, f"{rollout.noun}.watched", rollout)
     return rollout
 
 
 def export(*, actor: User, change: ChangeRequest, form: str) -> Export:
-    """The approved change, for whatever deploys the scheduler."""
+    """The approved change as a file for the tool that deploys the scheduler."""
     require_role(actor, Role.VIEWER)
     check_approval(change, forwards=True)
     plan = validity.plan_of(change)
     # An export is deployed as it is, so it cannot be masked.
     if mask_document(text := plan.config.text("after")) != text:
         require_role(actor, Role.EDITOR)
-    if form not in (forms := exports.forms(plan)):
-        raise InputError(f"This change can be had as: {', '.join(forms)}.", place="form")
+    if form not in (formats := exports.available_formats(plan)):
+        raise InputError(f"This change can be had as: {', '.join(formats)}.", place="form")
     try:
-        with validity.quick_look(change) as connection:
+        with validity.quick_connection(change) as connection:
             validity.check_exportable(connection, change)
     except (DriftError, OtherClusterError) as error:
         change.void(actor, str(error))
         raise ConflictError(f"The approval no longer holds. {error} Request the change again.") from error
     except ClusterError as error:
         raise ConflictError(f"The approval could not be checked against the cluster. {error}") from error
-    return Export(forms[form].filename, forms[form].render(plan))
+    return Export(formats[form].filename, formats[form].render(plan))
 
 
 def _start(actor: User, change: ChangeRequest, *, is_rollback: bool) -> Rollout:
     if not change.cluster:
         raise ConflictError(f"{change.cluster_name} has been removed from the console. An admin can add it again.")
-    # Read in this order, a rollout that ends meanwhile cannot leave us with its unfinished journal.
-    busy = change.rollouts.filter(state__in=ACTIVE).exists()
-    latest = change.latest_rollout
-    journal = Journal(objects=latest.journal.objects if latest else {})
+    busy = ConflictError("Another rollout to this scheduler is under way. Try again when it has ended.")
+    # Checked before the journal is read, so that a rollout that ends meanwhile cannot pass on an unfinished one.
+    if change.rollouts.filter(state__in=ACTIVE).exists():
+        raise busy
+    latest, plan = change.latest_rollout, change.plan
+    journal = msgspec.to_builtins(Journal(objects=latest.journal.objects if latest else {}))
+    target = f"{change.identity} {TARGETS[plan.scheduler].lock_key(plan)}"
+    rollout = Rollout(change=change, is_rollback=is_rollback, target=target, started_by=actor, stored_journal=journal)
     try:
         with transaction.atomic():
-            if not busy:
-                rollout = Rollout.objects.create(
-                    change=change,
-                    is_rollback=is_rollback,
-                    target=f"{change.identity} {change.plan.target}",
-                    started_by=actor,
-                    stored_journal=msgspec.to_builtins(journal),
-                )
+            rollout.save()
     except IntegrityError:
-        busy = True
-    if busy:
-        raise ConflictError("Another rollout to this scheduler is under way. Try again when it has ended.")
+        raise busy from None
     audit.record(actor, f"{rollout.noun}.started", rollout, seal=change.seal)
-    queueing.send(rollout)
+    dispatch.enqueue(rollout)
     return rollout

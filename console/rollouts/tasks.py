@@ -1,19 +1,7 @@
-from console.celery import app
-from console.rollouts import preparing, watching, writing
+from console.rollouts import execution, preparation, watcher
 from console.rollouts.models import ChangeRequest, Check, Rollout
-from console.work.claims import perform
+from console.work.tasks import register
 
-
-@app.task(name=ChangeRequest.task)
-def prepare(pk: str) -> None:
-    perform(ChangeRequest, pk, preparing.prepare)
-
-
-@app.task(name=Rollout.task)
-def write(pk: str) -> None:
-    perform(Rollout, pk, writing.write)
-
-
-@app.task(name=Check.task)
-def check(pk: str) -> None:
-    perform(Check, pk, watching.check)
+prepare = register(ChangeRequest, preparation.prepare)
+write = register(Rollout, execution.write)
+check = register(Check, watcher.check)

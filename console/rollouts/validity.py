@@ -1,4 +1,4 @@
-"""Whether what a review rested on still holds: the scheduler's version and flags, the live bytes, and the date."""
+"""Checks that a review still applies: the scheduler's version and flags, the live objects, and the approval's age."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -10,42 +10,41 @@ from console.clusters.contents import cluster_of
 from console.errors import ConflictError
 from console.live.connection import Connection
 from console.live.errors import ClusterError
-from console.live.targets import installation, planning, writing
-from console.live.targets.installation import Installation, Program
-from console.live.targets.plan import Plan
-from console.live.targets.writing import DriftError
-from console.rollouts.models import EXPIRED, ChangeRequest, Stage
+from console.live.targets import installation, planner, writer
+from console.live.targets.plan import Installation, Plan, Program
+from console.live.targets.writer import DriftError
+from console.rollouts.models import EXPIRED_MESSAGE, ChangeRequest, Stage
 from scheduler.config.setup import Document, Setup
 from scheduler.errors import InputError
 from scheduler.model.result import Finding
-from scheduler.snapshot.installed import Installed, installed
+from scheduler.snapshot.installed_schedulers import Installed, installed
 
-LOOK_SECONDS = 5
+QUICK_READ_SECONDS = 5
 
 
 def plan_of(change: ChangeRequest) -> Plan:
-    """A stored plan is sealed, so one that lacks the scheduler's installation gets it from the capture each time."""
+    """The stored plan. An old one lacks the installation, and is sealed, so that is read from the capture each time."""
     plan = change.plan
     if plan.installation or not change.snapshot:
         return plan
     cluster, config_map = cluster_of(change.snapshot), f"{plan.config.namespace}/{plan.config.name}"
     alike = [running for running in installed(cluster) if running.name == plan.scheduler]
     running = max(alike, key=lambda running: running.config_map == config_map, default=Installed(name=plan.scheduler))
-    return planning.with_installation(plan, cluster, change.revision.setup, running)
+    return planner.with_installation(plan, cluster, change.revision.setup, running)
 
 
 def shown_plan(change: ChangeRequest) -> Plan:
-    """For pages and the API, which need not load the capture of a change that is closed."""
+    """`plan_of` for pages and the API. It does not load the capture of a closed change."""
     return plan_of(change) if change.stage in (Stage.OPEN, Stage.APPROVED, Stage.ROLLED_OUT) else change.plan
 
 
 @contextmanager
-def quick_look(change: ChangeRequest) -> Iterator[Connection]:
-    """For a request that a person waits for."""
+def quick_connection(change: ChangeRequest) -> Iterator[Connection]:
+    """A verified connection with no retries and a short timeout, for a request that a user waits for."""
     if not (cluster := change.cluster):
         raise ConflictError(f"{change.cluster_name} has been removed from the console.")
-    with connection_to(cluster) as connection:
-        connection.pauses, connection.read_seconds = (), LOOK_SECONDS
+    with connection_to(cluster, retry=False) as connection:
+        connection.read_seconds = QUICK_READ_SECONDS
         check_identity(cluster, connection)
         yield connection
 
@@ -53,9 +52,9 @@ def quick_look(change: ChangeRequest) -> Iterator[Connection]:
 def check_unchanged(connection: Connection, change: ChangeRequest) -> None:
     """Raise DriftError if the approval has expired or the scheduler has changed; ClusterError if that is unknown."""
     if change.has_expired:
-        raise DriftError(EXPIRED)
+        raise DriftError(EXPIRED_MESSAGE)
     plan = plan_of(change)
-    reviewed, now = _both(connection, plan)
+    reviewed, now = _reviewed_and_live(connection, plan)
     if cause := now.change_since(reviewed):
         raise DriftError(cause)
     if reviewed.programs and not now.programs:
@@ -63,38 +62,42 @@ def check_unchanged(connection: Connection, change: ChangeRequest) -> None:
 
 
 def check_exportable(connection: Connection, change: ChangeRequest) -> None:
-    """What the cluster holds may always be had. Any other file is on its way there, and may be applied in parts."""
-    objects = [(edit, writing.read(connection, edit)) for edit in change.plan.edits]
+    """A change that the cluster already holds can always be exported. Any other is checked as a rollout would be.
+    Objects that hold it already pass, since a file may be applied in parts.
+    """
+    objects = [(edit, connection.find(edit.path)) for edit in change.plan.edits]
     if pending := [(edit, live) for edit, live in objects if not edit.holds(live, "after")]:
         for edit, live in pending:
-            if error := writing.drift(edit, live, "before"):
+            if error := writer.find_drift(edit, live, "before"):
                 raise error
         check_unchanged(connection, change)
 
 
-def check_way_back(connection: Connection, change: ChangeRequest) -> None:
-    """A rollback outlasts its approval, but writes nothing that a changed scheduler would refuse or misread."""
+def check_rollback(connection: Connection, change: ChangeRequest) -> None:
+    """Raise ClusterError if the scheduler has changed, and would now refuse or misread the previous config."""
     plan = plan_of(change)
-    reviewed, now = _both(connection, plan)
+    reviewed, now = _reviewed_and_live(connection, plan)
     if not (plan.config.writes and (cause := now.change_since(reviewed))):
         return
-    then = _faults(plan, next(iter(reviewed.programs), Program("", plan.version, {})))
-    # A message may name the version, so one that differs is not always new.
-    codes, messages = Counter(fault.code for fault in then), {fault.message for fault in then}
+    known = _previous_config_errors(plan, next(iter(reviewed.programs), Program("", plan.version, {})))
+    # A message may name the version, so a different message does not always mean a new error.
+    codes, messages = Counter(error.code for error in known), {error.message for error in known}
     for program in now.programs:
-        faults = _faults(plan, program)
-        new = Counter(fault.code for fault in faults) - codes
-        if said := " ".join(fault.message for fault in faults if fault.code in new and fault.message not in messages):
+        errors = _previous_config_errors(plan, program)
+        new = Counter(error.code for error in errors) - codes
+        if cause_text := " ".join(
+            error.message for error in errors if error.code in new and error.message not in messages
+        ):
             advice = "Request a change to a config that suits it."
-            raise ClusterError(f"{cause} The previous config does not suit it: {said:.1000} {advice}")
+            raise ClusterError(f"{cause} The previous config does not suit it: {cause_text:.1000} {advice}")
 
 
-def _both(connection: Connection, plan: Plan) -> tuple[Installation, Installation]:
+def _reviewed_and_live(connection: Connection, plan: Plan) -> tuple[Installation, Installation]:
     assert plan.installation
-    return plan.installation, installation.live(connection, plan.scheduler, plan.config)
+    return plan.installation, installation.live(connection, plan)
 
 
-def _faults(plan: Plan, program: Program) -> list[Finding]:
+def _previous_config_errors(plan: Plan, program: Program) -> list[Finding]:
     text = plan.config.text("before")
     setup = Setup(
         documents=(Document(plan.config.name, text),) if text else (),

@@ -25,7 +25,7 @@ class Comparison(Struct, kw_only=True):
     newly_placed: int
     newly_pending: int
     moves: list[Move]
-    """The first MOVES_KEPT of all three kinds. `results.moves` has them all."""
+    """The first MOVES_KEPT of the moved, newly placed and newly pending pods. `results.moves` has them all."""
 
 
 def moves_between(before: Mapping[str, str | None], after: Mapping[str, str | None]) -> list[Move]:

@@ -13,35 +13,38 @@ from console.scenarios.models import Scenario
 from console.work.models import State
 
 
-def last_ground(profile: UUID) -> dict[str, Any]:
-    """The snapshot, scenario and seed that a profile last ran on, if it has run."""
+def last_run_inputs(profile: UUID) -> dict[str, Any]:
+    """The snapshot, scenario and seed of a profile's latest run, if it has one."""
     runs = Run.objects.filter(revision__profile=profile, snapshot__state=State.DONE)
     return dict(runs.values("snapshot", "scenario", "seed").first() or {})
 
 
-def suggested(request: HttpRequest) -> dict[str, Any]:
-    """A form's first values: those in its link, and what last went with them. The newest of each may be strangers."""
-    asked: dict[str, Any] = request.GET.dict()
+def suggested_inputs(request: HttpRequest) -> dict[str, Any]:
+    """A form's initial values: those in the URL, and the rest from the latest run that matches them.
+
+    The newest snapshot and the newest profile may have nothing to do with each other.
+    """
+    given: dict[str, Any] = request.GET.dict()
     runs = Run.objects.filter(snapshot__state=State.DONE)
     with suppress(forms.ValidationError):
-        if asked.get("scenario") and "snapshot" not in asked:
-            own = Scenario.objects.filter(pk=asked["scenario"], snapshot__state=State.DONE)
-            asked |= own.values("snapshot").first() or {}
-        if "snapshot" in asked:
-            runs = runs.filter(snapshot=asked["snapshot"])
-        if "revision" in asked:
-            runs = runs.filter(revision__profile__revisions=asked["revision"])
+        if given.get("scenario") and "snapshot" not in given:
+            own = Scenario.objects.filter(pk=given["scenario"], snapshot__state=State.DONE)
+            given |= own.values("snapshot").first() or {}
+        if "snapshot" in given:
+            runs = runs.filter(snapshot=given["snapshot"])
+        if "revision" in given:
+            runs = runs.filter(revision__profile__revisions=given["revision"])
         if last := runs.select_related("revision__profile").first():
-            usual = {"revision": last.revision.profile.latest.pk, "snapshot": last.snapshot_id}
-            # A link that names the snapshot says all that the run is on, and a suite brings its own scenarios.
-            is_whole = "snapshot" in asked or "suite" in asked
-            return usual | ({} if is_whole else {"scenario": last.scenario_id}) | asked
-    return asked
+            inputs = {"revision": last.revision.profile.latest.pk, "snapshot": last.snapshot_id}
+            # A URL with a snapshot names all the run's inputs, and a suite brings its own scenarios.
+            is_complete = "snapshot" in given or "suite" in given
+            return inputs | ({} if is_complete else {"scenario": last.scenario_id}) | given
+    return given
 
 
 class _SnapshotChoice(forms.ModelChoiceField):  # type: ignore[type-arg]
     def label_from_instance(self, snapshot: Any) -> str:
-        """Most uploads are called snapshot.json."""
+        """Uploads get their date too, since most are called snapshot.json."""
         return (
             snapshot.name if snapshot.example or snapshot.expires else f"{snapshot} · {snapshot.created:%Y-%m-%d %H:%M}"
         )
@@ -53,10 +56,10 @@ class RevisionChoice(forms.ModelChoiceField):  # type: ignore[type-arg]
         super().__init__(rows, empty_label=None, label=label, help_text=help_text)
 
 
-class GroundForm(forms.Form):
-    """What a setup is run on."""
+class RunInputsForm(forms.Form):
+    """The snapshot, scenario and seed that a setup runs on."""
 
-    snapshot = _SnapshotChoice(Snapshot.objects.filter(state=State.DONE).defer(*Snapshot.BULKY), empty_label=None)
+    snapshot = _SnapshotChoice(Snapshot.objects.done().defer(*Snapshot.LARGE_FIELDS), empty_label=None)
     scenario = forms.ModelChoiceField(
         Scenario.objects.defer("text"), required=False, empty_label="None: pending pods only"
     )
@@ -72,17 +75,17 @@ class GroundForm(forms.Form):
         return self.cleaned_data["seed"] or 0
 
 
-class RunForm(GroundForm):
+class RunForm(RunInputsForm):
     revision = RevisionChoice("Profile and revision")
     field_order = ["snapshot", "revision"]
 
 
-class TuningForm(GroundForm):
-    """The tuning page's URL."""
+class TuningForm(RunInputsForm):
+    """The query of the tuning page's URL."""
 
     revision = forms.IntegerField(required=False, min_value=1)
     draft = forms.UUIDField(required=False)
-    """A preview, whose setup the page begins with or, if the user has a draft, offers."""
+    """A preview's id. The page starts from its setup, or offers it if the user has a draft."""
 
 
 class MomentForm(forms.Form):

@@ -15,6 +15,6 @@ from console.scenarios.models import Scenario
 def start_live_run(
     *, actor: User, cluster: Cluster, revision: Revision, scenario: Scenario | None = None, seed: int = 0
 ) -> Run:
-    """Capture the cluster afresh. The run stays queued until that ends, and fails if that does."""
+    """Take a new capture of the cluster. The run stays queued until the capture ends, and fails if it fails."""
     snapshot = capture_snapshot(actor=actor, cluster=cluster)
     return start_run(actor=actor, snapshot=snapshot, revision=revision, scenario=scenario, seed=seed)

@@ -6,23 +6,25 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from console.clusters.fields import JOINED_BULK, SnapshotKey
+import scheduler
+from console.base_models import Record
+from console.clusters.fields import SNAPSHOT_LARGE_FIELDS, SnapshotForeignKey
 from console.clusters.models import Content, Snapshot
-from console.packing import unpack
 from console.profiles.models import Revision
-from console.records import Record
 from console.runs.comparison import Comparison
 from console.runs.summary import Summary
 from console.scenarios.models import Scenario
-from console.work.models import Lane, Work
+from console.serialisation import unpack
+from console.work.models import TaskQueue, Work
 from scheduler.config.setup import Setup
 from scheduler.model.result import Explanation
 
 _QUICK_SECONDS = 5
+"""A timeline that took longer than this is not replayed in the previews queue, where it would delay the sliders."""
 
 
 class Outcome(Record):
-    """What the engine answered. Runs with the same key share one. Read its parts through `results`."""
+    """A stored result of the engine. Runs with the same key share one. Read its parts through `results`."""
 
     key = models.CharField(max_length=64, unique=True)
     content = models.ForeignKey(Content, models.CASCADE, related_name="+")
@@ -54,26 +56,27 @@ class Part(models.Model):
 
 class RunQuerySet(models.QuerySet["Run"]):
     def saved(self) -> "RunQuerySet":
-        """Those that are not previews, with what a list of them shows."""
+        """The runs that are not previews, with the related rows that a list shows."""
         related = self.filter(page="").select_related(
             "snapshot", "revision__profile", "scenario", "created_by", "outcome"
         )
-        return related.defer(*JOINED_BULK, "scenario__text")
+        return related.defer(*SNAPSHOT_LARGE_FIELDS, "scenario__text")
 
 
 class Run(Work):
     """A setup, run on a snapshot. A preview is a run of an unsaved setup, which is compared with `revision`."""
 
     task = "runs.simulate"
+    protected_by = "A change request rests on"
 
-    snapshot = SnapshotKey(Snapshot, models.CASCADE, related_name="runs")
+    snapshot = SnapshotForeignKey(Snapshot, models.CASCADE, related_name="runs")
     revision = models.ForeignKey(Revision, models.CASCADE, related_name="runs")
     scenario = models.ForeignKey(Scenario, models.SET_NULL, null=True, related_name="runs")
     scenario_text = models.TextField(blank=True)
-    """The scenario as it was when the run was asked for."""
+    """The scenario's text when the run was started."""
     seed = models.BigIntegerField(default=0)
     key = models.CharField(max_length=64, db_index=True)
-    """A hash of all that decides the result."""
+    """A hash of all the inputs that decide the result."""
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     outcome = models.ForeignKey(Outcome, models.RESTRICT, null=True, related_name="runs")
 
@@ -96,15 +99,15 @@ class Run(Work):
         return bool(self.page)
 
     @property
-    def lane(self) -> Lane:
-        return Lane.PREVIEWS if self.is_preview else Lane.LONG
+    def queue(self) -> TaskQueue:
+        return TaskQueue.PREVIEWS if self.is_preview else TaskQueue.LONG
 
     @property
     def is_ready(self) -> bool:
         return not self.snapshot.is_active
 
     @property
-    def alike(self) -> models.QuerySet["Run"]:
+    def similar_rows(self) -> models.QuerySet["Run"]:
         return Run.objects.filter(
             snapshot=self.snapshot_id, revision=self.revision_id, scenario_text=self.scenario_text
         )
@@ -114,8 +117,11 @@ class Run(Work):
         return msgspec.convert(self.draft, Setup) if self.is_preview else self.revision.setup
 
     @property
+    def parsed_scenario(self) -> scheduler.Scenario | None:
+        return scheduler.read_scenario(self.scenario_text) if self.scenario_text else None
+
+    @property
     def summary(self) -> Summary | None:
-        """None until it is done."""
         return self.outcome.summary if self.outcome else None
 
     @property
@@ -130,13 +136,33 @@ class Run(Work):
         Outcome.objects.filter(used__lt=old, runs=None, baseline_of=None).delete()
 
 
-class Inquiry(Work):
+class RunRequest(Work):
+    """A request for details that a worker computes from a finished run. It expires like a preview."""
+
+    user_field = "run__created_by"
+
+    run: "models.ForeignKey[Run, Run]"
+
+    class Meta(Work.Meta):
+        abstract = True
+
+    @property
+    def queue(self) -> TaskQueue:
+        summary = self.run.summary
+        is_long = summary and summary.has_timeline and summary.seconds.get("schedule", 0) > _QUICK_SECONDS
+        return TaskQueue.LONG if is_long else TaskQueue.PREVIEWS
+
+    @classmethod
+    def tidy(cls) -> None:
+        cls._default_manager.filter(created__lt=timezone.now() - timedelta(seconds=settings.PREVIEW_SECONDS)).delete()
+
+
+class ExplanationRequest(RunRequest):
     """Why one pod of a run went to its node, or to none. A worker answers, since it has the snapshot parsed."""
 
     task = "runs.explain"
-    user_field = "run__created_by"
 
-    run = models.ForeignKey(Run, models.CASCADE, related_name="inquiries")
+    run = models.ForeignKey(Run, models.CASCADE, related_name="explanation_requests")
     pod = models.TextField()
     at = models.FloatField(null=True)
     """Seconds into a timeline: the last decision by then is explained."""
@@ -146,17 +172,5 @@ class Inquiry(Work):
         return self.pod
 
     @property
-    def lane(self) -> Lane:
-        # A timeline is played again to explain it, and a long one must not hold up the sliders.
-        summary = self.run.summary
-        is_long = summary and summary.has_timeline and summary.seconds.get("schedule", 0) > _QUICK_SECONDS
-        return Lane.LONG if is_long else Lane.PREVIEWS
-
-    @property
     def explanation(self) -> Explanation | None:
-        """None until it is done."""
         return unpack(self.packed_explanation, Explanation) if self.packed_explanation else None
-
-    @classmethod
-    def tidy(cls) -> None:
-        cls.objects.filter(created__lt=timezone.now() - timedelta(seconds=settings.PREVIEW_SECONDS)).delete()

@@ -9,15 +9,15 @@ from scheduler.model.result import NodeReport
 
 USAGE = "usage:"
 Cell = tuple[float | str, str]
-"""A share, or `absent` or `unknown`; and the same in words."""
+"""A node's share, or `absent` or `unknown`; and the text for its tooltip."""
 
 
 def measures(allocation: Mapping[str, float]) -> dict[str, str]:
     """What the map can show, with labels. The first is the scarcest resource that is in use."""
-    resources = sorted(units.in_order(allocation), key=lambda resource: not allocation[resource])
+    resources = sorted(units.sorted_resources(allocation), key=lambda resource: not allocation[resource])
     requested = {resource: f"{units.resource_label(resource)} requested" for resource in resources}
     return requested | {
-        USAGE + resource: f"{units.resource_label(resource)} really used" for resource in ("cpu", "memory")
+        USAGE + resource: f"{units.resource_label(resource)} measured usage" for resource in ("cpu", "memory")
     }
 
 
@@ -27,27 +27,27 @@ def chosen_measure(allocation: Mapping[str, float], wanted: str) -> str:
 
 
 def of_run(nodes: Mapping[str, NodeReport], measure: str, link: str) -> dict[str, Any]:
-    names = _ordered(nodes, measure)
+    names = _ordered_names(nodes, measure)
     sides = {
         "Before the run": [_cell(nodes[name], nodes[name].before, measure) for name in names],
         "After": [_cell(nodes[name], nodes[name].requested, measure) for name in names],
     }
-    return _data(nodes, names, sides, measure, link)
+    return _map_data(nodes, names, sides, measure, link)
 
 
 def of_preview(
     saved: Mapping[str, NodeReport], draft: Mapping[str, NodeReport], labels: tuple[str, str], measure: str, link: str
 ) -> dict[str, Any]:
-    names = _ordered(draft, measure)
+    names = _ordered_names(draft, measure)
     sides = {
         label: [_cell(nodes[name], nodes[name].requested, measure) for name in names]
         for label, nodes in zip(labels, (saved, draft), strict=True)
     }
-    return _data(draft, names, sides, measure, link)
+    return _map_data(draft, names, sides, measure, link)
 
 
-def _ordered(nodes: Mapping[str, NodeReport], measure: str) -> list[str]:
-    """By zone, where the nodes that have the resource stand together."""
+def _ordered_names(nodes: Mapping[str, NodeReport], measure: str) -> list[str]:
+    """By zone. Within a zone, the nodes that have the resource come first."""
     return sorted(nodes, key=lambda name: (nodes[name].zone, not nodes[name].allocatable.get(measure), len(name), name))
 
 
@@ -63,13 +63,13 @@ def _cell(node: NodeReport, requested: Mapping[str, float], measure: str) -> Cel
 
 
 def _rounded(share: float) -> float:
-    """Short, yet never rounded to empty or full, which have colours of their own."""
+    """Two decimals, but never rounded to empty or full, which have their own colours."""
     if share in (0, 1):
         return share
     return max(round(share, 2), 1.01) if share > 1 else min(max(round(share, 2), 0.01), 0.99)
 
 
-def _data(
+def _map_data(
     nodes: Mapping[str, NodeReport], names: list[str], sides: dict[str, list[Cell]], measure: str, link: str
 ) -> dict[str, Any]:
     first, second = sides.values()
@@ -82,7 +82,7 @@ def _data(
             {"label": label, "shares": [share for share, _ in cells], "texts": [text for _, text in cells]}
             for label, cells in sides.items()
         ],
-        "changed": [index for index, (one, other) in enumerate(zip(first, second, strict=True)) if one != other],
+        "changed": [index for index, (before, after) in enumerate(zip(first, second, strict=True)) if before != after],
         "cordoned": [index for index, name in enumerate(names) if not nodes[name].schedulable],
         "link": link,
     }

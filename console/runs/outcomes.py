@@ -1,6 +1,6 @@
-"""Keeping what the engine answered, and finding it again.
+"""Storing the engine's results, and finding them again.
 
-In format 1, each field of the result is a part of its own, as compressed JSON, beside the engine's log.
+In format 1, each field of the result is one part, as compressed JSON. The engine's log is another part.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,10 +12,10 @@ from django.utils import timezone
 
 import scheduler
 from console.clusters.models import Snapshot
-from console.packing import digest, pack, unpack
 from console.runs.comparison import Move, moves_between
 from console.runs.models import Outcome, Part
 from console.runs.summary import summarise
+from console.serialisation import digest, pack, unpack
 from scheduler.config.setup import Setup
 from scheduler.model.result import Eviction, Result
 
@@ -31,8 +31,8 @@ def key_of(snapshot: Snapshot, setup: Setup, scenario_text: str, seed: int, comp
 
 def find(key: str) -> Outcome | None:
     # Marking it as used keeps the sweep from deleting it before the caller refers to it.
-    found = Outcome.objects.filter(key=key)
-    return found.first() if found.update(used=timezone.now()) else None
+    rows = Outcome.objects.filter(key=key)
+    return rows.first() if rows.update(used=timezone.now()) else None
 
 
 def store(key: str, snapshot: Snapshot, result: Result, log: bytes) -> Outcome:
@@ -54,7 +54,7 @@ def placements(outcome: Outcome) -> Mapping[str, str | None]:
 
 
 def moves(before: Outcome, after: Outcome) -> list[Move]:
-    """A victim that only one of the runs evicts is, in the other, still where it ran."""
+    """A pod that only one of the runs evicts counts, in the other run, as still on its node."""
     old, new = dict(placements(before)), dict(placements(after))
     for outcome, own, other in ((before, old, new), (after, new, old)):
         for eviction in part(outcome, "evictions", list[Eviction]) if outcome.summary.evictions else ():
@@ -67,6 +67,6 @@ def log(outcome: Outcome) -> bytes:
     return bytes(outcome.parts.get(name=LOG).data)
 
 
-def whole(outcome: Outcome) -> Result:
+def full_result(outcome: Outcome) -> Result:
     fields: dict[str, Any] = {part.name: unpack(part.data, object) for part in outcome.parts.exclude(name=LOG)}
     return msgspec.convert(fields, Result)

@@ -10,7 +10,7 @@ from scheduler.model.result import QueueReport
 
 
 class Usage(NamedTuple):
-    """Of one resource. A share or limit of None means that the queue has none."""
+    """A queue's usage of one resource. A share or limit of None means that the queue has none."""
 
     used: float
     pending: float
@@ -37,7 +37,7 @@ class ResourceRow(NamedTuple):
 
     @property
     def scale(self) -> float:
-        """What fills the bars of both sides."""
+        """The amount that fills a bar, on both sides."""
         usages = [usage for usage in (self.saved, self.draft) if usage]
         return max(amount or 0 for usage in usages for amount in (usage.used, usage.share, usage.limit)) or 1
 
@@ -60,27 +60,29 @@ class ComparedQueue:
 
     @property
     def resources(self) -> list[ResourceRow]:
-        """A limit on what nothing requests is left out, unless the draft changes it."""
+        """A limit on a resource that nothing requests is left out, unless the draft changes it."""
         columns = [
             column
             for report in self.reports
             for column in (report.allocated, report.pending, report.deserved, report.limit)
         ]
-        names = units.in_order(name for column in columns for name in column)
+        names = units.sorted_resources(name for column in columns for name in column)
         rows = [ResourceRow(name, _usage(self.saved, name), _usage(self.draft, name)) for name in names]
         return [row for row in rows if self._matters(row)]
 
     def _matters(self, row: ResourceRow) -> bool:
         usages = [usage for usage in (row.saved, row.draft) if usage]
-        if len({usage.limit for usage in usages}) > 1 or any(u.used or u.pending or u.share for u in usages):
+        if len({usage.limit for usage in usages}) > 1 or any(
+            usage.used or usage.pending or usage.share for usage in usages
+        ):
             return True
         return row.resource in self.requested and usages[0].limit is not None
 
 
-def compared(
+def compare_queues(
     saved: Mapping[str, QueueReport], draft: Mapping[str, QueueReport], allocation: Mapping[str, float]
 ) -> list[ComparedQueue]:
-    """First those that the draft changes, then those with pending pods, then those in use; each by name."""
+    """Queues that the draft changes come first, then those with pending pods, then those in use; each by name."""
     requested = frozenset(name for name, share in allocation.items() if share)
     queues = [ComparedQueue(name, saved.get(name), draft.get(name), requested) for name in {**saved, **draft}]
     return sorted(

@@ -1,4 +1,4 @@
-"""Reading a finished run or preview. Each function costs a fixed number of queries; page its list with a Paginator.
+"""Reading a finished run or preview. Each function makes a fixed number of queries.
 
 A run that is not done raises ConflictError.
 """
@@ -9,7 +9,7 @@ from console.errors import ConflictError
 from console.runs import outcomes
 from console.runs.comparison import Move
 from console.runs.models import Outcome, Run
-from scheduler.analysis.withholding import uncertain_pods
+from scheduler.analysis.uncertainty import uncertain_pods
 from scheduler.model.cluster import Unmodelled
 from scheduler.model.result import Event, Eviction, Finding, JobReport, NodeReport, QueueReport, Result, worst_first
 
@@ -33,12 +33,12 @@ def placements(run: Run, *, search: str = "", state: str = "", node: str = "", w
     outcome, search = outcome_of(run), search.strip().lower()
     reasons = pending(run)
     owners = {pod: name for name, pods in workloads(run).items() for pod in pods}
-    homes = outcomes.placements(outcome)
-    uncertain = uncertain_pods(unmodelled(run), homes) if outcome.summary.uncertain else set()
+    node_of = outcomes.placements(outcome)
+    uncertain = uncertain_pods(unmodelled(run), node_of) if outcome.summary.uncertain else set()
     rows = [
-        Placement(pod, where, owners.get(pod, ""), reasons.get(pod, ""), pod in uncertain)
-        for pod, where in homes.items()
-        if not node or where == node
+        Placement(pod, node_name, owners.get(pod, ""), reasons.get(pod, ""), pod in uncertain)
+        for pod, node_name in node_of.items()
+        if not node or node_name == node
     ]
     if state:
         rows = [row for row in rows if (row.pod in reasons if state == "pending" else row.node is not None)]
@@ -89,14 +89,14 @@ def unmodelled(run: Run) -> list[Unmodelled]:
 
 
 def moves(preview: Run) -> list[Move]:
-    """Every pod that a preview places otherwise than its revision does."""
+    """Every pod that a preview places differently from its revision."""
     after = outcome_of(preview)
     return outcomes.moves(preview.baseline, after) if preview.baseline else []
 
 
 def result(run: Run) -> Result:
-    """All of it, as the command line prints it. For downloads, not for pages."""
-    return outcomes.whole(outcome_of(run))
+    """The whole result, as the command line prints it. For downloads, not for pages."""
+    return outcomes.full_result(outcome_of(run))
 
 
 def outcome_of(run: Run) -> Outcome:

@@ -1,10 +1,9 @@
-"""Asking for runs, previews and explanations. Each gives back a row at once; `waiting.wait` waits for its answer."""
+"""Starting runs, previews and explanations. Each returns a row at once; `long_polls.wait` waits for it to end."""
 
 import math
 
 import msgspec
 from django.db import transaction
-from django.db.models import ProtectedError
 from django.utils import timezone
 
 from console.accounts.models import Role, User
@@ -13,13 +12,13 @@ from console.audit import services as audit
 from console.clusters.models import Snapshot
 from console.errors import ConflictError
 from console.profiles.models import Revision
-from console.profiles.services import checked_setup
+from console.profiles.services import clean_setup
 from console.runs import outcomes, results
-from console.runs.models import Inquiry, Run
+from console.runs.models import ExplanationRequest, Run
 from console.scenarios.models import Scenario
 from console.scenarios.services import checked_scenario
-from console.work import queueing
-from console.work.models import ACTIVE, State
+from console.work import dispatch
+from console.work.models import USABLE, State
 from scheduler.config.setup import Setup
 from scheduler.errors import InputError
 
@@ -31,15 +30,14 @@ PAGE_LENGTH = 100
 def start_run(
     *, actor: User, snapshot: Snapshot, revision: Revision, scenario: Scenario | None = None, seed: int = 0
 ) -> Run:
-    """Asked for again, it gives back the same run, unless that failed or was cancelled."""
+    """A repeated call returns the same run, unless that failed or was cancelled."""
     require_role(actor, Role.EDITOR)
-    _check(snapshot, seed, may_wait=snapshot.is_capture)
+    check_run_inputs(snapshot, seed, may_wait=snapshot.is_capture)
     text = scenario.text if scenario else ""
     key = outcomes.key_of(snapshot, revision.setup, text, seed)
-    # The lock makes the second of two clicks wait, and then find the first one's run.
-    Revision.objects.select_for_update().filter(pk=revision.pk).exists()
+    dispatch.lock(revision)
     same = {"snapshot": snapshot, "revision": revision, "scenario": scenario, "key": key, "page": ""}
-    if run := Run.objects.filter(**same, state__in=[*ACTIVE, State.DONE]).first():
+    if run := Run.objects.filter(**same, state__in=USABLE).first():
         return run
     run = Run(**same, scenario_text=text, seed=seed, created_by=actor, outcome=outcomes.find(key))
     if run.outcome:
@@ -47,28 +45,8 @@ def start_run(
     run.save()
     audit.record(actor, "run.started", run)
     if run.is_active:
-        queueing.send(run)
+        dispatch.enqueue(run)
     return run
-
-
-@transaction.atomic
-def cancel_run(*, actor: User, run: Run) -> Run:
-    require_role(actor, Role.EDITOR)
-    if not queueing.cancel(queueing.same_row(run)):
-        raise ConflictError("This run has already ended.")
-    audit.record(actor, "run.cancelled", run)
-    run.refresh_from_db()
-    return run
-
-
-@transaction.atomic
-def delete_run(*, actor: User, run: Run) -> None:
-    require_role(actor, Role.EDITOR)
-    audit.record(actor, "run.deleted", run)
-    try:
-        run.delete()
-    except ProtectedError as error:
-        raise ConflictError("A change request rests on this run, so it is kept.") from error
 
 
 def start_preview(
@@ -87,16 +65,16 @@ def start_preview(
     unsaved YAML. A config that the scheduler refuses raises InputError here, and cancels nothing.
     """
     require_role(actor, Role.EDITOR)
-    _check(snapshot, seed)
+    check_run_inputs(snapshot, seed)
     if not 0 < len(page) <= PAGE_LENGTH:
         raise InputError(f"A page's name is 1 to {PAGE_LENGTH} characters.", place="page")
-    setup = checked_setup(setup)
+    setup = clean_setup(setup)
     saved = scenario if isinstance(scenario, Scenario) else None
     text = saved.text if saved else checked_scenario(str(scenario), "scenario") if scenario else ""
     with transaction.atomic():
         # The lock puts one user's previews in order, so that each cancels all before it.
-        User.objects.select_for_update(no_key=True).filter(pk=actor.pk).exists()
-        queueing.cancel(Run.objects.filter(created_by=actor, page=page))
+        dispatch.lock(actor)
+        dispatch.cancel(Run.objects.filter(created_by=actor, page=page))
         preview = Run.objects.create(
             snapshot=snapshot,
             revision=revision,
@@ -108,31 +86,27 @@ def start_preview(
             page=page,
             draft=msgspec.to_builtins(setup),
         )
-        queueing.send(preview)
+        dispatch.enqueue(preview)
     return preview
 
 
-def latest_preview(*, actor: User, page: str) -> Run | None:
-    return Run.objects.filter(created_by=actor, page=page).exclude(page="").first()
-
-
-def ask_why(*, actor: User, run: Run, pod: str, at: float | None = None) -> Inquiry:
-    """Have a worker explain one pod of a finished run or preview. Asked again, it gives back the same inquiry."""
+def request_explanation(*, actor: User, run: Run, pod: str, at: float | None = None) -> ExplanationRequest:
+    """Have a worker explain one pod of a finished run or preview. A repeated call returns the same row."""
     require_role(actor, Role.VIEWER)
     outcome = results.outcome_of(run)
     if at is not None and not 0 <= at < math.inf:
         raise InputError("A time is a number of seconds, from 0.", place="at")
-    if "\0" not in pod and (inquiry := run.inquiries.filter(pod=pod, at=at).first()):
-        return inquiry
+    if "\0" not in pod and (request := run.explanation_requests.filter(pod=pod, at=at).first()):
+        return request
     # A timeline has pods that are gone by its end, such as placeholders.
     if "\0" in pod or (not outcome.summary.has_timeline and pod not in outcomes.placements(outcome)):
         raise InputError(f"This run did not try to place a pod named {pod!r}.", place="pod")
-    inquiry = Inquiry.objects.create(run=run, pod=pod, at=at)
-    queueing.send(inquiry)
-    return inquiry
+    request = ExplanationRequest.objects.create(run=run, pod=pod, at=at)
+    dispatch.enqueue(request)
+    return request
 
 
-def _check(snapshot: Snapshot, seed: int, may_wait: bool = False) -> None:
+def check_run_inputs(snapshot: Snapshot, seed: int, may_wait: bool = False) -> None:
     if not (snapshot.is_done or (may_wait and snapshot.is_active)):
         raise ConflictError(f"The snapshot cannot be used: it is {snapshot.state}.")
     if not 0 <= seed <= MAX_SEED:

@@ -4,12 +4,12 @@ from collections import Counter
 
 from msgspec import Struct
 
-from scheduler.analysis.withholding import uncertain_pods
+from scheduler.analysis.uncertainty import uncertain_pods
 from scheduler.model.result import Result, SchedulerId
-from scheduler.timeline.history import AT_END
+from scheduler.simulation.timeline.history import AT_END_SUFFIX
 
 SAMPLE_PODS = 5
-HELD = ("waiting", "admitted")
+HELD_STATES = ("waiting", "admitted")
 """The states of a job that does not run yet."""
 
 
@@ -48,7 +48,7 @@ class Summary(Struct, kw_only=True):
 
     @property
     def jobs_held(self) -> int:
-        return sum(self.jobs.get(state, 0) for state in HELD)
+        return sum(self.jobs.get(state, 0) for state in HELD_STATES)
 
     @property
     def had_nothing_to_place(self) -> bool:
@@ -63,7 +63,7 @@ def summarise(result: Result) -> Summary:
         placed=sum(node is not None for node in result.placements.values()),
         pending=len(result.pending),
         nodes=len(result.nodes),
-        nodes_used=int(result.metrics.get("nodes_used" + AT_END, result.metrics["nodes_used"])),
+        nodes_used=int(result.metrics.get("nodes_used" + AT_END_SUFFIX, result.metrics["nodes_used"])),
         evictions=len(result.evictions),
         jobs=dict(Counter(job.state for job in result.jobs.values())),
         metrics=result.metrics,

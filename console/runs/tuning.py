@@ -5,25 +5,25 @@ from dataclasses import dataclass, field
 
 from django.urls import reverse
 
-from console.drafts.state import Entry
+from console.drafts.state import PendingValue
 from console.runs.models import Run
 from scheduler.config.controls import Control, Value
 
 FIRST_SECTION = "Weights"
 PACKING_PLUGINS = ("binpack", "NodeResourcesFit")
-"""They decide between packing and spreading, which is what most people come to tune, so they lead."""
+"""These plugins decide between packing and spreading, which is what most users tune, so they are listed first."""
 
 
 @dataclass
 class Row:
     control: Control
     saved: Value
-    """Its value in the saved revision."""
-    entry: Entry | None = None
+    """The control's value in the saved revision."""
+    entry: PendingValue | None = None
 
     @property
     def value(self) -> Value:
-        """What the user gave it, even if that was refused."""
+        """The value that the user entered, even if it was refused."""
         return self.entry.value if self.entry else self.control.value
 
     @property
@@ -32,15 +32,15 @@ class Row:
 
     @property
     def text(self) -> str:
-        return written(self.value)
+        return format_value(self.value)
 
     @property
     def used_text(self) -> str:
-        return written(self.control.value) or "not set"
+        return format_value(self.control.value) or "not set"
 
     @property
     def saved_text(self) -> str:
-        return written(self.saved) or "not set"
+        return format_value(self.saved) or "not set"
 
     @property
     def span(self) -> tuple[float, float]:
@@ -51,7 +51,7 @@ class Row:
 
     @property
     def unused(self) -> list[str]:
-        """What an order could also hold."""
+        """For a control that orders its choices, those that it leaves out."""
         used = self.value if isinstance(self.value, list) else []
         return [choice for choice in self.control.choices if choice not in used]
 
@@ -79,22 +79,24 @@ class Section:
         return groups
 
 
-def sections(controls: Iterable[Control], saved: Iterable[Control], entries: Mapping[str, Entry]) -> list[Section]:
+def sections(
+    controls: Iterable[Control], saved: Iterable[Control], entries: Mapping[str, PendingValue]
+) -> list[Section]:
     """In the engine's order, with the weights first."""
     saved_values = {control.id: control.value for control in saved}
-    found: dict[str, Section] = {}
+    by_name: dict[str, Section] = {}
     for control in controls:
-        section = found.setdefault(control.section, Section(control.section))
+        section = by_name.setdefault(control.section, Section(control.section))
         group = section.groups.setdefault(control.group, Group(control.group))
         row = Row(control, saved_values.get(control.id, control.default), entries.get(control.id))
         (group.advanced if control.advanced else group.plain).append(row)
         section.changed += row.is_changed
         section.refused += bool(row.entry and row.entry.error)
-    return sorted(found.values(), key=lambda section: section.name != FIRST_SECTION)
+    return sorted(by_name.values(), key=lambda section: section.name != FIRST_SECTION)
 
 
 def tuning_url(run: Run) -> str:
-    """The tuning page, on what this run ran."""
+    """The URL of the tuning page with this run's inputs."""
     query = {
         "snapshot": run.snapshot_id,
         "scenario": run.scenario_id,
@@ -105,7 +107,7 @@ def tuning_url(run: Run) -> str:
     return reverse("tune", args=[run.revision.profile_id], query={key: value for key, value in query.items() if value})
 
 
-def written(value: Value) -> str:
+def format_value(value: Value) -> str:
     if isinstance(value, bool):
         return "on" if value else "off"
     if isinstance(value, list):

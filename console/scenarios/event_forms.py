@@ -8,40 +8,40 @@ from msgspec import structs
 
 from console.clusters.contents import cluster_of
 from console.clusters.models import Snapshot
-from console.pages.fields import CodeField
-from console.scenarios import offers
-from console.scenarios.editing import ScenarioText
-from console.scenarios.fields import DurationField, SuggestingField, suggest
+from console.pages.forms import CodeField
+from console.scenarios import snapshot_choices
+from console.scenarios.fields import DurationField, SuggestingField, set_suggestions
+from console.scenarios.scenario_text import ScenarioText
 from console.scenarios.step_form import StepForm, event_of, with_events
 from console.scenarios.steps import Step
-from console.texts import check_text, read_text
+from console.text_input import check_text, read_text
 from scheduler.errors import InputError
-from scheduler.snapshot.decoding import parse_documents
-from scheduler.snapshot.events import Action, Fault, NodeAction, PodAction, TimedEvent
-from scheduler.snapshot.job_traces import read_jobs
-from scheduler.snapshot.scenario import Scenario
-from scheduler.snapshot.targets import faulty_resource
-from scheduler.snapshot.yaml_scalars import Dumper
+from scheduler.formats.decoding import parse_documents
+from scheduler.formats.yaml_scalars import Dumper
+from scheduler.model.events import Action, Fault, NodeAction, PodAction, TimedEvent
+from scheduler.scenario.event_targets import faulty_resource
+from scheduler.scenario.job_traces import read_jobs
+from scheduler.scenario.schema import Scenario
 
 _UNDOING: dict[str, Action] = {"fail": "recover", "cordon": "uncordon", "drain": "uncordon", "fault": "recover"}
+# Django copies a form's fields for each instance, so forms can share these.
+_AT = DurationField(initial="1m", label="Time", help_text="From the start of the run: 30s, 5m or 1h30m.")
+_LASTS = DurationField("never", required=False, label="Back after", help_text="How long it lasts, such as 20m.")
 
 
-def _time() -> DurationField:
-    return DurationField(initial="1m", label="Time", help_text="From the start of the run: 30s, 5m or 1h30m.")
-
-
-def _undone(event: TimedEvent, after: float | None) -> list[TimedEvent]:
+def _with_event_and_undo(plan: Scenario, event: TimedEvent, after: float | None) -> Scenario:
     if after is None:
-        return [event]
+        return with_events(plan, event)
     if event.action not in _UNDOING:
         raise InputError("Only a failure, a cordon or a drain can be undone.", place="lasts")
-    return [event, TimedEvent(at=event.at + after, action=_UNDOING[event.action], target=event.target)]
+    return with_events(plan, event, TimedEvent(at=event.at + after, action=_UNDOING[event.action], target=event.target))
 
 
 class NodeEventForm(StepForm):
     title = "Fail or drain nodes"
     purpose = "A node or a zone fails, recovers, or is cordoned or drained."
-    picks = "target"
+    edits = get_args(NodeAction)
+    choice_field = "target"
 
     target = forms.ChoiceField(label="Node or zone")
     action = forms.ChoiceField(
@@ -55,17 +55,12 @@ class NodeEventForm(StepForm):
             "out_of_service": "Is tainted out-of-service, so that its pods can go",
         },
     )
-    at = _time()
-    lasts = DurationField("never", required=False, label="Back after", help_text="How long it lasts, such as 20m.")
+    at = _AT
+    lasts = _LASTS
 
-    @classmethod
-    def values_of(cls, step: Step, text: ScenarioText) -> dict[str, Any] | None:
-        event = event_of(step, *get_args(NodeAction))
-        return {"target": event.target, "action": event.action, "at": event.at} if event else None
-
-    def choices(self, snapshot: Snapshot) -> list[offers.Choice]:
-        singly, domains = offers.nodes(snapshot), offers.domains(snapshot)
-        # Where the list will be cut short, the few domains come first.
+    def choices(self, snapshot: Snapshot) -> list[snapshot_choices.Choice]:
+        singly, domains = snapshot_choices.nodes(snapshot), snapshot_choices.domains(snapshot)
+        # A long list is truncated, so the few domains go before the nodes.
         return singly + domains if len(singly) <= 50 else domains + singly
 
     def label_of_unknown(self, name: str) -> str:
@@ -75,20 +70,20 @@ class NodeEventForm(StepForm):
     def added_to(self, plan: Scenario) -> Scenario:
         data = self.cleaned_data
         event = TimedEvent(at=data["at"], action=data["action"], target=data["target"])
-        return with_events(plan, *_undone(event, data.get("lasts")))
+        return _with_event_and_undo(plan, event, data.get("lasts"))
 
 
 class DeviceFaultForm(StepForm):
     title = "Fail a device"
     purpose = "One of a node's GPUs or NPUs becomes unhealthy."
-    picks = "target"
+    choice_field = "target"
 
     target = forms.ChoiceField(label="Node")
     device = forms.IntegerField(initial=0, min_value=0, label="Device number")
     resource = SuggestingField("Resource", help_text="Only for a node with several kinds of accelerator.")
     level = forms.ChoiceField(label="State", choices={"unhealthy": "Unhealthy", "subhealthy": "Sub-healthy (Ascend)"})
-    at = _time()
-    lasts = DurationField("never", required=False, label="Back after", help_text="How long it lasts, such as 20m.")
+    at = _AT
+    lasts = _LASTS
 
     @classmethod
     def values_of(cls, step: Step, text: ScenarioText) -> dict[str, Any] | None:
@@ -97,9 +92,9 @@ class DeviceFaultForm(StepForm):
         values = {"device": fault.devices[0], "resource": fault.resource, "level": fault.level}
         return values | {"target": event.target, "at": event.at}
 
-    def choices(self, snapshot: Snapshot) -> list[offers.Choice]:
-        suggest(self.fields["resource"], offers.extended_resources(snapshot))
-        return offers.nodes_with_devices(snapshot)
+    def choices(self, snapshot: Snapshot) -> list[snapshot_choices.Choice]:
+        set_suggestions(self.fields["resource"], snapshot_choices.extended_resources(snapshot))
+        return snapshot_choices.nodes(snapshot, with_devices=True)
 
     def added_to(self, plan: Scenario) -> Scenario:
         data = self.cleaned_data
@@ -108,13 +103,13 @@ class DeviceFaultForm(StepForm):
             if node.name == data["target"]:
                 faulty_resource(node.name, node.allocatable, fault)
         event = TimedEvent(at=data["at"], action="fault", target=data["target"], fault=fault)
-        return with_events(plan, *_undone(event, data.get("lasts")))
+        return _with_event_and_undo(plan, event, data.get("lasts"))
 
 
 class WorkloadEventForm(StepForm):
     title = "End or scale a workload"
     purpose = "It finishes, crashes, is deleted or is scaled."
-    picks = "workload"
+    choice_field = "workload"
 
     workload = forms.ChoiceField(required=False)
     other = forms.CharField(
@@ -124,7 +119,7 @@ class WorkloadEventForm(StepForm):
         label="Event", choices={"finish": "Finishes", "crash": "Crashes", "delete": "Is deleted", "scale": "Is scaled"}
     )
     replicas = forms.IntegerField(required=False, min_value=0, label="Scaled to")
-    at = _time()
+    at = _AT
 
     @classmethod
     def values_of(cls, step: Step, text: ScenarioText) -> dict[str, Any] | None:
@@ -133,8 +128,8 @@ class WorkloadEventForm(StepForm):
         replicas = event.replicas if event.action == "scale" else None
         return {"workload": event.target, "action": event.action, "replicas": replicas, "at": event.at}
 
-    def choices(self, snapshot: Snapshot) -> list[offers.Choice]:
-        return offers.workloads(snapshot)
+    def choices(self, snapshot: Snapshot) -> list[snapshot_choices.Choice]:
+        return snapshot_choices.workloads(snapshot)
 
     def label_of_unknown(self, name: str) -> str:
         """A step may name a pod, or a workload that the scenario adds."""
@@ -153,12 +148,9 @@ class WorkloadEventForm(StepForm):
 class RestartForm(StepForm):
     title = "Restart the scheduler"
     purpose = "It forgets all that it held only in memory."
+    edits = ("restart",)
 
-    at = _time()
-
-    @classmethod
-    def values_of(cls, step: Step, text: ScenarioText) -> dict[str, Any] | None:
-        return {"at": event.at} if (event := event_of(step, "restart")) else None
+    at = _AT
 
     def added_to(self, plan: Scenario) -> Scenario:
         return with_events(plan, TimedEvent(at=self.cleaned_data["at"], action="restart", target="scheduler"))
@@ -216,7 +208,7 @@ def _policy(strategy: str, low: int, high: int) -> str:
 
 
 def _choices_of(policy: str) -> dict[str, Any] | None:
-    """Those from which the form writes just this policy."""
+    """The form's values that would produce exactly this policy, if there are such."""
     try:
         plugin = parse_documents(policy, "")[0]["profiles"][0]["pluginConfig"][0]
         low, high = plugin["args"]["thresholds"]["cpu"], plugin["args"].get("targetThresholds", {}).get("cpu", 65)
@@ -264,7 +256,7 @@ class ClockForm(StepForm):
         return {step.field: step.value} if step.field in ("until", "startup") else None
 
     def edit(self, step: Step, values: dict[str, Any]) -> None:
-        """Each of the two is a step of its own."""
+        """`until` and `startup` are separate steps, so only the edited one is shown."""
         super().edit(step, values)
         del self.fields["startup" if step.field == "until" else "until"]
 

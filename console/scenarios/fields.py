@@ -1,4 +1,4 @@
-"""Fields of the steps' forms."""
+"""The fields and widgets of the steps' forms."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,7 +17,7 @@ CHOICES_SHOWN = 500
 
 
 class DurationField(forms.CharField):
-    """It gives seconds, or None if it is left empty."""
+    """A duration such as `1h30m`. It cleans to seconds, or to None if it is empty."""
 
     def __init__(self, placeholder: str = "", **options: Any) -> None:
         super().__init__(widget=forms.TextInput({"placeholder": placeholder}), **options)
@@ -55,9 +55,6 @@ class SuggestingField(forms.CharField):
 
 
 class LabelsField(SuggestingField):
-    def __init__(self, label: str, **options: Any) -> None:
-        super().__init__(label, "key=value, key=value", **options)
-
     def prepare_value(self, value: Any) -> Any:
         return ", ".join(f"{key}={text}" for key, text in value.items()) if isinstance(value, dict) else value
 
@@ -70,7 +67,7 @@ class LabelsField(SuggestingField):
         return labels
 
 
-class _Ticks(forms.CheckboxSelectMultiple):
+class _Checkboxes(forms.CheckboxSelectMultiple):
     """Django renders a template for each box, which takes seconds for thousands of nodes."""
 
     def render(self, name: str, value: Any, attrs: dict[str, Any] | None = None, renderer: Any = None) -> SafeString:
@@ -80,25 +77,26 @@ class _Ticks(forms.CheckboxSelectMultiple):
         return format_html("<div{}>{}</div>", flatatt(attrs or {}), format_html_join("", box, boxes))
 
 
-class TicksField(forms.MultipleChoiceField):
-    widget = _Ticks
+class CheckboxesField(forms.MultipleChoiceField):
+    widget = _Checkboxes
 
     def validate(self, value: list[str]) -> None:
-        """Django searches the choices again for each value."""
+        """Skip Django's check when all values are valid: it scans the choices once per value."""
         if not value or not set(value) <= dict(self.choices).keys():  # type: ignore[arg-type]
             super().validate(value)
 
 
-def suggest(field: forms.Field, names: Sequence[str]) -> None:
+def set_suggestions(field: forms.Field, names: Sequence[str]) -> None:
     assert isinstance(field.widget, SuggestingInput)
     field.widget.suggestions = names
 
 
 class SnapshotField(forms.ModelChoiceField):  # type: ignore[type-arg]
     def __init__(self, **options: Any) -> None:
-        super().__init__(Snapshot.objects.filter(state=State.DONE).defer(*Snapshot.BULKY), required=False, **options)
+        usable = Snapshot.objects.filter(state=State.DONE).defer(*Snapshot.LARGE_FIELDS)
+        super().__init__(usable, required=False, **options)
 
     def label_from_instance(self, snapshot: Any) -> str:
-        """Most uploads are called snapshot.json."""
+        """Most uploads are called snapshot.json, so their label has the time too."""
         is_named = snapshot.example or snapshot.expires
         return str(snapshot) if is_named else f"{snapshot} · {snapshot.created:%Y-%m-%d %H:%M}"

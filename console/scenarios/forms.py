@@ -1,28 +1,28 @@
-"""A scenario's own form, and those of the steps that change what a snapshot has."""
+"""The form of a whole scenario, and those of the steps that change the snapshot before the run."""
 
 from typing import Any
 
 from django import forms
 from msgspec import structs
 
-import scheduler
 from console.clusters.models import Snapshot
-from console.pages.fields import CodeField, DescribedForm
-from console.pages.versions import VersionedForm
-from console.scenarios import offers
-from console.scenarios.editing import ScenarioText
-from console.scenarios.fields import DurationField, SnapshotField, TicksField
+from console.pages.forms import CodeField, NameDescriptionForm
+from console.pages.versioned_forms import VersionedForm
+from console.scenarios import snapshot_choices
+from console.scenarios.fields import CheckboxesField, DurationField, SnapshotField
 from console.scenarios.redaction import EMPTY
+from console.scenarios.scenario_text import ScenarioText
 from console.scenarios.step_form import StepForm, event_of, with_events
 from console.scenarios.steps import Step
-from console.texts import read_text
+from console.text_input import read_text
 from scheduler.errors import InputError
+from scheduler.model.events import TimedEvent
 from scheduler.model.nodes import Usage
-from scheduler.snapshot.events import TimedEvent
-from scheduler.snapshot.scenario import Clone, NodeCopies, Scenario
+from scheduler.scenario.schema import Clone, NodeCopies, Scenario
+from scheduler.scenario.text import read_scenario
 
 
-class ScenarioForm(VersionedForm, DescribedForm):
+class ScenarioForm(VersionedForm, NameDescriptionForm):
     snapshot = SnapshotField(empty_label="None", help_text="The forms offer its names. A run may be on any other.")
     text = CodeField(required=False, label="YAML", rows=20, file="YAML")
     file = forms.FileField(required=False, label="Or import a file", help_text="It replaces the text above.")
@@ -34,7 +34,8 @@ class ScenarioForm(VersionedForm, DescribedForm):
             # A browser does not keep the chosen file, so if it is refused its text goes back in the box.
             self.data = self.data.copy()  # type: ignore[attr-defined]
             self.data["text"] = data["text"]  # type: ignore[index]
-        scheduler.read_scenario(data["text"], file.name if file else "YAML")
+        # The service would report an error under the scenario's name.
+        read_scenario(data["text"], file.name if file else "YAML")
         values = {"name": data["name"], "description": data["description"]}
         values |= {"snapshot": data["snapshot"]} if "snapshot" in self.data else {}
         return values | {"text": data["text"] if data["text"].strip() else EMPTY}
@@ -43,7 +44,8 @@ class ScenarioForm(VersionedForm, DescribedForm):
 class CloneForm(StepForm):
     title = "Clone a workload"
     purpose = "More like one that the snapshot has, of any kind."
-    picks = "workload"
+    choice_field = "workload"
+    edits = ("clone",)
 
     workload = forms.ChoiceField()
     copies = forms.IntegerField(initial=1, min_value=1)
@@ -51,25 +53,21 @@ class CloneForm(StepForm):
         required=False, min_value=1, label="Pods in each", help_text="If not as many as it has."
     )
 
-    @classmethod
-    def values_of(cls, step: Step, text: ScenarioText) -> dict[str, Any] | None:
-        return structs.asdict(step.value) if step.field == "clone" else None
-
-    def choices(self, snapshot: Snapshot) -> list[offers.Choice]:
-        return offers.workloads(snapshot)
+    def choices(self, snapshot: Snapshot) -> list[snapshot_choices.Choice]:
+        return snapshot_choices.workloads(snapshot)
 
     def added_to(self, plan: Scenario) -> Scenario:
         data = self.cleaned_data
         return structs.replace(plan, clone=(*plan.clone, Clone(data["workload"], data["copies"], data["replicas"])))
 
 
-class AfreshForm(StepForm):
-    title = "Place afresh"
+class RescheduleForm(StepForm):
+    title = "Reschedule"
     purpose = "A full reshuffle: each of these pods restarts. A change of weights alone moves no running pod."
-    picks = "workloads"
+    choice_field = "workloads"
 
     everything = forms.BooleanField(required=False, label="All that can move")
-    workloads = TicksField(label="Or only these", required=False)
+    workloads = CheckboxesField(label="Or only these", required=False)
 
     @classmethod
     def values_of(cls, step: Step, text: ScenarioText) -> dict[str, Any] | None:
@@ -77,8 +75,8 @@ class AfreshForm(StepForm):
             return None
         return {"everything": True} if text.plan.afresh == "all" else {"workloads": [step.value]}
 
-    def choices(self, snapshot: Snapshot) -> list[offers.Choice]:
-        return offers.workloads(snapshot, movable=True)
+    def choices(self, snapshot: Snapshot) -> list[snapshot_choices.Choice]:
+        return snapshot_choices.workloads(snapshot, movable=True)
 
     def added_to(self, plan: Scenario) -> Scenario:
         if self.cleaned_data["everything"]:
@@ -86,21 +84,18 @@ class AfreshForm(StepForm):
         if not self.cleaned_data["workloads"]:
             raise InputError("Choose all, or at least one workload.", place="workloads")
         if plan.afresh == "all":
-            raise InputError("This scenario already places all afresh. Remove that step first.", place="workloads")
+            raise InputError("This scenario already reschedules everything. Remove that step first.", place="workloads")
         return structs.replace(plan, afresh=tuple(dict.fromkeys([*plan.afresh, *self.cleaned_data["workloads"]])))
 
 
 class AddNodesForm(StepForm):
     title = "Add nodes"
     purpose = "Empty copies of a node, with its labels and taints."
-    picks = "like"
+    choice_field = "like"
+    edits = ("add_nodes",)
 
     like = forms.ChoiceField(label="Copy this node")
     count = forms.IntegerField(initial=1, min_value=1, label="Copies")
-
-    @classmethod
-    def values_of(cls, step: Step, text: ScenarioText) -> dict[str, Any] | None:
-        return structs.asdict(step.value) if step.field == "add_nodes" else None
 
     def added_to(self, plan: Scenario) -> Scenario:
         copies = NodeCopies(self.cleaned_data["like"], self.cleaned_data["count"])
@@ -110,26 +105,25 @@ class AddNodesForm(StepForm):
 class RemoveNodesForm(StepForm):
     title = "Remove nodes"
     purpose = "See whether the rest of the cluster has room."
-    picks = "nodes"
+    choice_field = "nodes"
 
-    nodes = TicksField(label="Nodes")
+    nodes = CheckboxesField(label="Nodes")
 
     @classmethod
     def values_of(cls, step: Step, text: ScenarioText) -> dict[str, Any] | None:
         return {"nodes": [step.value]} if step.field == "remove_nodes" else None
 
     def added_to(self, plan: Scenario) -> Scenario:
-        return structs.replace(
-            plan, remove_nodes=tuple(dict.fromkeys([*plan.remove_nodes, *self.cleaned_data["nodes"]]))
-        )
+        names = dict.fromkeys([*plan.remove_nodes, *self.cleaned_data["nodes"]])
+        return structs.replace(plan, remove_nodes=tuple(names))
 
 
 class UsageForm(StepForm):
     title = "Set node usage"
-    purpose = "Real use, for load-aware scheduling. It replaces the snapshot's metrics."
-    picks = "nodes"
+    purpose = "Measured usage, for load-aware scheduling. It replaces the snapshot's metrics."
+    choice_field = "nodes"
 
-    nodes = TicksField(label="Nodes")
+    nodes = CheckboxesField(label="Nodes")
     cpu = forms.FloatField(min_value=0, max_value=100, label="CPU used (%)")
     memory = forms.FloatField(min_value=0, max_value=100, label="Memory used (%)")
     at = DurationField("5m", required=False, label="From", help_text="If not from the start.")

@@ -1,7 +1,7 @@
 """The steps that a scenario can be given. A new kind of step is one form and one line here."""
 
 from console.scenarios import event_forms, forms, workload_forms
-from console.scenarios.editing import ScenarioText
+from console.scenarios.scenario_text import ScenarioText
 from console.scenarios.step_form import StepForm
 from console.scenarios.steps import Step
 
@@ -10,7 +10,7 @@ MENUS: dict[str, dict[str, type[StepForm]]] = {
         "workload": workload_forms.WorkloadForm,
         "manifests": workload_forms.ManifestForm,
         "clone": forms.CloneForm,
-        "afresh": forms.AfreshForm,
+        "afresh": forms.RescheduleForm,
         "add-nodes": forms.AddNodesForm,
         "remove-nodes": forms.RemoveNodesForm,
         "usage": forms.UsageForm,

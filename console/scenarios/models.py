@@ -2,8 +2,8 @@ from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
+from console.base_models import NAME_LENGTH, Editable, Record
 from console.clusters.models import Snapshot
-from console.records import NAME_LENGTH, Editable, Record
 from console.scenarios.redaction import redacted_scenario
 
 

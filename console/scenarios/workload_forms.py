@@ -1,5 +1,6 @@
 """The forms that add workloads, at the start or at a time."""
 
+from functools import partial
 from typing import Any
 
 from django import forms
@@ -7,37 +8,57 @@ from msgspec import structs
 
 import scheduler
 from console.clusters.models import Snapshot
-from console.pages.fields import CodeField
-from console.scenarios import offers, short_forms
-from console.scenarios.editing import ScenarioText, with_text
-from console.scenarios.fields import LabelsField, SuggestingField, suggest
-from console.scenarios.names import repeated_names
-from console.scenarios.services import checked_scenario
-from console.scenarios.step_form import SubmittingForm
+from console.pages.forms import CodeField
+from console.scenarios import short_form, snapshot_choices
+from console.scenarios.fields import DurationField, LabelsField, SuggestingField, set_suggestions
+from console.scenarios.scenario_text import ScenarioText, with_text
+from console.scenarios.services import checked_scenario, repeated_names
+from console.scenarios.step_form import StepForm, event_of, with_events
 from console.scenarios.steps import Step
 from scheduler.errors import InputError
 from scheduler.model.cluster import Manifest
+from scheduler.model.events import TimedEvent
 from scheduler.model.nodes import HOSTNAME
-from scheduler.snapshot.scenario import Scenario
-from scheduler.snapshot.short_form import ShortWorkload
+from scheduler.scenario.schema import Scenario
+from scheduler.scenario.short_form import ShortWorkload
 
+_PAIRS = "key=value, key=value"
 _SELECTOR = "As `key=value`, `key!=value`, `key in (a, b)`, `key` or `!key`, with commas between."
+_topology = partial(SuggestingField, initial=HOSTNAME, help_text="The node label whose value marks a domain.")
 
 
-def _topology(label: str) -> SuggestingField:
-    return SuggestingField(label, initial=HOSTNAME, help_text="The node label whose value marks a domain.")
+class SubmittingForm(StepForm):
+    at = DurationField("5m", required=False, label="Submit at", help_text="If not at the start.")
+    duration = DurationField("1h", required=False, label="Each pod runs for", help_text="If not for ever.")
 
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.order_fields([name for name in self.fields if name not in SubmittingForm.base_fields])
 
-def _preferred(label: str) -> forms.BooleanField:
-    return forms.BooleanField(required=False, label=label)
+    @staticmethod
+    def submission(step: Step) -> tuple[tuple[Manifest, ...], dict[str, Any]]:
+        """A step's manifests, if it has any, and its times."""
+        if event := event_of(step, "submit"):
+            return event.manifests, {"at": event.at, "duration": event.duration}
+        return (step.value,) if step.field == "add" else (), {}
+
+    @property
+    def is_timed(self) -> bool:
+        return self.cleaned_data["at"] is not None or self.cleaned_data["duration"] is not None
+
+    def submitted(self, plan: Scenario, manifests: tuple[Manifest, ...]) -> Scenario:
+        if not self.is_timed:
+            return structs.replace(plan, add=plan.add + manifests)
+        at, duration = self.cleaned_data["at"], self.cleaned_data["duration"]
+        return with_events(plan, TimedEvent(at=at or 0.0, action="submit", manifests=manifests, duration=duration))
 
 
 class WorkloadForm(SubmittingForm):
     title = "Add a workload"
     purpose = "Say how many pods, and what each asks for."
     in_columns = True
-    suggests = True
-    folded = {
+    has_suggestions = True
+    collapsible_sections = {
         "Node affinity": ("node_affinity", "preferred_node_affinity"),
         "Pod affinity": ("pod_affinity", "pod_affinity_topology", "pod_affinity_preferred"),
         "Pod anti-affinity": ("pod_anti_affinity", "pod_anti_affinity_topology", "pod_anti_affinity_preferred"),
@@ -55,51 +76,41 @@ class WorkloadForm(SubmittingForm):
     gpus = forms.IntegerField(required=False, initial=0, min_value=0, label="GPUs of each", help_text="Or NPUs.")
     gpu_resource = SuggestingField("GPU resource")
     offered_resource = forms.CharField(required=False, widget=forms.HiddenInput)
-    """What `gpu_resource` began as. If it is still that, it follows the snapshot."""
+    """The default that `gpu_resource` was shown with. While they are equal, the field follows the chosen snapshot."""
     min_available = forms.IntegerField(required=False, label="Gang size", help_text="Pods that must start together.")
     queue = SuggestingField("Queue")
     priority_class = SuggestingField("Priority class")
-    labels = LabelsField("Pod labels", help_text="`app` is the name, unless it is given.")
-    node_selector = LabelsField("Node selector")
+    labels = LabelsField("Pod labels", _PAIRS, help_text="`app` is the name, unless it is given.")
+    node_selector = LabelsField("Node selector", _PAIRS)
     tolerate = SuggestingField("Tolerates taints", "key, key")
     node_affinity = SuggestingField("Only on nodes with", help_text=_SELECTOR)
     preferred_node_affinity = SuggestingField("Rather on nodes with")
     pod_affinity = SuggestingField("Beside pods with", "app=cache", help_text="Of its own namespace.")
     pod_affinity_topology = _topology("In the same")
-    pod_affinity_preferred = _preferred("Beside them only if possible")
+    pod_affinity_preferred = forms.BooleanField(required=False, label="Beside them only if possible")
     pod_anti_affinity = SuggestingField("Away from pods with", "app=web", help_text="Of its own namespace.")
     pod_anti_affinity_topology = _topology("Not in the same")
-    pod_anti_affinity_preferred = _preferred("Away from them only if possible")
+    pod_anti_affinity_preferred = forms.BooleanField(required=False, label="Away from them only if possible")
     spread_topology = SuggestingField("Spread over", help_text="A node label, such as the zone's.")
     max_skew = forms.IntegerField(required=False, initial=1, min_value=1, label="Max skew")
-    spread_preferred = _preferred("Schedule anyway")
+    spread_preferred = forms.BooleanField(required=False, label="Schedule anyway")
 
     _manifest: Manifest | None = None
 
     @classmethod
     def values_of(cls, step: Step, text: ScenarioText) -> dict[str, Any] | None:
         manifests, times = cls.submission(step)
-        if len(manifests) != 1 or not (short := short_forms.short_form_of(manifests[0])):
+        if len(manifests) != 1 or not (short := short_form.short_form_of(manifests[0])):
             return None
         values = {name: value for name, value in structs.asdict(short).items() if name in cls.base_fields}
         return values | times | {"tolerate": ", ".join(short.tolerate)}
 
     def offer(self, snapshot: Snapshot, search: str) -> None:
         super().offer(snapshot, search)
-        names, keys = offers.workload_names(snapshot), offers.label_keys(snapshot)
-        resources = offers.extended_resources(snapshot)
-        for fields, suggestions in {
-            "namespace": names.namespaces,
-            "gpu_resource": resources,
-            "queue": names.queues,
-            "priority_class": names.priority_classes,
-            "tolerate": names.taints,
-            "node_selector node_affinity preferred_node_affinity": names.node_labels,
-            "labels pod_affinity pod_anti_affinity": names.pod_labels,
-            "pod_affinity_topology pod_anti_affinity_topology spread_topology": keys,
-        }.items():
-            for name in fields.split():
-                suggest(self.fields[name], suggestions)
+        suggestions = snapshot_choices.workload_suggestions(snapshot)
+        for name, suggested in suggestions.items():
+            set_suggestions(self.fields[name], suggested)
+        resources = suggestions["gpu_resource"]
         if not resources:
             self.fields["gpu_resource"].help_text = "This snapshot's nodes have none."
         if not self.fields["gpu_resource"].initial:
@@ -125,9 +136,9 @@ class WorkloadForm(SubmittingForm):
         self._manifest = scheduler.short_workload(short)
         if step:
             (manifest,), _ = self.submission(step)
-            before = short_forms.short_form_of(manifest)
+            before = short_form.short_form_of(manifest)
             assert before
-            self._manifest = short_forms.edited(manifest, before, short)
+            self._manifest = short_form.apply_edit(manifest, before, short)
             if self.is_timed != (step.field == "events"):
                 self._manifest = with_text(self._manifest, manifest, text.manifests_text(step.field, step.position))
         plan = super().changed(text, step)
@@ -140,7 +151,7 @@ class WorkloadForm(SubmittingForm):
         return self.submitted(plan, (self._manifest,))
 
     def _check_name(self, short: ShortWorkload, before: Scenario, after: Scenario) -> None:
-        """Of any kind, since the name also gives the pods their `app` label and their YuniKorn application."""
+        """Refuse a name that any kind uses, since it also gives the pods their `app` label and YuniKorn application."""
         name = f"{short.namespace}/{short.name}"
         if repeated_names(after, of_any_kind=True) - repeated_names(before, of_any_kind=True):
             raise InputError(f"This scenario already adds {name}. Give this workload another name.", place="name")

@@ -1,4 +1,4 @@
-"""YAML as it is written: every entry with its place in the text, repeated keys and aliases among them."""
+"""A YAML syntax tree with the position of every entry. Unlike a config's tree, it keeps aliases and repeated keys."""
 
 import json
 import re
@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from scheduler.snapshot.yaml_scalars import is_merge_key, scalar_value
+from scheduler.formats.text_positions import column_of, line_end
+from scheduler.formats.yaml_scalars import scalar_value
 
 Path = tuple[str | int, ...]
-"""It starts with the number of a document, among those that are not empty."""
+"""Keys and indexes, starting with a document's number. Empty documents are not counted."""
 
 _TO_DASH = re.compile(r"(?:\s|#.*|[&!]\S*)*+")
 _BLOCK_HEADER = re.compile(r"(?:[&!]\S*\s+)*[|>]([-+0-9]*)")
@@ -21,7 +22,7 @@ _COMMENT = re.compile("#[^\r\n\x85\u2028\u2029]*")
 
 class Entry(NamedTuple):
     start: int
-    """Of its key, or of a block list's dash."""
+    """Where its key, or its dash in a block list, starts."""
     key: "Node | None"
     node: "Node"
 
@@ -33,7 +34,6 @@ class Node:
     shape: type[dict[str, Any] | list[Any]] | None = None
     """None for a scalar or an alias."""
     value: Any = None
-    """A scalar's."""
     style: str = ""
     """A scalar's quote or block mark, or `flow` for a collection in brackets."""
     anchor: str = ""
@@ -42,12 +42,8 @@ class Node:
 
     @property
     def name(self) -> str:
-        """As a key."""
+        """The scalar as a mapping key."""
         return self.value if isinstance(self.value, str) else json.dumps(self.value)
-
-    @property
-    def is_merge_key(self) -> bool:
-        return is_merge_key(self.name, self.style)
 
     @property
     def is_block(self) -> bool:
@@ -55,18 +51,18 @@ class Node:
 
 
 def with_line_feeds(text: str) -> str:
-    """As the functions here take it: with no byte order mark, and with a line feed at the end of each line."""
+    """Normalise text for this module: no byte order mark, and a line feed at the end of each line."""
     body = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
     return body if body.endswith("\n") or not body else f"{body}\n"
 
 
 def parse(text: str) -> list[Node]:
-    """The root of each document that is not empty. There are none in JSON that is not also YAML."""
+    """The root of each document that is not empty. JSON that is not also YAML gives none."""
     return _roots(text) or []
 
 
 def entry_at(roots: list[Node], path: Path) -> Entry:
-    """The last that is written on the path, which an alias or a merged key cuts short."""
+    """The entry at a path, or the deepest one before an alias or a merged key cuts the path short."""
     root = roots[int(path[0])]
     entry = Entry(root.start, None, root)
     for step in path[1:]:
@@ -98,15 +94,6 @@ def comments(text: str) -> list[tuple[int, int]]:
         spans += [found.span() for found in _COMMENT.finditer(text, done, start)]
         done = end
     return spans
-
-
-def column_of(text: str, position: int) -> int:
-    return position - text.rfind("\n", 0, position) - 1
-
-
-def line_end(text: str, position: int) -> int:
-    end = text.find("\n", position)
-    return len(text) if end < 0 else end
 
 
 def _roots(text: str) -> list[Node] | None:

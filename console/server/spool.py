@@ -15,11 +15,11 @@ from django.core.files.uploadhandler import FileUploadHandler
 
 BLOCK_BYTES = 16
 MEMORY_BYTES = 2**18
-"""A spool this small stays in memory, so that a form or a deletion needs no room on the disk."""
+"""A spool up to this size stays in memory, so that a form or a deletion needs no disk space."""
 
 
-class Spool(io.RawIOBase):
-    """Append to it, then read it from any position. Writing over a position would reuse its key stream."""
+class EncryptedSpool(io.RawIOBase):
+    """Append-only, and readable from any position. Overwriting a position would reuse its key stream."""
 
     def __init__(self) -> None:
         self._key = algorithms.AES(os.urandom(32))
@@ -42,7 +42,7 @@ class Spool(io.RawIOBase):
             written = self._file.write(self._crypt(self._file.seek(0, os.SEEK_END), data))
             self._file.flush()
         except OSError:
-            # It is of no use with a gap in it, and a full disk needs the room at once.
+            # A spool with a gap is useless, and a full disk needs the space back at once.
             self.close()
             raise
         return written
@@ -53,7 +53,7 @@ class Spool(io.RawIOBase):
         return len(plain)
 
     def close(self) -> None:
-        # Closing tries again to write what found no room, and closes the file even so.
+        # Closing retries the write that failed, and closes the file even if it fails again.
         with suppress(OSError):
             self._file.close()
         super().close()
@@ -68,7 +68,7 @@ class Spool(io.RawIOBase):
 class EncryptingUploadHandler(FileUploadHandler):
     def new_file(self, *args: Any, **kwargs: Any) -> None:
         super().new_file(*args, **kwargs)
-        self.spool = Spool()
+        self.spool = EncryptedSpool()
 
     def receive_data_chunk(self, raw_data: bytes, start: int) -> None:
         self.spool.write(raw_data)

@@ -14,10 +14,10 @@ from django.db import Error, connection
 from django.urls import reverse
 
 from console.accounts.services import setup_token
-from console.postgresql.base import limit_waits
+from console.postgresql.base import enable_statement_timeout
 from console.repeats import receipts
 from console.server import web
-from console.server.migrating import migrate
+from console.server.database_upgrade import migrate
 from console.server.pools import Pools
 from console.work import sweep
 
@@ -31,7 +31,7 @@ TIDY_SECONDS = 60
 def serve(listener: socket.socket | None, workers: int, preview_workers: int) -> None:
     """Run until SIGINT, SIGTERM or SIGHUP."""
     migrate()
-    limit_waits()
+    enable_statement_timeout()
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: stopping.set())
@@ -39,16 +39,16 @@ def serve(listener: socket.socket | None, workers: int, preview_workers: int) ->
     try:
         pools.maintain()
         if listener:
-            # First, so that whoever finds the server healthy finds the link too. Early callers wait on the listener.
-            _greet(listener)
+            # Print first, so that the link is there once the server is healthy. Early clients wait in the backlog.
+            _print_address(listener)
             web.start(listener)
         connection.close()
-        # Each has a thread, and this one asks neither database nor broker, so that a wait for those stalls no other.
-        chores: dict[Callable[[], None], float] = {sweep.Sweeper().sweep: sweep.SWEEP_SECONDS, _tidy: TIDY_SECONDS}
+        # Each job has its own thread, so that one waiting for the database or the broker stalls no other.
+        periodic: dict[Callable[[], None], float] = {sweep.Sweeper().sweep: sweep.SWEEP_SECONDS, _tidy: TIDY_SECONDS}
         if workers or preview_workers:
-            chores[pools.dispatch] = DISPATCH_SECONDS
-        for chore, seconds in chores.items():
-            threading.Thread(target=_repeat, args=(chore, seconds), daemon=True).start()
+            periodic[pools.dispatch] = DISPATCH_SECONDS
+        for job, seconds in periodic.items():
+            threading.Thread(target=_repeat, args=(job, seconds), daemon=True).start()
         while not stopping.is_set():
             pools.maintain()
             time.sleep(TICK_SECONDS)
@@ -64,29 +64,28 @@ def _tidy() -> None:
     connection.close()
 
 
-def _repeat(chore: Callable[[], None], seconds: float) -> NoReturn:
+def _repeat(job: Callable[[], None], seconds: float) -> NoReturn:
     while True:
-        time.sleep(seconds if _try(chore) else max(seconds, sweep.SWEEP_SECONDS))
+        time.sleep(seconds if _try(job) else max(seconds, sweep.SWEEP_SECONDS))
 
 
-def _try(chore: Callable[[], None]) -> bool:
+def _try(job: Callable[[], None]) -> bool:
     try:
-        chore()
+        job()
     except Error as error:
         logger.warning("The database did not answer: %s", error)
         connection.close()
     except Exception:
-        logger.exception("The supervisor's %s failed", chore.__name__)
+        logger.exception("The supervisor's %s failed", job.__name__)
     else:
         return True
     return False
 
 
-def _greet(listener: socket.socket) -> None:
+def _print_address(listener: socket.socket) -> None:
     host, port = listener.getsockname()[:2]
     url = settings.PUBLIC_URL or (f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
     print(f"Weighbridge is at {url}/ (Ctrl-C stops it)", flush=True)
     if token := setup_token():
-        print(
-            f"Make the first admin at this link, which works once:\n{url}{reverse('setup', args=[token])}", flush=True
-        )
+        link = url + reverse("setup", args=[token])
+        print(f"Make the first admin at this link, which works once:\n{link}", flush=True)

@@ -20,21 +20,21 @@ from waitress.task import ErrorTask, WSGITask
 from waitress.utilities import Error
 
 from console import disk
-from console.server import faults
-from console.server.spool import Spool
-from console.slots import BusyError, Slots
+from console.request_slots import NoFreeSlotError, RequestSlots
+from console.server import error_responses
+from console.server.spool import EncryptedSpool
 
 SLOTS = 24
 SPARE_SLOTS = 2
-"""For probes, and as many for single sign-on. With the sweep's two, a process has at most 30 connections."""
+"""For probes, and as many again for single sign-on. With the sweep's two, a process has at most 30 connections."""
 SLOT_SECONDS = 30
 MAX_CONNECTIONS = 2000
 KEPT_CONNECTIONS = 1000
-"""Beyond this, a connection is closed after its answer, so that idle ones cannot keep a probe out."""
+"""Beyond this many, a connection is closed after its response, so that idle ones cannot keep a probe out."""
 FORM_BYTES = 2**20
-"""Room for what a form holds besides its files."""
-ANSWER_MEMORY_BYTES = 2**24
-"""What a client has yet to read of a larger answer waits on the disk."""
+"""The allowance for a form's other fields, on top of its files."""
+RESPONSE_MEMORY_BYTES = 2**24
+"""Beyond this, the unread part of a response is buffered on the disk."""
 
 
 class _DiskFull(Error):  # type: ignore[misc]
@@ -42,24 +42,24 @@ class _DiskFull(Error):  # type: ignore[misc]
 
 
 class _Body:
-    """What waitress asks of a request's buffer."""
+    """A replacement for waitress's private buffer of a request body."""
 
     def __init__(self) -> None:
-        self._spool, self._length = Spool(), 0
-        self.found_no_room = False
+        self._spool, self._length = EncryptedSpool(), 0
+        self.is_disk_full = False
 
     def __len__(self) -> int:
         return self._length
 
     def append(self, data: bytes) -> None:
-        """With no room, the rest is received and dropped: a browser reads no answer until it has sent all."""
+        """On a full disk the rest is received and dropped, since a browser reads no response until it has sent all."""
         try:
-            if not self.found_no_room:
+            if not self.is_disk_full:
                 self._length += self._spool.write(data)
         except OSError as error:
             if not disk.is_full(error):
                 raise
-            self.found_no_room = True
+            self.is_disk_full = True
 
     def getfile(self) -> io.BufferedReader:
         self._spool.seek(0)
@@ -80,8 +80,8 @@ class _Parser(HTTPRequestParser):  # type: ignore[misc]
 
     def received(self, data: bytes) -> int:
         consumed: int = super().received(data)
-        if self.completed and not self.error and self.body_rcv is not None and self.body_rcv.buf.found_no_room:
-            self.error = _DiskFull(disk.FULL)
+        if self.completed and not self.error and self.body_rcv is not None and self.body_rcv.buf.is_disk_full:
+            self.error = _DiskFull(disk.FULL_MESSAGE)
         return consumed
 
 
@@ -93,14 +93,14 @@ class _Task(WSGITask):  # type: ignore[misc]
 
 
 class _ErrorTask(ErrorTask):  # type: ignore[misc]
-    """What waitress refuses by itself is answered as what Django refuses is."""
+    """Gives waitress's own errors the same form as Django's."""
 
     def execute(self) -> None:
         error = self.request.error
         detail = error.body
         if error.code == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
             detail = f"The upload is larger than the limit of {settings.MAX_UPLOAD_BYTES >> 20} MiB. Gzip it."
-        response = faults.answer(self.request.path, error.code, detail)
+        response = error_responses.error_response(self.request.path, error.code, detail)
         self.status, self.content_length = _status(response), len(response.content)
         self.response_headers.extend(response.items())
         self.set_close_on_finish()
@@ -112,7 +112,7 @@ class _Channel(HTTPChannel):  # type: ignore[misc]
 
 
 class _Dispatcher:
-    """In place of waitress's pool, which requests that only wait would use up. `Slots` limits those that work."""
+    """Replaces waitress's thread pool, which waiting requests would exhaust. Slots limit the working ones."""
 
     def add_task(self, channel: HTTPChannel) -> None:
         threading.Thread(target=channel.service, name="request", daemon=True).start()
@@ -120,22 +120,22 @@ class _Dispatcher:
 
 class _Application:
     def __init__(self) -> None:
-        self._django, self._slots = WSGIHandler(), Slots(SLOTS)
-        probes = Slots(SPARE_SLOTS)
-        # Anyone may ask for single sign-on, whose views wait for the provider.
-        self._spare_slots = {"healthz": probes, "readyz": probes, "sso": Slots(SPARE_SLOTS)}
+        self._django, self._slots = WSGIHandler(), RequestSlots(SLOTS)
+        probes = RequestSlots(SPARE_SLOTS)
+        # Single sign-on has its own slots: anyone can request it, and its views wait for the provider.
+        self._spare_slots = {"healthz": probes, "readyz": probes, "sso": RequestSlots(SPARE_SLOTS)}
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        """The slot is given back before the answer is sent, so a slow reader holds none."""
+        """The slot is released before the response is sent, so a slow reader holds none."""
         path = environ["PATH_INFO"]
         if path == "/livez":
             return self._django(environ, start_response)
         try:
             with self._spare_slots.get(path.lstrip("/").partition("/")[0], self._slots).held(SLOT_SECONDS):
                 return self._django(environ, start_response)
-        except BusyError:
+        except NoFreeSlotError:
             detail = "The server is too busy to begin this request. Try again in a moment."
-            response = faults.answer(path, HTTPStatus.SERVICE_UNAVAILABLE, detail)
+            response = error_responses.error_response(path, HTTPStatus.SERVICE_UNAVAILABLE, detail)
             start_response(_status(response), list(response.items()))
             return [response.content]
 
@@ -160,7 +160,7 @@ def start(listener: socket.socket) -> None:
         connection_limit=MAX_CONNECTIONS,
         asyncore_use_poll=True,
         recv_bytes=2**18,
-        outbuf_overflow=ANSWER_MEMORY_BYTES,
+        outbuf_overflow=RESPONSE_MEMORY_BYTES,
         max_request_body_size=settings.MAX_UPLOAD_BYTES + FORM_BYTES,
         ident="Weighbridge",
         **(proxy if settings.TRUSTED_PROXY else {}),

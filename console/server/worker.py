@@ -1,4 +1,4 @@
-"""One Celery worker process, for the lane that its argument names. The supervisor starts it."""
+"""One Celery worker process, for the queue that its argument names. The supervisor starts it."""
 
 import logging
 import os
@@ -21,40 +21,40 @@ logger = logging.getLogger(__name__)
 
 class ReconnectingConsumer(Consumer):
     def ensure_connected(self, conn: Connection) -> Connection:
-        """Celery's own waits ever longer between attempts, up to 30 seconds, and has no setting for that."""
+        """Retry every two seconds. Celery's own backs off to 30 seconds, and has no setting for that."""
 
-        def complain(error: Exception, interval: float) -> None:
+        def warn(error: Exception, interval: float) -> None:
             logger.warning("The broker did not answer: %s", error)
 
-        return conn.ensure_connection(complain, interval_start=2, interval_step=0, interval_max=2)
+        return conn.ensure_connection(warn, interval_start=2, interval_step=0, interval_max=2)
 
 
-def main(lane: str) -> None:
+def main(queue: str) -> None:
     threading.Thread(target=_end_with_supervisor, daemon=True).start()
     # Celery would run Django's checks, and so load every page and the API, for a process that serves none.
     os.environ["CELERY_SKIP_CHECKS"] = "1"
-    # Its warning about root advises an option that `serve` lacks, against pickles, which no worker accepts.
+    # Celery's warning about root concerns pickles, which no worker accepts, and advises an option that `serve` lacks.
     warnings.simplefilter("ignore", SecurityWarning)
     django.setup()
     # Models load only after Django's set-up.
-    from console.postgresql.base import limit_waits
+    from console.postgresql.base import enable_statement_timeout
     from console.server.watchdog import Watchdog
-    from console.work.models import Lane
+    from console.work.models import TaskQueue
 
     @worker_ready.connect(weak=False)
-    def begin(**_: object) -> None:
-        # Celery would first finish the task, which lasts for as long as there are rows.
+    def on_ready(**_: object) -> None:
+        # Celery's handlers would wait for the task, which runs for as long as there are queued jobs.
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, signal.SIG_DFL)
-        Watchdog(Lane(lane)).start()
+        Watchdog(TaskQueue(queue)).start()
 
-    limit_waits()
+    enable_statement_timeout()
     app.conf.worker_consumer = ReconnectingConsumer
     # With a receiver here, Celery leaves Django's logging as it is.
     setup_logging.connect(lambda **_: None, weak=False)
-    # The solo pool runs tasks in this very process, so that its parsed snapshots last and nothing outlives it.
+    # The solo pool runs tasks in this process, so parsed snapshots stay cached and no child outlives it.
     options = ["--pool=solo", "--concurrency=1", "--without-gossip", "--without-mingle", "--without-heartbeat"]
-    app.worker_main(["--quiet", "worker", f"--queues={lane}", f"--hostname={lane}.{os.getpid()}@%h", *options])
+    app.worker_main(["--quiet", "worker", f"--queues={queue}", f"--hostname={queue}.{os.getpid()}@%h", *options])
 
 
 def _end_with_supervisor() -> None:

@@ -1,16 +1,16 @@
-"""The apps, and the way of a request through them."""
+"""Apps, middleware, templates, static files, the API and logging."""
 
 from importlib.metadata import version
+from importlib.resources import files
 from logging import LogRecord
 from pathlib import Path
 
 import django_stubs_ext
 
-from console.settings.assets import ASSET_APPS
-from console.settings.assets import STATICFILES_DIRS as STATICFILES_DIRS
 from console.settings.environment import PUBLIC_URL as PUBLIC_URL
 
 django_stubs_ext.monkeypatch()
+_package = Path(__file__).resolve().parents[1]
 
 INSTALLED_APPS = [
     "console.audit",
@@ -26,6 +26,8 @@ INSTALLED_APPS = [
     "console.advice",
     "console.studies",
     "console.rollouts",
+    "console.examples",
+    "console.server",
     "console.pages",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -42,12 +44,14 @@ INSTALLED_APPS = [
     "drf_spectacular",
     "drf_spectacular_sidecar",
     "rest_framework",
-    *ASSET_APPS,
+    "django_htmx",
+    "bootstrap",
+    "django_ace",
 ]
 
 MIDDLEWARE = [
     "console.server.health.health_middleware",
-    "console.server.faults.api_middleware",
+    "console.server.error_responses.api_middleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -55,7 +59,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "console.server.rate.rate_middleware",
+    "console.server.rate_limit.rate_middleware",
     # Every view needs a signed-in user, unless it is marked `login_not_required`.
     "console.accounts.middleware.SignInMiddleware",
     "console.repeats.middleware.RepeatMiddleware",
@@ -72,7 +76,7 @@ ROOT_URLCONF = "console.urls"
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        "DIRS": [Path(__file__).resolve().parents[2] / "templates"],
+        "DIRS": [_package.parent / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [
@@ -86,6 +90,7 @@ TEMPLATES = [
 
 # Static files are served from the packages that hold them, so there is nothing to collect.
 STATIC_URL = "/static/"
+STATICFILES_DIRS = [_package.parent / "static", ("plotly", str(files("plotly") / "package_data"))]
 WHITENOISE_USE_FINDERS = True
 # A wheel holds static/ and templates/ inside console.pages, where Django finds them without the checkout's folders.
 SILENCED_SYSTEM_CHECKS = ["staticfiles.W004"]
@@ -100,10 +105,10 @@ REST_FRAMEWORK = {
     ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_PARSER_CLASSES": ["api.parsing.JSONParser"],
-    "DEFAULT_PAGINATION_CLASS": "api.paging.Paging",
+    "DEFAULT_PARSER_CLASSES": ["api.parsers.JSONParser"],
+    "DEFAULT_PAGINATION_CLASS": "api.pagination.Paging",
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
-    "EXCEPTION_HANDLER": "api.errors.answer",
+    "EXCEPTION_HANDLER": "api.errors.handle_exception",
     "URL_FORMAT_OVERRIDE": None,
 }
 SPECTACULAR_SETTINGS = {
@@ -119,8 +124,8 @@ SPECTACULAR_SETTINGS = {
 }
 
 
-def _is_news(record: LogRecord) -> bool:
-    """A probe's 503 is its answer, not an error."""
+def _is_not_probe(record: LogRecord) -> bool:
+    """A 503 is a normal response to a health probe, so it is not logged as an error."""
     return getattr(getattr(record, "request", None), "path", "") not in ("/healthz", "/readyz")
 
 
@@ -129,7 +134,7 @@ LOGGING = {
     "disable_existing_loggers": False,
     "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain", "filters": ["no_probes"]}},
-    "filters": {"no_probes": {"()": "django.utils.log.CallbackFilter", "callback": _is_news}},
+    "filters": {"no_probes": {"()": "django.utils.log.CallbackFilter", "callback": _is_not_probe}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {"django": {"handlers": [], "level": "ERROR"}, "waitress.queue": {"level": "ERROR"}},
 }

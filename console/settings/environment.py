@@ -1,29 +1,29 @@
-"""Reading the environment. A bad value is named, but never quoted, since it may hold a password."""
+"""Reading environment variables. An error names the variable but never quotes it, since it may hold a password."""
 
 import math
 import os
 from urllib.parse import urlsplit
 
-from console.folder import data_folder
+from console.data_folder import data_folder
 from scheduler.errors import InputError
 
-_SWITCH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+_BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
 def text(name: str, default: str | None = "") -> str:
-    """With a default of None, it is required."""
+    """A default of None makes the variable required."""
     value = os.environ.get(name) or default
     if value is None:
         raise InputError("It must be set.", place=name)
     return value
 
 
-def words(name: str) -> list[str]:
+def comma_list(name: str) -> list[str]:
     return [word.strip() for word in text(name).split(",") if word.strip()]
 
 
-def switch(name: str) -> bool:
-    if (value := _SWITCH.get(text(name, "false").strip().lower())) is None:
+def boolean(name: str) -> bool:
+    if (value := _BOOLEANS.get(text(name, "false").strip().lower())) is None:
         raise InputError("It must be true or false.", place=name)
     return value
 

@@ -1,10 +1,10 @@
-"""How much the console takes, and how long it waits. docs/deployment.md states each."""
+"""Limits on sizes, rates and durations. docs/deployment.md lists them."""
 
 from console.settings.environment import number
 
 MAX_UPLOAD_BYTES: int = int(number("WEIGHBRIDGE_MAX_UPLOAD_MIB", 2048) * 2**20)
 MAX_TEXT_BYTES = 4 * 2**20
-"""Of a config's document or a scenario."""
+"""For one config document or scenario."""
 DATA_UPLOAD_MAX_MEMORY_SIZE = 4 * MAX_TEXT_BYTES
 DATA_UPLOAD_MAX_NUMBER_FILES = 100
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000

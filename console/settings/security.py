@@ -5,13 +5,13 @@ from urllib.parse import urlsplit
 
 from csp.constants import NONE, SELF, UNSAFE_INLINE
 
-from console.folder import secret_key
-from console.settings.environment import DATA_FOLDER, OIDC_ISSUER, PUBLIC_URL, switch, text, words
+from console.data_folder import secret_key
+from console.settings.environment import DATA_FOLDER, OIDC_ISSUER, PUBLIC_URL, boolean, comma_list, text
 
 SECRET_KEY: str = text("SECRET_KEY") or secret_key(DATA_FOLDER)
-DEBUG: bool = switch("WEIGHBRIDGE_DEBUG")
+DEBUG: bool = boolean("WEIGHBRIDGE_DEBUG")
 
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *words("WEIGHBRIDGE_HOSTS")]
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *comma_list("WEIGHBRIDGE_HOSTS")]
 TRUSTED_PROXY: str = text("WEIGHBRIDGE_PROXY")
 if PUBLIC_URL:
     ALLOWED_HOSTS.append(str(urlsplit(PUBLIC_URL).hostname))
@@ -35,15 +35,15 @@ LOGIN_REDIRECT_URL = "/"
 
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
-# By the pair, so that nobody can lock out a colleague, or a whole office behind one address.
+# Locking by the pair means that nobody can lock out a colleague, or a whole office behind one address.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_RESET_ON_SUCCESS = True
 AXES_ENABLE_ADMIN = AXES_VERBOSE = False
 
 OIDC_NAME: str = text("OIDC_NAME", "single sign-on") if OIDC_ISSUER else ""
 """What the sign-in page calls the provider; empty if there is none."""
-OIDC_ALLOWED_GROUPS: list[str] = words("OIDC_ALLOWED_GROUPS")
-OIDC_ALLOWED_DOMAINS: list[str] = [domain.removeprefix("@").lower() for domain in words("OIDC_ALLOWED_DOMAINS")]
+OIDC_ALLOWED_GROUPS: list[str] = comma_list("OIDC_ALLOWED_GROUPS")
+OIDC_ALLOWED_DOMAINS: list[str] = [domain.removeprefix("@").lower() for domain in comma_list("OIDC_ALLOWED_DOMAINS")]
 OIDC_GROUPS_CLAIM: str = text("OIDC_GROUPS_CLAIM", "groups")
 SOCIALACCOUNT_ONLY = True
 ACCOUNT_ADAPTER = "console.accounts.oidc.AccountAdapter"
@@ -55,7 +55,7 @@ if OIDC_ISSUER:
         "name": OIDC_NAME,
         "client_id": text("OIDC_CLIENT_ID", None),
         "secret": text("OIDC_CLIENT_SECRET", None),
-        "settings": {"server_url": OIDC_ISSUER, "scope": ["openid", "profile", "email", *words("OIDC_SCOPES")]},
+        "settings": {"server_url": OIDC_ISSUER, "scope": ["openid", "profile", "email", *comma_list("OIDC_SCOPES")]},
     }
     SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [_provider], "OAUTH_PKCE_ENABLED": True}}
 
@@ -68,7 +68,7 @@ CONTENT_SECURITY_POLICY = {
         "object-src": [NONE],
         "base-uri": [NONE],
         "frame-ancestors": [NONE],
-        # Browsers hold a form's redirects to this too, and a provider may redirect through any of its hosts.
+        # Browsers apply this to a form's redirects too, and a provider may redirect through any of its hosts.
         "form-action": None if OIDC_ISSUER else [SELF],
     }
 }

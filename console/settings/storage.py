@@ -1,8 +1,8 @@
-"""The database, the broker and the cache."""
+"""The database, the Celery broker and uploads."""
 
 import environ
 
-from console.folder import prepare
+from console.data_folder import create_private_folder
 from console.settings.environment import DATA_FOLDER, text, url
 from console.settings.tls import verified_redis
 
@@ -11,7 +11,10 @@ REDIS_URL, CELERY_BROKER_USE_SSL = verified_redis(url("REDIS_URL", "redis", "red
 if _url := url("DATABASE_URL", "postgresql", "postgres", "sqlite"):
     _database = environ.Env.db_url_config(_url)
 else:
-    _database = {"ENGINE": "django.db.backends.sqlite3", "NAME": prepare(DATA_FOLDER) / "weighbridge.sqlite3"}
+    _database = {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": create_private_folder(DATA_FOLDER) / "weighbridge.sqlite3",
+    }
 if _database["ENGINE"] == "django.db.backends.sqlite3":
     # A deferred transaction that starts to write fails at once if another has written; an immediate one waits.
     _database["OPTIONS"] = {
@@ -41,7 +44,7 @@ CELERY_BROKER_TRANSPORT_OPTIONS = {
 }
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
-# It cancels none of ours, which are acknowledged early. Left unset, it logs a warning at each lost connection.
+# This cancels none of our tasks, which are acknowledged early. If unset, Celery warns at each lost connection.
 CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = True
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 

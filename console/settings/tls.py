@@ -1,4 +1,4 @@
-"""A `rediss://` URL gets a verified certificate. kombu by itself would accept any."""
+"""Certificate verification for a `rediss://` URL. By default kombu accepts any certificate."""
 
 import ssl
 from typing import Any
@@ -10,7 +10,7 @@ _VERIFYING = {"ssl_cert_reqs": ("required", "cert_required"), "ssl_check_hostnam
 
 
 def verified_redis(url: str, ca_file: str) -> tuple[str, dict[str, Any] | None]:
-    """The URL without its `ssl_` parameters, and the TLS options. In the URL, any one would displace all of these."""
+    """The URL without its `ssl_` parameters, and the TLS options. Any one left in the URL would replace them all."""
     address, _, query = url.partition("?")
     parameters = dict(parse_qsl(query))
     options = {name: parameters.pop(name) for name in list(parameters) if name.startswith("ssl_")}

@@ -1,4 +1,4 @@
-"""A study's inputs as the queries of the forms that it leads to, so that no link drops one."""
+"""Query strings that carry a study's inputs into the forms that its page links to."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,12 +8,12 @@ from django.utils.http import urlencode
 
 from console.scenarios.models import Scenario
 from console.studies.models import Study
-from console.studies.records import USUAL_LIMITS, Case
+from console.studies.schema import USUAL_LIMITS, Case
 from scheduler.simulation.metrics import METRICS
 
 
 @dataclass(frozen=True)
-class Inputs:
+class StudyLinks:
     study: Study
     scenario: Scenario | None = None
     note: str = ""
@@ -38,28 +38,24 @@ class Inputs:
         return self._query(**self.for_study.dict(), **objectives, keep=keep, limit=limits, trials=goal.trials)
 
     def _query(self, **others: Any) -> QueryDict:
-        query: dict[str, Any] = {
-            "scenario": self.scenario and self.scenario.pk,
-            "seed": self.study.question.seed,
-            **others,
-        }
+        query: Any = {"scenario": self.scenario and self.scenario.pk, "seed": self.study.question.seed, **others}
         return QueryDict(urlencode({name: value for name, value in query.items() if value}, doseq=True))
 
 
-def inputs_of(study: Study) -> Inputs:
+def inputs_of(study: Study) -> StudyLinks:
     case = study.question.cases[0]
     if study.suite_name or not case.name:
-        return Inputs(study)
+        return StudyLinks(study)
     if not (scenario := _scenario_of(case)):
-        return Inputs(study, note="since deleted, so links from here leave it out")
-    return Inputs(study, scenario, "" if scenario.redacted_text == case.text else "since edited")
+        return StudyLinks(study, note="since deleted, so links from here leave it out")
+    return StudyLinks(study, scenario, "" if scenario.redacted_text == case.text else "since edited")
 
 
 def _scenario_of(case: Case) -> Scenario | None:
     if case.scenario:
         return Scenario.objects.filter(pk=case.scenario).first()
-    namesakes = Scenario.objects.filter(name=case.name)
-    return namesakes.filter(text=case.text).first() or namesakes.first()
+    same_name = Scenario.objects.filter(name=case.name)
+    return same_name.filter(text=case.text).first() or same_name.first()
 
 
 def _limit(name: str, worst: float | None) -> str:

@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from functools import cached_property
 
 import msgspec
@@ -6,16 +7,18 @@ from django.db import models
 from django.urls import reverse
 from msgspec import structs
 
-from console.clusters.fields import JOINED_BULK, SnapshotKey
+from console.base_models import NAME_LENGTH, Editable, Record
+from console.clusters.fields import SNAPSHOT_LARGE_FIELDS, SnapshotForeignKey
 from console.clusters.models import Snapshot
 from console.errors import ConflictError
-from console.packing import unpack
 from console.profiles.models import Profile, Revision
-from console.records import NAME_LENGTH, Editable, Record
 from console.scenarios.models import Scenario
 from console.scenarios.redaction import redacted_scenario
-from console.studies.records import FORMAT, StudyAnswer, StudyQuestion
-from console.work.models import ACTIVE, State, Work
+from console.serialisation import pack, unpack
+from console.studies.schema import FORMAT, StudyAnswer, StudyQuestion
+from console.studies.unjudged import unjudged_seeds
+from console.work.models import ACTIVE, ParentWork, State, Work
+from scheduler.analysis.sampling import Sample
 
 
 class Suite(Record, Editable):
@@ -41,24 +44,26 @@ class Kind(models.TextChoices):
 
 class StudyQuerySet(models.QuerySet["Study"]):
     def listed(self) -> "StudyQuerySet":
-        """With what a list of them shows."""
+        """With the related rows that a list shows, and without the large fields."""
         related = self.select_related("snapshot", "revision__profile", "candidate__profile", "created_by")
         return related.defer(
-            "packed_answer", "packed_search", "candidate__documents", "revision__documents", *JOINED_BULK
+            "packed_answer", "packed_search", "candidate__documents", "revision__documents", *SNAPSHOT_LARGE_FIELDS
         )
 
     def evidence_for(self, revision: Revision) -> "StudyQuerySet":
-        """The finished comparisons and suite runs that judge it."""
+        """The finished comparisons and suite runs that judge this revision."""
         return self.filter(kind=Kind.COMPARISON, state=State.DONE, candidate=revision).listed()
 
 
-class Study(Work):
-    """A question that takes many runs. Its task plans a round of them, and is sent again when they have ended."""
+class Study(ParentWork):
+    """A question that takes many runs. Its task starts a round of runs, and runs again when they have ended."""
 
     task = "studies.advance"
+    parts_field, round_field, parked_state = "runs", "round", State.RUNNING
+    protected_by = "A change request cites"
 
     kind = models.CharField(max_length=20, choices=Kind)
-    snapshot = SnapshotKey(Snapshot, models.CASCADE, related_name="studies")
+    snapshot = SnapshotForeignKey(Snapshot, models.CASCADE, related_name="studies")
     revision = models.ForeignKey(Revision, models.CASCADE, related_name="studies")
     """A comparison's baseline, or where a search begins."""
     candidate = models.ForeignKey(Revision, models.CASCADE, null=True, related_name="judged_by")
@@ -71,16 +76,16 @@ class Study(Work):
 
     round = models.PositiveIntegerField(default=0)
     steps_before = models.BigIntegerField(default=0)
-    """The runs of earlier rounds."""
+    """The number of runs in earlier rounds."""
     packed_search = models.BinaryField(null=True)
     packed_answer = models.BinaryField(null=True)
     headline = models.TextField(blank=True)
     regressions = models.JSONField(default=list)
     improvements = models.JSONField(default=list)
     withheld = models.JSONField(default=list)
-    """What is not modelled, and kept it from giving some verdict."""
+    """The unmodelled features that kept the study from giving some verdict."""
     saved = models.JSONField(default=dict)
-    """The id of the revision that each trial has become, by the trial's number."""
+    """The id of the revision saved from each trial, by the trial's number."""
 
     objects = StudyQuerySet.as_manager()
 
@@ -97,7 +102,7 @@ class Study(Work):
 
     @property
     def shown_state(self) -> str:
-        """It is queued again before each round, which to a user is all one running."""
+        """A study is queued again before each round, but users see it as running throughout."""
         return State.RUNNING if self.is_active and self.round else self.state
 
     @cached_property
@@ -109,9 +114,29 @@ class Study(Work):
 
     @property
     def answer(self) -> StudyAnswer:
-        """As far as it has got."""
+        """The answer so far."""
         self._check_format()
         return unpack(self.packed_answer, StudyAnswer) if self.packed_answer else StudyAnswer()
+
+    def count_steps(self) -> int:
+        return self.steps_before + super().count_steps()
+
+    def after_cancel(self) -> None:
+        """Keep the answer so far. A comparison also keeps its unfinished scenario's figures, without verdicts."""
+        if self.kind == Kind.COMPARISON:
+            answer = self.answer
+            answer.unjudged = unjudged_seeds(self.question.cases[len(answer.comparisons)], self._paired_samples())
+            self.packed_answer = pack(answer)
+            self.save(update_fields=["packed_answer"])
+        self.parts.delete()
+
+    def _paired_samples(self) -> Iterator[Sample]:
+        """The samples of the seeds on which both sides have run. A baseline's position is even, its candidate's odd."""
+        done = self.runs.filter(state=State.DONE)
+        positions = set(done.values_list("position", flat=True))
+        paired = done.filter(position__in=[position for position in positions if position ^ 1 in positions])
+        packed_samples = paired.values_list("packed_sample", flat=True).iterator(chunk_size=10)
+        return (unpack(packed, Sample) for packed in packed_samples if packed)
 
     def _check_format(self) -> None:
         if self.format > FORMAT:
@@ -119,7 +144,7 @@ class Study(Work):
 
 
 class StudyRun(Work):
-    """One setup on one seed. It lasts only until its round has been read."""
+    """One setup on one seed. The row is deleted once its round has been read."""
 
     task = "studies.sample"
     user_field = "study__created_by"
@@ -137,7 +162,7 @@ class StudyRun(Work):
         return f"run {self.position} of study {self.study_id}"
 
     @property
-    def alike(self) -> models.QuerySet["StudyRun"]:
+    def similar_rows(self) -> models.QuerySet["StudyRun"]:
         return StudyRun.objects.filter(study=self.study_id)
 
     @classmethod

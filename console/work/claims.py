@@ -1,4 +1,4 @@
-"""A worker's hold on a row. Each write is conditional on it, so a worker that was given up for dead changes nothing."""
+"""A worker's claim on a row. Every write is conditional on it, so a worker that was presumed dead changes nothing."""
 
 import logging
 import os
@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 from uuid import UUID
 
 from django.conf import settings
@@ -15,31 +15,30 @@ from django.db.models import F
 from django.utils import timezone
 
 from console import disk
-from console.work.models import State, Work
+from console.work.dispatch import lease_end, requeue, same_row
+from console.work.models import State, W
 from console.work.presence import worker_name
-from console.work.queueing import lease_end, requeue, same_row
 from scheduler.errors import InputError
 
-W = TypeVar("W", bound=Work)
 logger = logging.getLogger(__name__)
 
 PROGRESS_SECONDS = 0.1
 RETRY_SECONDS = 1
 MAX_OUTAGES = 20
-"""A row that loses the database so often is taken to be the cause."""
+"""A job that loses the database this often is assumed to be the cause."""
 
 in_progress: list["Claim[Any]"] = []
-"""The claims whose jobs this process is in, outermost first: a job may do another row's work itself."""
+"""The claims of the jobs that this process is running, outermost first. A job may run another row's job inline."""
 
 
 class ClaimLostError(Exception):
     """The row was cancelled, deleted, timed out or handed to another worker."""
 
 
-def our_fault(error: Exception) -> InputError:
-    """What users are told of an error that they cannot mend. Its own text may quote a secret."""
+def internal_error(error: Exception) -> InputError:
+    """What users see of an unexpected error. The error's own text may quote a secret, so it is left out."""
     if disk.is_full(error):
-        return InputError(disk.FULL)
+        return InputError(disk.FULL_MESSAGE)
     return InputError(f"A fault in Weighbridge ({type(error).__name__}). The server's log has the details.")
 
 
@@ -60,7 +59,7 @@ class Claim(Generic[W]):
             raise ClaimLostError
 
     def progress(self, done: int, total: int) -> None:
-        """Cheap enough to call often. It raises ClaimLostError to stop work that is no longer wanted."""
+        """Report progress; cheap enough to call often. Raises ClaimLostError to stop a job that is no longer wanted."""
         if time.monotonic() - self.reported >= PROGRESS_SECONDS:
             self.reported = time.monotonic()
             self.update(steps_done=done, steps_total=total)
@@ -75,13 +74,13 @@ class Claim(Generic[W]):
         texts = {field: text.replace("\0", "\\0") for field, text in parts.items()}
         self._held.update(state=State.FAILED, finished=timezone.now(), **texts)
 
-    def give_back(self, **fields: object) -> None:
+    def requeue(self, **fields: object) -> None:
         """Queue the row again, without counting this attempt against it."""
         requeue(self._held, counted=False, **fields)
 
 
-def perform(model: type[W], pk: UUID | str, job: Callable[[Claim[W]], None]) -> None:
-    """Claim a queued row and do its job, which ends by calling `claim.finish`. Any other row is left alone."""
+def claim_and_run(model: type[W], pk: UUID | str, job: Callable[[Claim[W]], None]) -> None:
+    """Claim a queued row and run `job`, which must end by calling `claim.finish`. A row in another state is skipped."""
     row = model._default_manager.filter(pk=pk, state=State.QUEUED).first()
     if row is None:
         return
@@ -96,7 +95,7 @@ def perform(model: type[W], pk: UUID | str, job: Callable[[Claim[W]], None]) -> 
         return
     row.attempt += 1
     claim, ended = Claim(row), threading.Event()
-    threading.Thread(target=_renew, args=(claim, ended), daemon=True).start()
+    threading.Thread(target=_renew_lease, args=(claim, ended), daemon=True).start()
     in_progress.append(claim)
     try:
         _attempt(claim, job)
@@ -112,32 +111,32 @@ def _attempt(claim: Claim[W], job: Callable[[Claim[W]], None]) -> None:
     except ClaimLostError:
         pass
     except InputError as error:
-        _record(partial(claim.fail, InputError(disk.FULL) if disk.is_full(error) else error))
+        _write_with_retry(partial(claim.fail, InputError(disk.FULL_MESSAGE) if disk.is_full(error) else error))
     except Exception as error:
         waits_for_room = row.writes_to_cluster and row.interruptions < MAX_OUTAGES
         if (disk.is_full(error) and not waits_for_room) or not isinstance(error, OperationalError | InterfaceError):
             logger.exception("%s %s failed", row.task, row.pk)
-            _record(partial(claim.fail, our_fault(error)))
+            _write_with_retry(partial(claim.fail, internal_error(error)))
         elif row.interruptions < MAX_OUTAGES:
             logger.warning("%s %s lost the database, and will start again: %s", row.task, row.pk, error)
-            _record(claim.give_back)
+            _write_with_retry(claim.requeue)
         else:
             logger.exception("%s %s lost the database again", row.task, row.pk)
             cause = f"The database failed it in attempt {row.attempt}. The server's log has the details."
-            _record(partial(claim.fail, InputError(cause)))
+            _write_with_retry(partial(claim.fail, InputError(cause)))
 
 
-def _record(ending: Callable[[], None]) -> None:
-    """Write how an attempt ended, as soon as the database is back or has room. Unwritten, it would count as a death."""
+def _write_with_retry(write: Callable[[], None]) -> None:
+    """Record how an attempt ended, once the database is back or has room. Otherwise it would count as a dead worker."""
     while True:
         try:
-            return ending()
+            return write()
         except (OperationalError, InterfaceError):
             connection.close()
             time.sleep(RETRY_SECONDS)
 
 
-def _renew(claim: Claim[W], ended: threading.Event) -> None:
+def _renew_lease(claim: Claim[W], ended: threading.Event) -> None:
     while not ended.wait(settings.LEASE_SECONDS / 6):
         try:
             claim.update()

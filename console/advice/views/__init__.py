@@ -1,1 +1,1 @@
-"""The pages of advice."""
+"""The pages for the effective config, questions about a pod, and trials of cures."""

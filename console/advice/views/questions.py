@@ -1,49 +1,40 @@
-"""The two questions on a pod's page, and their answers."""
+"""Questions about a pod (what would place it, which weight would move it), and their answers."""
 
 from uuid import UUID
 
 from django.http import Http404, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 from django.views.decorators.http import require_POST
-from django_htmx.http import HttpResponseClientRefresh
 
 from console.accounts.roles import SignedInRequest
 from console.advice import services
 from console.advice.models import Question
-from console.pages.refusals import shown_as_message
+from console.pages.errors import errors_to_messages
+from console.pages.responses import render_polled
 from console.runs.models import Run
 
 
 @require_POST
 def ask(request: SignedInRequest, pk: UUID) -> HttpResponse:
     run, pod = get_object_or_404(Run, pk=pk), request.POST.get("pod", "")
-    with shown_as_message(request):
-        return redirect(services.ask(actor=request.user, run=run, pod=pod, node=request.POST.get("node", "").strip()))
+    with errors_to_messages(request):
+        node = request.POST.get("node", "").strip()
+        return redirect(services.ask_question(actor=request.user, run=run, pod=pod, node=node))
     return redirect(reverse("run-pod", args=[run.pk], query={"name": pod}))
 
 
 def question(request: SignedInRequest, pk: UUID) -> HttpResponse:
-    found = get_object_or_404(Question.objects.select_related("run__revision__profile"), pk=pk)
-    if request.headers.get("HX-Request") and not found.is_active:
-        return HttpResponseClientRefresh()
-    context = {"question": found, "run": found.run, "remedies": found.remedies, "steering": found.steering}
-    return render(request, "advice/question.html", context)
+    question = get_object_or_404(Question.objects.select_related("run__revision__profile"), pk=pk)
+    context = {"question": question, "run": question.run, "remedies": question.remedies, "steering": question.steering}
+    return render_polled(request, "advice/question.html", context, question)
 
 
 @require_POST
 def try_answer(request: SignedInRequest, pk: UUID, index: int) -> HttpResponse:
-    found = get_object_or_404(Question, pk=pk)
-    if index >= len(found.cures):
+    question = get_object_or_404(Question, pk=pk)
+    if index >= len(question.cures):
         raise Http404
-    with shown_as_message(request):
-        return redirect(services.try_cure(actor=request.user, run=found.run, cure=found.cures[index]))
-    return redirect(found)
-
-
-@require_POST
-def cancel(request: SignedInRequest, pk: UUID) -> HttpResponse:
-    found = get_object_or_404(Question, pk=pk)
-    with shown_as_message(request):
-        services.cancel_question(actor=request.user, question=found)
-    return redirect(found)
+    with errors_to_messages(request):
+        return redirect(services.try_cure(actor=request.user, run=question.run, cure=question.cures[index]))
+    return redirect(question)

@@ -1,17 +1,14 @@
-"""A plan as a diff that hides nothing."""
+"""A plan as a unified diff, in which invisible characters are spelt out."""
 
 from collections.abc import Collection
 
 from console.live.targets.edits import CONFIG_MAP, Edit, Side
 from console.live.targets.plan import Plan
-from scheduler.config.diffs import unified_diff
+from scheduler.masking.diffs import unified_diff
 
 
 def diff(plan: Plan, *, masked: bool = False, goal: Side = "after", without: Collection[str] = ()) -> str:
-    """Unified, with the config first. `masked` is for viewers, and hides credentials alone.
-
-    `goal` is the side that is written, and `without` has the titles of objects to leave out.
-    """
+    """The diff to the side `goal`, config first, `without` the objects of these titles. `masked` hides credentials."""
     lines = (
         line
         for edit in sorted(plan.written, key=lambda edit: edit.kind != CONFIG_MAP)
@@ -41,7 +38,7 @@ def _lines(text: str) -> list[str]:
 
 
 def _visible(line: str) -> str:
-    """Some characters that print as nothing end a comment in YAML, or turn the text around on a page."""
+    """Some unprintable characters end a YAML comment, or reverse the direction of text on a page."""
     if line.isprintable():
         return line
-    return "".join(each if each.isprintable() or each == "\t" else f"⟨U+{ord(each):04X}⟩" for each in line)
+    return "".join(char if char.isprintable() or char == "\t" else f"⟨U+{ord(char):04X}⟩" for char in line)

@@ -1,4 +1,4 @@
-"""One object's part in a change: the keys that we own, before and after."""
+"""The edit of one object in a change: the values of the keys that the change owns, before and after."""
 
 import base64
 from typing import Any, Literal
@@ -6,10 +6,11 @@ from typing import Any, Literal
 from msgspec import Struct, to_builtins
 
 from console.live.connection import path_of
-from scheduler.config.rendering import block
-from scheduler.model.cluster import Manifest
-from scheduler.snapshot.decoding import decode_text
-from scheduler.snapshot.unpacking import unpack_small
+from console.live.targets.deployment_tools import deployment_tool_of
+from scheduler.config.serializer import block
+from scheduler.formats.compression import unpack_small
+from scheduler.formats.decoding import decode_text
+from scheduler.model.cluster import Cluster, Manifest
 
 Side = Literal["before", "after"]
 Fields = dict[str, Any]
@@ -17,12 +18,12 @@ Fields = dict[str, Any]
 
 CONFIG_MAP, QUEUE = "ConfigMap", "Queue"
 QUEUE_DEFAULTS: Fields = {"spec/weight": 1, "spec/reclaimable": True, "spec/parent": "root", "spec/priority": 0}
-"""What an absent key means. Volcano's CRD, webhook and controller write the first three in by themselves."""
+"""The value of an absent key. Volcano's CRD, webhook and controller fill in the first three themselves."""
 _RESOURCES = {CONFIG_MAP: ("v1", "configmaps"), QUEUE: ("scheduling.volcano.sh/v1beta1", "queues")}
 
 
 class Edit(Struct, frozen=True, kw_only=True):
-    """If its two sides are alike nothing is written, yet the change rests on the object staying so."""
+    """One object's part in a change. If `before` equals `after`, the object is not written but must stay as it is."""
 
     kind: str
     namespace: str = ""
@@ -48,47 +49,63 @@ class Edit(Struct, frozen=True, kw_only=True):
 
     @property
     def writes(self) -> bool:
-        return self._meaning(self.before) != self._meaning(self.after)
+        return self._with_defaults(self.before) != self._with_defaults(self.after)
 
     def side(self, side: Side) -> Fields | None:
         return self.before if side == "before" else self.after
 
     def holds(self, live: Manifest | None, side: Side) -> bool:
-        fields = None if live is None else owned(live, self.keys)
+        """Whether the live object, or its absence, agrees with one side."""
+        fields = None if live is None else owned_fields(live, self.keys)
         if self.kind == CONFIG_MAP and not self.writes:
             return (fields or {}) == (self.side(side) or {})
-        return self._meaning(fields) == self._meaning(self.side(side))
+        return self._with_defaults(fields) == self._with_defaults(self.side(side))
 
     def manifest(self, side: Side) -> Manifest:
-        """The object with our keys alone."""
+        """The object with only the keys that the change owns."""
         metadata = {"name": self.name} | ({"namespace": self.namespace} if self.namespace else {})
         head = {"apiVersion": _RESOURCES[self.kind][0], "kind": self.kind, "metadata": metadata}
-        return head | _nested(self.side(side) or {})
+        return head | _by_section(self.side(side) or {})
 
     def patch(self, now: Fields, side: Side) -> Manifest:
-        """The merge patch that turns these fields into a side's."""
-        wanted = self.side(side) or {}
-        return _nested(_difference(now, wanted))
+        """The merge patch from the fields `now` to those of a side."""
+        return _by_section(_merge_patch(now, self.side(side) or {}))
 
     def text(self, side: Side) -> str:
-        """A side as a person reads it."""
+        """A side as the diff shows it."""
         fields = self.side(side) or {}
         if self.kind == QUEUE:
-            spec = to_builtins(_nested(fields).get("spec", {}), order="sorted")
+            spec = to_builtins(_by_section(fields).get("spec", {}), order="sorted")
             return "" if self.side(side) is None else "".join(f"{line}\n" for line in block({"spec": spec}))
-        # YuniKorn lays binaryData over data.
+        # In YuniKorn, binaryData overrides data (`FlattenConfigMaps` in yunikorn-k8shim's schedulerconf.go).
         for key, value in fields.items():
             if key.startswith("binaryData/"):
                 return decode_text(unpack_small(base64.b64decode(value), self.title), self.title)
         return "".join(fields.values())
 
-    def _meaning(self, fields: Fields | None) -> Fields | None:
+    def _with_defaults(self, fields: Fields | None) -> Fields | None:
         if fields is None or self.kind != QUEUE:
             return fields
         return QUEUE_DEFAULTS | {key: value for key, value in fields.items() if not is_blank(value)}
 
 
-def owned(manifest: Manifest, keys: tuple[str, ...]) -> Fields:
+def captured_config_map(cluster: Cluster, namespace: str, name: str) -> Manifest | None:
+    for manifest in cluster.manifests.get(CONFIG_MAP, ()):
+        if (manifest["metadata"].get("namespace"), manifest["metadata"]["name"]) == (namespace, name):
+            return manifest
+    return None
+
+
+def config_map_edit(cluster: Cluster, config_map: str, keys: tuple[str, ...], changed: Fields) -> Edit:
+    """An edit that owns `keys` of the captured ConfigMap `namespace/name`, and sets those in `changed`."""
+    namespace, _, name = config_map.partition("/")
+    live = captured_config_map(cluster, namespace, name)
+    before = owned_fields(live or {}, keys)
+    identity = {"kind": CONFIG_MAP, "namespace": namespace, "name": name}
+    return Edit(**identity, keys=keys, before=before, after=before | changed, manager=deployment_tool_of(live))
+
+
+def owned_fields(manifest: Manifest, keys: tuple[str, ...]) -> Fields:
     values = {key: (manifest.get(key.partition("/")[0]) or {}).get(key.partition("/")[2]) for key in keys}
     return {key: value for key, value in values.items() if value is not None}
 
@@ -97,7 +114,7 @@ def is_blank(value: Any) -> bool:
     return all(map(is_blank, value.values())) if isinstance(value, dict) else value in ("", None)
 
 
-def _nested(fields: Fields) -> Manifest:
+def _by_section(fields: Fields) -> Manifest:
     sections: Manifest = {}
     for path, value in fields.items():
         section, _, key = path.partition("/")
@@ -105,10 +122,10 @@ def _nested(fields: Fields) -> Manifest:
     return sections
 
 
-def _difference(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+def _merge_patch(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
     patch: dict[str, Any] = dict.fromkeys(key for key in old if key not in new)
     for key, value in new.items():
         if old.get(key) != value:
             merges = isinstance(value, dict) and isinstance(old.get(key), dict)
-            patch[key] = _difference(old[key], value) if merges else value
+            patch[key] = _merge_patch(old[key], value) if merges else value
     return patch

@@ -10,11 +10,11 @@ from typing import NamedTuple
 from scheduler.config.resolved import Version
 from scheduler.config.setup import Document, Setup
 from scheduler.errors import InputError
+from scheduler.model.scheduler_names import YUNIKORN
+from scheduler.schedulers.yunikorn import properties as keys
+from scheduler.schedulers.yunikorn.config import PartitionConfig, QueueConfig, YuniKornConfig
+from scheduler.schedulers.yunikorn.versions import MAX_APPLICATIONS, VERSIONS
 from scheduler.setups import resolve
-from scheduler.snapshot.kinds import YUNIKORN
-from scheduler.yunikorn import properties as keys
-from scheduler.yunikorn.config import MAX_APPLICATIONS, Partition, QueueConfig, YuniKornConfig
-from scheduler.yunikorn.dialect import VERSIONS
 
 # The first release with each behaviour.
 _CLEARS_RESOURCES = (1, 5, 0)
@@ -30,13 +30,13 @@ _ONLY_FOR_LEAVES = (keys.SORT_POLICY, keys.PREEMPTION_DELAY)
 class _Queue(NamedTuple):
     config: QueueConfig
     properties: dict[str, str]
-    """With those that it inherits."""
+    """Including the inherited ones."""
     template: QueueConfig | None
-    """Its own, or else its nearest ancestor's."""
+    """The queue's child template, or else its nearest ancestor's."""
 
 
-def unapplied(old: str, new: str, version: str, *, is_rollback: bool) -> list[str]:
-    """What a reload from `old` to `new` leaves undone. With no version, that of any version."""
+def unapplied_changes(old: str, new: str, version: str, *, is_rollback: bool) -> list[str]:
+    """What a reload from `old` to `new` does not apply. With no version, what any version would not apply."""
     try:
         after = _config(new, version)
     except InputError:
@@ -60,7 +60,7 @@ def _config(text: str, version: str) -> YuniKornConfig:
     return config
 
 
-def _unapplied(old: Partition, new: Partition, version: Version, is_rollback: bool) -> Iterator[str]:
+def _unapplied(old: PartitionConfig, new: PartitionConfig, version: Version, is_rollback: bool) -> Iterator[str]:
     if version >= _HAS_RESOLVER and old.resolver != new.resolver:
         yield "YuniKorn reads usergroupresolver only when it starts."
     running = dict(_queues(old.root, "", {}, None))
@@ -69,11 +69,11 @@ def _unapplied(old: Partition, new: Partition, version: Version, is_rollback: bo
     reloaded = dict(_queues(new.root, "", {}, None, own_only))
     creates = any(link.create for rule in new.rules for link in rule.chain)
     for path, queue in started.items():
-        was = running.get(path)
-        yield from _properties(path, was, reloaded[path], queue, version)
-        if was:
-            yield from _limits(path, was.config, queue.config, version)
-            yield from _created_queues(path, was, queue, version, creates)
+        previous = running.get(path)
+        yield from _properties(path, previous, reloaded[path], queue, version)
+        if previous:
+            yield from _limits(path, previous.config, queue.config, version)
+            yield from _created_queues(path, previous, queue, version, creates)
         elif is_rollback and version < _REVIVES_DRAINING_QUEUES:
             yield f"If {path} is still draining, YuniKorn before 1.6 goes on to remove it, until it restarts."
 
@@ -90,31 +90,33 @@ def _queues(
     properties = {**({} if path in (own_only or {}) else inherited), **config.properties}
     template = _own_template(config) or template
     yield path, _Queue(config, properties, template)
-    # A property that is not handed down reaches the children as its default.
+    # A property that is not inherited reaches the children with its default value.
     defaults = {key: keys.PROPERTIES[key].default for key in properties if key in keys.PROPERTIES}
     for child in config.queues:
-        yield from _queues(child, path, defaults | keys.handed_down(properties), template, own_only)
+        yield from _queues(child, path, defaults | keys.inheritable(properties), template, own_only)
 
 
 def _own_template(config: QueueConfig) -> QueueConfig | None:
     template = config.template
-    says_something = template and (
-        template.max or template.guaranteed or template.max_applications or template.properties
-    )
-    return template if says_something else None
+    is_set = template and (template.max or template.guaranteed or template.max_applications or template.properties)
+    return template if is_set else None
 
 
-def _properties(path: str, was: _Queue | None, reloaded: _Queue, started: _Queue, version: Version) -> Iterator[str]:
-    """A reload sets the properties that it finds, and resets none."""
-    held = dict(was.properties) if was else {}
-    if was and not was.config.leaf:
-        held |= {keys.SORT_POLICY: "fair", keys.PREEMPTION_DELAY: keys.PROPERTIES[keys.PREEMPTION_DELAY].default}
+def _properties(
+    path: str, previous: _Queue | None, reloaded: _Queue, started: _Queue, version: Version
+) -> Iterator[str]:
+    """A reload sets the properties that the config has, and does not reset removed ones."""
+    retained = dict(previous.properties) if previous else {}
+    if previous and not previous.config.leaf:
+        retained |= {keys.SORT_POLICY: "fair", keys.PREEMPTION_DELAY: keys.PROPERTIES[keys.PREEMPTION_DELAY].default}
     for key in keys.PROPERTIES:
         if key in _ONLY_FOR_LEAVES and not started.config.leaf:
             continue
-        if keys.value_of(key, held | reloaded.properties, version) == keys.value_of(key, started.properties, version):
+        if keys.value_of(key, retained | reloaded.properties, version) == keys.value_of(
+            key, started.properties, version
+        ):
             continue
-        if key in started.properties and not (was and key in was.config.properties):
+        if key in started.properties and not (previous and key in previous.config.properties):
             yield f"YuniKorn before 1.9 does not hand {key} down to {path} until it restarts."
         else:
             yield f"YuniKorn keeps the previous {key} of {path} in force until it restarts."
@@ -131,14 +133,14 @@ def _limits(path: str, old: QueueConfig, new: QueueConfig, version: Version) -> 
             yield f"YuniKorn before 1.5 keeps the removed {name} resources of {path} until it restarts."
 
 
-def _created_queues(path: str, was: _Queue, queue: _Queue, version: Version, creates: bool) -> Iterator[str]:
-    """A queue that a placement rule created is in no config, so no reload reaches it."""
-    if queue.config.leaf or was.config.leaf:
+def _created_queues(path: str, previous: _Queue, queue: _Queue, version: Version, creates: bool) -> Iterator[str]:
+    """A queue that a placement rule created is in no config, so a reload does not update it."""
+    if queue.config.leaf or previous.config.leaf:
         return
-    if _own_template(was.config) != _own_template(queue.config):
+    if _own_template(previous.config) != _own_template(queue.config):
         yield f"Queues that rules created under {path} keep its previous childtemplate until YuniKorn restarts."
     if creates and queue.template and not _own_template(queue.config):
         yield f"Any reload takes from {path} the childtemplate that it inherits, until YuniKorn restarts."
-    sorts = {keys.value_of(keys.SORT_POLICY, side.properties, version) for side in (was, queue)}
+    sorts = {keys.value_of(keys.SORT_POLICY, side.properties, version) for side in (previous, queue)}
     if creates and version < _CREATED_QUEUES_INHERIT_NOTHING and not queue.template and len(sorts) > 1:
         yield f"Queues that rules created under {path} keep their {keys.SORT_POLICY} until YuniKorn restarts."

@@ -1,4 +1,4 @@
-"""Numbers, units and the small pictures that go beside them."""
+"""Template tags and filters for numbers, units, status badges and meters."""
 
 import re
 from datetime import datetime
@@ -13,13 +13,9 @@ from console.pages import palette, units
 from scheduler.model.durations import format_duration
 
 register = template.Library()
-register.filter(palette.scorer_colour)
 register.filter("duration", format_duration)
-register.filter(units.number)
-register.filter(units.score)
-register.filter(units.quantity)
-register.filter(units.percent)
-register.filter(units.resource_label)
+for function in (palette.scorer_colour, units.number, units.score, units.quantity, units.percent, units.resource_label):
+    register.filter(function)
 
 TONES = {
     "good": ("done", "ready", "placed", "finished", "active"),
@@ -36,48 +32,44 @@ def tone_of(word: str) -> str:
 
 @register.simple_tag
 def status(word: str, tone: str = "") -> SafeString:
-    """A state as a word, in the colour of its meaning."""
+    """A badge with a state's name, coloured by its meaning."""
     return format_html('<span class="status status-{}">{}</span>', tone or tone_of(word), word)
+
+
+@register.filter
+def counted(count: int, noun: str) -> str:
+    """A count with its noun, as in `1 pod` or `1,200 pods`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 @register.simple_tag
 def swatch(scorer: str) -> SafeString:
-    return format_html(
-        '<svg class="swatch" aria-hidden="true"><rect width="100%" height="100%" fill="{}"/></svg>',
-        palette.scorer_colour(scorer),
-    )
+    html = '<svg class="swatch" aria-hidden="true"><rect width="100%" height="100%" fill="{}"/></svg>'
+    return format_html(html, palette.scorer_colour(scorer))
 
 
 @register.simple_tag
 def meter(share: float, kind: str = "after") -> SafeString:
     """A bar from 0 to 1. `kind` is `before` or `after`."""
-    return format_html(
-        '<svg class="meter meter-{}" aria-hidden="true"><rect width="{}%" height="100%"/></svg>',
-        kind,
-        round(min(max(share, 0), 1) * 100, 2),
-    )
+    html = '<svg class="meter meter-{}" aria-hidden="true"><rect width="{}%" height="100%"/></svg>'
+    return format_html(html, kind, round(min(max(share, 0), 1) * 100, 2))
 
 
 @register.filter
 def prose(text: object) -> SafeString:
-    """One of our messages, with what it puts in backticks set as code."""
-    pieces = re.findall(r"`([^`]+)`|(`?[^`]*)", str(text))
-    return format_html_join(
-        "", "{}{}", ((code and format_html("<code>{}</code>", code), rest) for code, rest in pieces)
-    )
+    """Escape a message, and set the parts in backticks as code."""
+    parts = re.findall(r"`([^`]+)`|(`?[^`]*)", str(text))
+    escaped = ([format_html("<code>{}</code>", code) if code else rest] for code, rest in parts)
+    return format_html_join("", "{}", escaped)
 
 
 @register.filter
 def ago(moment: datetime | None) -> str:
     if moment is None:
         return "never"
-    recent = (timezone.now() - moment).total_seconds() < 60
-    return format_html(
-        '<time datetime="{}" title="{}">{}</time>',
-        moment.isoformat(),
-        moment.strftime("%Y-%m-%d %H:%M:%S %Z"),
-        "just now" if recent else f"{timesince(moment, depth=1)} ago",
-    )
+    text = "just now" if (timezone.now() - moment).total_seconds() < 60 else f"{timesince(moment, depth=1)} ago"
+    title = moment.strftime("%Y-%m-%d %H:%M:%S %Z")
+    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), title, text)
 
 
 @register.simple_tag

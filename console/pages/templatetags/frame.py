@@ -1,4 +1,4 @@
-"""The parts of the frame: navigation, breadcrumbs, tabs, panels and form fields."""
+"""Template tags for a page's layout: navigation, breadcrumbs, tabs, panels, tables, form fields and diffs."""
 
 import re
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from console.pages import navigation
-from scheduler.config.diffs import mask_diff
+from scheduler.masking.diffs import mask_diff
 
 register = template.Library()
 
@@ -23,7 +23,7 @@ _DIFF_LINE = re.compile(r"^--- .*\n\+\+\+ (?:b/)?(.+)(?=\n@@)|^(.+)", re.MULTILI
 
 def _block_tag(function: Callable[..., SafeString]) -> Callable[..., SafeString]:
     """Django's `simple_block_tag` hides its content from `extends`, which leaves `block.super` empty inside it."""
-    register.simple_block_tag(function)
+    register.simple_block_tag(function, takes_context=True)
     compile_tag = register.tags[function.__name__]
 
     @register.tag(function.__name__)
@@ -38,13 +38,9 @@ def _block_tag(function: Callable[..., SafeString]) -> Callable[..., SafeString]
 @register.simple_tag(takes_context=True)
 def sections(context: Context, menu: str) -> list[dict[str, Any]]:
     request = context["request"]
-    table = {"main": navigation.MAIN, "account": navigation.ACCOUNT}[menu]
-    links = [(row.label, reverse(row.route)) for row in table if request.user.is_admin or not row.admins_only]
-    home = reverse("home")
-    return [
-        {"label": label, "url": url, "current": request.path == url if url == home else request.path.startswith(url)}
-        for label, url in links
-    ]
+    account = navigation.ACCOUNT | (navigation.ADMIN if request.user.is_admin else {})
+    links = {reverse(name): label for name, label in {"main": navigation.MAIN, "account": account}[menu].items()}
+    return [{"label": label, "url": url, "current": request.path.startswith(url)} for url, label in links.items()]
 
 
 @register.simple_tag
@@ -61,15 +57,33 @@ def tab(
 
 
 @_block_tag
-def panel(content: str, title: str = "", hint: str = "", flush: bool = False) -> SafeString:
-    """A card that answers one question. `flush` lets a table reach its edges."""
+def panel(context: Context, content: str, title: str = "", hint: str = "", flush: bool = False) -> SafeString:
+    """A card with an optional header. `flush` lets a table reach its edges."""
     return render_to_string("parts/panel.html", {"content": content, "title": title, "hint": hint, "flush": flush})
 
 
 @_block_tag
-def nothing(content: str, title: str, text: str = "") -> SafeString:
-    """What stands in place of an empty list. Its content is the next step."""
-    return render_to_string("parts/nothing.html", {"content": content, "title": title, "text": text})
+def blankslate(context: Context, content: str, title: str) -> SafeString:
+    """What a page shows in place of an empty list. Its content offers the next step."""
+    return render_to_string("parts/blankslate.html", {"content": content, "title": title})
+
+
+@_block_tag
+def table(context: Context, content: str, search: str = "") -> SafeString:
+    """Wrap the rows of the context's `table` in its controls. `search` is the search box's label, if it has one."""
+    values = {"table": context["table"], "content": content, "search": search}
+    return render_to_string("parts/table.html", values, context["request"])
+
+
+@register.inclusion_tag("parts/column.html", takes_context=True)
+def column(context: Context, label: str, key: str, numeric: bool = False, hint: str = "") -> dict[str, Any]:
+    """A heading that sorts the context's `table` by `key`: one way, then the other, then not at all."""
+    values = {"label": label, "numeric": numeric, "hint": hint}
+    if table := context.get("table"):
+        first, second = (f"-{key}", key) if numeric else (key, f"-{key}")
+        values["url"] = table.url(sort={first: second, second: ""}.get(table.order, first))
+        values["order"] = {key: "ascending", f"-{key}": "descending"}.get(table.order)
+    return values
 
 
 @register.inclusion_tag("parts/field.html")
@@ -87,8 +101,5 @@ def field(bound: forms.BoundField) -> dict[str, Any]:
 def diff(context: Context, unified: str) -> dict[str, Any]:
     if not getattr(context.get("user"), "can_edit", False):
         unified = mask_diff(unified)
-    kinds = {"+": "added", "-": "removed", "@": "place"}
-    lines = []
-    for name, line in _DIFF_LINE.findall(unified):
-        lines.append(("file", name) if name else (kinds.get(line[:1], "same"), line))
-    return {"lines": lines}
+    kinds, lines = {"+": "added", "-": "removed", "@": "hunk"}, _DIFF_LINE.findall(unified)
+    return {"lines": [("file", name) if name else (kinds.get(line[:1], "same"), line) for name, line in lines]}

@@ -11,8 +11,13 @@ register = template.Library()
 
 
 @register.simple_tag
+def pod_url(run: UUID, pod: str, at: float | None = None) -> str:
+    return reverse("run-pod", args=[run], query={"name": pod} | ({} if at is None else {"at": str(at)}))
+
+
+@register.simple_tag
 def pod_link(run: UUID, pod: str) -> SafeString:
-    return format_html('<a href="{}">{}</a>', reverse("run-pod", args=[run], query={"name": pod}), pod)
+    return format_html('<a href="{}">{}</a>', pod_url(run, pod), pod)
 
 
 @register.simple_tag

@@ -1,1 +1,1 @@
-"""The pages of a run over time, and of drills."""
+"""The pages of a run's timeline, and of drills."""

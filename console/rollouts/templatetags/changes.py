@@ -3,7 +3,7 @@ from django.db.models import QuerySet
 from django.utils.safestring import SafeString
 
 from console.clusters.models import Cluster
-from console.live.targets.statuses import Load
+from console.live.targets.load_status import LoadStatus
 from console.pages.templatetags.figures import status
 from console.rollouts.confirmation import Confirmation
 from console.rollouts.models import ChangeRequest
@@ -11,11 +11,12 @@ from console.rollouts.models import ChangeRequest
 register = template.Library()
 
 TONES: dict[str, str] = {
-    **dict.fromkeys(("gathering evidence", "awaits approval", "rolling out", "rolling back", Load.WRITTEN), "busy"),
-    **dict.fromkeys(("approved", Load.LOADED), "good"),
-    **dict.fromkeys(("void", Load.NEEDS_RESTART, Load.RELOADED), "warn"),
+    **dict.fromkeys(("gathering evidence", "awaits approval", "rolling out", "rolling back"), "busy"),
+    LoadStatus.WRITTEN: "busy",
+    **dict.fromkeys(("approved", LoadStatus.LOADED), "good"),
+    **dict.fromkeys(("void", LoadStatus.NEEDS_RESTART, LoadStatus.RELOADED), "warn"),
     **dict.fromkeys(("cannot be approved", "rejected", "rollout failed", "rollback failed"), "bad"),
-    **dict.fromkeys((Load.REFUSED, Load.CRASHING, Load.OVERWRITTEN), "bad"),
+    **dict.fromkeys((LoadStatus.REFUSED, LoadStatus.CRASHING, LoadStatus.OVERWRITTEN), "bad"),
 }
 
 

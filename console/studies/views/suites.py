@@ -3,6 +3,7 @@
 from uuid import UUID
 
 from django.contrib import messages
+from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -10,13 +11,13 @@ from django.views.decorators.http import require_POST
 
 from console.accounts.models import Role
 from console.accounts.roles import SignedInRequest, require_role
-from console.pages.fields import posted
-from console.pages.paging import page_of
-from console.pages.refusals import shown_in
+from console.pages.errors import errors_to_form, submit
+from console.pages.forms import post_data
 from console.profiles.models import Profile
 from console.studies import services
 from console.studies.forms import SuiteForm
-from console.studies.models import Study, Suite
+from console.studies.models import Suite
+from console.studies.tables import study_table
 
 
 def suite(request: SignedInRequest, pk: UUID) -> HttpResponse:
@@ -25,7 +26,7 @@ def suite(request: SignedInRequest, pk: UUID) -> HttpResponse:
     context = {
         "suite": suite,
         "scenarios": suite.scenarios.defer("text").order_by("name"),
-        "page": page_of(request, Study.objects.listed().filter(suite=suite)),
+        "table": study_table(request, Q(suite=suite)),
         "latest": latest,
         "baseline": latest.previous or latest,
     }
@@ -34,9 +35,9 @@ def suite(request: SignedInRequest, pk: UUID) -> HttpResponse:
 
 def new(request: SignedInRequest, pk: UUID) -> HttpResponse:
     require_role(request.user, Role.EDITOR)
-    profile, form = get_object_or_404(Profile, pk=pk), SuiteForm(posted(request))
+    profile, form = get_object_or_404(Profile, pk=pk), SuiteForm(post_data(request))
     if form.is_valid():
-        with shown_in(form):
+        with errors_to_form(form):
             name, scenarios = form.cleaned_data["name"], form.cleaned_data["scenarios"]
             return redirect(services.create_suite(actor=request.user, profile=profile, name=name, scenarios=scenarios))
     back = (profile, reverse("profile-studies", args=[pk]))
@@ -48,12 +49,10 @@ def edit(request: SignedInRequest, pk: UUID) -> HttpResponse:
     suite = get_object_or_404(Suite, pk=pk)
     scenarios = list(suite.scenarios.values_list("pk", flat=True))
     saved = {"name": suite.name, "scenarios": scenarios, "resource_version": suite.resource_version}
-    form = SuiteForm(posted(request), initial=saved)
-    if form.is_valid():
-        with shown_in(form):
-            return redirect(services.update_suite(actor=request.user, suite=suite, **form.cleaned_data))
-    back = (suite, suite.get_absolute_url())
-    return render(request, "studies/suite_form.html", {"title": "Edit the suite", "form": form, "back": back})
+    form = SuiteForm(post_data(request), initial=saved)
+    context = {"title": "Edit the suite", "form": form, "back": (suite, suite.get_absolute_url())}
+    redirected = submit(request, form, services.update_suite, suite=suite)
+    return redirected or render(request, "studies/suite_form.html", context)
 
 
 @require_POST

@@ -1,0 +1,1 @@
+"""The pages for signing in, users and tokens, and the audit log."""
