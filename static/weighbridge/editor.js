@@ -113,7 +113,7 @@ function nameInput(editor, textarea) {
 function connect(editor, textarea) {
   const fire = (type) => textarea.dispatchEvent(new Event(type, { bubbles: true }));
   let isChanged = false;
-  // One keystroke may be a removal and an insertion. The page hears of them together.
+  // One keystroke may be a removal and an insertion, which are reported as one `input` event.
   const report = () => {
     if (textarea.value === editor.getValue()) return;
     textarea.value = editor.getValue();

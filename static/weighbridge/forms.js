@@ -1,5 +1,5 @@
 // Sends every POST form in the background, so that whatever goes wrong, the page stays as it is, chosen files and all.
-// console/repeats/middleware.py is the other half. A form marked `data-native` is left to the browser.
+// console/repeats/middleware.py is the server's side. A form marked `data-native` is left to the browser.
 import * as drafts from "./drafts.js";
 import { notice } from "./notices.js";
 import { csrfToken, ensureSignedIn, isSignedOut, request, sessionHeaders, SignedOutError, whenSignedIn } from "./session.js";
@@ -27,11 +27,11 @@ function showFailure(form, cause) {
   notice(form, "failed", `${cause} ${hasFields ? "What you entered is still here, and you can send it again." : "You can try again."}`);
 }
 
-/** The words of an error page, or of the API's `detail`. */
+/** The message of an error page, or the API's `detail`. */
 function causeOf(status, type, text) {
   if (type?.includes("json")) return JSON.parse(text).detail;
   const page = new DOMParser().parseFromString(text, "text/html");
-  const [heading, words] = [".door h1", "[data-detail], .door .panel p"].map((selector) => page.querySelector(selector)?.textContent.trim());
+  const [heading, words] = [".standalone h1", "[data-detail], .standalone .panel p"].map((selector) => page.querySelector(selector)?.textContent.trim());
   return heading ? `${heading}. ${words ?? ""}` : `The server answered with error ${status}.`;
 }
 
@@ -62,7 +62,7 @@ function visit(url) {
   if (isThisPage && url.hash) location.reload();
 }
 
-/** The server gives the repeated request the answer that it kept, and the browser loads that as any page. */
+/** Shows a POST's response as a page: the browser submits the form again, and the server returns its stored response. */
 function showAnswer(action, body) {
   const repeat = Object.assign(document.createElement("form"), { method: "post", enctype: "multipart/form-data", hidden: true });
   if (action) repeat.action = action;

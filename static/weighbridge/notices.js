@@ -1,10 +1,10 @@
-// What a form says about itself, one notice of each kind.
+// Notices shown in a form: a restored draft, full storage, a failed request. A form has at most one of each kind.
 
 const STYLES = { restored: "info", unkept: "warning", failed: "danger" };
 
 const notices = new WeakMap();
 
-/** With no text it takes the notice away. `actions` are functions by the labels of their buttons. */
+/** Without `text`, removes the notice. `actions` maps button labels to click handlers. */
 export function notice(form, kind, text, actions = {}) {
   if (!notices.has(form)) notices.set(form, {});
   notices.get(form)[kind]?.remove();

@@ -1,4 +1,4 @@
-// Requests that outlast a sign-in. They wait while the user signs in again, here or in another tab, and then go on.
+// Requests that survive an expired session: they wait while the user signs in again, here or in another tab.
 // Each names the user whom the page was made for, and the server answers 401 if that is not who is signed in.
 
 const CHECK_EVERY_MS = 2000;

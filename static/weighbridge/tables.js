@@ -1,4 +1,4 @@
-// On a phone, a table that is wider than its panel becomes a list: one block a row, each value after its column's name.
+// On a phone, a table that is wider than its panel shows each row as a block, with each value after its column's name.
 
 const phone = matchMedia("(max-width: 575px)");
 
@@ -9,7 +9,10 @@ function labelCells(table) {
     const heading = cell.colSpan === 1 && cell.textContent.trim() && headings.get(cell.offsetLeft);
     return [cell, heading && !heading.querySelector(".legend") ? heading.innerText.trim().replace(/\s+/g, " ") : ""];
   });
-  for (const [cell, label] of labels) cell.dataset.label = label;
+  for (const [cell, label] of labels) {
+    cell.dataset.label = label;
+    cell.toggleAttribute("data-blank", !cell.childElementCount && !cell.textContent.trim());
+  }
 }
 
 function fitTables() {
@@ -26,3 +29,9 @@ const changes = new MutationObserver(() => phone.matches && fitTables());
 changes.observe(document.body, { subtree: true, childList: true, attributeFilter: ["data-stacked", "open"] });
 phone.addEventListener("change", fitTables);
 fitTables();
+
+// Searching, sorting and paging load a new page. If the list starts below the fold, bring it back into view.
+const query = new URLSearchParams(location.search);
+const list = document.querySelector("[data-table]")?.closest(".panel");
+const isNewView = performance.getEntriesByType("navigation")[0]?.type === "navigate" && ["q", "show", "sort", "page"].some((name) => query.get(name));
+if (isNewView && !location.hash && list?.getBoundingClientRect().top > innerHeight * 0.7) list.scrollIntoView({ behavior: "instant" });

@@ -6,33 +6,33 @@ import "./tuning/picture.js";
 import "./tuning/saving.js";
 import "./tuning/texts.js";
 
-const ground = byId("ground");
+const inputs = byId("run-inputs");
 
 function viewQuery() {
-  return new URLSearchParams([...new FormData(ground)].filter(([name, value]) => value && !(name === "seed" && value === "0")));
+  return new URLSearchParams([...new FormData(inputs)].filter(([name, value]) => value && !(name === "seed" && value === "0")));
 }
 
 const showView = () => history.replaceState(null, "", `?${viewQuery()}`);
 
-draft.on("trouble", (text) => showAlert(byId("trouble"), text));
+draft.on("sendError", (text) => showAlert(byId("send-error"), text));
 
 draft.on("settled", ({ state, is_changed, latest }) => {
   // A draft knows its own revision.
-  ground.elements.revision.value = is_changed || state.revision === latest ? "" : state.revision;
+  inputs.elements.revision.value = is_changed || state.revision === latest ? "" : state.revision;
   showView();
 });
 
-ground.addEventListener("viewchange", showView);
-byId("seed").addEventListener("change", () => ground.requestSubmit());
+inputs.addEventListener("viewchange", showView);
+byId("seed").addEventListener("change", () => inputs.requestSubmit());
 
-ground.addEventListener("submit", (event) => {
+inputs.addEventListener("submit", (event) => {
   event.preventDefault();
   showView();
   draft.refresh();
 });
 
 byId("save").addEventListener("saved", ({ detail }) => {
-  ground.elements.revision.value = detail;
+  inputs.elements.revision.value = detail;
   location.assign(`?${viewQuery()}&saved`);
 });
 

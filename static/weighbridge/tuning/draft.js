@@ -24,12 +24,12 @@ let isDue = false; // a request is wanted, even without steps
 let isSending = true; // nothing goes before `start`
 let halt = ""; // why nothing can be sent until the user acts: "other tab" or "rejected"
 let overwrite = false;
-let hasTrouble = false;
+let hasSendError = false;
 let timer = null;
-let picture = { url: "", ground: "" };
+let picture = { url: "", inputs: "" };
 let waiters = [];
 
-const listeners = { edit: [], answer: [], settled: [], trouble: [], otherTab: [] };
+const listeners = { edit: [], answer: [], settled: [], sendError: [], otherTab: [] };
 const emit = (name, detail) => listeners[name].forEach((listener) => listener(detail));
 
 /** `answer` comes for each request; `settled` only with an answer that holds all that the user has done. */
@@ -65,7 +65,7 @@ export function endTyping() {
 /** Asks for the draft as it stands now. */
 export const ask = () => schedule(0);
 
-/** Asks for the draft and its picture afresh. */
+/** Asks for the draft and a new picture. */
 export function refresh() {
   picture.url = "";
   emit("edit", { changesPicture: true, isRefresh: true });
@@ -75,7 +75,7 @@ export function refresh() {
 /** Sends all that waits. Resolves to true once it is stored and shown, or to false as soon as it cannot be. */
 export function flush() {
   endTyping();
-  if (isIdle() || halt || hasTrouble) return Promise.resolve(isIdle());
+  if (isIdle() || halt || hasSendError) return Promise.resolve(isIdle());
   if (timer) schedule(0);
   return new Promise((resolve) => waiters.push(resolve));
 }
@@ -90,7 +90,7 @@ export async function start() {
   const left = await unsent.read();
   if (left) [known, sent, steps] = [left.known, left.sent, [...left.steps, ...steps]];
   else if (opening.linked) steps.unshift({ type: "replace", state: opening.linked });
-  // Its picture went with the page that asked for it.
+  // The picture that the restored request knew of was lost in the reload.
   if (sent) sent.has_picture = false;
   isSending = false;
   refresh();
@@ -113,13 +113,13 @@ function schedule(pause) {
 
 const keepUnsent = () => unsent.write(hasUnstoredEdits() ? { known, sent, steps } : null);
 const wake = (isStored) => waiters.splice(0).forEach((resolve) => resolve(isStored));
-const groundOf = ({ snapshot, scenario, seed }) => `${snapshot} ${scenario} ${seed}`;
+const inputsKey = ({ snapshot, scenario, seed }) => `${snapshot} ${scenario} ${seed}`;
 
 function nextRequest() {
-  const { snapshot, scenario, seed } = byId("ground").elements;
-  const ground = { snapshot: snapshot.value || null, scenario: scenario.value || null, seed: (seed.validity.valid && seed.valueAsNumber) || 0 };
-  const has_picture = Boolean(picture.url) && picture.ground === groundOf(ground);
-  const body = { page: opening.page, known, steps, typing: typed?.control ?? "", overwrite, has_picture, ...ground };
+  const { snapshot, scenario, seed } = byId("run-inputs").elements;
+  const inputs = { snapshot: snapshot.value || null, scenario: scenario.value || null, seed: (seed.validity.valid && seed.valueAsNumber) || 0 };
+  const has_picture = Boolean(picture.url) && picture.inputs === inputsKey(inputs);
+  const body = { page: opening.page, known, steps, typing: typed?.control ?? "", overwrite, has_picture, ...inputs };
   [steps, isDue, overwrite] = [[], false, false];
   return body;
 }
@@ -140,7 +140,7 @@ async function send() {
   isSending = false;
 }
 
-// Without an answer the server may or may not have acted, so the very same request goes again: it acts once.
+// Without a response the server may or may not have acted, so the same request is sent again. It takes effect only once.
 async function deliver(body) {
   for (;;) {
     try {
@@ -149,12 +149,12 @@ async function deliver(body) {
       if (response.status <= 500 && response.status !== 429) return { status: response.status };
     } catch (error) {
       if (error instanceof SignedOutError) {
-        showTrouble(SIGNED_OUT);
+        showSendError(SIGNED_OUT);
         await whenSignedIn();
         continue;
       }
     }
-    showTrouble(UNREACHABLE);
+    showSendError(UNREACHABLE);
     await sleep(RETRY_MS);
   }
 }
@@ -167,10 +167,10 @@ export function post(url, body) {
 
 function accept(answer, body) {
   known = answer.state;
-  if (answer.picture) picture = { url: answer.picture, ground: groundOf(body) };
+  if (answer.picture) picture = { url: answer.picture, inputs: inputsKey(body) };
   if (answer.error || answer.no_picture) picture.url = "";
   keepUnsent();
-  showTrouble("");
+  showSendError("");
   emit("answer", { ...answer, steps: body.steps });
   if (!isIdle()) return;
   emit("settled", { ...answer, picture: picture.url });
@@ -183,17 +183,17 @@ async function putBack(body, answer, status) {
   later.forEach(add);
   if (answer) {
     halt = "other tab";
-    showTrouble("");
+    showSendError("");
     emit("otherTab", answer.other_tab);
     return wake(false);
   }
-  showTrouble(REJECTIONS[status] ?? UNREACHABLE);
+  showSendError(REJECTIONS[status] ?? UNREACHABLE);
   if (status in REJECTIONS) halt = "rejected";
   else await sleep(RETRY_MS);
 }
 
-function showTrouble(text) {
-  hasTrouble = Boolean(text);
-  emit("trouble", text);
-  if (hasTrouble) wake(false);
+function showSendError(text) {
+  hasSendError = Boolean(text);
+  emit("sendError", text);
+  if (hasSendError) wake(false);
 }

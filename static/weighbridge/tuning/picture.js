@@ -1,4 +1,4 @@
-// The picture of the draft: waiting for its preview, the choices within it, and its cures.
+// The picture: the rendered result of the draft's preview run. This polls for it and handles its controls and cures.
 import { request, SignedOutError, whenSignedIn } from "../session.js";
 import { showIdleScorers } from "./controls.js";
 import * as draft from "./draft.js";
@@ -6,7 +6,7 @@ import { byId, released, RETRY_MS, showAlert, showNotice, sleep } from "./page.j
 
 const SEARCH_PAUSE_MS = 200;
 
-const [picture, ground] = ["picture", "ground"].map(byId);
+const [picture, inputs] = ["picture", "run-inputs"].map(byId);
 
 let wanted = null; // {url, setup} of the draft's preview; null while the draft is changing, or has none
 let drawn = null;
@@ -26,7 +26,7 @@ function showBusy(isBusy, text = "Placing pods") {
 async function watch() {
   watcher.abort();
   const { signal } = (watcher = new AbortController());
-  const preview = { ...wanted, measure: ground.elements.measure.value };
+  const preview = { ...wanted, measure: inputs.elements.measure.value };
   const html = await fetchFinished(`${preview.url}?${new URLSearchParams({ measure: preview.measure, ...queues })}`, signal);
   if (html === null) return;
   draw(html);
@@ -91,7 +91,7 @@ async function showQueues(view, preview = drawn) {
 // for the next one, and takes the same cure from there.
 function tryCure({ cure, summary }) {
   awaitedCure = null;
-  if (hasNone) return showNotice("The cure was not applied, since the draft has no picture at present.");
+  if (hasNone) return showNotice("The cure was not applied, since the draft has no preview at present.");
   if (!wanted || wanted.url !== drawn.url) return (awaitedCure = { cure, summary });
   const alike = [...picture.querySelectorAll("[data-cure]")].filter(({ dataset }) => dataset.cure === cure);
   const button = alike.find(({ dataset }) => dataset.summary === summary);
@@ -109,7 +109,7 @@ draft.on("edit", ({ changesPicture }) => {
 });
 
 // The picture stays dimmed, but no pods are being placed.
-for (const name of ["otherTab", "trouble"]) draft.on(name, (message) => message && (byId("working").hidden = true));
+for (const name of ["otherTab", "sendError"]) draft.on(name, (message) => message && (byId("working").hidden = true));
 
 draft.on("settled", ({ picture: url, state, no_picture }) => {
   hasNone = !url;
@@ -118,7 +118,7 @@ draft.on("settled", ({ picture: url, state, no_picture }) => {
   if (url && url === wanted?.url) return;
   watcher.abort();
   wanted = url ? { url, setup: state.setup } : null;
-  if (hasNone || (url === drawn?.url && drawn.measure === ground.elements.measure.value)) return finish();
+  if (hasNone || (url === drawn?.url && drawn.measure === inputs.elements.measure.value)) return finish();
   showBusy(true);
   watch();
 });
@@ -138,7 +138,7 @@ picture.addEventListener("submit", (event) => {
   if (next) next.value = location.pathname + location.search;
   if (!measure) return;
   event.preventDefault();
-  ground.elements.measure.value = measure.value;
-  ground.dispatchEvent(new Event("viewchange"));
+  inputs.elements.measure.value = measure.value;
+  inputs.dispatchEvent(new Event("viewchange"));
   if (wanted) watch();
 });

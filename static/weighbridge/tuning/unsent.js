@@ -1,4 +1,4 @@
-// Edits that the server has not stored yet outlast a reload of their tab. They are then sent as if nothing had happened.
+// Keeps edits that the server has not stored yet in the browser, so that they are sent after a reload of the tab.
 import * as store from "../storage.js";
 import { opening } from "./page.js";
 
@@ -8,7 +8,7 @@ const left = store.read(name);
 
 export const read = () => left;
 
-/** Null removes them. If the browser has no room, the question before leaving the page is what guards them. */
+/** Null removes the stored edits. If storage is full, only the confirmation on leaving the page protects them. */
 export function write(edits) {
   if (edits) store.write(name, edits).catch(() => store.remove(name));
   else store.remove(name);
