@@ -2,19 +2,23 @@
 
 UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
 
-.PHONY: run test lint install
+.PHONY: run test test-all lint install
 
 run: install
 	@exec .venv/bin/weighbridge serve $(ARGS)
 
 test: install
-	.venv/bin/pytest $(ARGS)
+	.venv/bin/pytest --numprocesses=auto -m "not slow" $(ARGS)
+
+test-all: install
+	.venv/bin/pytest --numprocesses=auto $(ARGS)
 
 lint: install
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	WEIGHBRIDGE_DATA=.tools/data .venv/bin/mypy
 	.venv/bin/lint-imports
+	.venv/bin/djlint templates --check --lint --quiet
 
 install: $(UV)
 	$(UV) sync --frozen --quiet

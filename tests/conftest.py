@@ -1,14 +1,17 @@
 """Fixtures for every suite. With WEIGHBRIDGE_TEST_STACK=team they use PostgreSQL and Redis in place of SQLite."""
 
 import os
+import shutil
 from contextlib import ExitStack
 
 import pytest
 from django.conf import settings
 from django.db import connections
+from rest_framework.test import APIClient
 
 from console.accounts.models import Role, User
-from console.server import rate
+from console.accounts.services import create_token
+from console.server import rate_limit
 from tests.support.browser import running_chromium, sign_in, watched_page
 from tests.support.served import PASSWORD, Console
 from tests.support.services import TEAM, Redis, running_postgres
@@ -22,7 +25,7 @@ os.environ["CELERY_SKIP_CHECKS"] = "1"
 @pytest.fixture(autouse=True)
 def _no_requests_counted():
     """Or one test's requests would count against the next one's limit."""
-    rate.counts.clear()
+    rate_limit.counts.clear()
 
 
 @pytest.fixture(scope="session")
@@ -46,12 +49,24 @@ def django_db_modify_db_settings(request):
         connections["default"] = connections.create_connection("default")
 
 
+@pytest.fixture(scope="session")
+def migrated(request, tmp_path_factory):
+    """An empty, migrated database for consoles to copy: its name in PostgreSQL, or SQLite's data folder."""
+    url = request.getfixturevalue("postgres").new_database() if TEAM else ""
+    console = Console(tmp_path_factory.mktemp("migrated"), env={"DATABASE_URL": url})
+    console.manage("migrate", "--skip-checks")
+    return url.rpartition("/")[2] or console.data
+
+
 def _console_factory(request, tmp_path_factory, stack):
     def start(*arguments, env=None):
+        folder, migrated = tmp_path_factory.mktemp("console"), request.getfixturevalue("migrated")
         if TEAM:
-            database = request.getfixturevalue("postgres").new_database()
+            database = request.getfixturevalue("postgres").new_database(template=migrated)
             env = {"DATABASE_URL": database, "REDIS_URL": stack.enter_context(Redis()).url, **(env or {})}
-        return stack.enter_context(Console(tmp_path_factory.mktemp("console"), *arguments, env=env))
+        else:
+            shutil.copytree(migrated, folder / "data", ignore=shutil.ignore_patterns("secret-key"))
+        return stack.enter_context(Console(folder, *arguments, env=env))
 
     return start
 
@@ -119,3 +134,15 @@ def approver(db):
 @pytest.fixture
 def admin(db):
     return _user(Role.ADMIN)
+
+
+@pytest.fixture
+def client_of():
+    """Call it with a user, for an API client that has their token."""
+
+    def make(user):
+        client = APIClient(HTTP_AUTHORIZATION=f"Bearer {create_token(actor=user, name='tests')[1]}")
+        client.default_format = "json"
+        return client
+
+    return make

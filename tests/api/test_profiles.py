@@ -20,13 +20,15 @@ def test_an_uploaded_config_comes_back_byte_for_byte(api):
 
 def test_a_control_is_edited_saved_and_diffed(api, volcano):
     first, history = f"/api/v1/revisions/{volcano['latest']['id']}", f"/api/v1/profiles/{volcano['id']}/revisions/"
-    control = next(each for each in api.get(f"{first}/controls/").json() if each["id"].endswith("binpack.weight"))
+    control = next(
+        control for control in api.get(f"{first}/controls/").json() if control["id"].endswith("binpack.weight")
+    )
 
     edited = api.post(f"{first}/edit/", {"changes": {control["id"]: 17}}).json()
     second = api.post(history, edited | {"message": "Pack", "base": volcano["latest"]["id"]}).json()
 
     assert "binpack.weight: 17" in api.get(f"/api/v1/revisions/{second['id']}/diff/").json()["diff"]
-    assert [each["number"] for each in api.get(history).json()["results"]] == [2, 1]
+    assert [result["number"] for result in api.get(history).json()["results"]] == [2, 1]
     assert api.get("/api/v1/profiles/").json()["results"][0]["latest"]["message"] == "Pack"
     assert api.post(history, {"version": "1.14.0", "base": volcano["latest"]["id"]}).status_code == 409
 

@@ -48,7 +48,7 @@ def test_a_preview_says_what_moved_and_is_not_listed(console, asked, run):
 
     assert (preview["comparison"]["newly_placed"], preview["comparison"]["moved"]) == (1, 1)
     assert console.api.get(f"runs/{preview['id']}/moves/").json()["count"] == 2
-    assert [f"runs/{each['id']}" for each in console.api.get("runs/", params=asked).json()["results"]] == [run]
+    assert [f"runs/{result['id']}" for result in console.api.get("runs/", params=asked).json()["results"]] == [run]
 
 
 def test_a_malformed_upload_says_where_and_cannot_be_run(console, asked):

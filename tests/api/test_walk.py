@@ -78,24 +78,31 @@ def requests_of(schema, rows):
         path = template.format(id=known, slug="none")
         for method, operation in operations.items():
             yield method, template.format(id=uuid4(), slug="none"), {}, {}
-            parameters = [each for each in operation.get("parameters", ()) if each["in"] == "query"]
-            query = {each["name"]: good.get(each["name"], 0) for each in parameters if each.get("required")}
+            parameters = [parameter for parameter in operation.get("parameters", ()) if parameter["in"] == "query"]
+            query = {
+                parameter["name"]: good.get(parameter["name"], 0)
+                for parameter in parameters
+                if parameter.get("required")
+            }
             form = operation.get("requestBody", {}).get("content", {}).get("application/json", {}).get("schema", {})
             form = schema["components"]["schemas"].get(form.get("$ref", "").rpartition("/")[2], {})
             fields = form.get("properties", {})
             body = {name: good.get(name, "x") for name in fields if name in (*form.get("required", ()), "documents")}
             yield method, path, query, body
-            for each in parameters:
-                yield from ((method, path, query | {each["name"]: wrong}, body) for wrong in WRONG_IN_A_QUERY)
+            for parameter in parameters:
+                yield from ((method, path, query | {parameter["name"]: wrong}, body) for wrong in WRONG_IN_A_QUERY)
             for name in fields:
                 yield from ((method, path, query, body | {name: wrong}) for wrong in WRONG)
             yield from ((method, path, query, wrong) for wrong in WRONG if fields)
 
 
+@pytest.mark.slow
 def test_no_request_is_a_fault_of_ours(api, rows, monkeypatch):
-    monkeypatch.setattr("console.work.waiting.wait", lambda row, seconds: row)
+    # This imports the views first, or those that import `wait` by name would keep the patch for later tests.
+    schema = api.get("/api/v1/schema/").json()
+    monkeypatch.setattr("console.work.long_polls.wait", lambda row, seconds: row)
     faults = []
-    for method, path, query, body in requests_of(api.get("/api/v1/schema/").json(), rows):
+    for method, path, query, body in requests_of(schema, rows):
         with transaction.atomic():
             answer = api.generic(method, path, json.dumps(body), "application/json", query_params=query)
             transaction.set_rollback(True)

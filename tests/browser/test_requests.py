@@ -7,7 +7,7 @@ import pytest
 from django.template.loader import render_to_string
 from playwright.sync_api import expect
 
-from tests.console.test_oidc import provider  # noqa: F401 - a fixture
+from tests.console.accounts.test_oidc import provider  # noqa: F401 - a fixture
 from tests.support import samples
 from tests.support.browser import sign_in, watched_page
 
@@ -171,14 +171,14 @@ def test_a_double_click_shows_the_button_busy_and_makes_one_profile(admin_page, 
 
 def test_a_token_is_shown_and_made_once(admin_page, name):
     admin_page.goto("/tokens/")
-    admin_page.get_by_label("Name").fill(name)
+    admin_page.get_by_label("Name", exact=True).fill(name)
 
     admin_page.get_by_role("button", name="Make a token").dblclick()
     expect(admin_page.get_by_text(re.compile(r"wb_[\w-]{43}"))).to_be_visible()
     admin_page.reload()
 
     expect(admin_page.get_by_role("row", name=name)).to_have_count(1)
-    expect(admin_page.get_by_label("Name")).to_have_value("")
+    expect(admin_page.get_by_label("Name", exact=True)).to_have_value("")
 
 
 def test_upload_again_keeps_the_name(admin_page, name):

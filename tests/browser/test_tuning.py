@@ -116,20 +116,20 @@ def test_a_late_answer_never_replaces_a_newer_one(open_tuning):
     assert total(page, "Pods pending").inner_text() == "1"
 
 
-def test_a_cluster_with_nothing_pending_is_placed_afresh_in_one_step(open_tuning):
+def test_a_cluster_with_nothing_pending_is_rescheduled_in_one_step(open_tuning):
     owned = samples.pod("old", 2, "a")
     owned["metadata"]["ownerReferences"] = [{"kind": "ReplicaSet", "name": "web", "uid": "1", "controller": True}]
     page = open_tuning(samples.dump(samples.node("a"), samples.node("b"), owned))
 
-    page.get_by_role("button", name="Place all afresh").click()
+    page.get_by_role("button", name="Reschedule all").click()
 
     expect(total(page, "Pods placed")).to_have_text("1")
 
 
-def test_placing_afresh_says_why_no_pod_could_move(open_tuning):
+def test_rescheduling_says_why_no_pod_could_move(open_tuning):
     page = open_tuning(samples.dump(samples.node("a"), samples.pod("bare", 2, "a")))
 
-    page.get_by_role("button", name="Place all afresh").click()
+    page.get_by_role("button", name="Reschedule all").click()
 
     expect(page.get_by_text("The scenario gave it no pod to place.")).to_be_visible()
     expect(page.locator("#caveats")).to_contain_text("no controller would recreate")

@@ -7,11 +7,10 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.test_tuning import slider, total
-from tests.pages.test_tuning import VOLCANO
-from tests.support import samples
+from tests.console.runs.test_tuning_page import VOLCANO
+from tests.support import builders, samples
 from tests.support.browser import sign_in, watched_page
 from tests.support.editor import marked_line, type_into
-from tests.yunikorn import building
 
 LEAST, MOST = "nodeorder.leastrequested.weight", "nodeorder.mostrequested.weight"
 QUEUES = """\
@@ -37,7 +36,7 @@ def colleague(console):
 @pytest.fixture(scope="module")
 def snapshot(console):
     """One node of 8 cores. Six pods of a core each wait in YuniKorn's `root.busy`, and one in `root.free`."""
-    pods = [*building.pods("a", 6, q="busy"), building.pod("b-0", q="free")]
+    pods = [*builders.yunikorn_pods("a", 6, q="busy"), builders.yunikorn_pod("b-0", q="free")]
     return console.api.upload(("dump.json", samples.dump(samples.node("a"), *pods)))
 
 
@@ -251,12 +250,12 @@ def test_edits_wait_for_the_server_through_a_reload_and_for_a_sign_in(tune, cons
     page.on("dialog", lambda dialog: dialog.accept())
     page.route("**/tune/move/", lambda route: route.abort())
     slider(page, LEAST).fill("7")
-    expect(page.locator("#trouble")).to_contain_text("did not answer")
+    expect(page.locator("#send-error")).to_contain_text("did not answer")
     page.reload()
-    expect(page.locator("#trouble")).to_contain_text("did not answer")
+    expect(page.locator("#send-error")).to_contain_text("did not answer")
     page.unroute("**/tune/move/")
     expect(text(page)).to_have_value(weighted(7))
-    expect(page.locator("#trouble")).to_be_hidden()
+    expect(page.locator("#send-error")).to_be_hidden()
 
     drawn(page).context.clear_cookies()
     slider(page, MOST).fill("3")

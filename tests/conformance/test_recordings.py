@@ -33,7 +33,7 @@ def outcome(case):
 
 
 def cases_with(key):
-    return pytest.mark.parametrize("case", [each for each in CASES if recording(each).get(key)], ids=lambda c: c.name)
+    return pytest.mark.parametrize("case", [case for case in CASES if recording(case).get(key)], ids=lambda c: c.name)
 
 
 def without_zeros(scores):
@@ -67,7 +67,7 @@ def test_a_contest_has_the_recorded_winners_and_losers(case):
     expect, result = recording(case)["expect"], outcome(case).result
     pods = {
         "placed": [pod for pod, node in result.placements.items() if node],
-        "evicted": [each.pod for each in result.evictions],
+        "evicted": [eviction.pod for eviction in result.evictions],
     }
 
     for verb, names in pods.items():
@@ -92,7 +92,7 @@ def test_pending_pods_have_the_recorded_words(case):
     }
 
 
-@pytest.mark.parametrize("case", [each for each in CASES if "mixed-0" in each.name], ids=lambda case: case.name)
+@pytest.mark.parametrize("case", [case for case in CASES if "mixed-0" in case.name], ids=lambda case: case.name)
 def test_explanations_agree_with_the_run(case):
     run, (cluster, setup) = outcome(case), inputs(case)
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -36,10 +37,34 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
+@pytest.mark.parametrize("page", ["docs/architecture.md", "docs/extending.md", "CONTRIBUTING.md"])
+def test_the_modules_that_a_page_names_exist(page):
+    paths = re.findall(r"`(\w+/[\w/]+\.py)`", (ROOT / page).read_text())
+    roots = (ROOT, ROOT / "scheduler", ROOT / "console")
+
+    assert paths
+    assert [path for path in paths if not any((root / path).exists() for root in roots)] == []
+
+
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
 
     assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")], ids=lambda page: page.name)
+def test_a_pages_example_prints_what_it_shows(page, tmp_path):
+    """The output is an excerpt: its lines come in order, and `…` stands for any text."""
+    [example] = blocks(page, "console")
+    lines = example.replace("\\\n", "").splitlines()
+    commands = [f"{line[2:]} 2>&1 || true" for line in lines if line.startswith("$ ")]
+    excerpt = [re.escape(line).replace("…", ".*") for line in lines if line not in ("", "…") and line[:2] != "$ "]
+    shutil.copytree(ROOT / "console/examples", tmp_path / "console/examples")
+
+    printed = shell("\n".join(commands), tmp_path).stdout
+
+    unread = iter(printed.splitlines())
+    assert all(any(re.fullmatch(pattern, line) for line in unread) for pattern in excerpt), printed
 
 
 @pytest.mark.parametrize(("main", "new", "status"), [("PACK", "SPREAD", 1), ("SPREAD", "PACK", 0)])

@@ -4,6 +4,7 @@ forms.js sends forms in the background, so a click returns while the old page is
 `expect_navigation`, or a locator that only the next page matches.
 """
 
+import shutil
 from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
@@ -15,7 +16,8 @@ PATIENCE_MS = 60_000
 
 @contextmanager
 def running_chromium():
-    executable = require("chromium")
+    # The headless build takes about a third of the processor time.
+    executable = shutil.which("chromium-headless-shell") or require("chromium")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=executable, args=["--disable-gpu", "--disable-quic"])
@@ -27,7 +29,9 @@ def running_chromium():
 def watched_page(browser, base_url=None):
     """A page with cookies of its own. It fails the test if a script throws or the content policy blocks anything."""
     faults = []
-    with browser.new_context(base_url=base_url, viewport={"width": 1440, "height": 900}) as context:
+    # With motion, each click waits for a smooth scroll or a fade to end.
+    viewport = {"width": 1440, "height": 900}
+    with browser.new_context(base_url=base_url, viewport=viewport, reduced_motion="reduce") as context:
         context.set_default_timeout(PATIENCE_MS)
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(str(error)))

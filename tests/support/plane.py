@@ -52,7 +52,8 @@ class Plane:
         self.admin_token = secrets.token_hex(16)
         self.ca_file = folder / "certificates" / "apiserver.crt"
         self.key_file = self.ca_file.with_suffix(".key")
-        self._server, self._served = ExitStack(), {}
+        self._server, self._served, self._session = ExitStack(), {}, requests.Session()
+        self._session.trust_env, self._session.verify = False, str(self.ca_file)
         (folder / "tokens.csv").write_text(f"{self.admin_token},admin,admin,system:masters\n")
         (folder / "signing.key").write_bytes(
             ec.generate_private_key(ec.SECP256R1()).private_bytes(
@@ -106,16 +107,15 @@ class Plane:
         wait_until(ready, "the API server")
 
     def stop(self):
+        self._session.close()
         self._server.close()
 
     def log(self, name):
         return (self.folder / f"{name}.log").read_text()
 
     def request(self, method, path, token=None, headers=None, **options):
-        with requests.Session() as session:
-            session.trust_env, session.verify = False, str(self.ca_file)
-            headers = {"Authorization": f"Bearer {token or self.admin_token}", **(headers or {})}
-            return session.request(method, self.url + path, headers=headers, timeout=60, **options)
+        headers = {"Authorization": f"Bearer {token or self.admin_token}", **(headers or {})}
+        return self._session.request(method, self.url + path, headers=headers, timeout=60, **options)
 
     def call(self, method, path, **options):
         response = self.request(method, path, **options)
@@ -148,9 +148,9 @@ class Plane:
 
     def serve(self, *kinds):
         """Define custom resources that Weighbridge reads, by kind, with any content allowed: `serve("Queue")`."""
-        for each in (each for each in RESOURCES if each.optional and each.kind in kinds):
+        for resource in (resource for resource in RESOURCES if resource.optional and resource.kind in kinds):
             version = {
-                "name": each.api_version.rpartition("/")[2],
+                "name": resource.api_version.rpartition("/")[2],
                 "served": True,
                 "storage": True,
                 "subresources": {"status": {}},
@@ -160,16 +160,16 @@ class Plane:
                 {
                     "apiVersion": "apiextensions.k8s.io/v1",
                     "kind": "CustomResourceDefinition",
-                    "metadata": {"name": each.name, "annotations": {"api-approved.kubernetes.io": "unapproved"}},
+                    "metadata": {"name": resource.name, "annotations": {"api-approved.kubernetes.io": "unapproved"}},
                     "spec": {
-                        "group": each.group,
-                        "scope": "Namespaced" if each.namespaced else "Cluster",
-                        "names": {"kind": each.kind, "plural": each.plural},
+                        "group": resource.group,
+                        "scope": "Namespaced" if resource.namespaced else "Cluster",
+                        "names": {"kind": resource.kind, "plural": resource.plural},
                         "versions": [version],
                     },
                 }
             )
-            wait_until(lambda path=each.path: self.request("GET", path).ok, each.name)
+            wait_until(lambda path=resource.path: self.request("GET", path).ok, resource.name)
 
     def grant(self, write=True):
         """Apply the shipped roles, and give back a token of their service account."""
@@ -238,9 +238,11 @@ class Plane:
             listed = self.request("GET", f"/{'apis' if '/' in version else 'api'}/{version}")
             resources = listed.json()["resources"] if listed.ok else []
             own = [
-                each for each in resources if each["kind"] == kind and each["name"].partition("/")[2] in ("", "status")
+                resource
+                for resource in resources
+                if resource["kind"] == kind and resource["name"].partition("/")[2] in ("", "status")
             ]
-            return sorted(own, key=lambda each: each["name"])
+            return sorted(own, key=lambda resource: resource["name"])
 
         if (version, kind) not in self._served:
             self._served[version, kind] = wait_until(discover, f"{version} {kind} to be served", 10)

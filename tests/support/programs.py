@@ -11,7 +11,10 @@ import pytest
 
 # Below 32768, where the kernel starts to pick ports for outgoing connections: one of those could take a port before
 # its server listens, or while it restarts. Shuffled without a seed, so that two runs on one machine seldom meet.
-_PORTS = iter(random.SystemRandom().sample(range(20000, 32768), 2000))
+# Each of pytest-xdist's workers has its own share.
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_SHARE = range(20000 + _WORKER, 32768, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")))
+_PORTS = iter(random.SystemRandom().sample(_SHARE, len(_SHARE)))
 
 
 def require(program, path=None):

@@ -12,9 +12,9 @@ from tempfile import TemporaryDirectory
 
 import django
 
-from tests.rollouts.relay import running_relay
 from tests.support.plane import running_plane
 from tests.support.programs import wait_until
+from tests.support.relay import running_relay
 from tests.support.served import Console
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -65,7 +65,7 @@ def _a_timeline(api):
 
 def _a_rollout(api, approver):
     # It can be imported only once Django is set up.
-    from tests.rollouts import objects
+    from tests.console.rollouts import objects
 
     with running_plane() as plane, running_relay(plane) as relay:
         token = plane.grant()
@@ -76,7 +76,7 @@ def _a_rollout(api, approver):
         revision = api.create("profiles/", json={"name": "Ours", "documents": documents})["latest"]["id"]
         change = _finished(api, "changes", "changes/", {"revision": revision, "cluster": cluster["id"]})
         approver.create(f"{change}comments/", json={"text": "Why ten?"})
-        concerns = [each["id"] for each in _answer(api, change)["review"]["concerns"]]
+        concerns = [concern["id"] for concern in _answer(api, change)["review"]["concerns"]]
         approver.create(f"{change}approve/", json={"acknowledged": concerns})
         yield from (f"clusters/{cluster['id']}/", change)
         for action in ("roll-out", "roll-back"):

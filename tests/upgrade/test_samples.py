@@ -8,7 +8,7 @@ from tests.upgrade.sample import ENV, SAMPLES, restore
 TOKENS = """
 from console.clusters.connections import unseal
 from console.clusters.models import Cluster
-print([unseal(each, each.sealed_token).count(".") for each in Cluster.objects.all()])
+print([unseal(cluster, cluster.sealed_token).count(".") for cluster in Cluster.objects.all()])
 """
 
 
@@ -21,6 +21,7 @@ def cut_to(then, now):
     return now
 
 
+@pytest.mark.served
 @pytest.mark.parametrize("sample", sorted(SAMPLES.iterdir()), ids=lambda path: path.name)
 def test_a_stored_database_opens_whole(sample, tmp_path):
     answers = restore(sample, tmp_path / "data")

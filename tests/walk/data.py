@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from console.records import NAME_LENGTH
+from console.base_models import NAME_LENGTH
 from tests.support import samples
 
 SCATTER = Path(__file__).parents[1] / "conformance/cases/volcano-gpu-scatter"

@@ -1,8 +1,9 @@
 """Every form of the console, with valid input and the effect that it must have.
 
 A key is "page > target: button", in route names. The page is left out for a form in the header or a dialog, and the
-target where it is the page. A form with no button goes by its first control, in brackets. The walk prints the key of
-any form that is missing here. Add its entry, and a line that submits it in journeys.py.
+target where it is the page. A form with no button goes by its first control, in brackets. The search form of the
+shared table has one key for all pages. The walk prints the key of any form that is missing here. Add its entry, and a
+line that submits it in journeys.py.
 """
 
 from typing import NamedTuple
@@ -31,7 +32,6 @@ ACCOUNTS = {
     "/sso/oidc/sso/login/: Sign in with SSO": Form(shows="Your new token"),
     "tokens: Not now": Form(shows="this was not sent", is_refusal=True),
     "password: Save": Form({"current": PASSWORD, **password(PASSWORD)}, shows="Your password is changed"),
-    "users: Search": SEARCH,
     "user-new: Save": Form(
         {"username": "c" * 150, "email": "cy@example.com", "role": "Viewer", **password(PASSWORD)},
         shows="cy@example.com Viewer",
@@ -43,22 +43,20 @@ ACCOUNTS = {
     "tokens: Make a token": Form({"name": long_name("Nightly"), "days": "In a year"}, shows="Your new token"),
     "tokens > token-revoke: Revoke": Form(shows="The token is revoked", hides="Nightly"),
     "audit: Search": SEARCH,
+    "any table: Search": SEARCH,
 }
 
 SNAPSHOTS = {
-    "snapshots: Search": SEARCH,
     "snapshot-new: Upload": Form(
         {"uploads": ("dump.json", data.DUMP), "name": "Uploaded"}, lands="snapshot", shows="Pods pending 2"
     ),
     "snapshot-rename: Save": Form({"name": long_name("Renamed")}, lands="snapshot", shows="Renamed"),
-    "snapshot-workloads: Search": SEARCH,
     "snapshot > snapshot-import: Tune the stock config": Form(lands="tune", shows="Pods placed"),
     "snapshot > snapshot-import: Import and tune": Form(lands="tune", shows="Pods placed"),
     "snapshot-delete: Delete": Form(shows="The snapshot is deleted"),
 }
 
 PROFILES = {
-    "profiles: Search": SEARCH,
     "profile-new: Add the profile": Form(
         {"name": "Imported", "text": samples.SPREAD}, lands="profile", shows="Imported"
     ),
@@ -67,14 +65,14 @@ PROFILES = {
         {"name": long_name("Spread"), "description": long_name("Ours")}, lands="profile", shows="Spread w"
     ),
     "profile-history: (from)": Form({"from": "r2"}, shows="The two are the same"),
-    "profile-effective: Show": Form({"q": "scoringStrategy"}, shows="MostAllocated", hides="schedulerName"),
+    "profile-effective: (revision)": Form({"revision": "Revision 1"}, shows="LeastAllocated", hides="MostAllocated"),
     "profile-delete: Delete": Form(shows="The profile is deleted"),
     "tune: (snapshot)": Form({"snapshot": "Idle"}, shows="Nothing waits for this scheduler"),
     "tune: (measure)": Form({"measure": "Memory"}, shows="2Gi of 8Gi"),
     "tune: Save revision": Form(
         {"message": long_name("Pack")}, shows="Saved as revision 2", opener="Save as a revision"
     ),
-    "tune > scenario-afresh: Place all afresh": Form(lands="tune", shows="Pods placed 1"),
+    "tune > scenario-afresh: Reschedule all": Form(lands="tune", shows="Pods placed 1"),
     "tune > scenario-begin: Add a workload": Form(lands="scenario-begin"),
 }
 
@@ -93,7 +91,7 @@ STEPS = {
     "workload": step({"name": "typed", "cpu": "500m", "labels": "app=web"}, "typed", {"name": "edited"}, "edited"),
     "manifests": step({"text": data.POD}, "pasted", {"text": data.POD.replace("pasted", "other")}, "lab/other"),
     "clone": step({"workload": "lab/old", "copies": "2"}, "2 like lab/old", {"copies": "4"}, "4 like lab/old"),
-    "afresh": step({"workloads": ["lab/old"]}, "afresh lab/old", {"everything": True}, "all that can move"),
+    "afresh": step({"workloads": ["lab/old"]}, "Reschedule lab/old", {"everything": True}, "all that can move"),
     "add-nodes": step({"like": A, "count": "3"}, f"3 like {A}", {"like": B}, f"3 like {B}"),
     "remove-nodes": step({"nodes": [B]}, f"Remove node {B}", {"nodes": True}, f"Remove node {A}"),
     "usage": step({"nodes": [A], "cpu": "41", "memory": "20"}, "CPU 41%", {"cpu": "42"}, "CPU 42%"),
@@ -109,8 +107,7 @@ STEPS = {
 NARROW = Form({"q": "0-0-1"}, shows=A, hides=B)
 
 SCENARIOS = {
-    "scenarios: Search": SEARCH,
-    "scenarios > scenario-afresh: Place all afresh": Form(lands="scenario"),
+    "scenarios > scenario-afresh: Reschedule all": Form(lands="scenario"),
     "scenario-new: Save": Form({"name": long_name("Rehearsal")}, lands="scenario", shows="Rehearsal"),
     "scenario-begin: Save as a scenario": Form(),
     "scenario-begin: Narrow": NARROW,
@@ -129,16 +126,8 @@ MAP_OF_MEMORY = Form({"measure": "Memory"}, shows="Gi of ")
 CANCELLED = Form(shows="was cancelled")
 
 RUNS = {
-    "runs: Search": SEARCH,
     "run-new: Start the run": Form({"seed": "1"}, lands="run", shows="seed 1"),
     "run: (measure)": MAP_OF_MEMORY,
-    "run-placements: Search": SEARCH,
-    "run-moves: Search": SEARCH,
-    "run-jobs: Search": SEARCH,
-    "run-queues: Search": SEARCH,
-    "run-evictions: Search": SEARCH,
-    "run-recoveries: Search": SEARCH,
-    "run-events: Search": SEARCH,
     "run-timeline: Show": Form({"q": "pretrain", "from": "1m", "to": "10m"}, hides="Nothing matches"),
     "run-timeline: (resource)": Form({"resource": "Memory"}, shows="Memory (Gi)"),
     "run-moment: Show": Form({"at": "3m"}, shows="At 3m"),
@@ -154,7 +143,7 @@ RUNS = {
 
 EXAMPLES = {
     "home > example-open: Open the example": Form(lands="tune", shows="Pods placed"),
-    "home > example-run: See the trouble": Form(lands="example", shows="The trouble"),
+    "home > example-run: See the problem": Form(lands="example", shows="The problem"),
     "example > example-run: Run it": Form(shows="Open the whole run"),
     "example > example-prove: Prove it": Form(shows="proved"),
     "example > run-try: Try it": TRIED,
@@ -167,14 +156,12 @@ EXAMPLES = {
 
 DRILLS = {
     "drill-new: Start the drill": Form({"by": "Each node"}, lands="drill"),
-    "drill: Search": SEARCH,
     "drill-failure: Run it for its timeline": Form(lands="run-timeline"),
     "drill-cancel: Cancel the drill": CANCELLED,
     "drill-delete: Delete": Form(shows="The drill is deleted"),
 }
 
 STUDIES = {
-    "studies: Search": SEARCH,
     "study-compare: Compare": Form({"seeds": "2"}, lands="study"),
     "study-search: Search": Form(
         {"objective": "Pods pending", "trials": "6"}, lands="study", shows="3 before, 0 after"
@@ -196,21 +183,19 @@ ROLLED_OUT = Form(lands="rollout", shows="Status written")
 ROLLED_BACK = Form(lands="rollout", shows="is as it was before the change")
 
 CLUSTERS = {
-    "clusters: Search": SEARCH,
     "cluster-new: Add cluster": Form({"name": "Lab"}, lands="cluster", shows="last captured"),
     "cluster-edit: Save": Form({"name": long_name("Production")}, lands="cluster", shows="Production"),
     "cluster-capture: Capture now": Form(shows="3 nodes"),
     "cluster-run: Capture and run": Form(lands="run", shows="Pods placed"),
     "cluster > snapshot-import: Import as a profile": Form(lands="tune", shows="Pods placed"),
     "cluster-remove: Remove": Form(shows="The cluster is removed"),
-    "changes: Search": SEARCH,
     "change-new: Request the change": Form({"cluster": "Production", "reason": long_name("Why")}, shows="Evidence"),
     "change > change-review: Add the comment": Form({"text": long_name("Seen")}, shows="ada commented"),
     "change > change-review: Approve": Form({"text": "Agreed"}, shows="ben approved"),
     "change > change-review: Reject": Form({"text": "Not this week"}, shows="ben rejected"),
     "change > change-cite: Cite it": Form(shows="cited", hides="Cite it"),
     "change > run-try: Try it": TRIED,
-    "trial > run-try: Try it": Form(lands="trial", shows="Before and after", hides="What the cure brings with it"),
+    "trial > run-try: Try it": Form(lands="trial", shows="Before and after", hides="New findings after the cure"),
     "change-withdraw: Withdraw": Form(shows="withdrawn"),
     "change > change-roll-out: Roll out": ROLLED_OUT,
     "change > change-roll-back: Roll back": ROLLED_BACK,

@@ -6,11 +6,11 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.urls import reverse
 
-from tests.rollouts import objects
-from tests.rollouts.relay import hang_up, running_relay
+from tests.console.rollouts import objects
 from tests.support import samples
 from tests.support.editor import type_into
 from tests.support.plane import running_plane
+from tests.support.relay import hang_up, running_relay
 from tests.walk import data
 from tests.walk.data import long_name
 from tests.walk.forms import STEPS
@@ -52,7 +52,7 @@ def empty_console(ada, site):
             with ada.attempt():
                 ada.open_if_page(reverse(name))
     ada.open("scenarios")
-    ada.submit("Place all afresh")
+    ada.submit("Reschedule all")
     ada.submit("Delete")
 
 
@@ -135,12 +135,13 @@ def snapshots_and_profiles(ada, site):
     ada.submit("Add a workload")
     ada.submit("Save as a scenario", STEPS["workload"].added.inputs, lands="tune", shows="Pods placed 1")
     ada.go(idle)
-    ada.submit("Place all afresh")
+    ada.submit("Reschedule all")
 
     ada.follow("History")
     ada.submit("(from)")
     ada.follow("Effective config")
-    ada.submit("Show")
+    ada.submit("Search", {"q": "scoringStrategy"}, shows="MostAllocated", hides="schedulerName")
+    ada.submit("(revision)")
     ada.follow("Rename")
     ada.submit("Save")
     profile = ada.url
@@ -196,8 +197,8 @@ def scenarios(ada, site):
 
 @journey
 def runs_and_drills(ada, site):
-    ground = {"snapshot": site.snapshot(long_name("Two nodes")), "revision": site.profile(long_name("Spreading"))[1]}
-    ada.open("run-new", **ground)
+    inputs = {"snapshot": site.snapshot(long_name("Two nodes")), "revision": site.profile(long_name("Spreading"))[1]}
+    ada.open("run-new", **inputs)
     ada.submit("Start the run")
     run = ada.url
     ada.submit("(measure)")
@@ -212,7 +213,7 @@ def runs_and_drills(ada, site):
     ada.go(run)
     ada.explore()
 
-    ada.open("drill-new", **ground)
+    ada.open("drill-new", **inputs)
     ada.submit("Start the drill", shows="Failures rehearsed 2")
     drill = ada.url
     search(ada, data.NODE_A)
@@ -235,7 +236,7 @@ def examples(ada, site):
     ada.submit("Save as a revision")
 
     ada.open("home")
-    ada.submit("See the trouble", row="GPU cluster")
+    ada.submit("See the problem", row="GPU cluster")
     ada.follow("Open the whole run")
     run = ada.url
     search(ada, "llm-finetune", f"{run}jobs/")
@@ -263,13 +264,13 @@ def examples(ada, site):
 def studies(ada, site):
     snapshot = site.snapshot("scatter.json.gz", (data.SCATTER / "snapshot.json.gz").read_bytes())
     profile, revision = site.profile(long_name("Scattering"), (data.SCATTER / "config.yaml").read_text())
-    ground = {"snapshot": snapshot, "revision": revision}
-    ada.open("study-capacity", **ground)
+    inputs = {"snapshot": snapshot, "revision": revision}
+    ada.open("study-capacity", **inputs)
     ada.submit("Ask")
     ada.explore()
     ada.submit("Open the run")
 
-    ada.open("study-search", **ground)
+    ada.open("study-search", **inputs)
     ada.submit("Search")
     study = ada.url
     ada.submit("Save, and request the change")
@@ -403,8 +404,8 @@ def roll_a_long_diff(ben, change, relay):
 
 @journey
 def cancelling(ada, site):
-    ground = {"snapshot": site.snapshot("To cancel on"), "revision": site.profile("To cancel")[1]}
-    run = site.api.ended("runs", site.api.create("runs/", json=ground))["id"]
+    inputs = {"snapshot": site.snapshot("To cancel on"), "revision": site.profile("To cancel")[1]}
+    run = site.api.ended("runs", site.api.create("runs/", json=inputs))["id"]
     ada.open("run-pod", run, name=f"lab/{data.PENDING}")
     with site.workers_stopped(), ada.impatient():
         ada.submit("What would place it?", shows="Waiting for a worker")
@@ -414,7 +415,7 @@ def cancelling(ada, site):
             ("drill-new", "Start the drill", "Cancel the drill"),
             ("study-compare", "Compare", "Cancel the study"),
         ):
-            ada.open(route, **ground)
+            ada.open(route, **inputs)
             # With a seed that an earlier journey used, the stored result would be shown at once.
             ada.submit(start, {"seed": "77"}, shows="Waiting for a worker")
             ada.submit(cancel)

@@ -18,6 +18,7 @@
         hasButton: buttons.length > 0,
         target: new URL(action, location.href).href,
         isShared: Boolean(form.closest(".topbar, .masthead, dialog")),
+        isTableSearch: form.matches("[data-table]"),
         row: words(sender.closest("tr, li, .panel")?.textContent ?? ""),
       });
     }

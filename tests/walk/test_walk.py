@@ -21,6 +21,9 @@ SCREENS = {
 
 
 @pytest.mark.parametrize("screen", SCREENS)
+@pytest.mark.control_plane
+@pytest.mark.served
+@pytest.mark.slow
 def test_every_page_opens_and_every_form_works(screen, browser, tmp_path):
     chosen = os.environ.get("WEIGHBRIDGE_WALK")
     journeys = [JOURNEYS[name] for name in chosen.split(",")] if chosen else JOURNEYS.values()

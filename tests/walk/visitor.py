@@ -15,7 +15,7 @@ from tests.walk.routes import route_of
 
 SURVEY = (Path(__file__).parent / "survey.js").read_text()
 WORK_SECONDS = 120
-POLL_MS = 50
+POLL_MS = 100
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,8 @@ class Form:
 
 def key_of(form, url):
     """The form's key in forms.py."""
+    if form["isTableSearch"]:
+        return f"any table: {form['label']}"
     page, target = route_of(url), route_of(form["target"])
     return f"{target if form['isShared'] or page == target else f'{page} > {target}'}: {form['label']}"
 

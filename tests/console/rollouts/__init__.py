@@ -1,0 +1,1 @@
+"""A package, so that its tests can share one API server through a package-scoped fixture."""
