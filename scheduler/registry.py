@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from scheduler.config.wrappers import Signature
@@ -201,16 +202,22 @@ def known_flags(scheduler: str) -> Collection[str]:
 
 def scheduler_of(container: Mapping[str, Any]) -> tuple[str, str] | None:
     """The scheduler that a container runs, and its version if the image's tag gives one."""
-    image = str(container.get("image", ""))
-    parts = _IMAGE.fullmatch(image[-500:])
+    has_command_line = "command" in container or "args" in container or "env" in container
+    # No valid image or name is as long as these cuts, which bound the pattern's time and the cache's size.
+    return _scheduler_of(str(container.get("image", ""))[-500:], str(container.get("name"))[:64], has_command_line)
+
+
+@lru_cache(maxsize=4096)
+def _scheduler_of(image: str, container_name: str, has_command_line: bool) -> tuple[str, str] | None:
+    parts = _IMAGE.fullmatch(image)
     image_name, tag = parts.groups("") if parts else ("", "")
     for name, entry in SCHEDULERS.items():
         if entry.is_image(image, image_name, tag):
             version = found[0] if (found := _VERSION.search(tag)) else ""
             return name, kubernetes_version(version) if entry.is_default else version
     # A snapshot that lacks the command line cannot tell which config the container runs.
-    for name, entry in SCHEDULERS.items() if container.keys() & {"command", "args", "env"} else ():
-        if entry.container and entry.container == container.get("name"):
+    for name, entry in SCHEDULERS.items() if has_command_line else ():
+        if entry.container and entry.container == container_name:
             # A vendor may tag its build of another scheduler with its own release numbers.
             return name, kubernetes_version(tag) if entry.is_default else ""
     return None

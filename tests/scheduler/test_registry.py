@@ -13,7 +13,7 @@ from scheduler.config.wrappers import Signature
 from scheduler.framework.scheduler import NodeEvaluation, Report, Scheduler
 from scheduler.framework.spec import SchedulerSpec, common_fields
 from scheduler.model.state import State
-from scheduler.registry import SCHEDULERS, SchedulerEntry
+from scheduler.registry import SCHEDULERS, SchedulerEntry, scheduler_of
 from tests.support.builders import cluster, node, pod
 from tests.support.runs import placed
 
@@ -131,3 +131,17 @@ def test_no_template_compares_anything_with_a_schedulers_name():
     comparison = re.compile(rf"[=!]= {quoted}|{quoted} ([=!]=|in|not in) ")
 
     assert [path.name for path in (ROOT / "templates").rglob("*.html") if comparison.search(path.read_text())] == []
+
+
+@pytest.mark.parametrize(
+    ("fields", "found"),
+    [
+        ({"name": "kube-scheduler", "command": ["kube-scheduler"]}, ("kube-scheduler", "1.31.4")),
+        ({"name": "kube-scheduler", "args": ["--v=2"]}, ("kube-scheduler", "1.31.4")),
+        ({"name": "kube-scheduler", "env": []}, ("kube-scheduler", "1.31.4")),
+        ({"name": "kube-scheduler"}, None),
+        ({"name": "kube-proxy", "command": ["kube-proxy"]}, None),
+    ],
+)
+def test_containers_of_one_image_are_told_apart_by_name_and_command_line(fields, found):
+    assert scheduler_of({"image": "rancher/hardened-kubernetes:v1.31.4-rke2r1", **fields}) == found
