@@ -1,11 +1,12 @@
 """The usage of each GPU card, as Volcano's deviceshare plugin tracks it (api/devices/nvidia/vgpu)."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from scheduler.model.columns import Mask, Rows, Vector
+from scheduler.model.columns import At, Mask, Rows, Vector
 from scheduler.model.devices import (
     ALL_CORES,
     MOST_CARDS,
@@ -26,6 +27,7 @@ from scheduler.model.quantities import VGPU_CORES
 from scheduler.model.state import State
 
 _USERS, _MEMORY, _CORES = range(3)
+_ASKS_KEPT = 128
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,10 @@ class CardSharing:
     """Whether a pod may name the cards that it takes or avoids, as it may from 1.16."""
     assigns: bool = True
     """False without the predicates plugin, which assigns the cards. A cycle's pods then take none."""
+
+    @property
+    def scores(self) -> bool:
+        return self.mode == "vgpu" and (self.policy == "binpack" or (self.policy == "spread" and self.spread_scores))
 
     def cards(self, node: Node) -> list[Card]:
         if self.needs_totals:
@@ -76,13 +82,38 @@ class CardLedger(Holdings[CardAsk]):
         self._usable: dict[tuple[str | None, ...], Vector] = {}
         self._read_back: dict[str, Vector] = {}
         """What this cycle's multi-container pods will be charged from the next cycle on."""
-        self.taken = np.zeros((len(self.cards), 3, width))
+        # Nodes are the last axis in memory, which makes a test of all their cards several times as fast.
+        self._by_card = np.zeros((3, width, len(self.cards)))
+        self.taken = self._by_card.transpose(2, 0, 1)
+        self._most_taken = lru_cache(_ASKS_KEPT)(self._most_taken_for)
         self._open()
+
+    def admits(self, ask: CardAsk, at: At) -> Any:
+        """Whether the nodes' cards can meet the ask."""
+        if (wanted := ask.distinct_cards) is None:
+            return self.offers(ask).refusal[at] == 0
+        self._catch_up()
+        fits = self._fitting_cards(ask, at)
+        return np.logical_or.reduce(fits) if wanted == 1 else np.add.reduce(fits) >= wanted
+
+    def score(self, ask: CardAsk, at: At) -> Any:
+        """The nodes' scores, for a policy that `scores`."""
+        if ask.distinct_cards != 1:
+            return self.offers(ask).score[at]
+        self._catch_up()
+        taken, asked = _of_nodes(self._by_card, at), ask.slices[0].memory
+        if self._sharing.policy == "binpack":
+            memory = taken[_MEMORY].T + (self._memory[at] if asked is None else float(asked))
+            by_card = 100.0 * (memory / self._divisor[at])
+        else:
+            by_card = 100.0 * (taken[_USERS].T == 0.0)
+        return np.floor(np.add.reduce(by_card * self._first_card(ask, at), -1) + 0.5)
 
     def allocated(self) -> float:
         """The allocation in whole cards. A card counts for the larger of its memory share and its core share."""
         self._catch_up()
-        shares = np.maximum(self.taken[:, _MEMORY] / self._divisor, self.taken[:, _CORES] / ALL_CORES)
+        taken = self.taken.copy()
+        shares = np.maximum(taken[:, _MEMORY] / self._divisor, taken[:, _CORES] / ALL_CORES)
         return float(shares.clip(0, 1).sum())
 
     def _ask(self, pod: Template) -> CardAsk | None:
@@ -102,9 +133,39 @@ class CardLedger(Holdings[CardAsk]):
         ask = self.ask(pod.template)
         if ask is None or not self._sharing.assigns:
             return None
+        if ask.distinct_cards == 1:
+            return self._one_card(ask, row)
         if self._sharing.reads_first_only and sum(piece.cores < ALL_CORES for piece in ask.slices) > 1:
             self._read_back[pod.key] = self._offer(ask, np.array([row]), first_only=True).parts[0]
-        return super()._choose(pod, row)
+        offers = self._offer(ask, np.array([row]))
+        return None if offers.refusal[0] else offers.parts[0]
+
+    def _one_card(self, ask: CardAsk, row: int) -> Vector | None:
+        """What a pod that asks for one card would hold on the node."""
+        chosen, piece = self._first_card(ask, row), ask.slices[0]
+        if not chosen[card := chosen.argmax()]:
+            return None
+        parts = np.zeros(self.taken.shape[1:])
+        parts[:, card] = 1, self._memory[row, card] if piece.memory is None else piece.memory, piece.cores
+        return parts
+
+    def _first_card(self, ask: CardAsk, at: At) -> Any:
+        """For each node, a mask of the card that an ask for one card gets, if any."""
+        taken, fits = _of_nodes(self._by_card, at), self._fitting_cards(ask, at).T
+        ranks = np.where(fits, self._ranks(taken[_USERS].T, taken[_MEMORY].T), np.inf)
+        return (ranks == np.minimum.reduce(ranks, -1, keepdims=True)) & fits
+
+    def _fitting_cards(self, ask: CardAsk, at: At) -> Any:
+        """By card and node, whether the ask's first slice fits."""
+        return np.logical_and.reduce(_of_nodes(self._by_card, at) <= _of_nodes(self._most_taken(ask), at))
+
+    def _most_taken_for(self, ask: CardAsk) -> Vector:
+        """The most users, memory and cores with which each card still fits the ask's first slice."""
+        piece, most = ask.slices[0], np.empty_like(self._by_card)
+        most[_USERS] = np.minimum(self._slots_for(ask).T - 1, 0 if piece.cores == ALL_CORES else np.inf)
+        most[_MEMORY] = 0 if piece.memory is None else self._memory.T - piece.memory
+        most[_CORES] = ALL_CORES - max(piece.cores, 1)
+        return most
 
     def _rebuild(self) -> None:
         for key, parts in self._read_back.items():
@@ -115,7 +176,7 @@ class CardLedger(Holdings[CardAsk]):
 
     def _offer(self, ask: CardAsk, rows: Rows, *, first_only: bool = False) -> Offers:
         """With `first_only`, a card that several of the pod's containers share is charged for the first alone."""
-        before, slots, size = self.taken.take(rows, 0), self._slots_for(ask).take(rows, 0), self._memory.take(rows, 0)
+        before, slots, size = self.taken[rows], self._slots_for(ask).take(rows, 0), self._memory.take(rows, 0)
         # Making users, memory and cores contiguous speeds up the sums below several times.
         taken = before.transpose(1, 0, 2).copy()
         users, memory, cores = taken
@@ -168,6 +229,10 @@ class CardLedger(Holdings[CardAsk]):
                 if self._sharing.reads_ids and (ask.ids or ask.excluded_ids):
                     slots[row, : len(cards)] *= [ask.accepts_id(card.id) for card in cards]
         return self._usable[kinds]
+
+
+def _of_nodes(by_card: Vector, at: At) -> Vector:
+    return by_card.take(at, -1) if type(at) is np.ndarray else by_card[..., at]
 
 
 class Cards:

@@ -1,6 +1,7 @@
 """GPU cards as Volcano's device plugins describe them: what a node has, what a pod asks for, and what it was given."""
 
 import re
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
@@ -45,7 +46,7 @@ class Slice(Struct, frozen=True):
     cores: int = 0
 
 
-class CardAsk(Struct, frozen=True):
+class CardAsk(Struct, frozen=True, dict=True, cache_hash=True):
     slices: tuple[Slice, ...]
     models: str | None = None
     excluded_models: str | None = None
@@ -53,6 +54,13 @@ class CardAsk(Struct, frozen=True):
     ids: str = ""
     """The only cards that it takes, between commas. `excluded_ids` are those that it never takes."""
     excluded_ids: str = ""
+
+    @cached_property
+    def distinct_cards(self) -> int | None:
+        """How many cards it takes, if it wants the same of each and its slices cannot share one."""
+        first = self.slices[0]
+        is_uniform = len(self.slices) == 1 or (first.cores == ALL_CORES and len(set(self.slices)) == 1)
+        return first.cards * len(self.slices) if is_uniform else None
 
     def accepts_id(self, card_id: str) -> bool:
         wanted, excluded = ({*map(str.strip, listed.split(","))} - {""} for listed in (self.ids, self.excluded_ids))

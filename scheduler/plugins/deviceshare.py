@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 from scheduler.config.controls import Slider
@@ -34,7 +35,7 @@ class DeviceShareFilter:
         bare = ~ledger.equipped
         if self.bare_reason:
             yield fixed_check(self.bare_reason, ledger.equipped)
-        yield Check(self.reason, lambda at: (ledger.offers(ask).refusal[at] == 0) | bare[at], Scope.NODE, True)
+        yield Check(self.reason, lambda at: ledger.admits(ask, at) | bare[at], Scope.NODE, True)
 
     def unmodelled(self, state: State) -> Iterator[Unmodelled]:
         ledger, virtual = state.ledger(Cards).for_sharing(self.sharing), self.sharing.mode == "vgpu"
@@ -82,6 +83,6 @@ class DeviceShareScorer:
     def score(self, pod: Template, state: State) -> Score | float:
         ledger = state.ledger(Cards).for_sharing(self.sharing)
         ask = ledger.ask(pod)
-        if ask is None or self.sharing.mode != "vgpu" or self.sharing.policy not in ("binpack", "spread"):
+        if ask is None or not self.sharing.scores:
             return 0.0
-        return Score(lambda at: ledger.offers(ask).score[at])
+        return Score(partial(ledger.score, ask))
