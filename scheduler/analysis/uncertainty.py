@@ -51,6 +51,7 @@ def uncertainty_of(result: Result) -> Uncertainty:
     # At worst, each pod at stake takes one whole node.
     bounds: dict[str, float] = dict.fromkeys(("pods_pending", "nodes_used", "nodes_empty"), pods)
     bounds["gangs_pending"] = min(pods, sum(job.minimum > 1 for job in result.jobs.values()))
+    bounds["large_jobs_placed"] = min(pods, result.metrics.get("large_jobs_total", pods))
     sizes = [node.allocatable for node in result.nodes.values()]
     gpus = list(map(count_devices, sizes))
     for metric, amounts in (

@@ -6,18 +6,18 @@ from itertools import chain
 from typing import Literal
 
 import numpy as np
-from msgspec import DecodeError, Struct
+from msgspec import Struct
 
 from scheduler.dra import gpus
-from scheduler.errors import InputError
 from scheduler.model.annotations import TASK_GROUPS
-from scheduler.model.applications import application_id, is_placeholder, parse_task_groups
+from scheduler.model.applications import application_id, is_placeholder
 from scheduler.model.columns import Rows
 from scheduler.model.pods import Pod, group_key
 from scheduler.model.quantities import to_amounts
 from scheduler.model.result import Amounts, Event, JobReport, NodeReport, QueueReport
 from scheduler.model.scheduling_groups import scheduling_group_key
 from scheduler.model.state import State
+from scheduler.simulation.large_jobs import count_large_jobs, task_group_members
 from scheduler.simulation.timeline import gauges
 from scheduler.simulation.timeline.history import AT_END_SUFFIX, RUN_SECONDS
 from scheduler.workloads.registry import is_gang_job
@@ -59,6 +59,7 @@ class Metric(Struct, frozen=True):
 METRICS: Mapping[str, Metric] = {
     "pods_pending": Metric("Pods pending", "pods", "lower", 0.5, 0.005, counts_placed=True),
     "gangs_pending": Metric("Gangs pending", "gangs", "lower", 0.25, 0.005, counts_placed=True),
+    "large_jobs_placed": Metric("Large jobs placed", "jobs", "higher", 0.25, 0.005),
     "evictions": Metric("Evictions", "pods", "lower", 0.5, 0.01),
     "nodes_used": Metric("Nodes used", "nodes", "lower", 0.5, 0.005),
     "nodes_empty": Metric("Nodes left empty", "nodes", "higher", 0.5, 0.005),
@@ -139,7 +140,7 @@ def node_reports(state: State, before: list[Amounts]) -> dict[str, NodeReport]:
 def totals(
     state: State, placements: Mapping[str, str | None], jobs: Iterable[JobReport], queues: Mapping[str, QueueReport]
 ) -> dict[str, float]:
-    """The metrics that every run has, and `pods_placed`."""
+    """The metrics that every run has, with `pods_placed` and `large_jobs_total`."""
     nodes = state.nodes
     pending = sum(node is None for node in placements.values())
     placed = state.template_counts
@@ -159,10 +160,13 @@ def totals(
     templates = {pod.template for pod in chain(state.unbound.values(), state.uncreated_pods)}
     templates.update(template for template, by_row in placed.items() if by_row)
     unfinished = (job for job in jobs if job.state not in ("finished", "failed"))
+    large_jobs = count_large_jobs(state)
     return {
         "pods_placed": len(placements) - pending,
         "pods_pending": pending,
         "gangs_pending": sum(job.minimum > 1 and job.placed < job.minimum for job in unfinished),
+        "large_jobs_placed": large_jobs.placed,
+        "large_jobs_total": large_jobs.total,
         "evictions": len(state.evictions),
         **gauges.node_gauges(state, used, [gpus.requests_with_gpus(state, template) for template in templates]),
         "busiest_node_share": _busiest_share(workloads, rows, counts),
@@ -212,7 +216,7 @@ def unreported_gangs(state: State, pending: Iterable[Pod]) -> dict[str, JobRepor
             gang.placed += pod.key in state.where
     for key, pod in first.items():
         group = state.groups.get(key)
-        gangs[key].minimum = group.min_member if group else _task_group_members(pod) or gangs[key].pods
+        gangs[key].minimum = group.min_member if group else task_group_members(pod) or gangs[key].pods
         if not group and (own := state.cluster.scheduling_groups.get(key)):
             gangs[key].minimum = own.min_count
     return gangs
@@ -230,10 +234,3 @@ def _gang_key(state: State, pod: Pod) -> str:
         return f"{pod.template.namespace}/{application_id(pod, False)}"
     is_job = owner is not None and is_gang_job(owner)
     return pod.workload if is_job and group_key(pod) not in state.groups else ""
-
-
-def _task_group_members(pod: Pod) -> int:
-    try:
-        return sum(group.min_member for group in parse_task_groups(pod.annotations.get(TASK_GROUPS) or "[]"))
-    except (DecodeError, InputError, RecursionError):
-        return 0

@@ -11,7 +11,7 @@ DAEMON = {"ownerReferences": [{"kind": "DaemonSet", "name": "agent", "uid": "age
 
 
 def test_every_metric_of_a_run_is_declared():
-    assert run(kube(), node("a"), pod("p")).metrics.keys() - METRICS.keys() == {"pods_placed"}
+    assert run(kube(), node("a"), pod("p")).metrics.keys() - METRICS.keys() == {"pods_placed", "large_jobs_total"}
 
 
 def test_a_cluster_of_nothing_has_metrics():
