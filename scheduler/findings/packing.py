@@ -56,12 +56,13 @@ def _unpacked_claims(run: FinishedRun) -> Iterator[Finding]:
 def _unpacked_resources(run: FinishedRun) -> Iterator[Finding]:
     requesters: dict[str, list[Template]] = defaultdict(list)
     unpacked: dict[tuple[str, str], bool] = {}
-    for template in run.served:
-        for name in template.requests:
+    accelerators = set(filter(is_accelerator, {name for template in run.served for name in template.requests}))
+    for template in run.served if accelerators else ():
+        for name in accelerators.intersection(template.requests):
             if (key := (template.scheduler, name)) not in unpacked:
                 scorers = run.scheduler.scorers(template).values()
                 packed = any(_packing_weight(scorer, name) > 0 for scorer in scorers)
-                unpacked[key] = is_accelerator(name) and any(map(_is_packer, scorers)) and not packed
+                unpacked[key] = any(map(_is_packer, scorers)) and not packed
             if unpacked[key]:
                 requesters[name].append(template)
     if not requesters:
@@ -87,7 +88,9 @@ def _unpacked_resources(run: FinishedRun) -> Iterator[Finding]:
 def crowded_accelerators(run: FinishedRun) -> Iterator[Finding]:
     """A pod waits for a node whose devices are free, but whose CPU or memory went to pods that ask for none."""
     state = run.state
-    stalled = (template for template, pods in run.served.items() if run.result.pending and run.any_pending(pods))
+    if not run.result.pending:
+        return
+    stalled = (template for template, pods in run.served.items() if run.any_pending(pods))
     if not (waiting := [template for template in stalled if _uses_accelerators(run, template)]):
         return
     plain = [
@@ -150,7 +153,7 @@ def _packing_weight(scorer: Scorer, resource: str) -> float:
 def _stuck(run: FinishedRun, resource: str, templates: list[Template]) -> Iterator[Pod]:
     """The pending pods that would fit if the free devices were on fewer nodes."""
     nodes, free = run.state.nodes, room.free_now(run.state)[resource].clip(0)
-    for template in templates:
+    for template in templates if run.result.pending else ():
         asked = template.requests[resource]
         if asked > 1 and (pods := [pod for pod in run.served[template] if pod.key in run.result.pending]):
             usable = free[room.allowed_now(template, nodes) & (nodes.allocatable[resource] >= asked)]

@@ -7,7 +7,7 @@ from functools import cache
 
 from scheduler.findings.base import finding
 from scheduler.framework.finished_run import FinishedRun
-from scheduler.model.pods import Pod, workload_kind, workload_name
+from scheduler.model.pods import Pod, Template, workload_kind, workload_name
 from scheduler.model.quantities import format_quantity
 from scheduler.model.result import Finding
 from scheduler.model.scheduler_names import DEFAULT_SCHEDULER
@@ -18,11 +18,13 @@ _ONE_MI = 2**20 * 1000  # In thousandths of a byte.
 
 
 def tiny_memory(run: FinishedRun) -> Iterator[Finding]:
-    pods = []
-    for template, members in run.served.items():
-        if any(0 < container.requests.get("memory", 0) < _ONE_MI for container in template.containers):
-            pods += members
-    if pods:
+    templates = {
+        template: members
+        for template, members in run.served.items()
+        for container in template.containers
+        if 0 < container.requests.get("memory", 0) < _ONE_MI
+    }
+    if pods := [pod for members in templates.values() for pod in members]:
         message = (
             f"{listed(sorted({pod.workload for pod in pods}))}: a container asks for less than 1Mi of memory. "
             "A bare number is in bytes, and `m` means thousandths of a byte."
@@ -52,13 +54,15 @@ def oversized_pods(run: FinishedRun) -> Iterator[Finding]:
 
 def missing_topology_keys(run: FinishedRun) -> Iterator[Finding]:
     nodes = run.state.nodes
-    naming: dict[str, list[Pod]] = defaultdict(list)
+    naming: dict[str, dict[Template, list[Pod]]] = defaultdict(dict)
     for template, pods in run.served.items() if len(nodes) else ():
-        keys = {term.topology_key for term in template.affinity_terms}
-        for key in keys | {constraint.topology_key for constraint in template.spread}:
-            naming[key] += pods
-    for key, pods in sorted(naming.items()):
-        if run.any_to_place(pods) and not nodes.domains(key).present.any():
+        for term in template.affinity_terms:
+            naming[term.topology_key][template] = pods
+        for constraint in template.spread:
+            naming[constraint.topology_key][template] = pods
+    for key in sorted(key for key in naming if not nodes.domains(key).present.any()):
+        pods = [pod for members in naming[key].values() for pod in members]
+        if run.any_to_place(pods):
             workloads = listed(sorted({pod.workload for pod in pods}))
             message = (
                 f"No node has the label {key}, which is a `topologyKey` of {workloads}. "

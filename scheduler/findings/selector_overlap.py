@@ -75,10 +75,12 @@ class _Pair:
 
 
 def selector_overlaps(run: FinishedRun) -> Iterator[Finding]:
+    varied = (gang for gang in run.gangs if gang.minimum > 1 and len({pod.template for pod in gang.pods}) > 1)
+    if not (mixed := [gang for gang in varied if 1 < len(gang.roles) <= _MOST_ROLES]):
+        return
     state, empty = run.state, room.free_when_empty(run.state)
     answers: dict[Hashable, bool] = {}
     tested = 0
-    mixed = (gang for gang in run.gangs if gang.minimum > 1 and 1 < len(gang.roles) <= _MOST_ROLES)
     for gang in sorted(mixed, key=lambda gang: (not run.any_pending(gang.pods), not run.any_to_place(gang.pods))):
         if not len(state.nodes):
             yield from _without_nodes(run, gang)

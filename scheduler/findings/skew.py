@@ -22,22 +22,26 @@ from scheduler.registry import SCHEDULERS
 
 _FEWEST = 3
 _SHOWN = 6
+_UNSCORED = frozenset({"ephemeral-storage"})
 _LABEL = "spread-group"
 _ONLY_PREFERRED = " Their preferred anti-affinity does not even them out: it is at most one score among others."
 
 
 def uneven_pods(run: FinishedRun) -> Iterator[Finding]:
     similar: dict[Hashable, list[Pod]] = defaultdict(list)
+    is_default = SCHEDULERS[run.config.id.name].is_default
     for template, pods in run.served.items():
-        if (_has_no_requests(template) or run.any_to_place(pods)) and _could_be_even(template):
+        suspect = _has_no_requests(template) or (is_default and _has_no_spreading(template) and run.any_to_place(pods))
+        if suspect and _could_be_even(template):
             similar[_similarity_key(template)] += pods
     families = (family for pods in similar.values() if len(pods) >= _FEWEST for family in _by_labels(pods))
     free = room.free_now(run.state)
     large = (pods for pods in families if len(pods) >= _FEWEST)
     for pods in sorted(large, key=lambda pods: (not run.any_to_place(pods), -len(pods))):
         template = pods[0].template
-        suspect = _has_no_requests(template) or _lacks_spreading(run, template)
-        if not suspect or not (counts := _uneven(run, pods, free)):
+        placed = Counter(row for pod in pods if (row := run.state.where.get(pod.key)) is not None)
+        suspect = _has_no_requests(template) or (_is_piled(placed, pods) and _misses_default_spreading(run, template))
+        if not suspect or not (counts := _uneven(run, template, placed, free)):
             continue
         busiest, most = counts[0]
         name = pods[0].workload if template.owner else common_prefix(pod.key for pod in pods) + "*"
@@ -51,7 +55,7 @@ def uneven_pods(run: FinishedRun) -> Iterator[Finding]:
                 message += _ONLY_PREFERRED
             piled = run.any_to_place(pods) and most >= _FEWEST and not packs(run, "cpu", template)
             yield finding("no-requests-skew", "warning" if piled else "note", message, objects, _cure(pods))
-        elif most >= _FEWEST and most > len(pods) / 2:
+        else:
             message = (
                 f"{subject} land unevenly: {_per_node(counts)}. kube-scheduler spreads by default only the pods of a "
                 "Service, ReplicaSet or StatefulSet."
@@ -60,7 +64,7 @@ def uneven_pods(run: FinishedRun) -> Iterator[Finding]:
 
 
 def _has_no_requests(pod: Template) -> bool:
-    return pod.requests.keys() <= {"ephemeral-storage"}
+    return _UNSCORED.issuperset(pod.requests)
 
 
 def _similarity_key(pod: Template) -> Hashable:
@@ -72,25 +76,31 @@ def _similarity_key(pod: Template) -> Hashable:
 
 def _could_be_even(pod: Template) -> bool:
     """Whether the pod has no rule that attracts it to some nodes or already spreads it."""
-    prefers = pod.node_affinity.preferred or any(term.weight > 0 for term in pod.preferred)
-    bounded = any(constraint.hard and constraint.topology_key == HOSTNAME for constraint in pod.spread)
+    prefers = pod.node_affinity.preferred or (pod.preferred and any(term.weight > 0 for term in pod.preferred))
+    bounded = pod.spread and any(constraint.hard and constraint.topology_key == HOSTNAME for constraint in pod.spread)
     return not (pod.is_tied_to_node or pod.affinity or pod.claims or prefers or bounded)
 
 
-def _lacks_spreading(run: FinishedRun, template: Template) -> bool:
-    """Whether kube-scheduler's default spreading misses the pod, for lack of a Service or a suitable owner."""
-    return (
-        SCHEDULERS[run.config.id.name].is_default
-        and (not template.owner or template.owner.kind == "Job")
-        and not template.spread
-        and not packs(run, "cpu", template)
-        and not default_selector(template, run.state.cluster).requirements
-    )
+def _has_no_spreading(pod: Template) -> bool:
+    """Whether the pod has neither constraints of its own nor an owner that gives it kube-scheduler's default ones."""
+    return not pod.spread and (not pod.owner or pod.owner.kind == "Job")
+
+
+def _misses_default_spreading(run: FinishedRun, pod: Template) -> bool:
+    """Whether no Service selects the pod either, under a config that does not mean to pack it."""
+    return not packs(run, "cpu", pod) and not default_selector(pod, run.state.cluster).requirements
+
+
+def _is_piled(placed: Counter[int], pods: list[Pod]) -> bool:
+    """Whether one node has several of the pods, and more than half."""
+    most = max(placed.values(), default=0)
+    return most >= _FEWEST and most > len(pods) / 2
 
 
 def _by_labels(pods: list[Pod]) -> Iterable[list[Pod]]:
     """Group bare pods by their labels, ignoring any label that only one pod has."""
-    if pods[0].template.owner:
+    first = pods[0].template
+    if first.owner or all(pod.template is first for pod in pods):
         return [pods]
     uses, families = Counter(label for pod in pods for label in pod.template.labels.items()), defaultdict(list)
     for pod in pods:
@@ -98,10 +108,9 @@ def _by_labels(pods: list[Pod]) -> Iterable[list[Pod]]:
     return families.values()
 
 
-def _uneven(run: FinishedRun, pods: list[Pod], free: Columns) -> list[tuple[str, int]]:
+def _uneven(run: FinishedRun, template: Template, placed: Counter[int], free: Columns) -> list[tuple[str, int]]:
     """The number of pods on each node that could take them, most first. Empty if they are roughly even."""
-    state, template = run.state, pods[0].template
-    placed = Counter(state.where[pod.key] for pod in pods if pod.key in state.where)
+    state = run.state
     if placed.total() < _FEWEST or max(placed.values()) < 2:
         return []
     counts = np.zeros(len(state.nodes), int)

@@ -7,9 +7,10 @@ from dataclasses import replace
 from scheduler.admission.api_server import ApiServer
 from scheduler.config.resolved import Resolved
 from scheduler.framework.scheduler import Demand, Options, Report, Scheduler
+from scheduler.model.annotations import TASK_GROUP
 from scheduler.model.applications import is_placeholder, placeholder_workload
 from scheduler.model.cluster import Cluster, Unmodelled
-from scheduler.model.pods import Pod, workload_name
+from scheduler.model.pods import Pod, Template, workload_name
 from scheduler.model.result import Ending, Finding, JobReport, Result, Severity
 from scheduler.model.state import State
 from scheduler.registry import SCHEDULERS
@@ -75,15 +76,17 @@ class Simulation:
         events = plain_events(self.scheduler, self.times) if self._scenario else []
         report = self._report()
         pods = _to_place(state, demand, victims.recreated)
-        placements = {pod.key: names[state.where[pod.key]] if pod.key in state.where else None for pod in pods}
-        elsewhere = {pod.key: _ELSEWHERE.format(pod.template.scheduler) for pod in pods if not demand.wants(pod)}
-        reasons = report.pending | self._unserved(pods) | elsewhere | victims.lost
+        row_of = state.where.get
+        placements = {pod.key: None if (row := row_of(pod.key)) is None else names[row] for pod in pods}
+        unplaced = [pod for pod, node in zip(pods, placements.values(), strict=True) if not node]
+        elsewhere = {pod.key: _ELSEWHERE.format(pod.template.scheduler) for pod in unplaced if not demand.wants(pod)}
+        reasons = report.pending | self._unserved(unplaced) | elsewhere | victims.lost
         reasons = victims.start_order.reasons() | reasons
         reasons |= dict.fromkeys(victims.looping, f"{LOOPING}.")
         report.unmodelled.extend((*victims.unmodelled, *victims.start_order.unmodelled()))
         report = replace(
             report,
-            pending={key: reasons.get(key, "") for key, node in placements.items() if not node},
+            pending={pod.key: reasons.get(pod.key, "") for pod in unplaced},
             jobs=report.jobs | victims.ended,
         )
         result = self._result(report, pods, placements)
@@ -137,14 +140,16 @@ class Simulation:
 
     def _result(self, report: Report, pods: Sequence[Pod], placements: dict[str, str | None]) -> Result:
         state, config, serves = self.state, self._config, self.scheduler.serves
-        workloads = defaultdict(list)
-        for pod in pods:
-            workloads[placeholder_workload(pod) if is_placeholder(pod) else workload_name(pod)].append(pod.key)
         # The scheduler creates placeholders itself, so they are not part of the demand.
-        real = [pod for pod in pods if not is_placeholder(pod)]
-        present = {pod.key: placements[pod.key] for pod in real if placements[pod.key] or pod.key in report.pending}
+        placeholders = {pod.key for pod in pods if TASK_GROUP in pod.annotations and is_placeholder(pod)}
+        gone = {key for key, node in placements.items() if not node and key not in report.pending}
+        uncounted = placeholders | gone
+        present = {key: node for key, node in placements.items() if key not in uncounted} if uncounted else placements
+        pending = [pod for pod in pods if pod.key in report.pending] if report.pending else []
         # Two different schedulers must count the same gangs, whichever of them each knows as such.
-        unreported = (pod for pod in real if pod.key in report.pending and (self._demand.adopted or not serves(pod)))
+        unreported = (
+            pod for pod in pending if pod.key not in placeholders and (self._demand.adopted or not serves(pod))
+        )
         refused = [state.pods[key] for key in state.refused if key in report.pending]
         gangs = metrics.unreported_gangs(
             state, [*unreported, *(refused if SCHEDULERS[config.id.name].has_queues else ())]
@@ -161,7 +166,7 @@ class Simulation:
             metrics=metrics.totals(state, present, jobs.values(), report.queues),
             allocation=allocation(state),
             nodes=metrics.node_reports(state, self._before),
-            workloads=dict(workloads),
+            workloads=_by_workload(pods, placeholders),
             idle_scorers=report.idle_scorers,
             refused={pod.key: self._server.refusal(pod.key).policy for pod in refused},
             quotas=quota_reports(self._server),
@@ -175,6 +180,21 @@ class Simulation:
             for pod in pods
             if not self.scheduler.serves(pod) and pod.key not in self.state.refused
         }
+
+
+def _by_workload(pods: Sequence[Pod], placeholders: Collection[str]) -> dict[str, list[str]]:
+    workloads: dict[str, list[str]] = defaultdict(list)
+    of_owned: dict[Template, list[str]] = {}
+    for pod in pods:
+        if placeholders and pod.key in placeholders:
+            keys = workloads[placeholder_workload(pod)]
+        elif not (keys := of_owned.get(pod.template, [])):
+            keys = workloads[workload_name(pod)]
+            # The name of a pod that has an owner follows from its template.
+            if pod.template.owner:
+                of_owned[pod.template] = keys
+        keys.append(pod.key)
+    return dict(workloads)
 
 
 def _held(reasons: Mapping[str, str]) -> dict[str, JobReport]:
@@ -194,4 +214,9 @@ def _to_place(state: State, demand: Demand, victims: Collection[str] = ()) -> li
         if not pod.node and not pod.finished and not pod.template.terminating
         if demand.wants(pod) or pod.key in victims
     }
-    return [pod for key, pod in wanted.items() if key in state.pods or not is_placeholder(pod)]
+    return [pod for pod in wanted.values() if TASK_GROUP not in pod.annotations or not _is_spent(pod, state)]
+
+
+def _is_spent(pod: Pod, state: State) -> bool:
+    """Whether it is a placeholder that has been deleted."""
+    return pod.key not in state.pods and is_placeholder(pod)

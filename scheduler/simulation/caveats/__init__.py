@@ -10,12 +10,14 @@ from msgspec import structs
 from scheduler.config.resolved import Resolved
 from scheduler.model.annotations import TASK_GROUP
 from scheduler.model.cards import Cards
+from scheduler.model.claims import pod_claims
 from scheduler.model.cluster import Cluster, Unmodelled
 from scheduler.model.columns import Vector
 from scheduler.model.devices import VGPU_NUMBER
-from scheduler.model.pods import Pod, Template, group_key, is_running
+from scheduler.model.pods import Pod, Template, group_key
 from scheduler.model.scheduling_groups import scheduling_group_key
 from scheduler.model.state import State
+from scheduler.model.volume_bindings import uses_claims
 from scheduler.setups import get_spec
 from scheduler.simulation.caveats import admission, dra, quotas, storage
 
@@ -50,11 +52,18 @@ def _caveats(state: State, pods: Sequence[Pod], config: Resolved) -> Iterator[Un
     assumptions: dict[str, list[str]] = defaultdict(list)
     volumes = storage.Volumes(state)
     for template, keys in by_template.items():
-        for feature in (*_constraints(template, config), *volumes.constraints(template)):
+        for feature in _constraints(template, config) if config.unmodelled_for_resources else ():
             constraints[feature] += keys
-        for feature in (*_assumptions(template, cluster, spec.spreads_by_default), *volumes.assumptions(template)):
+        for feature in _assumptions(template, cluster, spec.spreads_by_default):
             assumptions[feature] += keys
-        yield from (Unmodelled(feature, tuple(keys), decisive=True) for feature in volumes.uncertainties(template))
+        if uses_claims(template):
+            claims = pod_claims(template, cluster)
+            for feature in volumes.constraints(template, claims):
+                constraints[feature] += keys
+            for feature in volumes.assumptions(template, claims):
+                assumptions[feature] += keys
+            for feature in volumes.uncertainties(template, claims):
+                yield Unmodelled(feature, tuple(keys), decisive=True)
     for constraints_of in (admission.kueue_constraints, quotas.constraints, admission.namespace_constraints):
         for feature, key in constraints_of(state, pods):
             constraints[feature].append(key)
@@ -66,14 +75,15 @@ def _caveats(state: State, pods: Sequence[Pod], config: Resolved) -> Iterator[Un
     yield from (Unmodelled(feature, tuple(keys)) for feature, keys in assumptions.items())
     yield from volumes.conflicts()
     yield from admission.held_by_kueue(state)
-    yield from dra.unmodelled(state, pods)
+    yield from dra.unmodelled(state, by_template)
     sharing = [key for template, keys in by_template.items() if VGPU_NUMBER in template.requests for key in keys]
     if sharing and state.ledger(Cards).allocated_share() is None:
         yield Unmodelled(POOLED_GPUS, tuple(sharing))
     if state.evictions and "PodDisruptionBudget" not in cluster.kinds and spec.reads_budgets:
         feature = "The snapshot has no PodDisruptionBudgets, so no victim is taken to be protected by one."
         yield Unmodelled(feature, tuple(eviction.pod for eviction in state.evictions))
-    if lost := tuple(pod.key for pod in cluster.pods if is_running(pod) and pod.node not in state.nodes.row):
+    known = state.nodes.row
+    if lost := tuple(pod.key for pod in cluster.pods if pod.node and pod.node not in known and not pod.finished):
         yield Unmodelled("Some pods are bound to nodes that the snapshot lacks. They hold room on no node.", lost)
 
 
@@ -85,7 +95,7 @@ def _constraints(pod: Template, config: Resolved) -> Iterator[str]:
 
 def _assumptions(pod: Template, cluster: Cluster, spreads_by_default: bool) -> Iterator[str]:
     kinds = cluster.kinds
-    if "Namespace" not in kinds and any(term.namespace_selector for term in pod.affinity_terms):
+    if "Namespace" not in kinds and (terms := pod.affinity_terms) and any(term.namespace_selector for term in terms):
         yield "The snapshot has no Namespaces. For namespace selectors, each is taken to have only its name as a label."
     if spreads_by_default and not pod.spread:
         owner = pod.owner if pod.owner and pod.owner.kind in _SPREAD_OWNERS else None

@@ -25,9 +25,7 @@ def is_new(pod: Pod, state: State) -> bool:
 def kueue_constraints(state: State, pods: Sequence[Pod]) -> Iterator[tuple[str, str]]:
     """A feature and a pod's key, for each new pod that Kueue has yet to admit."""
     queued = _queued(state.cluster)
-    for pod in pods:
-        if not queued and _KUEUE_QUEUE not in pod.template.labels:
-            continue
+    for pod in pods if queued else [pod for pod in pods if _KUEUE_QUEUE in pod.template.labels]:
         name = workload_name(pod)
         # A job that the cluster already has keeps its admission for the pods that it replaces. A copy of it has none.
         is_new_job = name in queued and not _is_live(queued[name])
@@ -70,7 +68,9 @@ def namespace_constraints(state: State, pods: Sequence[Pod]) -> Iterator[tuple[s
     added: dict[str, set[Requirement]] = {}
     for manifest in state.cluster.manifests.get("Namespace", ()):
         meta = manifest["metadata"]
-        written = ",".join(str((meta.get("annotations") or {}).get(name) or "") for name in _NODE_SELECTORS)
+        if not (annotations := meta.get("annotations")):
+            continue
+        written = ",".join(str(annotations.get(name) or "") for name in _NODE_SELECTORS)
         if pairs := [term.partition("=") for term in written.split(",") if term.strip()]:
             added[meta["name"]] = {Requirement(key.strip(), "In", (value.strip(),)) for key, _, value in pairs}
     for pod in pods if added else ():

@@ -1,7 +1,6 @@
 """What is not modelled, or not in the snapshot, about pods' DRA claims."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from scheduler.dra import features as gates
 from scheduler.dra.claims import CLASS_PREFIX
@@ -11,7 +10,7 @@ from scheduler.dra.ledger import DeviceLedger
 from scheduler.model.cluster import Unmodelled
 from scheduler.model.dra import DeviceRequest, DraObjects
 from scheduler.model.log import Op
-from scheduler.model.pods import Pod, Template
+from scheduler.model.pods import Template
 from scheduler.model.state import State
 from scheduler.model.words import listed
 
@@ -44,21 +43,17 @@ _TAINTED = (
 _NO_RULES = "The snapshot has no DeviceTaintRules, so only their ResourceSlices taint devices."
 
 
-def unmodelled(state: State, pods: Sequence[Pod]) -> Iterator[Unmodelled]:
-    """`pods` are those that the run had to place."""
+def unmodelled(state: State, by_template: Mapping[Template, Sequence[str]]) -> Iterator[Unmodelled]:
+    """`by_template` has the keys of the pods that the run had to place."""
     cluster = state.cluster
     if cluster.dra.slices or cluster.dra.taint_rules:
         if tainted := state.ledger(DeviceLedger).catch_up().tainted:
             yield Unmodelled(_TAINTED, tuple(sorted(tainted)), decisive=True)
         if drivers := sorted(state.ledger(DraGpus).networked):
             yield Unmodelled(f"The GPU metrics and the node map omit the network-attached GPUs of {listed(drivers)}.")
-    by_template = defaultdict(list)
-    for pod in pods:
-        by_template[pod.template].append(pod.key)
-    backed = cluster.dra.extended_resources
-    implicit = {
-        pod for pod in by_template if any(name.startswith(CLASS_PREFIX) or name in backed for name in pod.requests)
-    }
+    requested = {name for pod in by_template for name in pod.requests}
+    backed = {name for name in requested if name.startswith(CLASS_PREFIX) or name in cluster.dra.extended_resources}
+    implicit = {pod for pod in by_template if not backed.isdisjoint(pod.requests)} if backed else set()
     if not (cluster.dra.classes or implicit or any(pod.resource_claims for pod in by_template)):
         return
     ledger = state.ledger(DeviceLedger).catch_up()

@@ -1,17 +1,17 @@
 """What is not modelled, or not in the snapshot, about pods' volumes."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 
 from scheduler.model.attached_volumes import AttachedVolumes, attachment_of, in_tree_attachments, inline_attachments
-from scheduler.model.claims import Binding, PodClaim, pod_claims
+from scheduler.model.claims import Binding, PodClaim
 from scheduler.model.cluster import Unmodelled
 from scheduler.model.pods import Template
 from scheduler.model.state import State
 from scheduler.model.static_volumes import NONE
 from scheduler.model.storage import PORTWORX, ClaimSpec, StorageClass
-from scheduler.model.volume_bindings import VolumeBindings, uses_claims
+from scheduler.model.volume_bindings import VolumeBindings
 
 _NO_CLAIMS = "The snapshot has no PersistentVolumeClaims. Each is taken to be bound to a volume that any node reaches."
 UNKNOWN_CLAIM = (
@@ -67,13 +67,11 @@ class Volumes:
         self._has_topology = cache(self._ties_volumes_to_nodes)
         self._has_match = cache(self._matches_available_volume)
 
-    def constraints(self, pod: Template) -> Iterator[str]:
-        """What is unknown or not modelled, and could keep this pod off a node."""
-        if not uses_claims(pod):
-            return
+    def constraints(self, pod: Template, claims: Sequence[PodClaim]) -> Iterator[str]:
+        """What is unknown or not modelled, and could keep this pod off a node. `claims` are its `pod_claims`."""
         if pod.storage and not all(disk.known for disk in pod.storage.disks):
             yield UNKNOWN_DISK
-        for wanted in pod_claims(pod, self._cluster):
+        for wanted in claims:
             storage_class = wanted.storage_class
             if wanted.binding is Binding.UNKNOWN:
                 yield UNKNOWN_CLAIM
@@ -82,13 +80,11 @@ class Volumes:
             elif storage_class and wanted.binding is Binding.DELAYED:
                 yield from self._of_provisioning(wanted, storage_class)
 
-    def uncertainties(self, pod: Template) -> Iterator[str]:
+    def uncertainties(self, pod: Template, claims: Sequence[PodClaim]) -> Iterator[str]:
         """What is not modelled, and could also give a node to a pod that the run leaves pending."""
-        if not uses_claims(pod):
-            return
         if pod in self._refused_for_in_tree_portworx:
             yield IN_TREE_PORTWORX
-        for key, claim, binding, storage_class in pod_claims(pod, self._cluster):
+        for key, claim, binding, storage_class in claims:
             if binding is Binding.DELAYED and storage_class:
                 yield from [RELEASED] * (storage_class.name in self._released)
                 yield from [NEW_NODES] * (storage_class.name in self._cluster.storage.unknown_on_new_nodes)
@@ -99,16 +95,27 @@ class Volumes:
         if (bindings := self._state.opened_ledger(VolumeBindings)) and bindings.conflicting:
             yield Unmodelled(CONFLICTING, tuple(sorted(bindings.conflicting)), decisive=True)
 
-    def assumptions(self, pod: Template) -> Iterator[str]:
+    def assumptions(self, pod: Template, claims: Sequence[PodClaim]) -> Iterator[str]:
         """What is assumed of the pod's volumes, mostly because the snapshot lacks the objects."""
-        if not uses_claims(pod):
-            return
         cluster, kinds = self._cluster, self._cluster.kinds
-        claims = pod_claims(pod, cluster)
         if "PersistentVolumeClaim" not in kinds and len(set(pod.claims)) > sum(bool(claim.key) for claim in claims):
             yield _NO_CLAIMS
-        if any(found.binding is Binding.BOUND and found.claim.volume not in cluster.volumes for found in claims):
+        bound = [found.claim.volume for found in claims if found.binding is Binding.BOUND]
+        if not all(map(cluster.volumes.__contains__, bound)):
             yield "The snapshot lacks these pods' PersistentVolumes. Each is taken to be reachable from any node."
+        if len(bound) < len(claims):
+            yield from self._of_unbound(claims)
+        if "CSINode" in kinds and ("VolumeAttachment" in kinds or not self._limited_drivers):
+            return
+        attached = [attachment_of(claim, cluster, "") for claim in claims if _is_provisioned_or_bound(claim)]
+        drivers = {volume[0] for volume in (*attached, *inline_attachments(pod)) if volume}
+        if drivers and "CSINode" not in kinds:
+            yield "The snapshot has no CSINodes. Every node is taken to have the driver, and room for the volumes."
+        elif "VolumeAttachment" not in kinds and not drivers.isdisjoint(self._limited_drivers):
+            yield "The snapshot has no VolumeAttachments. Only the volumes of a node's pods count against its limit."
+
+    def _of_unbound(self, claims: Sequence[PodClaim]) -> Iterator[str]:
+        kinds = self._cluster.kinds
         delayed = [claim.storage_class for claim in claims if claim.binding is Binding.DELAYED and claim.storage_class]
         if delayed and any((bound := self._bindings.bound.get(claim.key)) and bound.contended for claim in claims):
             yield CONTENDED
@@ -117,12 +124,6 @@ class Volumes:
             yield "The snapshot has no PersistentVolumes, so none is taken to be available to an unbound claim."
         if "CSIDriver" not in kinds and any(storage_class.provisions for storage_class in delayed):
             yield "The snapshot has no CSIDrivers. No driver is taken to report its storage capacity."
-        attached = [attachment_of(claim, cluster, "") for claim in claims if _is_provisioned_or_bound(claim)]
-        drivers = {volume[0] for volume in (*attached, *inline_attachments(pod)) if volume}
-        if drivers and "CSINode" not in kinds:
-            yield "The snapshot has no CSINodes. Every node is taken to have the driver, and room for the volumes."
-        elif "VolumeAttachment" not in kinds and not drivers.isdisjoint(self._limited_drivers):
-            yield "The snapshot has no VolumeAttachments. Only the volumes of a node's pods count against its limit."
 
     def _of_provisioning(self, wanted: PodClaim, storage_class: StorageClass) -> Iterator[str]:
         if not storage_class.provisions:
