@@ -5,7 +5,7 @@ Mirrors `api/job_info.go` and `api/sub_job_info.go`.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property, partial
@@ -39,8 +39,8 @@ class TaskStatus(IntEnum):
 
 
 _NO_PODS = [0] * len(TaskStatus)
-_ALLOCATED = range(TaskStatus.Pipelined, TaskStatus.Succeeded)
-_READY = range(TaskStatus.Allocated, TaskStatus.Failed)
+_ALLOCATED = frozenset(range(TaskStatus.Pipelined, TaskStatus.Succeeded))
+_READY = frozenset(range(TaskStatus.Allocated, TaskStatus.Failed))
 
 
 @dataclass(frozen=True)
@@ -71,12 +71,16 @@ class Task:
     def preemptable(self) -> bool:
         return is_preemptable(self.pod)
 
+    def times(self, count: int) -> "Task":
+        """A stand-in, for a queue's totals, for `count` such tasks."""
+        return Task(self.pod, self.job, add({}, self.amount, count), self.status)
+
 
 def is_preemptable(pod: Pod) -> bool:
     return pod.annotations.get(PREEMPTABLE, pod.template.labels.get(PREEMPTABLE, "true")) in GO_TRUE
 
 
-class Attempt(Struct, frozen=True):
+class Attempt(Struct, frozen=True, gc=False):
     """The node that a task was allocated or pipelined to in this cycle, without being bound."""
 
     status: TaskStatus
@@ -192,6 +196,15 @@ class Job:
         task.status = status
         self._count(task, 1)
 
+    def allocate_alike(self, tasks: Sequence[Task]) -> None:
+        """`update_status` to Allocated, for pending tasks of one role, sub-job and amount. None is best-effort."""
+        first, count, allocated, pending = tasks[0], len(tasks), TaskStatus.Allocated, self.pending
+        for task in tasks:
+            task.status = allocated
+            del pending[task.pod.key]
+        self.counts[TaskStatus.Pending] -= count
+        self._count(first, count)
+
     def relabel(self, task: Task, status: TaskStatus) -> None:
         """A faster `update_status`, valid only between the statuses of a placed task."""
         self.counts[task.status] -= 1
@@ -204,6 +217,10 @@ class Job:
     def fail(self, task: Task, reason: WaitReason) -> None:
         self.errors[task.pod.key] = reason
         self.failed_roles.add(task.role)
+
+    @property
+    def min_member(self) -> int:
+        return self.group.min_member
 
     @property
     def policies(self) -> tuple[SubGroupPolicy, ...]:
@@ -299,6 +316,7 @@ class Job:
         return list(found.values())
 
     def _count(self, task: Task, sign: int) -> None:
+        """Unless the task is pending, `sign` may be any number of such tasks."""
         status = task.status
         if task.sub_job:
             task.sub_job.count(task, sign)

@@ -1,5 +1,6 @@
 """Choosing a node for one task. Mirrors `PredicateNodes` and `PrioritizeNodes` in `util/`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -73,9 +74,7 @@ class NodeSelection:
         state, scope = self._state, self._scope(within.nodes if within else None)
         fit = self._fit(task)
         mask = self._feasible(task, fit, scope)
-        passed_over: tuple[tuple[str, Mask], ...] = ()
-        if within:
-            passed_over = ((f"passed over: outside the HyperNode {within.name}", within.outside),)
+        passed_over = _outside(within)
         if cache is not None and (skipped := mask & cache.nodes).any():
             passed_over += (("passed over: it refused an earlier pod of the same role in this turn", skipped),)
             mask = mask & ~skipped
@@ -105,6 +104,35 @@ class NodeSelection:
         if not self._behaviour.idle_first:
             idle = task.best_effort or bool(self._idle(task, np.array([row])).any())
         return NodeChoice(row, idle, start, total, passed_over)
+
+    @property
+    def takes_runs(self) -> bool:
+        """Whether a task's template alone decides its node, and any node that fits it has the room now."""
+        return not (self.predicates or self.scorers or self._state.has_releasing_pods)
+
+    def bind_run(self, tasks: Sequence[Task], within: HyperNode | None) -> list[NodeChoice]:
+        """Find a node for each of these like tasks and bind its pod, until one has none. Only while `takes_runs`.
+
+        None of the tasks is nominated or best-effort.
+        """
+        state, scope, template = self._state, self._scope(within.nodes if within else None), tasks[0].pod.template
+        fit, passed_over, choices = self.ranker.fit(template), _outside(within), []
+        for task in tasks:
+            start, attempts = self.sampler.start, state.attempts
+            rows = self.sample(fit.mask() if scope is None else fit.mask() & scope, scope)
+            if not len(rows):
+                state.attempts = attempts
+                break
+            self._tick()
+            row, total = int(rows[0]), None
+            if len(rows) > 1:
+                row, total = self.ties.best(task.pod.key, rows, self.ranker.totals(template, rows), task.job.redraws)
+            for reason, nodes in passed_over:
+                state.narrow(reason, nodes)
+            state.bind(task.pod, row, start, total)
+            choices.append(NodeChoice(row, True, start, total, passed_over))
+        self.prefiltered.update(tasks[: len(choices)])
+        return choices
 
     def preemption_nodes(self, task: Task) -> Rows:
         """The nodes that preempt and reclaim try: those with no filter failure that eviction cannot resolve."""
@@ -186,8 +214,8 @@ class NodeSelection:
         return np.asarray(np.all(by_resource, axis=0))
 
     def _visited(self, start: int, scope: Mask | None) -> Mask:
-        count = len(self._state.nodes)
-        visited: Mask = np.roll(np.arange(count) < self.sampler.visited, start)
+        visited, end = ~self._state.nodes.everywhere, start + self.sampler.visited
+        visited[start:end] = visited[: max(end - len(visited), 0)] = True
         return visited if scope is None else visited & scope
 
     def _wait_reason(self, task: Task, fit: Fit, scope: Mask | None, cache: ErrorCache | None) -> WaitReason:
@@ -217,3 +245,7 @@ class NodeSelection:
                 plugin = "DynamicResources"
             return f"{prefix}: {nodes} plugin {plugin} pre-predicates failed {reason}."
         return f"{prefix}: {format_reasons(count_reasons(refused))}." if refused else prefix
+
+
+def _outside(within: HyperNode | None) -> tuple[tuple[str, Mask], ...]:
+    return ((f"passed over: outside the HyperNode {within.name}", within.outside),) if within else ()

@@ -46,9 +46,14 @@ class SessionPlugins:
         tasks = list(tasks)
         if len(tasks) < 2:
             return tasks
-        if 0 < sum(task.index is not None for task in tasks) < len(tasks):
+        indexes = [task.index for task in tasks]
+        if 0 < indexes.count(None) < len(tasks):
             return sorted(tasks, key=cmp_to_key(self._task_order))
-        return sorted(tasks, key=lambda task: (self._keys("task_key", task), task.index, *self._age(task)))
+        columns: list[Iterable[Any]] = [*(map(call, tasks) for _, call in self.hooks["task_key"]), indexes]
+        if len(set(indexes)) < len(tasks):
+            columns.append(map(self._age, tasks))
+        keys = dict(zip(tasks, zip(*columns, strict=True), strict=True))
+        return sorted(tasks, key=keys.__getitem__)
 
     def sorted_victims(self, preemptor: Task, victims: list[Task]) -> list[Task]:
         """The victims in the order in which they are evicted. Mirrors `BuildVictimsPriorityQueue`."""
@@ -90,7 +95,17 @@ class SessionPlugins:
             call(task, sign)
 
     def job_ready(self, job: Job) -> bool:
-        return all(call(job) for _, call in self.hooks["job_ready"])
+        for _, call in self.hooks["job_ready"]:  # noqa: SIM110  It runs for each task, and `all` takes twice as long.
+            if not call(job):
+                return False
+        return True
+
+    def tasks_lacking(self, job: Job, sub_job: SubJob | None) -> int:
+        """How many more tasks the sub-job, or else the job, is sure to need before it is ready."""
+        hook, gang = ("sub_job_ready", sub_job) if sub_job and job.policies else ("job_ready", job)
+        if [name for name, _ in self.hooks[hook]] != ["gang"]:
+            return 0
+        return gang.min_member - gang.ready - gang.pending_best_effort
 
     def job_pipelined(self, job: Job) -> bool:
         return self._vote("job_pipelined", job) is True
@@ -169,9 +184,9 @@ class SessionPlugins:
         return pod.created, self._ties.draw(pod.uid, str(attempt)).hex()
 
     def _task_order(self, left: Task, right: Task) -> int:
+        by_key = _compare(self._keys("task_key", left), self._keys("task_key", right))
         by_index = 0 if left.index is None or right.index is None else left.index - right.index
-        by_age = _compare(self._age(left), self._age(right))
-        return _compare(self._keys("task_key", left), self._keys("task_key", right)) or by_index or by_age
+        return by_key or by_index or _compare(self._age(left), self._age(right))
 
 
 def _compare(left: Any, right: Any) -> int:

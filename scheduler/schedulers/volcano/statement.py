@@ -1,6 +1,8 @@
 """Placements and evictions that apply at once, and are later committed or undone. Mirrors `framework/statement.go`."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+
+from msgspec import Struct
 
 from scheduler.model.columns import Mask
 from scheduler.model.result import Eviction
@@ -9,8 +11,7 @@ from scheduler.schedulers.volcano.jobs import Attempt, Task, TaskStatus
 from scheduler.schedulers.volcano.session_plugins import SessionPlugins
 
 
-@dataclass(slots=True)
-class NodeChoice:
+class NodeChoice(Struct, gc=False):
     """The node chosen for a task, with what the log needs to explain the choice."""
 
     row: int
@@ -21,14 +22,12 @@ class NodeChoice:
     passed_over: tuple[tuple[str, Mask], ...] = ()
 
 
-@dataclass(slots=True)
-class _Placement:
+class _Placement(Struct):
     task: Task
     choice: NodeChoice
 
 
-@dataclass(slots=True)
-class _Eviction:
+class _Eviction(Struct):
     task: Task
     status: TaskStatus
     record: Eviction
@@ -55,6 +54,15 @@ class Statement:
         task.job.attempts[task.pod.key] = Attempt(task.status, choice.row, evicted)
         self._plugins.count_task(task, 1)
         self._steps.append(_Placement(task, choice))
+
+    def record_run(self, tasks: Sequence[Task], choices: Sequence[NodeChoice]) -> None:
+        """`place` for like tasks whose pods `NodeSelection.bind_run` has bound."""
+        job, allocated = tasks[0].job, TaskStatus.Allocated
+        job.allocate_alike(tasks)
+        for task, choice in zip(tasks, choices, strict=True):
+            job.attempts[task.pod.key] = Attempt(allocated, choice.row)
+        self._plugins.count_task(tasks[0].times(len(tasks)), 1)
+        self._steps += map(_Placement, tasks, choices)
 
     def evict(self, task: Task, *, action: str, by: str, rule: str) -> None:
         node = self._state.nodes.names[self._state.where[task.pod.key]]

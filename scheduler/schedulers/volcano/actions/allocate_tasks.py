@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import chain, islice
 
 from scheduler.framework.interface import Scope
 from scheduler.schedulers.volcano.hypernodes import TOP, HyperNode
@@ -28,6 +29,7 @@ def allocate_tasks(
     is_ready = partial(plugins.sub_job_ready, sub_job) if sub_job else partial(plugins.job_ready, job)
     within = hypernode if hypernode and hypernode.name != TOP else None
     caches: dict[str, ErrorCache | None] = {}
+    tries_runs = len(tasks) > 1
     while tasks:
         task = tasks.popleft()
         if (reason := plugins.allocatable(task)) is not None:
@@ -39,6 +41,17 @@ def allocate_tasks(
             continue
         if task.role not in caches:
             caches[task.role] = _error_cache(session, task, tasks, is_ready)
+        if tries_runs and caches[task.role] is None and (run := _run_of(session, task, tasks, sub_job)):
+            choices = session.selection.bind_run(run, within) if _allocatable(session, run) else []
+            # Once a run has met a limit, of the queue or of the nodes, later ones would most likely meet it too.
+            tries_runs = len(choices) == len(run)
+            if choices:
+                statement.record_run(run[: len(choices)], choices)
+                for _ in choices[1:]:
+                    tasks.popleft()
+                if is_ready():
+                    return True
+                continue
         found = session.selection.find(task, within, caches[task.role])
         if isinstance(found, WaitReason):
             if within:
@@ -51,6 +64,24 @@ def allocate_tasks(
         if is_ready():
             return True
     return is_ready() or (plugins.sub_job_pipelined(sub_job) if sub_job else plugins.job_pipelined(job))
+
+
+def _run_of(session: Session, first: Task, rest: deque[Task], sub_job: SubJob | None) -> list[Task]:
+    """The task and the like ones that follow it, as far as the turn is sure to go. Empty unless there are several."""
+    lacking, template = session.plugins.tasks_lacking(first.job, sub_job), first.pod.template
+    # A queue's quota of DRA devices is counted claim by claim.
+    if lacking < 2 or not session.selection.takes_runs or template.resource_claims:
+        return []
+    run, nominated = [], session.state.nominated
+    for task in islice(chain([first], rest), lacking):
+        if task.pod.template is not template or task.role != first.role or task.pod.key in nominated:
+            break
+        run.append(task)
+    return run if len(run) > 1 else []
+
+
+def _allocatable(session: Session, run: list[Task]) -> bool:
+    return session.plugins.allocatable(run[0].times(len(run))) is None
 
 
 def are_alike(tasks: Iterable[Task]) -> bool:
