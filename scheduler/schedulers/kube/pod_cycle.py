@@ -30,7 +30,7 @@ class PodCycle:
         self.open(state.cluster.now)
 
     def open(self, now: float) -> None:
-        self._now, self._budgets = now, Budgets(self.state.budgets, first_only=self.config.version >= (1, 37))
+        self._now = now
 
     def is_schedulable(self, pod: Pod) -> bool:
         template = pod.template
@@ -78,7 +78,7 @@ class PodCycle:
         return f"{message}{claims if profile.claims else ''} preemption: {outcome}", None
 
     def victim_finder(self) -> VictimFinder:
-        return VictimFinder(self.state, self._budgets, self._now, self._victim_groups)
+        return VictimFinder(self.state, self._now, self._victim_groups, first_budget=self.config.version >= (1, 37))
 
     def evict(self, victims: list[Pod], preemptor: Pod, violations: int) -> None:
         state = self.state
@@ -89,8 +89,7 @@ class PodCycle:
             state.evict(victim)
             state.evictions.append(Eviction(pod=victim.key, node=node, reason="preempt", by=preemptor.key, rule=rule))
         if leaving:
-            state.budgets = self._budgets.without(leaving)
-            self.open(self._now)
+            Budgets.of(state).disrupt(leaving)
             self.queue.changes += 1
 
     def nominate(self, pod: Pod, row: int) -> None:

@@ -19,9 +19,9 @@ class Victim(NamedTuple):
 
 
 class VictimFinder:
-    def __init__(self, state: State, budgets: Budgets, now: float, groups: PodGroups | None) -> None:
-        """`groups` is given if preemption knows of PodGroups, as it does from 1.37."""
-        self._state, self._budgets, self._now, self._groups = state, budgets, now, groups
+    def __init__(self, state: State, now: float, groups: PodGroups | None, *, first_budget: bool) -> None:
+        """`groups` is given if preemption knows of PodGroups. `first_budget` is `first_only` of `Budgets.violators`."""
+        self._state, self._now, self._groups, self._first_budget = state, now, groups, first_budget
 
     def rows_below(self, priority: int) -> list[int]:
         """The nodes that hold a pod of lower priority."""
@@ -57,6 +57,11 @@ class VictimFinder:
     def started(self, pod: Pod) -> float:
         return self._now if pod.started is None else pod.started
 
+    def violators(self, victims: Iterable[Victim]) -> set[str]:
+        """The keys of the pods that break a budget, if all these are evicted in turn."""
+        pods = (pod for victim in victims for pod in victim.pods)
+        return Budgets.of(self._state).violators(pods, first_only=self._first_budget)
+
     def count(self, victims: Iterable[Victim], sign: int) -> None:
         """Take the victims off their nodes (-1), or put them back (1), for a dry run."""
         state = self._state
@@ -70,7 +75,7 @@ class VictimFinder:
         Return the pods of the rest, most important first, and how many of them break a budget.
         """
         state, chosen = self._state, []
-        violators = self._budgets.violators(pod for victim in removed for pod in victim.pods)
+        violators = self.violators(removed)
         if violators:
             removed = sorted(removed, key=lambda victim: all(pod.key not in violators for pod in victim.pods))
         for victim in removed:

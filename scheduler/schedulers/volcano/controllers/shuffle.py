@@ -98,7 +98,7 @@ class Shuffle(Controller):
         state = self._handle.state
         if plugin.name == "pdb":
             pods = [pod for key in state.where if (pod := state.pods[key]).template.labels and self._is_task(pod)]
-            protected = Budgets(state.budgets).violators(pods)
+            protected = Budgets.of(state).violators(pods)
             yield from ((pod, "pdb: no disruption budget protects it") for pod in pods if pod.key not in protected)
         elif plugin.name == "tdm":
             yield from tdm.revoked_pods(state, plugin, self._handle.now, self._is_task)
