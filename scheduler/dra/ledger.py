@@ -52,7 +52,7 @@ class DeviceLedger:
         """By pod."""
         self.changed: list[PoolId] = []
         """The pool of each device that was taken or given back."""
-        self.cycle = 0
+        self.cycle, state.reads_cycles = 0, True
         self.unknown_holders = set(cluster.dra.unknown_holders)
         """The pods that were running as they appeared, and whose devices are not known."""
         self.awaits_binding: set[str] = set()

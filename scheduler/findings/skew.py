@@ -17,7 +17,6 @@ from scheduler.model.pods import Pod, Template
 from scheduler.model.result import Cure, Finding
 from scheduler.model.selectors import Selector, SpreadConstraint
 from scheduler.model.words import common_prefix, counted
-from scheduler.plugins.podtopologyspread import default_selector
 from scheduler.registry import SCHEDULERS
 
 _FEWEST = 3
@@ -88,7 +87,7 @@ def _has_no_spreading(pod: Template) -> bool:
 
 def _misses_default_spreading(run: FinishedRun, pod: Template) -> bool:
     """Whether no Service selects the pod either, under a config that does not mean to pack it."""
-    return not packs(run, "cpu", pod) and not default_selector(pod, run.state.cluster).requirements
+    return not packs(run, "cpu", pod) and not run.state.cluster.default_selector(pod).requirements
 
 
 def _is_piled(placed: Counter[int], pods: list[Pod]) -> bool:

@@ -1,9 +1,8 @@
 """A pod's requests as an older scheduler adds them up."""
 
-import dataclasses
-
 from msgspec.structs import replace
 
+from scheduler.model.interning import with_changes
 from scheduler.model.pods import Template
 
 
@@ -12,7 +11,7 @@ def as_counted(pod: Template, *, pod_level: bool, resizing: bool, sidecars: bool
     changes: dict[str, object] = {}
     if pod.pod_requests and not pod_level:
         changes["pod_requests"] = {}
-    for name in ("containers", "init_containers"):
+    for name in () if resizing and sidecars else ("containers", "init_containers"):
         containers = written = getattr(pod, name)
         if not resizing and any(container.resized is not None for container in containers):
             containers = tuple(replace(container, resized=None) for container in containers)
@@ -20,4 +19,4 @@ def as_counted(pod: Template, *, pod_level: bool, resizing: bool, sidecars: bool
             containers = tuple(replace(container, sidecar=False) for container in containers)
         if containers is not written:
             changes[name] = containers
-    return dataclasses.replace(pod, **changes) if changes else pod  # type: ignore[arg-type]
+    return with_changes(pod, changes) if changes else pod

@@ -23,6 +23,26 @@ class Scope(Enum):
     """Pods anywhere or, for a score, the other candidates."""
 
 
+class Reads(Enum):
+    """What a filter or scorer reads of a template, which decides which templates share its results.
+
+    A plugin states it as its class's `reads`.
+    """
+
+    BASE = auto()
+    """Only its `base`."""
+    TERMS = auto()
+    """Also its node affinity, affinity terms and spread constraints, and which selectors match it."""
+    CLAIMS = auto()
+    """Also its claims and `storage`. A filter has no checks for a template with neither."""
+    ANYTHING = auto()
+    """The default, with which no two templates share a result."""
+
+
+def reads(plugin: object) -> Reads:
+    return getattr(plugin, "reads", Reads.ANYTHING)
+
+
 class Check(Struct, frozen=True, eq=False):
     """One reason for which nodes may refuse a pod."""
 

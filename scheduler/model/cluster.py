@@ -8,7 +8,7 @@ from msgspec import Struct
 from scheduler.model.admission import Policies
 from scheduler.model.dra import DraObjects
 from scheduler.model.nodes import Node, Resources
-from scheduler.model.pods import Pod
+from scheduler.model.pods import Pod, Template
 from scheduler.model.requests import Thousandths
 from scheduler.model.scheduling_groups import SchedulingGroup
 from scheduler.model.selectors import Labels, Selector
@@ -16,6 +16,8 @@ from scheduler.model.storage import PersistentVolume, PersistentVolumeClaim, Sto
 
 ObjectKey = tuple[str, str, str]
 Manifest = dict[str, Any]
+
+_EVERYTHING = Selector()
 
 
 class SubGroupPolicy(Struct, frozen=True, kw_only=True):
@@ -155,6 +157,17 @@ class Cluster(Struct, frozen=True, kw_only=True):
     @property
     def uncreated_pods(self) -> list[Pod]:
         return [pod for group in self.groups for pod in group.uncreated_pods]
+
+    def default_selector(self, pod: Template) -> Selector:
+        """What selects the pod's Services' pods and its owner's. Upstream: `helper.DefaultSelector`."""
+        selector = _EVERYTHING
+        for key, value in pod.labels.items() if self.services else ():
+            for service in self.services.get((pod.namespace, key, value), ()):
+                if service.matches(pod.labels):
+                    selector &= service
+        if pod.owner and (own := self.controllers.get((pod.owner.kind, pod.namespace, pod.owner.name))):
+            selector &= own
+        return selector
 
 
 def object_key(manifest: Manifest) -> ObjectKey:

@@ -1,15 +1,16 @@
 """Nodes as columns: one array for each property, with a row for each node."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from operator import and_
-from typing import Any, TypeVar
+from operator import or_
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from scheduler.model.memo import Memo
 from scheduler.model.nodes import Node, Taint
 from scheduler.model.selectors import NodeSelectorTerm, Requirement, Selector
 
@@ -24,7 +25,6 @@ At = Any
 ALL = slice(None)
 
 _MEMO_SIZE = 1024
-T = TypeVar("T")
 
 
 class Columns(dict[str, Vector]):
@@ -39,20 +39,34 @@ class Columns(dict[str, Vector]):
         return column
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Domains:
     """Nodes grouped by the value of a label. Nodes without it share the last code, `len(values)`."""
 
     codes: Rows
     values: Sequence[str]
     present: Mask
+    complete: bool
+    """Whether every node has the label."""
+    are_nodes: bool
+    """Whether each node is a domain, so that its code is its row."""
+    code_of: Mapping[str, int]
 
     @classmethod
     def of(cls, values: Iterable[str | None]) -> "Domains":
         found: dict[str, int] = {}
         codes = np.array([-1 if value is None else found.setdefault(value, len(found)) for value in values], np.intp)
         present = codes >= 0
-        return cls(np.where(present, codes, len(found)), list(found), present)
+        complete, are_nodes = bool(present.all()), len(found) == len(codes)
+        return cls(np.where(present, codes, len(found)), list(found), present, complete, are_nodes, found)
+
+    def having(self, values: Iterable[str]) -> Mask:
+        """The nodes whose label has one of the values."""
+        chosen = np.zeros(len(self.values) + 1, bool)
+        for value in values:
+            if value in self.code_of:
+                chosen[self.code_of[value]] = True
+        return chosen[:-1] if self.are_nodes else chosen.take(self.codes)
 
 
 class Nodes:
@@ -66,24 +80,30 @@ class Nodes:
         # Dividing by this leaves 0 on a node that lacks the resource.
         self.divisor = Columns(lambda name: np.where(self.allocatable[name] > 0, self.allocatable[name], np.inf))
         self.everywhere: Mask = np.full(len(nodes), True)
-        self._memo: dict[Hashable, Any] = {}
+        self.memo = Memo(_MEMO_SIZE)
+        """Caches values that depend on the nodes alone."""
+        self._domains: dict[str, Domains] = {}
 
     def __len__(self) -> int:
         return len(self.names)
-
-    def memo(self, key: Hashable, make: Callable[[], T]) -> T:
-        """Cache a value that depends on the nodes alone. The least recently used is dropped first."""
-        found: T = self._memo.pop(key) if key in self._memo else make()
-        self._memo[key] = found
-        if len(self._memo) > _MEMO_SIZE:
-            del self._memo[next(iter(self._memo))]
-        return found
 
     def mask(self, test: Callable[[Node], bool]) -> Mask:
         return np.fromiter(map(test, self.list), bool, len(self))
 
     def domains(self, key: str) -> Domains:
-        return self.memo(("domains", key), lambda: Domains.of(node.labels.get(key) for node in self.list))
+        if key not in self._domains:
+            if key not in self._label_keys:
+                return self._no_domains
+            self._domains[key] = Domains.of(node.labels.get(key) for node in self.list)
+        return self._domains[key]
+
+    @cached_property
+    def _label_keys(self) -> set[str]:
+        return {key for node in self.list for key in node.labels}
+
+    @cached_property
+    def _no_domains(self) -> Domains:
+        return Domains.of([None] * len(self))
 
     @cached_property
     def node_domains(self) -> Domains:
@@ -113,25 +133,34 @@ class Nodes:
         return dict(rows)
 
     def selected(self, selector: Selector) -> Mask:
-        masks = (self._accepted(requirement, self.domains(requirement.key)) for requirement in selector.requirements)
-        return reduce(and_, masks, self.everywhere)
+        mask = self.everywhere
+        for requirement in selector.requirements:
+            mask = self.both(mask, self._accepted(requirement, self.domains(requirement.key)))
+        return mask
+
+    def both(self, mask: Mask, other: Mask) -> Mask:
+        """`mask & other`. It is `everywhere` itself if both are, which callers can test at no cost."""
+        return other if mask is self.everywhere else mask if other is self.everywhere else mask & other
 
     def matching(self, term: NodeSelectorTerm) -> Mask:
         if not term.labels and not term.fields:
             return ~self.everywhere
-        masks = (self._accepted(field, self.node_domains) for field in term.fields)
-        return reduce(and_, masks, self.selected(Selector(term.labels)))
+        masks = [self._accepted(field, self.node_domains) for field in term.fields]
+        return reduce(self.both, masks, self.selected(Selector(term.labels)))
 
     def matching_any(self, terms: tuple[NodeSelectorTerm, ...] | None) -> Mask:
         if terms is None:
             return self.everywhere
-        return self.memo(terms, lambda: np.any([~self.everywhere, *map(self.matching, terms)], axis=0))
+        return reduce(or_, map(self.matching, terms)) if terms else ~self.everywhere
 
     def _accepted(self, requirement: Requirement, domains: Domains) -> Mask:
         def accepted() -> Mask:
+            if requirement.operator in ("In", "NotIn"):
+                having = domains.having(requirement.values)
+                return having if requirement.operator == "In" else ~having
             return np.array([requirement.accepts(value) for value in (*domains.values, None)])[domains.codes]
 
-        return self.memo((requirement, domains is self.node_domains), accepted)
+        return self.memo((requirement, domains), accepted)
 
 
 def floor(values: Any) -> Any:
@@ -139,6 +168,11 @@ def floor(values: Any) -> Any:
     return np.floor(values) if type(values) is np.ndarray else values // 1.0
 
 
+def maximum(values: Any, least: Any) -> Any:
+    """`np.maximum` likewise."""
+    return np.maximum(values, least) if type(values) is np.ndarray else least if values < least else values
+
+
 def minimum(values: Any, most: Any) -> Any:
     """`np.minimum` likewise. `most` is a number, or has the shape of `values`."""
-    return np.minimum(values, most) if type(values) is np.ndarray else min(values, most)
+    return np.minimum(values, most) if type(values) is np.ndarray else most if most < values else values

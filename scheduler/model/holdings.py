@@ -40,7 +40,7 @@ class Holdings(ABC, Generic[Ask]):
     taken: Vector
 
     def __init__(self, state: State) -> None:
-        self._state = state
+        self._state, state.reads_cycles = state, True
         self._held: dict[str, tuple[int, Vector]] = {}
         self._set_aside: dict[str, tuple[int, Vector]] = {}
         """What a pod gets back if its eviction, or its removal in a dry run, is undone."""

@@ -31,6 +31,14 @@ TEMPLATE_ANNOTATIONS = frozenset(
 )
 
 
+# The fields of a Template that differ among pods which ask the same of a node. The others make up its `base`.
+OWN_FIELDS = (
+    *("namespace", "labels", "owner", "other_owners", "scheduling_group"),
+    *("node_affinity", "affinity", "anti_affinity", "preferred", "lists_namespaces", "spread"),
+    *("claims", "ephemeral_volumes", "storage"),
+)
+
+
 class Toleration(Struct, frozen=True):
     key: str = ""
     operator: str = "Equal"
@@ -128,6 +136,15 @@ class Template:
     resource_claims: tuple[PodClaim, ...] = ()
     features: frozenset[str] = frozenset()
     """Which of `local-storage` (emptyDir, hostPath) and `resource-claims` it uses."""
+
+    @cached_property
+    def base(self) -> "Template":
+        """The shared template that has this one's fields but for `OWN_FIELDS`. One that is not shared is its own."""
+        return self
+
+    @cached_property
+    def has_host_ports(self) -> bool:
+        return any(container.host_ports for container in self.all_containers)
 
     @cached_property
     def requests(self) -> Resources:

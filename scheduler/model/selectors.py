@@ -47,7 +47,10 @@ class Selector(Struct, frozen=True):
         return cls(tuple(Requirement(key, "In", (value,)) for key, value in sorted(labels.items())))
 
     def matches(self, labels: Labels) -> bool:
-        return all(requirement.accepts(labels.get(requirement.key)) for requirement in self.requirements)
+        for rule in self.requirements:  # noqa: SIM110  A generator would double the time.
+            if not rule.accepts(labels.get(rule.key)):
+                return False
+        return True
 
     def __and__(self, other: "Selector") -> "Selector":
         return Selector(self.requirements + other.requirements)

@@ -1,6 +1,5 @@
 """The cluster as a run changes it."""
 
-import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol, TypeVar, cast
@@ -12,13 +11,19 @@ from scheduler.model.admission import Policies, Refusal
 from scheduler.model.cluster import Cluster, PodGroup
 from scheduler.model.columns import Columns, Mask, Nodes
 from scheduler.model.index import TemplateIndex
+from scheduler.model.interning import with_changes
 from scheduler.model.log import Narrowing, Op, Step
+from scheduler.model.memo import Memo
 from scheduler.model.nodes import Node
 from scheduler.model.pods import Pod, Template
 from scheduler.model.result import Eviction
+from scheduler.model.watched import WatchedDict
 
 DESCHEDULING = "descheduling"
 """A key of `State.memory`. It is set in a timed run that acts on the config's descheduling."""
+
+_MEMO_SIZE = 512
+_LONGEST_JOURNAL = 100_000
 
 
 class Ledger(Protocol):
@@ -71,9 +76,9 @@ class State:
         """`nodes` are in the scheduler's order. `see` returns a template as this scheduler's version reads it."""
         self.cluster = cluster
         self.nodes = Nodes(nodes)
-        self.templates = TemplateIndex(cluster.namespaces)
+        self.templates = TemplateIndex(lambda: self.cluster)
         self.pods: dict[str, Pod] = {}
-        self.groups: dict[str, PodGroup] = {group.key: group for group in cluster.groups}
+        self.groups: WatchedDict[PodGroup] = WatchedDict((group.key, group) for group in cluster.groups)
         self.unbound: dict[str, Pod] = {}
         """Unfinished pods that no node holds, in order of arrival."""
         self.refused: dict[str, Pod] = {}
@@ -97,6 +102,10 @@ class State:
         """The row, template and sign of each change in this epoch. Caches catch up by reading it."""
         self.epoch = 0
         """Incremented when caches cannot catch up and must be dropped."""
+        self.memo = Memo(_MEMO_SIZE)
+        """Caches values for this epoch."""
+        self.reads_cycles = False
+        """Set by a ledger whose answers change as a cycle begins. Each cycle is then an epoch."""
         self.listed_anti_affinity: Mask = self.nodes.everywhere
         self.listed_affinity: Mask = self.nodes.everywhere
         self.log: list[Step] = []
@@ -112,11 +121,13 @@ class State:
         self.memory: dict[str, Any] = {}
         """What a scheduler's plugins remember from cycle to cycle. A restart clears it."""
         self._terminating = 0
-        self._with_terms: list[Template] = []
+        self._with_terms, self._with_anti_affinity = np.zeros(len(nodes)), np.zeros(len(nodes))
+        """How many pods on each node have affinity terms, and how many of those required anti-affinity."""
         self._as_terminating: dict[Template, Template] = {}
         self._see = see
         self._seen: dict[Template, Template] = {}
         self._charges: dict[Template, list[tuple[memoryview[float], float]]] = {}
+        self._shared_charges: dict[tuple[Template, bool, bool], list[tuple[memoryview[float], float]]] = {}
         self._ledgers: dict[Any, Any] = {}
         for pod in cluster.pods:
             if pod.start_rule and not pod.node:
@@ -172,8 +183,9 @@ class State:
         self.log.append((Op.TERMINATE, pod.key, row, 0, None))
         self._count_used(pod, row, -1)
         if template not in self._as_terminating:
-            terminating = self._as_terminating[template] = dataclasses.replace(template, terminating=True)
+            terminating = self._as_terminating[template] = with_changes(template, {"terminating": True})
             self._index(terminating)
+            self.invalidate()
         self.pods[pod.key] = pod = replace(pod, template=self._as_terminating[template], node=self.nodes.names[row])
         self._join(pod, row)
         return pod
@@ -245,9 +257,12 @@ class State:
     def open_cycle(self) -> None:
         """List the nodes that hold pods with affinity terms. Volcano does so only as a cycle begins."""
         self.log.append((Op.CYCLE, "", -1, 0, None))
-        self.listed_anti_affinity = self._nodes_with(lambda template: bool(template.anti_affinity))
-        self.listed_affinity = self._nodes_with(lambda _: True)
-        self.invalidate()
+        anti_affinity, affinity = self._with_anti_affinity > 0, self._with_terms > 0
+        same = anti_affinity.tobytes() == self.listed_anti_affinity.tobytes()
+        same = same and affinity.tobytes() == self.listed_affinity.tobytes()
+        if self.reads_cycles or not same or len(self.journal) > _LONGEST_JOURNAL:
+            self.listed_anti_affinity, self.listed_affinity = anti_affinity, affinity
+            self.invalidate()
 
     def update_nodes(self, changed: Iterable[Node]) -> None:
         """Replace nodes by name."""
@@ -267,7 +282,8 @@ class State:
 
     def invalidate(self) -> None:
         self.epoch += 1
-        self.journal = []
+        self.journal, self.memo = [], Memo(_MEMO_SIZE)
+        self.templates.forget_answers()
 
     def ledger(self, make: Callable[["State"], L]) -> L:
         """The one ledger of this kind. It starts from the pods placed so far, and is told of each later move."""
@@ -321,6 +337,8 @@ class State:
         for name in ("cpu", "memory"):
             amounts = np.array([template.non_zero.get(name, 0) for template in seen], float)[of]
             self.non_zero[name] += np.bincount(at, amounts, size)
+        self._with_terms += np.bincount(at, np.array([bool(own.affinity_terms) for own in seen])[of], size)
+        self._with_anti_affinity += np.bincount(at, np.array([bool(own.anti_affinity) for own in seen])[of], size)
         self.invalidate()
 
     def _keep_refused(self, pod: Pod) -> Pod:
@@ -354,9 +372,7 @@ class State:
 
     def _index(self, seen: Template) -> None:
         self._seen[seen] = seen
-        if self.templates.add(seen):
-            if seen.affinity_terms:
-                self._with_terms.append(seen)
+        if seen not in self.templates and self.templates.add(seen) and self.epoch:
             self.invalidate()
 
     def _join(self, pod: Pod, row: int) -> None:
@@ -382,15 +398,16 @@ class State:
 
     def _charge(self, template: Template) -> list[tuple["memoryview[float]", float]]:
         """The columns that a pod adds to, as views: one item of a view changes much faster than one of an array."""
-        tables = [self.requested, self.used] if template.terminating else [self.requested, self.used, self.future_used]
-        charges = [(table[name], float(amount)) for table in tables for name, amount in template.demand.items()]
-        charges += [(self.non_zero[name], float(template.non_zero.get(name, 0))) for name in ("cpu", "memory")]
-        views = self._charges[template] = [
-            (cast("memoryview[float]", column.data), amount) for column, amount in charges
-        ]
+        key = base, has_terms, has_anti_affinity = (
+            template.base,
+            bool(template.affinity_terms),
+            bool(template.anti_affinity),
+        )
+        if key not in self._shared_charges:
+            tables = [self.requested, self.used] if base.terminating else [self.requested, self.used, self.future_used]
+            charges = [(table[name], float(amount)) for table in tables for name, amount in base.demand.items()]
+            charges += [(self.non_zero[name], float(base.non_zero.get(name, 0))) for name in ("cpu", "memory")]
+            charges += [(self._with_terms, 1.0)] * has_terms + [(self._with_anti_affinity, 1.0)] * has_anti_affinity
+            self._shared_charges[key] = [(cast("memoryview[float]", column.data), amount) for column, amount in charges]
+        views = self._charges[template] = self._shared_charges[key]
         return views
-
-    def _nodes_with(self, test: Callable[[Template], bool]) -> Mask:
-        mask = ~self.nodes.everywhere
-        mask[[row for pod in self._with_terms if test(pod) for row in self.template_counts.get(pod, ())]] = True
-        return mask

@@ -40,7 +40,7 @@ class VolumeBindings:
     def __init__(self, state: State) -> None:
         self._state, self._cluster, self._nodes = state, state.cluster, state.nodes
         self._pods = {pod.key: pod for pod in state.cluster.pods if not pod.node and uses_claims(pod.template)}
-        self._read = 0
+        self._read, state.reads_cycles = 0, True
         self._capacities: dict[str, ReportedCapacity] = {}
         self._topology_keys: dict[str, frozenset[str] | None] = {}
         self._held: dict[str, list[str]] = {}

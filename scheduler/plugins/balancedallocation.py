@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
 from scheduler.config.controls import Slider
 from scheduler.dra.extended import as_scored
-from scheduler.framework.interface import MAX_NODE_SCORE, Score
+from scheduler.framework.interface import MAX_NODE_SCORE, Reads, Score
 from scheduler.model.columns import At, Nodes, Vector, floor, minimum
 from scheduler.model.pods import Template
 from scheduler.model.requests import total_requests
@@ -20,6 +20,7 @@ from scheduler.plugins.noderesources import scored_resources
 class BalancedAllocation:
     """Prefer the nodes whose resources the pod would leave most equally full."""
 
+    reads: ClassVar[Reads] = Reads.BASE
     weight: Annotated[int, Slider("Balanced resources", 0, 100)]
     resources: Sequence[str] = ("cpu", "memory")
     skips_unrequested: bool = True
@@ -58,7 +59,7 @@ class BalancedAllocation:
 
 def _change(with_pod: Any, without_pod: Any) -> Any:
     half = MAX_NODE_SCORE / 2
-    return half + (half + with_pod - without_pod) // 2
+    return half + floor((half + with_pod - without_pod) * 0.5)
 
 
 def _deviation(nodes: Nodes, names: Sequence[str]) -> Callable[[list[Any], At], Any]:

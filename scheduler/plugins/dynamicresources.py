@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from scheduler.dra.features import DRA, PRIORITIZED_LIST, Features
 from scheduler.dra.ledger import DeviceLedger, HeldClaim
 from scheduler.dra.offers import Refusal, preference
 from scheduler.dra.pools import reached
-from scheduler.framework.interface import Check, Scope, Score, normalize_score, prefilter_rejection
+from scheduler.framework.interface import Check, Reads, Scope, Score, normalize_score, prefilter_rejection
 from scheduler.model.columns import At, Mask, Vector
 from scheduler.model.pods import Template
 from scheduler.model.state import State
@@ -45,6 +45,7 @@ class DraFeatures(Field):
 class DynamicResources:
     """Reject nodes on which the pod's claims cannot be allocated, or that cannot reach those already allocated."""
 
+    reads: ClassVar[Reads] = Reads.BASE
     features: Features
     by_cycle: bool = False
     """Volcano's way: an allocation is written only after the cycle, and an error refuses only its own node."""
@@ -91,6 +92,7 @@ class DynamicResources:
 class DynamicResourcesScorer:
     """Prefer the nodes that have the devices which come earlier in the claims' `firstAvailable`."""
 
+    reads: ClassVar[Reads] = Reads.BASE
     weight: Annotated[int, Slider("Preferred devices", 0, 100)]
     features: Features
 

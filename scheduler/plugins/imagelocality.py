@@ -1,12 +1,12 @@
 """Kubernetes' ImageLocality plugin (`imagelocality/image_locality.go`)."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 
 from scheduler.config.controls import Slider
-from scheduler.framework.interface import MAX_NODE_SCORE, Scope, Score
+from scheduler.framework.interface import MAX_NODE_SCORE, Reads, Scope, Score
 from scheduler.model.pods import Template
 from scheduler.model.state import State
 
@@ -18,6 +18,7 @@ _CEILING_BYTES_A_CONTAINER = 1000 * 2**20
 class ImageLocality:
     """Prefer the nodes that already have the pod's images. Larger and more widespread images count for more."""
 
+    reads: ClassVar[Reads] = Reads.BASE
     weight: Annotated[int, Slider("Image locality", 0, 100)]
     volumes: bool = False
     """Whether the images of image volumes count, as they do from Kubernetes 1.36."""

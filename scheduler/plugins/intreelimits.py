@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from scheduler.framework.interface import Check, Scope
+from scheduler.framework.interface import Check, Reads, Scope
 from scheduler.model.attached_volumes import in_tree_attachments
 from scheduler.model.columns import At, Mask
 from scheduler.model.nodes import Node
@@ -25,7 +25,7 @@ _INSTANCE_TYPES = ("node.kubernetes.io/instance-type", "beta.kubernetes.io/insta
 class InTreeLimits:
     """Reject nodes without a CSINode on which the pod's volumes of an in-tree plugin would exceed its limit."""
 
-    reads_claims: ClassVar[bool] = True
+    reads: ClassVar[Reads] = Reads.CLAIMS
     plugin: str
 
     def checks(self, pod: Template, state: State) -> Iterator[Check]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 
 from scheduler.config.controls import Slider
-from scheduler.framework.interface import Check, Scope, Score, fixed_check, normalize_score, prefilter_rejection
+from scheduler.framework.interface import Check, Reads, Scope, Score, fixed_check, normalize_score, prefilter_rejection
 from scheduler.model.columns import Mask, Nodes
 from scheduler.model.pods import Template
 from scheduler.model.selectors import NodeSelectorTerm
@@ -18,6 +18,7 @@ from scheduler.model.state import State
 class NodeAffinityFilter:
     """Reject nodes that do not match the pod's node selector and required node affinity."""
 
+    reads: ClassVar[Reads] = Reads.TERMS
     added: tuple[NodeSelectorTerm, ...] | None = None
     """The profile's `addedAffinity`."""
     narrows: bool = True
@@ -29,8 +30,7 @@ class NodeAffinityFilter:
         if names is not None and not names:
             yield prefilter_rejection("pod affinity terms conflict", state)
         elif names and self.narrows:
-            pinned = ~nodes.everywhere
-            pinned[[nodes.row[name] for name in names if name in nodes.row]] = True
+            pinned = nodes.node_domains.having(names)
             yield fixed_check("node(s) didn't satisfy plugin(s) [NodeAffinity]", pinned, early=True)
         if self.added is not None:
             yield fixed_check("node(s) didn't match scheduler-enforced node affinity", nodes.matching_any(self.added))
@@ -39,7 +39,7 @@ class NodeAffinityFilter:
 
 
 def selected_nodes(pod: Template, nodes: Nodes) -> Mask:
-    return nodes.selected(pod.node_selector) & nodes.matching_any(pod.node_affinity.required)
+    return nodes.both(nodes.selected(pod.node_selector), nodes.matching_any(pod.node_affinity.required))
 
 
 def _pinned_names(terms: tuple[NodeSelectorTerm, ...] | None) -> set[str] | None:
@@ -59,6 +59,7 @@ def _pinned_names(terms: tuple[NodeSelectorTerm, ...] | None) -> set[str] | None
 class NodeAffinityScorer:
     """Prefer the nodes that match most, by weight, of the pod's preferred node affinity."""
 
+    reads: ClassVar[Reads] = Reads.TERMS
     weight: Annotated[int, Slider("Node affinity", 0, 100)]
     added: tuple[tuple[int, NodeSelectorTerm], ...] = ()
     """The profile's `addedAffinity`."""

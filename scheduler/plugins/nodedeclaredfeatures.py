@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
-from scheduler.framework.interface import Check, fixed_check
+from scheduler.framework.interface import Check, Reads, fixed_check
 from scheduler.model.pods import Template
 from scheduler.model.state import State
 
@@ -14,6 +15,7 @@ from scheduler.model.state import State
 class NodeDeclaredFeatures:
     """Reject the nodes whose kubelets do not declare a feature that the pod's spec needs."""
 
+    reads: ClassVar[Reads] = Reads.BASE
     known: frozenset[str]
     """The features that this release infers from a spec."""
 

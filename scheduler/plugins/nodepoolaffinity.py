@@ -1,10 +1,10 @@
 """Huawei CCE's nodepoolaffinity plugin, modelled from the vendor's documents."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from scheduler.config.controls import Slider
-from scheduler.framework.interface import MAX_NODE_SCORE, Scope, Score
+from scheduler.framework.interface import MAX_NODE_SCORE, Reads, Scope, Score
 from scheduler.model.pods import Template
 from scheduler.model.selectors import Selector
 from scheduler.model.state import State
@@ -14,6 +14,7 @@ from scheduler.model.state import State
 class NodePoolAffinity:
     """Prefer, for every pod, the nodes that have one label."""
 
+    reads: ClassVar[Reads] = Reads.BASE
     weight: Annotated[int, Slider("Node pool affinity", 0, 10000)]
     label: str = ""
     """`key=value`."""

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
-from scheduler.framework.interface import Check, Scope
+from scheduler.framework.interface import Check, Reads, Scope
 from scheduler.model.pods import Template
 from scheduler.model.requests import Port
 from scheduler.model.state import State
@@ -16,6 +17,7 @@ _ANY_ADDRESS = ("", "0.0.0.0")
 class NodePorts:
     """Reject nodes on which one of the pod's host ports is in use."""
 
+    reads: ClassVar[Reads] = Reads.BASE
     sidecars: bool = True
     """Whether sidecars' ports count, as they do from Kubernetes 1.34."""
 

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
 from scheduler.config.controls import Slider
 from scheduler.dra.extended import as_scored, is_backed
 from scheduler.dra.features import Features
-from scheduler.framework.interface import MAX_NODE_SCORE, Check, Scope, Score
-from scheduler.model.columns import At, Columns, Mask, Vector, floor, minimum
+from scheduler.framework.interface import MAX_NODE_SCORE, Check, Reads, Scope, Score
+from scheduler.model.columns import At, Columns, Mask, Vector, floor, maximum, minimum
 from scheduler.model.nodes import Resources
 from scheduler.model.pods import Template
 from scheduler.model.requests import non_zero_requests
@@ -27,6 +27,7 @@ Shape = tuple[tuple[int, int], ...]
 class NodeResourcesFit:
     """Reject nodes that lack room for any of the pod's requests."""
 
+    reads: ClassVar[Reads] = Reads.BASE
     ignored: frozenset[str] = frozenset()
     ignored_groups: frozenset[str] = frozenset()
     oversize_unresolvable: bool = True
@@ -66,6 +67,7 @@ def scored_resources(listed: Iterable[str], asked: Resources) -> list[str]:
 class AllocationScorer:
     """Score nodes by how full the pod would leave them. Volcano's nodeorder uses LeastAllocated and MostAllocated."""
 
+    reads: ClassVar[Reads] = Reads.BASE
     weight: Annotated[int, Slider("Resource allocation", 0, 100)]
     strategy: str = "LeastAllocated"
     """Or `MostAllocated`, or `RequestedToCapacityRatio`."""
@@ -96,9 +98,10 @@ class AllocationScorer:
         )
 
         def of(at: At) -> Any:
-            total: Any = 0.0
+            total: Any = None
             for part, weight in parts:
-                total = total + part(at) * weight
+                score = part(at) if weight == 1.0 else part(at) * weight
+                total = score if total is None else total + score
             return floor(total / total_weight[at])
 
         return Score(of)
@@ -109,8 +112,7 @@ class AllocationScorer:
         allocatable, divisor, asked = state.nodes.allocatable[resource], state.nodes.divisor[resource], float(amount)
 
         def least(at: At) -> Any:
-            free = allocatable[at] - taken[at] - asked
-            return floor(free * (free > 0) * MAX_NODE_SCORE / divisor[at])
+            return floor(maximum(allocatable[at] - taken[at] - asked, 0.0) * MAX_NODE_SCORE / divisor[at])
 
         def most(at: At) -> Any:
             return floor(minimum(taken[at] + asked, allocatable[at]) * MAX_NODE_SCORE / divisor[at])

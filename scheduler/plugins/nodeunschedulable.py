@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
-from scheduler.framework.interface import Check, fixed_check
+from scheduler.framework.interface import Check, Reads, fixed_check
 from scheduler.model.nodes import Taint
 from scheduler.model.pods import Template
 from scheduler.model.state import State
@@ -14,6 +15,8 @@ CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 @dataclass(frozen=True)
 class NodeUnschedulable:
     """Reject cordoned nodes, unless the pod tolerates the cordon's taint."""
+
+    reads: ClassVar[Reads] = Reads.BASE
 
     def checks(self, pod: Template, state: State) -> Iterator[Check]:
         if state.nodes.unschedulable.any() and not pod.tolerates(CORDON):

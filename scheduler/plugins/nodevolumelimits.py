@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from scheduler.framework.interface import Check, Scope
+from scheduler.framework.interface import Check, Reads, Scope
 from scheduler.model.attached_volumes import AttachedVolumes, attachment_of, inline_attachments
 from scheduler.model.claims import Binding, PodClaim, pod_claims
 from scheduler.model.columns import At, Mask, Nodes, Vector
@@ -23,7 +23,7 @@ TOO_MANY = "node(s) exceed max volume count"
 class NodeVolumeLimits:
     """Reject nodes on which the pod's volumes would exceed a CSI driver's attach limit."""
 
-    reads_claims: ClassVar[bool] = True
+    reads: ClassVar[Reads] = Reads.CLAIMS
     counts_attachments: bool = True
     """Whether a VolumeAttachment counts though no pod on its node uses the volume."""
     requires_driver: bool = False

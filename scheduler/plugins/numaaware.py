@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from scheduler.config.controls import Slider
-from scheduler.framework.interface import MAX_NODE_SCORE, Check, Scope, Score, fixed_check, normalize_score
+from scheduler.framework.interface import MAX_NODE_SCORE, Check, Reads, Scope, Score, fixed_check, normalize_score
 from scheduler.model.arrivals import arrivals
 from scheduler.model.cluster import Unmodelled
 from scheduler.model.numa import CpuAsk, NumaCells, named_policy
@@ -16,6 +16,8 @@ from scheduler.model.state import State
 @dataclass(frozen=True)
 class NumaAwareFilter:
     """Reject nodes that lack a Guaranteed pod's topology policy, or cannot assign its CPUs under their own policy."""
+
+    reads: ClassVar[Reads] = Reads.BASE
 
     def checks(self, pod: Template, state: State) -> Iterator[Check]:
         cells = state.ledger(NumaCells)
@@ -57,6 +59,7 @@ def _assignable(cells: NumaCells, ask: CpuAsk, number: int, name: str) -> Check:
 class NumaAwareScorer:
     """Prefer, for a pod that names a topology policy, the nodes on which its CPUs span the fewest NUMA cells."""
 
+    reads: ClassVar[Reads] = Reads.BASE
     weight: Annotated[int, Slider("NUMA affinity", 0, 100)]
 
     def score(self, pod: Template, state: State) -> Score | float:

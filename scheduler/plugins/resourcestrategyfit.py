@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 import numpy as np
 
 from scheduler.config.controls import Slider
-from scheduler.framework.interface import MAX_NODE_SCORE, Check, Scope, Score
+from scheduler.framework.interface import MAX_NODE_SCORE, Check, Reads, Scope, Score
 from scheduler.model.columns import At, Mask, Nodes, Vector
 from scheduler.model.pods import Template
 from scheduler.model.state import State
@@ -32,6 +32,7 @@ class ResourceStrategyFit:
     The scheduler reports the two as one score, though each has a weight of its own.
     """
 
+    reads: ClassVar[Reads] = Reads.BASE
     fit_weight: Annotated[int, Slider("Resource strategy", 0, 100)]
     resources: Annotated[Mapping[str, Strategy], Slider("Resource weight", 1, 20)] = field(
         default_factory=lambda: {"cpu": (LEAST, 1), "memory": (LEAST, 1)}
@@ -104,6 +105,7 @@ class ResourceStrategyFit:
 class Proportional:
     """Stop pods that request no scarce device from taking the CPU and memory reserved for a node's idle devices."""
 
+    reads: ClassVar[Reads] = Reads.BASE
     reserves: Mapping[str, tuple[float, float]]
     """The cores, and the gigabytes (10^9), to leave for each idle device, by its resource."""
 

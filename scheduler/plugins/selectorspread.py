@@ -1,17 +1,16 @@
 """Kubernetes' former SelectorSpread plugin (`selectorspread/selector_spread.go`), which older Volcano and CCE use."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 
 from scheduler.config.controls import Slider
-from scheduler.framework.interface import MAX_NODE_SCORE, Scope, Score
+from scheduler.framework.interface import MAX_NODE_SCORE, Reads, Scope, Score
 from scheduler.model.columns import Domains, Rows, Vector
 from scheduler.model.pods import Template
 from scheduler.model.state import State
-from scheduler.model.tally import Tally
-from scheduler.plugins.podtopologyspread import counted_templates, default_selector
+from scheduler.plugins.podtopologyspread import spread_tally
 
 _ZONE_SHARE = 2.0 / 3.0
 # Not 1/3, which is one bit smaller and would turn a score of 100 into 99.
@@ -22,13 +21,14 @@ _NODE_SHARE = 1.0 - _ZONE_SHARE
 class SelectorSpread:
     """Prefer the nodes and zones with the fewest pods of the same Services and owner."""
 
+    reads: ClassVar[Reads] = Reads.TERMS
     weight: Annotated[int, Slider("Selector spread", 0, 100)]
 
     def score(self, pod: Template, state: State) -> Score | float:
         if pod.spread:
             return 0.0
         nodes = state.nodes
-        tally = Tally(state, counted_templates(default_selector(pod, state.cluster), pod, state), nodes.node_domains)
+        tally = spread_tally(state.cluster.default_selector(pod), pod, state, nodes.node_domains)
         names = ("/".join(node.zone) if any(node.zone) else None for node in nodes.list)
         zones = nodes.memo("zones", lambda: Domains.of(names))
 

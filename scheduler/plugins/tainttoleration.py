@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 
 from scheduler.config.controls import Slider
-from scheduler.framework.interface import MAX_NODE_SCORE, Check, Scope, Score, fixed_check, normalize_score
+from scheduler.framework.interface import MAX_NODE_SCORE, Check, Reads, Scope, Score, fixed_check, normalize_score
 from scheduler.model.columns import Mask, Nodes, Rows, Vector
 from scheduler.model.nodes import Taint
 from scheduler.model.pods import Template
@@ -19,6 +19,7 @@ from scheduler.model.state import State
 class TaintTolerationFilter:
     """Reject nodes with a NoSchedule or NoExecute taint that the pod does not tolerate."""
 
+    reads: ClassVar[Reads] = Reads.BASE
     names_taint: bool = False
     """Whether the reason names the taint, as it did up to Kubernetes 1.34.1."""
 
@@ -61,6 +62,7 @@ def _all_but(refused: list[Rows], nodes: Nodes) -> Mask:
 class TaintTolerationScorer:
     """Prefer the nodes with the fewest PreferNoSchedule taints that the pod does not tolerate."""
 
+    reads: ClassVar[Reads] = Reads.BASE
     weight: Annotated[int, Slider("Taint toleration", 0, 100)]
 
     def score(self, pod: Template, state: State) -> Score | float:

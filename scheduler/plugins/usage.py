@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 
 from scheduler.config.controls import Slider
-from scheduler.framework.interface import MAX_NODE_SCORE, Check, Scope, Score, fixed_check
+from scheduler.framework.interface import MAX_NODE_SCORE, Check, Reads, Scope, Score, fixed_check
 from scheduler.model.arrivals import arrivals
 from scheduler.model.cluster import Unmodelled
 from scheduler.model.columns import Nodes, Vector
@@ -33,6 +33,7 @@ class _ReadsMetrics:
 class UsageFilter(_ReadsMetrics):
     """Reject nodes whose measured usage is above a threshold. A node without metrics passes."""
 
+    reads: ClassVar[Reads] = Reads.BASE
     cpu: Annotated[float, Slider("CPU usage threshold (%)", 1, 100)] = 80
     memory: Annotated[float, Slider("Memory usage threshold (%)", 1, 100)] = 80
 
@@ -57,6 +58,7 @@ def usage_percentages(nodes: Nodes) -> Vector:
 class UsageScorer(_ReadsMetrics):
     """Prefer the nodes with the lowest measured usage. Without metrics, score 0."""
 
+    reads: ClassVar[Reads] = Reads.BASE
     weight: Annotated[int, Slider("Measured usage", 0, 200)]
     cpu: Annotated[int, Slider("CPU usage weight", 0, 200)] = 1
     memory: Annotated[int, Slider("Memory usage weight", 0, 200)] = 1

@@ -57,7 +57,7 @@ class ShadowLoad:
 
     def __init__(self, state: State, estimator: Estimator, weights: tuple[int, int]) -> None:
         self._state, self._estimator, self._weights = state, estimator, weights
-        self._epoch = -1
+        self._epoch, state.reads_cycles = -1, True
         self._estimates: dict[str, Vector | None] = dict.fromkeys(state.where)
         """By pod, in order of arrival. None until `warm_up` has looked at the pod."""
         self._totals = np.zeros((2, len(state.nodes)))

@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 import numpy as np
 
 from scheduler.config.controls import Slider
-from scheduler.framework.interface import Check, Scope, Score, prefilter_rejection
+from scheduler.framework.interface import Check, Reads, Scope, Score, prefilter_rejection
 from scheduler.model.claims import Binding, PodClaim, bound_volumes, pod_claims, unusable_claim
 from scheduler.model.cluster import Unmodelled
 from scheduler.model.columns import ALL, At, Mask, Rows, Vector
@@ -35,7 +35,7 @@ MOST_ROOM_FIRST: Shape = ((0, 10), (100, 0))
 class VolumeBinding:
     """Reject nodes that do not reach the pod's bound volumes, or on which an unbound claim could get no volume."""
 
-    reads_claims: ClassVar[bool] = True
+    reads: ClassVar[Reads] = Reads.CLAIMS
     reason: str = "node(s) didn't match PersistentVolume's node affinity"
     checks_capacity: bool = True
     """Whether it reads CSIStorageCapacity objects."""
@@ -79,7 +79,7 @@ class VolumeBinding:
 class StorageCapacityScorer:
     """Score by how much of its static volumes, or else of the reported capacity, the pod's claims would use."""
 
-    reads_claims: ClassVar[bool] = True
+    reads: ClassVar[Reads] = Reads.CLAIMS
     weight: Annotated[int, Slider("Storage capacity", 0, 100)]
     shape: Shape = MOST_ROOM_FIRST
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-from scheduler.framework.interface import Check, Scope
+from scheduler.framework.interface import Check, Reads, Scope
 from scheduler.model.claims import pod_claims
 from scheduler.model.columns import Mask
 from scheduler.model.pods import Pod, Template
@@ -23,7 +23,7 @@ CLAIM_IN_USE = (
 class VolumeRestrictions:
     """Keep apart pods that mount the same inline disk, and let one pod at a time use a ReadWriteOncePod claim."""
 
-    reads_claims: ClassVar[bool] = True
+    reads: ClassVar[Reads] = Reads.CLAIMS
 
     def checks(self, pod: Template, state: State) -> Iterator[Check]:
         if pod.storage and (disks := pod.storage.disks):

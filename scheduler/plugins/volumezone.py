@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-from scheduler.framework.interface import Check, Scope, fixed_check
+from scheduler.framework.interface import Check, Reads, Scope, fixed_check
 from scheduler.model.claims import Binding, bound_volumes, pod_claims
 from scheduler.model.columns import At, Mask, Nodes
 from scheduler.model.nodes import REGION, ZONE
@@ -28,7 +28,7 @@ _TOPOLOGY_LABELS = {
 class VolumeZone:
     """Reject nodes outside the zones and regions that the labels of the pod's volumes name."""
 
-    reads_claims: ClassVar[bool] = True
+    reads: ClassVar[Reads] = Reads.CLAIMS
 
     def checks(self, pod: Template, state: State) -> Iterator[Check]:
         if not pod.claims:

@@ -8,12 +8,10 @@ from msgspec import field
 
 from scheduler.formats.objects import templates
 from scheduler.formats.objects.metadata import ApiStruct, Condition, Object, Quantities, Time, to_thousandths
-from scheduler.formats.objects.templates import PodResourceClaim, PodSpec, Requirements
+from scheduler.formats.objects.templates import SPEC_KEY, PodResourceClaim, PodSpec, Requirements
 from scheduler.model.pods import Pod, Template
 from scheduler.model.requests import Thousandths
 from scheduler.model.resizes import Reported, status_totals
-
-_KEY = msgspec.json.Encoder(enc_hook=int)
 
 
 class ContainerStatus(ApiStruct):
@@ -113,7 +111,7 @@ class PodBuilder:
             "resized": _resized(spec, written.status) if written.status.container_statuses else None,
         }
         images = [volume.image for volume in spec.volumes if volume.image] if spec.volumes else None
-        key = _KEY.encode(
+        key = SPEC_KEY.encode(
             (msgspec.structs.replace(spec, node_name="", volumes=()), of_volumes, images, *traits.values())
         )
         if key not in self._templates:
@@ -125,7 +123,7 @@ class PodBuilder:
     def _with_status_totals(self, template: Template, status: PodStatus) -> Template:
         parts, infeasible = status.container_statuses + status.init_container_statuses, _is_infeasible(status)
         amounts = [(part.name, part.resources, part.allocated_resources) for part in parts]
-        key = template, _KEY.encode((amounts, status.resources, status.allocated_resources, infeasible))
+        key = template, SPEC_KEY.encode((amounts, status.resources, status.allocated_resources, infeasible))
         if key not in self._with_status:
             of_pod = _reported(status) if status.resources else None
             of_containers = {part.name: _reported(part) for part in parts}

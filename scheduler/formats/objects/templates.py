@@ -1,17 +1,17 @@
 """Pod specs: applying the API server's defaults, and building the Template that equal pods share."""
 
-import dataclasses
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 from weakref import WeakValueDictionary
 
 import msgspec
-from msgspec import Meta, field
+from msgspec import Meta, field, structs
 
 from scheduler.formats.objects.disks import DiskSources
 from scheduler.formats.objects.metadata import ApiStruct, Int32, Metadata, Quantities, Seconds, to_thousandths
 from scheduler.formats.objects.selectors import Affinity, SpreadConstraint
 from scheduler.formats.objects.storage import EphemeralSource
+from scheduler.model.interning import shared_base, shared_template, with_changes
 from scheduler.model.nodes import BIND_MOUNT_OPTIONS, HOST_NETWORK_USER_NAMESPACE, RESTART_ALL_CONTAINERS
 from scheduler.model.pods import TEMPLATE_ANNOTATIONS, Owner, PodClaim, Template, Toleration
 from scheduler.model.requests import Container, Port, Thousandths, total_requests
@@ -27,9 +27,9 @@ DEFAULT_TOLERATIONS = (
     Toleration("node.kubernetes.io/unreachable", "Exists", "", "NoExecute", 300),
 )
 
-_FIELDS = tuple(field.name for field in dataclasses.fields(Template))
-_FINGERPRINT = msgspec.json.Encoder(order="deterministic")
-_INTERNED: WeakValueDictionary[bytes, Template] = WeakValueDictionary()
+SPEC_KEY = msgspec.json.Encoder(enc_hook=int)
+"""Encodes parts of a manifest as a key that equal parts share."""
+_BASES: WeakValueDictionary[bytes, Template] = WeakValueDictionary()
 
 
 class Requirements(ApiStruct):
@@ -159,66 +159,84 @@ def build_template(
 ) -> Template:
     """`new` means that the pod has not been through admission. `snapshot.admission` resolves its priority."""
     labels = labels or {}
-    containers = tuple(_container(container, spec, resized or {}) for container in spec.containers)
-    init = tuple(_container(container, spec, resized or {}, init=True) for container in spec.init_containers)
-    pod_requests, pod_limits = _pod_resources(spec, containers, init)
     storage, local_volumes, features = volume_traits(spec)
-    rules = spec.affinity or Affinity()
-    # The API server has already merged matchLabelKeys into a live pod's affinity, from its labels at the time.
-    own = labels if new else {}
-    return _interned(
-        Template(
-            namespace=namespace,
-            labels=labels,
-            annotations=template_annotations(annotations or {}),
-            scheduler=spec.scheduler_name or DEFAULT_SCHEDULER,
-            owner=owner,
-            other_owners=other_owners,
-            priority=spec.priority or 0,
-            priority_class=spec.priority_class_name,
-            preempts=spec.preemption_policy != "Never",
-            gates=tuple(gate.name for gate in spec.scheduling_gates),
-            scheduling_group=spec.scheduling_group.pod_group_name if spec.scheduling_group else "",
-            names_workload=spec.workload_ref is not None,
-            node_features=_node_features(spec),
-            volume_images=tuple([volume.image.reference for volume in spec.volumes if volume.image]),
-            terminating=terminating,
-            grace=30 if spec.termination_grace_period_seconds is None else spec.termination_grace_period_seconds,
-            active_deadline_seconds=spec.active_deadline_seconds,
-            restart_policy=spec.restart_policy or "Always",
-            containers=containers,
-            init_containers=init,
-            pod_requests=pod_requests,
-            pod_limits=pod_limits,
-            overhead=to_thousandths(spec.overhead),
-            runtime_class=spec.runtime_class_name,
-            runtime_as_written=new and bool(spec.runtime_class_name or spec.overhead),
-            qos=_qos(containers + init, pod_requests, pod_limits),
-            node_selector=Selector.of(spec.node_selector),
-            node_affinity=rules.node_affinity.build(),
-            tolerations=_tolerations(spec, new),
-            affinity=tuple(term.build(namespace, own) for term in rules.pod_affinity.required),
-            anti_affinity=tuple(term.build(namespace, own) for term in rules.pod_anti_affinity.required),
-            preferred=tuple(
-                term.pod_affinity_term.build(namespace, own, sign * term.weight)
-                for sign, part in ((1, rules.pod_affinity), (-1, rules.pod_anti_affinity))
-                for term in part.preferred
-            ),
-            lists_namespaces=bool(spec.affinity and spec.affinity.lists_namespaces),
-            spread=tuple(constraint.build(labels) for constraint in spec.topology_spread_constraints),
-            claims=claims,
-            ephemeral_volumes=tuple(storage.ephemeral) if storage else (),
-            storage=storage,
-            local_volumes=local_volumes,
-            resource_claims=tuple(claim.build() for claim in spec.resource_claims),
-            features=frozenset(features),
+    traits = {
+        "annotations": template_annotations(annotations or {}),
+        "volume_images": tuple([volume.image.reference for volume in spec.volumes if volume.image]),
+        "terminating": terminating,
+        "local_volumes": local_volumes,
+    }
+    plain = structs.replace(spec, node_name="", volumes=(), affinity=None, topology_spread_constraints=())
+    key = SPEC_KEY.encode((plain, traits, features, new, resized))
+    if (base := _BASES.get(key)) is None:
+        base = _BASES[key] = shared_base(
+            _of_spec(spec, new, resized or {}) | traits | {"features": frozenset(features)}
         )
-    )
+    own = {
+        "namespace": namespace,
+        "labels": labels,
+        "owner": owner,
+        "other_owners": other_owners,
+        "scheduling_group": spec.scheduling_group.pod_group_name if spec.scheduling_group else "",
+        "spread": tuple([constraint.build(labels) for constraint in spec.topology_spread_constraints]),
+        "claims": claims,
+        "ephemeral_volumes": tuple(storage.ephemeral) if storage else (),
+        "storage": storage,
+    }
+    # The API server has already merged matchLabelKeys into a live pod's affinity, from its labels at the time.
+    own |= _of_affinity(spec.affinity, namespace, labels if new else {}) if spec.affinity else _NO_AFFINITY
+    return shared_template(base, own)
+
+
+def _of_spec(spec: PodSpec, new: bool, resized: Mapping[str, Thousandths]) -> dict[str, Any]:
+    containers = tuple(_container(container, spec, resized) for container in spec.containers)
+    init = tuple(_container(container, spec, resized, init=True) for container in spec.init_containers)
+    pod_requests, pod_limits = _pod_resources(spec, containers, init)
+    return {
+        "scheduler": spec.scheduler_name or DEFAULT_SCHEDULER,
+        "priority": spec.priority or 0,
+        "priority_class": spec.priority_class_name,
+        "preempts": spec.preemption_policy != "Never",
+        "gates": tuple(gate.name for gate in spec.scheduling_gates),
+        "names_workload": spec.workload_ref is not None,
+        "node_features": _node_features(spec),
+        "grace": 30 if spec.termination_grace_period_seconds is None else spec.termination_grace_period_seconds,
+        "active_deadline_seconds": spec.active_deadline_seconds,
+        "restart_policy": spec.restart_policy or "Always",
+        "containers": containers,
+        "init_containers": init,
+        "pod_requests": pod_requests,
+        "pod_limits": pod_limits,
+        "overhead": to_thousandths(spec.overhead),
+        "runtime_class": spec.runtime_class_name,
+        "runtime_as_written": new and bool(spec.runtime_class_name or spec.overhead),
+        "qos": _qos(containers + init, pod_requests, pod_limits),
+        "node_selector": Selector.of(spec.node_selector),
+        "tolerations": _tolerations(spec, new),
+        "resource_claims": tuple(claim.build() for claim in spec.resource_claims),
+    }
+
+
+def _of_affinity(rules: Affinity, namespace: str, labels: Labels) -> dict[str, Any]:
+    return {
+        "node_affinity": rules.node_affinity.build(),
+        "affinity": tuple([term.build(namespace, labels) for term in rules.pod_affinity.required]),
+        "anti_affinity": tuple([term.build(namespace, labels) for term in rules.pod_anti_affinity.required]),
+        "preferred": tuple(
+            term.pod_affinity_term.build(namespace, labels, sign * term.weight)
+            for sign, part in ((1, rules.pod_affinity), (-1, rules.pod_anti_affinity))
+            for term in part.preferred
+        ),
+        "lists_namespaces": bool(rules.lists_namespaces),
+    }
+
+
+_NO_AFFINITY = _of_affinity(Affinity(), "", {})
 
 
 def replace_template(template: Template, **changes: Any) -> Template:
     """The shared Template that equals this one with those fields changed."""
-    return _interned(dataclasses.replace(template, **changes))
+    return with_changes(template, changes)
 
 
 def with_containers(template: Template, containers: tuple[Container, ...], init: tuple[Container, ...]) -> Template:
@@ -266,10 +284,6 @@ def _node_features(spec: PodSpec) -> tuple[str, ...]:
         for mount in container.volume_mounts:
             needed += [BIND_MOUNT_OPTIONS] * bool(mount.bind_mount_options)
     return tuple(needed)
-
-
-def _interned(template: Template) -> Template:
-    return _INTERNED.setdefault(_FINGERPRINT.encode([getattr(template, name) for name in _FIELDS]), template)
 
 
 def _container(spec: ContainerSpec, pod: PodSpec, resized: Mapping[str, Thousandths], init: bool = False) -> Container:

@@ -36,14 +36,18 @@ class Algorithm:
         """The pod's nominated node if that fits, else the best of those sampled."""
         state, template, sampler = self._state, pod.template, self.sampler
         ranker, wanted = self.rankers[template.scheduler], self._wanted[template.scheduler]
-        mask = self._feasible(pod, ranker.fit(template))
-        if within is not None:
-            mask, wanted = mask & within, self._nodes_to_find(template.scheduler, int(within.sum()))
-        row, start = state.nominated.get(pod.key, -1), sampler.start
-        if row >= 0 and mask[row]:
-            state.attempts += 1
-            return row, start, None
-        rows = sampler.take(mask.nonzero()[0], wanted, len(mask))
+        fit, start = ranker.fit(template), sampler.start
+        if within is None and not state.nominated:
+            feasible = fit.rows()
+        else:
+            mask = self._feasible(pod, fit)
+            if within is not None:
+                mask, wanted = mask & within, self._nodes_to_find(template.scheduler, int(within.sum()))
+            if (row := state.nominated.get(pod.key, -1)) >= 0 and mask[row]:
+                state.attempts += 1
+                return row, start, None
+            feasible = mask.nonzero()[0]
+        rows = sampler.take(feasible, wanted, len(state.pods_on_node))
         state.attempts += sampler.visited
         if len(rows) <= 1:
             return (int(rows[0]), start, None) if len(rows) else None

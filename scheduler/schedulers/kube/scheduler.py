@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
 
@@ -13,6 +12,7 @@ from scheduler.framework.interface import Scorer
 from scheduler.framework.scheduler import NodeEvaluation, Options, Report, Scheduler
 from scheduler.model.cluster import Cluster
 from scheduler.model.columns import Mask
+from scheduler.model.interning import with_changes
 from scheduler.model.nodes import Node
 from scheduler.model.pods import Pod, Template
 from scheduler.model.scheduling_groups import scheduling_group_key
@@ -96,7 +96,8 @@ class KubeScheduler(Scheduler):
 
 def _as_seen(version: Version, pod: Template) -> Template:
     if pod.status_totals and version >= (1, 36):
-        return replace(pod, totals=pod.status_totals.by_sum if version >= (1, 37) else pod.status_totals.by_container)
+        totals = pod.status_totals.by_sum if version >= (1, 37) else pod.status_totals.by_container
+        return with_changes(pod, {"totals": totals})
     return as_counted(pod, pod_level=version >= (1, 34), resizing=version >= (1, 33))
 
 

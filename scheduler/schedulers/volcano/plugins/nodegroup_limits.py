@@ -29,7 +29,7 @@ class NodeGroupAllocation:
     """A ledger of what each queue's tasks request in each node group."""
 
     def __init__(self, state: State) -> None:
-        self._state, self._epoch = state, -1
+        self._state, self._epoch, state.reads_cycles = state, -1, True
         self._allocated: dict[tuple[str, str | None], Counter[str]] = defaultdict(Counter)
 
     def shift(self, pod: Pod, row: int, sign: int) -> None:

@@ -1,0 +1,46 @@
+"""Keeping one object for equal templates, and one base for the templates that ask the same of a node."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from operator import itemgetter
+from typing import Any
+from weakref import WeakValueDictionary
+
+import msgspec
+
+from scheduler.model.pods import OWN_FIELDS, Template
+
+_DEFAULTS = vars(Template())
+_BASE_FIELDS = tuple(field.name for field in fields(Template) if field.name not in OWN_FIELDS)
+_base_values, _own_values = itemgetter(*_BASE_FIELDS), itemgetter(*OWN_FIELDS)
+_FINGERPRINT = msgspec.json.Encoder(order="deterministic")
+_BASES: WeakValueDictionary[bytes, Template] = WeakValueDictionary()
+_TEMPLATES: WeakValueDictionary[tuple[Template, bytes], Template] = WeakValueDictionary()
+
+
+def shared_base(values: Mapping[str, Any]) -> Template:
+    """The base of the templates with these fields. Any that is left out has its default."""
+    chosen = _base_values({**_DEFAULTS, **values})
+    key = _FINGERPRINT.encode(chosen)
+    if (base := _BASES.get(key)) is None:
+        base = Template(**dict(zip(_BASE_FIELDS, chosen, strict=True)))
+        # Worked out before any template copies the base's attributes, so that they all share the sums.
+        _ = base.demand, base.non_zero, base.base
+        base = _BASES.setdefault(key, base)
+    return base
+
+
+def shared_template(base: Template, own: Mapping[str, Any]) -> Template:
+    """The template of a shared base with these values of all `OWN_FIELDS`."""
+    template = object.__new__(Template)
+    vars(template).update(vars(base), **own)
+    return _TEMPLATES.setdefault((base, _FINGERPRINT.encode(_own_values(own))), template)
+
+
+def with_changes(template: Template, changes: Mapping[str, Any]) -> Template:
+    if unknown := changes.keys() - _DEFAULTS.keys():
+        raise TypeError(f"a Template has no field {unknown.pop()}")
+    values = {**vars(template), **changes}
+    keeps_base = template.base is not template and changes.keys() <= set(OWN_FIELDS)
+    own = dict(zip(OWN_FIELDS, _own_values(values), strict=True))
+    return shared_template(template.base if keeps_base else shared_base(values), own)
