@@ -7,16 +7,15 @@ from time import perf_counter
 
 from msgspec import structs
 
-import scheduler
 from console.cli import inputs
 from console.cli.output import counted, finding_line, print_result, section
-from scheduler.controllers.descheduler.discovery import read_policy
 from scheduler.model.cluster import Unmodelled
 from scheduler.model.durations import format_duration
 from scheduler.model.result import History, Result, Waits, worst_first
 from scheduler.registry import SCHEDULERS
-from scheduler.scenario.job_traces import read_jobs
 from scheduler.scenario.schema import Scenario
+from scheduler.setups import resolve
+from scheduler.simulation.run import simulate
 from scheduler.snapshot.openb import inflate
 
 _SHARES = {"cpu_allocated": "CPU", "memory_allocated": "memory", "gpu_allocated": "GPU"}
@@ -41,10 +40,10 @@ def run(args: argparse.Namespace) -> int:
     setup = inputs.read_setup(args)
     loaded = perf_counter()
     if args.inflate is not None:
-        name = scheduler.resolve(setup, cluster).id.name
+        name = resolve(setup, cluster).id.name
         cluster = inflate(cluster, args.inflate, args.seed, SCHEDULERS[name].scheduler_name)
     with inputs.with_file_names(scenario=args.scenario):
-        result = scheduler.simulate(cluster, setup, scenario=scenario, seed=args.seed, prefer=prefer).result
+        result = simulate(cluster, setup, scenario=scenario, seed=args.seed, prefer=prefer).result
     if prefer:
         inputs.check_prefer(args.prefer, prefer, cluster, result)
     result.seconds = {"load": loaded - started, "schedule": perf_counter() - loaded}
@@ -53,12 +52,17 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _scenario(args: argparse.Namespace) -> Scenario | None:
+    """The readers of policies and traces are slow to import, and most runs need neither."""
     scenario = inputs.read_scenario(args.scenario)
     if args.descheduler:
+        from scheduler.controllers.descheduler.discovery import read_policy
+
         policy = inputs.read_text(args.descheduler)
         read_policy(policy, args.descheduler)
         scenario = structs.replace(scenario or Scenario(), descheduler=policy)
     if args.trace:
+        from scheduler.scenario.job_traces import read_jobs
+
         jobs = inputs.read_text(args.trace)
         read_jobs(jobs, args.trace)
         scenario = structs.replace(scenario or Scenario(), trace=jobs)

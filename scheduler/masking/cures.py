@@ -5,7 +5,6 @@ from contextlib import suppress
 from scheduler.config.reader import ConfigCure
 from scheduler.config.setup import Setup
 from scheduler.errors import InputError
-from scheduler.masking.diffs import unified_diff
 from scheduler.model.result import Cure
 
 
@@ -18,6 +17,9 @@ def build_cure(setup: Setup, cure: ConfigCure) -> Cure:
 
 
 def cure_between(before: Setup, after: Setup, summary: str) -> Cure:
+    # The patterns of masking are slow to compile, and most runs have no cure that changes the config.
+    from scheduler.masking.diffs import unified_diff
+
     old = {document.name: document.text for document in before.documents}
     changed = {document.name: document.text for document in after.documents if old.get(document.name) != document.text}
     lines = (

@@ -1,7 +1,6 @@
 """Durations as Go writes them: `90s`, `1h30m`, `1.5h`."""
 
 import re
-from fractions import Fraction
 
 from scheduler.errors import InputError
 
@@ -17,10 +16,17 @@ def parse_duration(value: object) -> float:
     text = "0" if value == 0 and not isinstance(value, bool) else value
     if not isinstance(text, str) or len(text) > _LONGEST or not _DURATION.fullmatch(text):
         raise InputError(f"{value!r:.60} is not a duration; write it as 30s, 5m or 1h30m")
-    nanoseconds = sum(int(Fraction(number) * _NANOSECONDS[unit]) for number, unit in _PART.findall(text))
+    nanoseconds = sum(_times(number, _NANOSECONDS[unit]) for number, unit in _PART.findall(text))
     if nanoseconds >= 2**63:
         raise InputError(f"{text!r} is longer than the longest duration, about 292 years")
     return (-nanoseconds if text[0] == "-" else nanoseconds) / 10**9
+
+
+def _times(number: str, factor: int) -> int:
+    """The exact product of a decimal number and a whole one, rounded down."""
+    whole, _, decimals = number.partition(".")
+    scale: int = 10 ** len(decimals)
+    return int(whole + decimals) * factor // scale
 
 
 def format_duration(seconds: float) -> str:

@@ -17,7 +17,6 @@ from scheduler.model.cluster import Manifest
 from scheduler.model.durations import format_duration, parse_duration
 from scheduler.model.events import Action, Fault, NodeAction, TimedEvent
 from scheduler.model.nodes import Usage
-from scheduler.scenario.job_traces import count_jobs
 from scheduler.scenario.patches import Patch
 from scheduler.scenario.schema import Clone, Copies, NodeCopies, Scenario
 from scheduler.snapshot.notes import LISTED, SERVER_VERSION
@@ -86,6 +85,9 @@ def _parse_scenario(fields: dict[str, Any], loose: list[Manifest]) -> Scenario:
     events = tuple(event for place, entry in _entries(fields, "events") for event in _parse_events(entry, place))
     limits.EVENTS.check(len(events), place="events")
     if trace := _text(fields, "trace"):
+        # The readers of traces are slow to import, and most scenarios have none.
+        from scheduler.scenario.job_traces import count_jobs
+
         with errors_at("trace"):
             count_jobs(trace, "")
     return Scenario(

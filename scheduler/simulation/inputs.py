@@ -1,14 +1,15 @@
-"""A run's inputs: the resolved config, the demand, and the cluster with the scenario applied."""
+"""A run's inputs: the resolved config, the demand, and the cluster with the scenario applied.
+
+What only a scenario needs is imported once there is one.
+"""
 
 from collections.abc import Sequence
 
 from scheduler.admission.chain import admitted
 from scheduler.config.resolved import Resolved
 from scheduler.config.setup import Setup
-from scheduler.controllers import registry
 from scheduler.framework.scheduler import Demand
 from scheduler.model.cluster import Cluster
-from scheduler.scenario.changes import apply_scenario
 from scheduler.scenario.schema import Scenario
 from scheduler.setups import resolve
 from scheduler.simulation.demand import demand_on
@@ -27,6 +28,8 @@ def prepare_run(
     demand = demand_on(cluster, setup, config, compared)
     cluster = with_batch_scheduler(cluster, demand.default_name, config.id.name)
     if scenario is not None:
+        from scheduler.scenario.changes import apply_scenario
+
         cluster = apply_scenario(
             cluster, scenario, demand.default_name, family=config.id.name, wants=demand.wants, adopted=demand.adopted
         )
@@ -35,4 +38,8 @@ def prepare_run(
 
 def is_timed(config: Resolved, scenario: Scenario | None) -> bool:
     """Whether the scenario needs a timeline. If not, the run is a plain one."""
-    return scenario is not None and bool(scenario.events or scenario.trace or registry.moves_pods(config, scenario))
+    if scenario is None:
+        return False
+    from scheduler.controllers.registry import moves_pods
+
+    return bool(scenario.events or scenario.trace or moves_pods(config, scenario))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from scheduler.admission.api_server import ApiServer
 from scheduler.config.resolved import Resolved
@@ -14,7 +15,6 @@ from scheduler.model.pods import Pod, Template, workload_name
 from scheduler.model.result import Ending, Finding, JobReport, Result, Severity
 from scheduler.model.state import State
 from scheduler.registry import SCHEDULERS
-from scheduler.scenario.changes import LEFT_TO_OTHER_SCHEDULER
 from scheduler.scenario.schema import Scenario
 from scheduler.setups import start_scheduler
 from scheduler.simulation import metrics
@@ -24,11 +24,13 @@ from scheduler.simulation.inputs import is_timed
 from scheduler.simulation.plain_run import MOST_IDLE_CYCLES, plain_events, settle
 from scheduler.simulation.refusals import quota_reports, with_refusals
 from scheduler.simulation.timeline.gauges import allocation
-from scheduler.simulation.timeline.history import build_history, history_metrics, job_reports
-from scheduler.simulation.timeline.loop import Timeline
 from scheduler.simulation.victims import LOOPING, Victims
 from scheduler.version import ENGINE_VERSION
 from scheduler.workloads.start_order import StartOrderController
+
+# The timeline and its controllers are slow to import, and a plain run does without them.
+if TYPE_CHECKING:
+    from scheduler.simulation.timeline.loop import Timeline
 
 _ELSEWHERE = "It was evicted, and its replacement waits for another scheduler, {}."
 
@@ -41,8 +43,11 @@ class Simulation:
         self._server = state.admission = ApiServer(state)
         self._config, self._scenario, self._demand = config, scenario, options.demand
         self._before = metrics.requested_by_node(state)
-        timed = is_timed(config, scenario)
-        self.timeline = Timeline(self._scheduler, config, scenario, options) if scenario and timed else None
+        self.timeline: Timeline | None = None
+        if scenario and is_timed(config, scenario):
+            from scheduler.simulation.timeline import loop
+
+            self.timeline = loop.Timeline(self._scheduler, config, scenario, options)
         self.times: list[tuple[int, float]] = self.timeline.times if self.timeline else []
         self._victims = Victims(self._scheduler, config)
         self._ended: Ending = "settled"
@@ -102,8 +107,11 @@ class Simulation:
             result.findings.append(Finding(code="not-settled", severity="note", message=message))
         return result
 
-    def _timed_result(self, timeline: Timeline) -> Result:
+    def _timed_result(self, timeline: "Timeline") -> Result:
         """A deleted or Terminating pod has no node and is not pending. A finished pod keeps its node."""
+        from scheduler.scenario.changes import LEFT_TO_OTHER_SCHEDULER
+        from scheduler.simulation.timeline.history import build_history, history_metrics, job_reports
+
         timeline.nodes.publish()
         state, demand, ended = self.state, self._demand, self._ended
         pods = _to_place(state, demand)
