@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from scheduler.config.controls import Slider
-from scheduler.framework.interface import MAX_NODE_SCORE, Score
+from scheduler.framework.interface import MAX_NODE_SCORE, Reads, Score
 from scheduler.model.columns import At
 from scheduler.model.pods import Template
 from scheduler.model.state import State
@@ -15,6 +15,7 @@ from scheduler.model.state import State
 class Binpack:
     """Prefer the nodes that the pod would leave fullest."""
 
+    reads: ClassVar[Reads] = Reads.BASE
     weight: Annotated[int, Slider("Bin packing", 0, 100)]
     resources: Annotated[Mapping[str, int], Slider("Resource weight", 0, 20)]
 

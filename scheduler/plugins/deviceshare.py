@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from scheduler.config.controls import Slider
-from scheduler.framework.interface import Check, Scope, Score, fixed_check
+from scheduler.framework.interface import Check, Reads, Scope, Score, fixed_check
 from scheduler.model import devices
 from scheduler.model.arrivals import arrivals
 from scheduler.model.cards import Cards, CardSharing
@@ -22,6 +22,7 @@ _GROUP_POLICY = "volcano.sh/vgpu-podgroup-policy"
 class DeviceShareFilter:
     """Reject nodes on which the individual GPU cards lack room for the pod."""
 
+    reads: ClassVar[Reads] = Reads.BASE
     sharing: CardSharing
     reason: str = "hami-vgpuDeviceSharing error"
     bare_reason: str = ""
@@ -77,6 +78,7 @@ class DeviceShareFilter:
 class DeviceShareScorer:
     """Prefer nodes whose cards the pod would leave fullest (binpack), or would not have to share (spread)."""
 
+    reads: ClassVar[Reads] = Reads.BASE
     weight: Annotated[int, Slider("GPU card packing", 0, 100)]
     sharing: CardSharing
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
-from scheduler.framework.interface import Check, Scope
+from scheduler.framework.interface import Check, Reads, Scope
 from scheduler.model.pods import Template
 from scheduler.model.state import State
 from scheduler.plugins.noderesources import has_room
@@ -13,6 +14,7 @@ from scheduler.plugins.noderesources import has_room
 class FutureIdleFit:
     """Runs before any plugin. The request must fit in `FutureIdle`: the room left once releasing pods are gone."""
 
+    reads: ClassVar[Reads] = Reads.BASE
     names_resource: bool = True
 
     def checks(self, pod: Template, state: State) -> Iterator[Check]:
@@ -24,6 +26,8 @@ class FutureIdleFit:
 @dataclass(frozen=True)
 class PodCount:
     """Reject nodes that already run their maximum number of pods. It is the first of Volcano's predicates."""
+
+    reads: ClassVar[Reads] = Reads.BASE
 
     def checks(self, pod: Template, state: State) -> Iterator[Check]:
         yield Check("node(s) pod number exceeded", has_room(state, state.requested, "pods", 1), Scope.NODE, True)
