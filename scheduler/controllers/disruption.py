@@ -61,11 +61,15 @@ class DisruptionController(Controller):
         self._workloads = handle.controller(WorkloadManager)
         self._accounts: dict[str, dict[str, _Account]] = defaultdict(dict)
         self._covering: dict[Template, list[_Account]] = {}
-        self._stale: set[_Account] = set()
+        self._by_label: dict[tuple[str, ...], list[_Account]] = {}
+        """By namespace and a label that the budget's pods must have, or by namespace alone if there is none."""
+        self._positions: dict[_Account, int] = {}
+        self._published: list[PodDisruptionBudget] = []
+        self._stale: dict[_Account, None] = {}
         self.add(self._state.budgets)
         # A budget keeps its status from the snapshot until one of its pods changes.
         self._stale.clear()
-        for account in (account for named in self._accounts.values() for account in named.values()):
+        for account in self._positions:
             if needs_scale(account.budget) and (replicas := account.replicas()):
                 account.unseen = max(account.written.expected_pods - replicas, 0)
 
@@ -75,7 +79,13 @@ class DisruptionController(Controller):
             manifest = manifests.get(("policy", budget.namespace, budget.name))
             written = parse_as(manifest, BudgetObject).status if manifest else None
             self._accounts[budget.namespace][budget.name] = _Account(budget, written or BudgetStatus())
-        self._covering = {}
+        accounts = [account for named in self._accounts.values() for account in named.values()]
+        self._positions = {account: position for position, account in enumerate(accounts)}
+        self._published = [account.budget for account in accounts]
+        self._covering, self._by_label = {}, defaultdict(list)
+        for account in accounts:
+            for key in _index_keys(account.budget):
+                self._by_label[key].append(account)
         if self._accounts:
             for pod in self._state.pods.values():
                 self._recount(pod)
@@ -107,8 +117,10 @@ class DisruptionController(Controller):
         if self._stale:
             for account in self._stale:
                 account.budget = replace(account.budget, allowed=account.status()[1], disrupted=frozenset())
+                if account in self._positions:
+                    self._published[self._positions[account]] = account.budget
             self._stale.clear()
-            self._state.budgets = [account.budget for named in self._accounts.values() for account in named.values()]
+            self._state.budgets = self._published.copy()
 
     def _recount(self, pod: Pod, *_: object, **__: object) -> None:
         if not (accounts := self._accounts_for(pod.template)):
@@ -116,7 +128,7 @@ class DisruptionController(Controller):
         found, owner = self._state.pods.get(pod.key), self._workloads.of(pod)
         healthy = found is not None and found.ready and not found.template.terminating
         for account in accounts:
-            self._stale.add(account)
+            self._stale[account] = None
             (account.healthy.add if healthy else account.healthy.discard)(pod.key)
             if owner:
                 pods = account.owners.setdefault(owner, set())
@@ -127,10 +139,22 @@ class DisruptionController(Controller):
     pod_created = pod_ready = pod_unready = pod_finished = pod_deleted = pod_gone = _recount
 
     def _accounts_for(self, template: Template) -> list[_Account]:
+        if not self._accounts:
+            return []
         if template not in self._covering:
+            labels = ((), *template.labels.items())
             self._covering[template] = [
                 account
-                for account in self._accounts.get(template.namespace, {}).values()
+                for label in labels
+                for account in self._by_label.get((template.namespace, *label), ())
                 if account.budget.selector is not None and account.budget.selector.matches(template.labels)
             ]
         return self._covering[template]
+
+
+def _index_keys(budget: PodDisruptionBudget) -> list[tuple[str, ...]]:
+    """A pod that the budget covers has exactly one of these."""
+    requirements = budget.selector.requirements if budget.selector else ()
+    if needed := next((rule for rule in requirements if rule.operator == "In"), None):
+        return [(budget.namespace, needed.key, value) for value in dict.fromkeys(needed.values)]
+    return [(budget.namespace,)]

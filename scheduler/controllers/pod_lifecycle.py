@@ -17,6 +17,7 @@ from scheduler.model.pods import Pod, group_key
 from scheduler.model.result import Eviction
 from scheduler.scenario.rescheduling import replacement_pod
 
+_MOVES = frozenset({Op.CREATE, Op.REFUSE, Op.DELETE, Op.BIND, Op.UNBIND})
 _OVERDUE_SECONDS = 60
 _OVERDUE = "These pods are Terminating well past their grace period. They are taken to be removed at once."
 _UNREADY_KUBELET = (
@@ -196,12 +197,13 @@ class PodLifecycle(Controller):
         for event in handle.scheduler.events:
             events_by_pod[event.pod].append(event)
         handle.scheduler.events.clear()
-        undone = {key: index for index, (op, key, *_) in enumerate(steps) if op is Op.UNBIND}
+        moves = [step for step in steps if step[0] in _MOVES]
+        undone = {step[1]: index for index, step in enumerate(moves) if step[0] is Op.UNBIND}
         # Pods are looked up first, because a controller notified of one step may replace the pod of a later one.
         changes = [
             (op, state.pods.get(key) or state.created.get(key) or self._originals[key], row)
-            for index, (op, key, row, *_) in enumerate(steps)
-            if op in (Op.CREATE, Op.REFUSE, Op.DELETE) or (op is Op.BIND and index > undone.get(key, -1))
+            for index, (op, key, row, _, _) in enumerate(moves)
+            if op is not Op.UNBIND and (op is not Op.BIND or index > undone.get(key, -1))
         ]
         victims = [(eviction, state.pods[eviction.pod]) for eviction in evictions if eviction.pod in state.evicted]
         for op, pod, row in changes:

@@ -57,8 +57,10 @@ def application_id(pod: Pod, unique: bool) -> str:
 
 def is_placeholder(pod: Pod) -> bool:
     annotation = pod.annotations.get
+    if not annotation(TASK_GROUP):
+        return False
     flag = annotation(PLACEHOLDER) or annotation("yunikorn.apache.org/placeholder-flag")
-    return (flag or pod.template.labels.get("placeholder")) in GO_TRUE and bool(annotation(TASK_GROUP))
+    return (flag or pod.template.labels.get("placeholder")) in GO_TRUE
 
 
 def placeholder_workload(placeholder: Pod) -> str:

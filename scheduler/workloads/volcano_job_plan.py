@@ -1,5 +1,7 @@
 """A Volcano Job's manifest, and the pods and PodGroup that its controller makes of it."""
 
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Annotated
 
 from msgspec import Meta, structs
@@ -98,14 +100,15 @@ def plan(manifest: Manifest, context: Context) -> Plan:
         for task in tasks
         for first, count, partition in _partitions(task)
     ]
+    min_resources, min_quota = _minimums(tasks, minimum, context)
     gang = PodGroup(
         key=meta.group_key,
         queue=queue,
         priority_class=spec.priority_class_name,
         min_member=minimum,
         min_task_member={task.name: task.minimum for task in tasks},
-        min_resources=_min_resources(tasks, minimum, context),
-        min_quota=_min_quota(tasks, minimum, context),
+        min_resources=min_resources,
+        min_quota=min_quota,
         labels=meta.labels,
         annotations=meta.annotations,
         network_topology=spec.network_topology.build() if spec.network_topology else None,
@@ -147,22 +150,18 @@ def _inherited(entries: Labels) -> dict[str, str]:
     return {key: entries[key] for key in _INHERITED if key in entries}
 
 
-def _min_resources(tasks: list[Task], minimum: int, context: Context) -> Resources:
+def _minimums(tasks: list[Task], minimum: int, context: Context) -> tuple[Resources, Resources]:
     """The requests of the first `minimum` pods by priority, as Volcano's `CalcPGMinResources` sums them.
 
-    If `minimum` covers the tasks' own minimums, those pods count first.
+    If `minimum` covers the tasks' own minimums, those pods count first. The second sum is of the same pods under the
+    names that quotas use, in thousandths.
     """
-    parts = (
-        ({**_written_requests(task.template.spec), "pods": 1}, count)
-        for task, count in _shares(tasks, minimum, context)
+    each = {task.name: _amounts(_SpecKey(repr(task.template.spec), task.template.spec)) for task in tasks}
+    shares = [(each[task.name], count) for task, count in _shares(tasks, minimum, context)]
+    return (
+        plans.sum_resources(((requests, count) for (requests, _), count in shares), minimum),
+        plans.sum_resources(((usage, count) for (_, usage), count in shares), minimum),
     )
-    return plans.sum_resources(parts, minimum)
-
-
-def _min_quota(tasks: list[Task], minimum: int, context: Context) -> Resources:
-    """The same pods under the names that quotas use, in thousandths."""
-    parts = ((written_usage(task.template.spec), count) for task, count in _shares(tasks, minimum, context))
-    return plans.sum_resources(parts, minimum)
 
 
 def _shares(tasks: list[Task], minimum: int, context: Context) -> list[tuple[Task, int]]:
@@ -172,7 +171,18 @@ def _shares(tasks: list[Task], minimum: int, context: Context) -> list[tuple[Tas
     return [(task, task.minimum) for task in tasks] + [(task, task.replicas - task.minimum) for task in tasks]
 
 
-def _written_requests(spec: PodSpec) -> Resources:
-    """The controller sums the template as it is written, so a limit with no request counts for nothing."""
-    containers, init = (tuple(map(plans.without_limits, part)) for part in (spec.containers, spec.init_containers))
-    return plans.requests_of(structs.replace(spec, containers=containers, init_containers=init))
+@dataclass(frozen=True)
+class _SpecKey:
+    """Makes a pod's spec hashable."""
+
+    text: str
+    spec: PodSpec = field(compare=False)
+
+
+@lru_cache(maxsize=1024)
+def _amounts(key: _SpecKey) -> tuple[Resources, Resources]:
+    """One pod's requests and its usage of quotas. The jobs of a trace have few distinct specs.
+
+    The controller sums the template as it is written, so a limit with no request counts for nothing.
+    """
+    return {**plans.written_requests(key.spec), "pods": 1}, written_usage(key.spec)

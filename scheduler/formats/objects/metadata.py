@@ -1,5 +1,6 @@
 """What all Kubernetes objects share: an API resource, metadata, conditions and quantities."""
 
+import hashlib
 import uuid
 from datetime import datetime
 from typing import Annotated
@@ -97,9 +98,14 @@ class Condition(ApiStruct):
     last_heartbeat_time: Time | None = None
 
 
+_URL_NAMESPACE = uuid.NAMESPACE_URL.bytes
+
+
 def synthetic_uid(kind: str, key: str) -> str:
     """A uid for an object that no API server has seen. It is the same in every run."""
-    return str(uuid.uuid5(uuid.NAMESPACE_URL, f"{kind}/{key}"))
+    # This is `uuid.uuid5` in the URL namespace, which takes four times as long.
+    text = hashlib.sha1(_URL_NAMESPACE + f"{kind}/{key}".encode(), usedforsecurity=False).hexdigest()
+    return f"{text[:8]}-{text[8:12]}-5{text[13:16]}-{'89ab'[int(text[16], 16) % 4]}{text[17:20]}-{text[20:32]}"
 
 
 def namespaced_key(name: str) -> str:

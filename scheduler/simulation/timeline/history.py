@@ -23,7 +23,7 @@ from scheduler.model.result import (
 )
 from scheduler.registry import SCHEDULERS
 from scheduler.simulation.timeline.loop import MAX_EVENTS, MAX_STEPS, Timeline
-from scheduler.simulation.timeline.meter import queue_by_label
+from scheduler.simulation.timeline.pod_counts import queue_by_label
 from scheduler.simulation.timeline.recorder import JobTimes, Shortfall
 from scheduler.workloads.base import is_active
 

@@ -153,7 +153,7 @@ class Timeline:
             self.clock.has_only(self.snapshot_deadlines)
             and not state.refused
             and state.created.keys().isdisjoint(state.unbound)
-            and not any(group.uncreated_pods for group in state.groups.values())
+            and not self.meter.has_uncreated_pods()
         )
 
     def _cycle(self) -> None:

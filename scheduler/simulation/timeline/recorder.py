@@ -83,7 +83,7 @@ class Recorder(Controller):
 
     def job_of(self, pod: Pod) -> str:
         """The name under which the result lists the pod's workload."""
-        if pod.annotations and is_placeholder(pod):
+        if is_placeholder(pod):
             return placeholder_workload(pod)
         if pod.template.owner is None:
             return pod.workload if "/podgroup-" not in pod.workload else pod.key
@@ -231,4 +231,4 @@ class Recorder(Controller):
 
 def _is_work(pod: Pod) -> bool:
     """Whether the pod counts towards its job. DaemonSet, static and placeholder pods do not."""
-    return not is_tied_to_node(pod) and not (pod.annotations and is_placeholder(pod))
+    return not is_tied_to_node(pod) and not is_placeholder(pod)
