@@ -52,6 +52,8 @@ class Timeline:
         self.events: list[Event] = []
         self.times: list[tuple[int, float]] = []
         """For each cycle, the index of its first step in the state's log, and its time."""
+        self.until = inf
+        """When `run` stops. It may be brought forward during the run."""
         self.settled_at = 0.0
         self.horizon = inf
         self.background_jobs: set[str] = set()
@@ -102,7 +104,7 @@ class Timeline:
         self._steps = 0
 
     def run(self, until: float | None) -> Ending:
-        clock, until = self.clock, inf if until is None else until
+        clock, self.until = self.clock, inf if until is None else until
         self.script.schedule(self.scenario)
         self.horizon = self.script.last_event_at if self.scenario.until is None else inf
         for controller in self.controllers:
@@ -110,9 +112,9 @@ class Timeline:
         while (time := min(clock.next, self._cycle_at)) < inf:
             if self._cycle_at == inf and self._scenario_jobs_ended():
                 break
-            if time > until:
-                self.meter.advance(until - clock.now)
-                clock.now = until
+            if time > self.until:
+                self.meter.advance(self.until - clock.now)
+                clock.now = self.until
                 return "until"
             if self._steps >= MAX_STEPS or len(self.events) >= MAX_EVENTS:
                 self.assume("The run reached its limit before it settled, so what follows is not known.", decisive=True)
@@ -125,7 +127,7 @@ class Timeline:
                 self._steps += 1
                 clock.now = time
                 self._cycle()
-        self.settled_at, clock.now = clock.now, clock.now if until == inf else until
+        self.settled_at, clock.now = clock.now, clock.now if self.until == inf else self.until
         self.meter.advance(clock.now - self.settled_at)
         return "settled"
 
