@@ -1,7 +1,7 @@
 """Disruption budgets, as controller/disruption/disruption.go updates them and pod/storage/eviction.go applies them."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from scheduler.controllers.workloads import WorkloadManager
 from scheduler.formats.objects.policies import BudgetObject, BudgetStatus, desired_healthy, needs_scale
 from scheduler.formats.validation import parse_as
+from scheduler.framework.budgets import Budgets
 from scheduler.framework.controller import Controller
 from scheduler.framework.handle import Handle
 from scheduler.model.cluster import PodDisruptionBudget
@@ -63,13 +64,13 @@ class DisruptionController(Controller):
         self._covering: dict[Template, list[_Account]] = {}
         self._by_label: dict[tuple[str, ...], list[_Account]] = {}
         """By namespace and a label that the budget's pods must have, or by namespace alone if there is none."""
-        self._positions: dict[_Account, int] = {}
-        self._published: list[PodDisruptionBudget] = []
         self._stale: dict[_Account, None] = {}
+        self._unpublished: list[_Account] = []
         self.add(self._state.budgets)
         # A budget keeps its status from the snapshot until one of its pods changes.
         self._stale.clear()
-        for account in self._positions:
+        self._unpublished.clear()
+        for account in self._all_accounts():
             if needs_scale(account.budget) and (replicas := account.replicas()):
                 account.unseen = max(account.written.expected_pods - replicas, 0)
 
@@ -78,14 +79,11 @@ class DisruptionController(Controller):
         for budget in budgets:
             manifest = manifests.get(("policy", budget.namespace, budget.name))
             written = parse_as(manifest, BudgetObject).status if manifest else None
-            self._accounts[budget.namespace][budget.name] = _Account(budget, written or BudgetStatus())
-        accounts = [account for named in self._accounts.values() for account in named.values()]
-        self._positions = {account: position for position, account in enumerate(accounts)}
-        self._published = [account.budget for account in accounts]
+            account = self._accounts[budget.namespace][budget.name] = _Account(budget, written or BudgetStatus())
+            self._unpublished.append(account)
         self._covering, self._by_label = {}, defaultdict(list)
-        for account in accounts:
-            for key in _index_keys(account.budget):
-                self._by_label[key].append(account)
+        for account in self._all_accounts():
+            self._index(account)
         if self._accounts:
             for pod in self._state.pods.values():
                 self._recount(pod)
@@ -114,13 +112,31 @@ class DisruptionController(Controller):
 
     def publish(self) -> None:
         """Copy the budgets' current status to the state, where the scheduler's preemption reads it."""
-        if self._stale:
-            for account in self._stale:
-                account.budget = replace(account.budget, allowed=account.status()[1], disrupted=frozenset())
-                if account in self._positions:
-                    self._published[self._positions[account]] = account.budget
-            self._stale.clear()
-            self._state.budgets = self._published.copy()
+        if not self._stale:
+            return
+        budgets = Budgets.of(self._state)
+        for account in self._stale:
+            account.budget = replace(account.budget, allowed=account.status()[1], disrupted=frozenset())
+        # New budgets come first, so that they are listed in the order of their submission.
+        for account in (*self._unpublished, *self._stale):
+            if self._accounts[account.budget.namespace][account.budget.name] is account:
+                budgets.put(account.budget)
+        self._stale.clear()
+        self._unpublished.clear()
+
+    def _all_accounts(self) -> Iterator[_Account]:
+        return (account for named in self._accounts.values() for account in named.values())
+
+    def _index(self, account: _Account) -> None:
+        """List the account under whichever of its labels the fewest others are. A pod has at most one of the keys."""
+        namespace, selector = account.budget.namespace, account.budget.selector
+        choices: list[list[tuple[str, ...]]] = [
+            [(namespace, requirement.key, value) for value in dict.fromkeys(requirement.values)]
+            for requirement in (selector.requirements if selector else ())
+            if requirement.operator == "In"
+        ]
+        for key in min(choices or [[(namespace,)]], key=lambda keys: sum(len(self._by_label[key]) for key in keys)):
+            self._by_label[key].append(account)
 
     def _recount(self, pod: Pod, *_: object, **__: object) -> None:
         if not (accounts := self._accounts_for(pod.template)):
@@ -150,11 +166,3 @@ class DisruptionController(Controller):
                 if account.budget.selector is not None and account.budget.selector.matches(template.labels)
             ]
         return self._covering[template]
-
-
-def _index_keys(budget: PodDisruptionBudget) -> list[tuple[str, ...]]:
-    """A pod that the budget covers has exactly one of these."""
-    requirements = budget.selector.requirements if budget.selector else ()
-    if needed := next((rule for rule in requirements if rule.operator == "In"), None):
-        return [(budget.namespace, needed.key, value) for value in dict.fromkeys(needed.values)]
-    return [(budget.namespace,)]
