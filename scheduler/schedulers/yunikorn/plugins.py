@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 from scheduler.config.resolved import Version
-from scheduler.framework.interface import Check, Filter, Scope
+from scheduler.framework.interface import Check, Filter, Reads, Scope
 from scheduler.model.pods import Template
 from scheduler.model.state import State
 from scheduler.plugins.interpodaffinity import InterPodAffinityFilter
@@ -24,6 +25,8 @@ from scheduler.schedulers.yunikorn.versions import CSI_OBJECTS, VOLUME_ATTACHMEN
 @dataclass(frozen=True)
 class NodeFit:
     """The core's resource check, which precedes Kubernetes' filters. A victim's resources count until it is gone."""
+
+    reads: ClassVar[Reads] = Reads.BASE
 
     def checks(self, pod: Template, state: State) -> Iterator[Check]:
         for resource, amount in pod.demand.items():
