@@ -16,7 +16,8 @@ from scheduler.formats.validation import did_you_mean, errors_at, parse_as
 from scheduler.model.cluster import Cluster
 from scheduler.model.result import Result
 from scheduler.registry import SCHEDULERS
-from scheduler.snapshot.reader import check_unpacked, read_measured
+from scheduler.snapshot.loader import load_parsed
+from scheduler.snapshot.reader import check_unpacked, read_parsed
 
 T = TypeVar("T")
 
@@ -53,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser, *, files_required: bool = Tru
 def read_cluster(args: argparse.Namespace) -> Cluster:
     with with_file_names(", ".join(args.files)):
         size = check_unpacked(_sources([path for path in args.files if path != "-" and os.path.isfile(path)]))
-        return scheduler.load(read_measured(_sources(args.files), size))
+        return load_parsed(read_parsed(_sources(args.files), size))
 
 
 def read_setup(args: argparse.Namespace) -> Setup:

@@ -7,6 +7,8 @@ from scheduler import limits
 
 Filter = Callable[[dict[str, Any]], None]
 
+_DEEPEST = limits.NESTING.most
+
 
 def only(whole: str = "", **nested: Filter) -> Filter:
     """Allow the fields that `whole` names between spaces, with all that is in them, and `nested` through their filters.
@@ -16,15 +18,20 @@ def only(whole: str = "", **nested: Filter) -> Filter:
     allowed = frozenset((*whole.split(), *nested))
 
     def keep(mapping: dict[str, Any]) -> None:
-        for key, value in list(mapping.items()):
-            if value is None or key not in allowed:
-                del mapping[key]
+        dropped = []
+        for key, value in mapping.items():
+            if key not in allowed or value is None:
+                dropped.append(key)
             elif type(value) is str:
                 continue
-            elif key in nested:
-                _apply(nested[key], value)
-            else:
+            elif key not in nested:
                 drop_nulls(value)
+            elif type(value) is dict:
+                nested[key](value)
+            else:
+                _apply(nested[key], value)
+        for key in dropped:
+            del mapping[key]
 
     return keep
 
@@ -60,19 +67,22 @@ PRESENT = only()
 def drop_nulls(value: Any, depth: int = 1) -> None:
     """Drop the null fields at any depth, in place. Nesting past the limit raises InputError."""
     if type(value) is dict:
-        if None in value.values():
-            for key in [key for key, child in value.items() if child is None]:
-                del value[key]
         children = value.values()
     elif type(value) is list:
         children = value  # type: ignore[assignment]
     else:
         return
-    if depth > limits.NESTING.most:
+    if depth > _DEEPEST:
         raise limits.NESTING.error()
+    has_null = False
     for child in children:
-        if type(child) is not str:
+        if child is None:
+            has_null = True
+        elif type(child) is not str:
             drop_nulls(child, depth + 1)
+    if has_null and type(value) is dict:
+        for key in [key for key, child in value.items() if child is None]:
+            del value[key]
 
 
 def _apply(keep: Filter, value: Any) -> None:

@@ -19,7 +19,6 @@ from scheduler.model.scheduling_groups import scheduling_group_key
 from scheduler.model.state import State
 from scheduler.simulation.large_jobs import count_large_jobs, task_group_members
 from scheduler.simulation.timeline import gauges
-from scheduler.simulation.timeline.history import AT_END_SUFFIX, RUN_SECONDS
 from scheduler.workloads.registry import is_gang_job
 
 
@@ -98,6 +97,9 @@ def over_same_time(runs: Sequence[Mapping[str, float]]) -> list[dict[str, float]
     A run that has settled would stay as it ended. Without this, the one that finishes the same work sooner would seem
     to use more nodes, and one that gives up early would seem to keep pods waiting less.
     """
+    # The timeline is slow to import, and a single plain run does without it.
+    from scheduler.simulation.timeline.history import AT_END_SUFFIX, RUN_SECONDS
+
     longest = max((run.get(RUN_SECONDS, 0.0) for run in runs), default=0.0)
     extended = [dict(run) for run in runs]
     for run in extended:
@@ -154,7 +156,9 @@ def totals(
     used = np.bincount(rows, minlength=len(nodes)) > 0
     # Only workloads with a pod to place count. The others would dilute a change in spread.
     to_place = {pod.template for pod in map(state.pods.get, placements) if pod}
-    ours = np.isin(workloads, [number for template, number in workload_of.items() if template in to_place])
+    has_pod_to_place = np.zeros(len(numbers), bool)
+    has_pod_to_place[[number for template, number in workload_of.items() if template in to_place]] = True
+    ours = has_pod_to_place[workloads]
     workloads, rows, counts = workloads[ours], rows[ours], counts[ours]
     zones = np.unique(["/".join(node.zone) for node in nodes.list], return_inverse=True)[1]
     templates = {pod.template for pod in chain(state.unbound.values(), state.uncreated_pods)}

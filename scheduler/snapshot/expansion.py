@@ -148,6 +148,8 @@ class WorkloadExpander:
         podless: list[str] = []
         for key, (manifest, meta) in self._batch.items():
             kind = kind_of(manifest)
+            if meta.uid and not kind and not _is_suspended(manifest):
+                continue
             with errors_at(object_title(manifest)):
                 if not meta.uid:
                     created += self._create(manifest, meta, context, replaces=key in self._live)

@@ -8,7 +8,8 @@ from typing import Any
 from msgspec import structs
 
 from scheduler.errors import InputError
-from scheduler.formats.objects.kinds import parse_object
+from scheduler.formats.objects.kinds import Parsed, parse_object
+from scheduler.formats.objects.metadata import Object
 from scheduler.formats.objects.nodes import NodeMetricsObject, NodeObject
 from scheduler.formats.objects.pod_storage import with_uncreated_volumes
 from scheduler.formats.objects.pods import PodBuilder, PodObject
@@ -41,8 +42,13 @@ _NOT_KEPT |= {"CSIStorageCapacity", "VolumeAttachment", "ResourceSlice", "Resour
 
 def load(manifests: Iterable[Manifest]) -> Cluster:
     """The cluster that these objects describe. If an object is given twice, the later one counts."""
+    return load_parsed((manifest, None) for manifest in manifests)
+
+
+def load_parsed(objects: Iterable[Parsed]) -> Cluster:
+    """`load`, without parsing again what the reader has."""
     draft = ClusterDraft(Cluster())
-    Loader(draft, Context(), adding=False).load(manifests)
+    Loader(draft, Context(), adding=False).load(objects)
     return draft.freeze()
 
 
@@ -62,10 +68,10 @@ class Loader:
         self._latest = draft.now
         self._any_untimed = False
 
-    def load(self, manifests: Iterable[Manifest]) -> None:
-        for manifest in manifests:
+    def load(self, objects: Iterable[Parsed]) -> None:
+        for manifest, written in objects:
             try:
-                self._add(manifest)
+                self._add(manifest, written)
             except InputError as error:
                 raise with_place(error, object_title(manifest)) from None
         draft = self.draft
@@ -102,7 +108,7 @@ class Loader:
         for entry in unread_entries(draft, list(self._unread.values()), adding=self.adding):
             draft.assume(entry.feature, decisive=entry.decisive)
 
-    def _add(self, manifest: Manifest) -> None:
+    def _add(self, manifest: Manifest, written: Object | None) -> None:
         draft = self.draft
         if manifest.get("apiVersion") == NOTE_VERSION:
             name = parse_object(manifest).metadata.name
@@ -115,7 +121,7 @@ class Loader:
             return
         if not (resource := resource_of(manifest)):
             return
-        written, kind = parse_object(manifest), resource.key
+        written, kind = written or parse_object(manifest), resource.key
         meta = written.metadata
         if not self.adding:
             draft.kinds.add(kind)

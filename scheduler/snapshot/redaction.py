@@ -24,6 +24,11 @@ def redact(manifest: Manifest) -> Manifest | None:
     """Redact an object in place, and drop its nulls. None for a ConfigMap that bears on no scheduling."""
     resource = resource_of(manifest)
     group = resource.group if resource else str(manifest.get("apiVersion")).rpartition("/")[0]
+    return redact_as(manifest, group)
+
+
+def redact_as(manifest: Manifest, group: str) -> Manifest | None:
+    """`redact`, for an object that is known to be of this API group."""
     key = group, str(manifest.get("kind"))
     if key == ("", "ConfigMap") and not _keep_configs(manifest):
         return None

@@ -20,7 +20,7 @@ _SERVER_FIELDS = ("uid", "resourceVersion", "creationTimestamp", "deletionTimest
 
 def submit_to(draft: ClusterDraft, manifests: Iterable[Manifest], context: Context) -> None:
     """Add these objects a second after `draft.now`, with the pods and groups that they lead to, which come last."""
-    Loader(draft, context, adding=True).load(map(as_new, manifests))
+    Loader(draft, context, adding=True).load((as_new(manifest), None) for manifest in manifests)
 
 
 def context_for(scheduler_name: str, family: str) -> Context:

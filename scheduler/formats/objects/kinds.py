@@ -39,6 +39,9 @@ _STRUCTS: dict[str, type[Object]] = {
     "Queue": volcano.QueueObject,
 }
 
+Parsed = tuple[Manifest, Object | None]
+"""A manifest and, if it is at hand, what `parse_object` returns for it."""
+
 
 def parse_object(manifest: Manifest) -> Object:
     kind = manifest["kind"]

@@ -223,6 +223,7 @@ class AttachmentObject(Object):
     spec: AttachmentSpec = field(default_factory=AttachmentSpec)
 
 
+@lru_cache(maxsize=256)
 def _bytes(quantity: Quantity | None) -> int | None:
     return None if quantity is None else to_resources({"storage": quantity})["storage"]
 
