@@ -30,7 +30,7 @@ def request_moment(*, actor: User, run: Run, at: float) -> MomentRequest:
         raise InputError("A moment is 0 or more seconds from the start.", place="at")
     if request := run.moment_requests.filter(at=at).first():
         return request
-    timelines.history(run)
+    timelines.require_timeline(run)
     request = MomentRequest.objects.create(run=run, at=at)
     dispatch.enqueue(request)
     return request

@@ -19,9 +19,6 @@ from console.work.models import TaskQueue, Work
 from scheduler.config.setup import Setup
 from scheduler.model.result import Explanation
 
-_QUICK_SECONDS = 5
-"""A timeline that took longer than this is not replayed in the previews queue, where it would delay the sliders."""
-
 
 class Outcome(Record):
     """A stored result of the engine. Runs with the same key share one. Read its parts through `results`."""
@@ -148,9 +145,7 @@ class RunRequest(Work):
 
     @property
     def queue(self) -> TaskQueue:
-        summary = self.run.summary
-        is_long = summary and summary.has_timeline and summary.seconds.get("schedule", 0) > _QUICK_SECONDS
-        return TaskQueue.LONG if is_long else TaskQueue.PREVIEWS
+        return TaskQueue.LONG if self.is_long else TaskQueue.PREVIEWS
 
     @classmethod
     def tidy(cls) -> None:

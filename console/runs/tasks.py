@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 
 import scheduler
-from console.clusters.contents import cluster_of, preload
-from console.runs import outcomes, results
+from console.celery import app
+from console.clusters import contents
+from console.runs import outcomes, questions
 from console.runs.comparison import compare
 from console.runs.models import ExplanationRequest, Outcome, Run
 from console.serialisation import pack
@@ -13,7 +14,6 @@ from console.work.models import State
 from console.work.tasks import register
 from scheduler.config.setup import Setup
 from scheduler.errors import InputError
-from scheduler.simulation.demand import differing_sides
 
 
 def _simulate(claim: Claim[Run]) -> None:
@@ -21,11 +21,12 @@ def _simulate(claim: Claim[Run]) -> None:
     if not run.snapshot.is_done:
         raise InputError(f"The cluster could not be captured. {run.snapshot.error or ''}".strip())
     if not run.is_preview:
-        preload(run.snapshot)
-        outcome = _find_or_simulate(run, run.setup, claim.progress)
+        contents.preload(run.snapshot)
+        outcome = run.outcome = _find_or_simulate(run, run.setup, claim.progress)
         claim.finish(outcome=outcome, key=outcome.key)
+        questions.request_preload(run)
         return
-    compared = _compared_setups(run)
+    compared = questions.compared_setups(run)
     baseline = _find_or_simulate(
         run, run.revision.setup, lambda done, total: _baseline_progress(claim, done, total), compared
     )
@@ -36,22 +37,6 @@ def _simulate(claim: Claim[Run]) -> None:
     claim.finish(outcome=outcome, key=outcome.key, baseline=baseline, packed_comparison=pack(comparison))
 
 
-def _explain(claim: Claim[ExplanationRequest]) -> None:
-    run = claim.row.run
-    log = outcomes.log(results.outcome_of(run))
-    explanation = scheduler.explain(
-        cluster_of(run.snapshot),
-        run.setup,
-        log,
-        claim.row.pod,
-        scenario=run.parsed_scenario,
-        seed=run.seed,
-        at=claim.row.at,
-        compared=_compared_setups(run),
-    )
-    claim.finish(packed_explanation=pack(explanation))
-
-
 def _find_or_simulate(
     run: Run, setup: Setup, progress: Callable[[int, int], None], compared: Sequence[Setup] = ()
 ) -> Outcome:
@@ -60,7 +45,7 @@ def _find_or_simulate(
     if outcome := outcomes.find(key):
         return outcome
     answer = scheduler.simulate(
-        cluster_of(run.snapshot),
+        contents.cluster_of(run.snapshot),
         setup,
         scenario=run.parsed_scenario,
         seed=run.seed,
@@ -81,10 +66,11 @@ def _baseline_progress(claim: Claim[Run], done: int, total: int) -> None:
             raise
 
 
-def _compared_setups(run: Run) -> tuple[Setup, ...]:
-    """A preview that serves other scheduler names than its revision must still count the same pods."""
-    return differing_sides(cluster_of(run.snapshot), run.revision.setup, run.setup) if run.is_preview else ()
+@app.task(name=questions.PRELOAD_TASK)
+def preload(pk: str) -> None:
+    if run := Run.objects.filter(pk=pk).exclude(outcome=None).first():
+        questions.preload(run)
 
 
 simulate = register(Run, _simulate)
-explain = register(ExplanationRequest, _explain)
+explain = register(ExplanationRequest, questions.explain)

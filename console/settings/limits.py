@@ -19,3 +19,5 @@ STUDY_SECONDS: float = number("WEIGHBRIDGE_STUDY_SECONDS", 24 * 3600)
 DATABASE_SECONDS: float = number("WEIGHBRIDGE_DATABASE_SECONDS", 30)
 """For PostgreSQL's answer to one statement. 0 is no limit."""
 PREVIEW_SECONDS = 3600
+CHECKPOINT_BYTES: int = int(number("WEIGHBRIDGE_CHECKPOINT_MIB", 2048) * 2**20)
+"""For the checkpoints that one preview worker keeps of a run. With 0 it keeps none."""

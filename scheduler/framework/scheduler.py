@@ -99,6 +99,10 @@ class Scheduler(ABC):
     @abstractmethod
     def report(self) -> Report: ...
 
+    def brief_report(self) -> Report:
+        """The pending pods, jobs and queues of `report`, without the cost of its findings and caveats."""
+        return self.report()
+
     @property
     def cycle_period(self) -> float:
         """The seconds between cycles, or 0 if it schedules as soon as there is cause."""

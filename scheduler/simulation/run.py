@@ -16,6 +16,7 @@ from scheduler.model.log import Log
 from scheduler.model.result import Moment, Result
 from scheduler.scenario.schema import Scenario
 from scheduler.simulation.inputs import prepare_run
+from scheduler.simulation.rerun import MomentQuestion, RunInputs, run_again
 from scheduler.simulation.simulation import Simulation
 
 _PODS_BETWEEN_REPORTS = 250
@@ -75,18 +76,4 @@ def cluster_at(cluster: Cluster, setup: Setup, seconds: float, *, scenario: Scen
     if not isfinite(seconds) or seconds < 0:
         raise InputError("a moment is 0 or more seconds from the start", place="at")
     cluster, config, demand = prepare_run(cluster, setup, scenario)
-    simulation = Simulation(cluster, config, scenario, Options(seed=seed, demand=demand))
-    simulation.run(seconds)
-    state, result = simulation.state, simulation.result()
-    spells = result.history.spells if result.history else []
-    return Moment(
-        at=seconds if scenario.until is None else min(seconds, scenario.until),
-        nodes=result.nodes,
-        pods={name: list(pods) for name, pods in sorted(zip(state.nodes.names, state.pods_on_node, strict=True))},
-        terminating=[key for key in state.where if state.pods[key].template.terminating],
-        troubles=[spell for spell in spells if spell.until is None],
-        pending=result.pending,
-        jobs=result.jobs,
-        queues=result.queues,
-        allocation=result.allocation,
-    )
+    return run_again(RunInputs(cluster, config, scenario, Options(seed=seed, demand=demand)), MomentQuestion(seconds))
