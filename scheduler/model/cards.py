@@ -28,6 +28,7 @@ from scheduler.model.state import State
 
 _USERS, _MEMORY, _CORES = range(3)
 _ASKS_KEPT = 128
+_AFTER_ALL_RANKS = np.finfo(float).max
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ class CardLedger(Holdings[CardAsk]):
         if (wanted := ask.distinct_cards) is None:
             return self.offers(ask).refusal[at] == 0
         self._catch_up()
-        fits = self._fitting_cards(ask, at)
+        fits = self._fitting_cards(ask, at, _of_nodes(self._by_card, at))
         return np.logical_or.reduce(fits) if wanted == 1 else np.add.reduce(fits) >= wanted
 
     def score(self, ask: CardAsk, at: At) -> Any:
@@ -107,7 +108,9 @@ class CardLedger(Holdings[CardAsk]):
             by_card = 100.0 * (memory / self._divisor[at])
         else:
             by_card = 100.0 * (taken[_USERS].T == 0.0)
-        return np.floor(np.add.reduce(by_card * self._first_card(ask, at), -1) + 0.5)
+        ranks = self._fitting_ranks(ask, at, taken)
+        first = np.minimum.reduce(ranks, -1, keepdims=True, initial=_AFTER_ALL_RANKS)
+        return np.floor(np.add.reduce(by_card * (ranks == first), -1) + 0.5)
 
     def allocated(self) -> float:
         """The allocation in whole cards. A card counts for the larger of its memory share and its core share."""
@@ -142,22 +145,20 @@ class CardLedger(Holdings[CardAsk]):
 
     def _one_card(self, ask: CardAsk, row: int) -> Vector | None:
         """What a pod that asks for one card would hold on the node."""
-        chosen, piece = self._first_card(ask, row), ask.slices[0]
-        if not chosen[card := chosen.argmax()]:
+        ranks, piece = self._fitting_ranks(ask, row, self._by_card[..., row]), ask.slices[0]
+        if ranks[card := ranks.argmin()] == np.inf:
             return None
         parts = np.zeros(self.taken.shape[1:])
         parts[:, card] = 1, self._memory[row, card] if piece.memory is None else piece.memory, piece.cores
         return parts
 
-    def _first_card(self, ask: CardAsk, at: At) -> Any:
-        """For each node, a mask of the card that an ask for one card gets, if any."""
-        taken, fits = _of_nodes(self._by_card, at), self._fitting_cards(ask, at).T
-        ranks = np.where(fits, self._ranks(taken[_USERS].T, taken[_MEMORY].T), np.inf)
-        return (ranks == np.minimum.reduce(ranks, -1, keepdims=True)) & fits
+    def _fitting_ranks(self, ask: CardAsk, at: At, taken: Vector) -> Any:
+        """By node and card, the card's rank, or infinity if the ask's first slice does not fit it."""
+        return np.where(self._fitting_cards(ask, at, taken).T, self._ranks(taken[_USERS].T, taken[_MEMORY].T), np.inf)
 
-    def _fitting_cards(self, ask: CardAsk, at: At) -> Any:
-        """By card and node, whether the ask's first slice fits."""
-        return np.logical_and.reduce(_of_nodes(self._by_card, at) <= _of_nodes(self._most_taken(ask), at))
+    def _fitting_cards(self, ask: CardAsk, at: At, taken: Vector) -> Any:
+        """By card and node, whether the ask's first slice fits. `taken` is that of these nodes."""
+        return np.logical_and.reduce(taken <= _of_nodes(self._most_taken(ask), at))
 
     def _most_taken_for(self, ask: CardAsk) -> Vector:
         """The most users, memory and cores with which each card still fits the ask's first slice."""

@@ -1,12 +1,14 @@
 """Where a Volcano run depends on something that is not modelled, or breaks a rule as the real scheduler does."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import cache
 
 from scheduler.controllers.descheduler.discovery import is_add_on_enabled
 from scheduler.model.annotations import REVOCABLE_ZONE
 from scheduler.model.cluster import Unmodelled
-from scheduler.model.pods import Pod, Template
+from scheduler.model.pods import Pod
 from scheduler.model.result import Finding
 from scheduler.model.state import DESCHEDULING, State
 from scheduler.model.tally import Tally
@@ -70,10 +72,12 @@ def missed_anti_affinity(session: Session, placed: list[Pod]) -> Iterator[Findin
     filters = (rule for plugin in session.config.plugins for rule in plugin.filters.values())
     if not any(isinstance(rule, InterPodAffinityFilter) for rule in filters):
         return
-    by_template: dict[Template, list[Pod]] = {}
+    terms_picking = cache(lambda template: tuple(session.state.templates.terms_picking(template)))
+    by_terms = defaultdict(list)
     for pod in placed:
-        by_template.setdefault(pod.template, []).append(pod)
-    keys = [key for template, pods in by_template.items() for key in _violating_pods(template, pods, session.state)]
+        if terms := terms_picking(pod.template):
+            by_terms[terms].append(pod)
+    keys = [key for pods in by_terms.values() for key in _violating_pods(pods, session.state)]
     if keys:
         message = (
             f"{len(keys)} pod(s) land beside a pod whose required anti-affinity should keep them away. The real "
@@ -82,8 +86,9 @@ def missed_anti_affinity(session: Session, placed: list[Pod]) -> Iterator[Findin
         yield Finding(code="anti-affinity-missed", severity="warning", message=message, objects=sorted(set(keys)))
 
 
-def _violating_pods(template: Template, pods: list[Pod], state: State) -> Iterator[str]:
-    for key, holders in existing_anti_affinity(template, state).items():
+def _violating_pods(pods: list[Pod], state: State) -> Iterator[str]:
+    """The same terms match all these pods."""
+    for key, holders in existing_anti_affinity(pods[0].template, state).items():
         tally = Tally(state, holders, state.nodes.domains(key))
-        itself = template in holders
-        yield from (pod.key for pod in pods if tally.counts()[tally.codes[state.where[pod.key]]] > itself)
+        counts = tally.counts()[tally.codes[[state.where[pod.key] for pod in pods]]].tolist()
+        yield from (pod.key for pod, count in zip(pods, counts, strict=True) if count > (pod.template in holders))

@@ -1,11 +1,11 @@
 """A cluster as Volcano sees it: CSI volumes count as resources, and the `root` and `default` queues always exist."""
 
-import dataclasses
 from collections import Counter
 from collections.abc import Collection, Mapping
 
 from msgspec.structs import replace
 
+from scheduler.formats.objects.templates import replace_template
 from scheduler.framework.accounting import as_counted
 from scheduler.model.claims import Binding, PodClaim, pod_claims
 from scheduler.model.cluster import Cluster, PodGroup, Queue, Unmodelled
@@ -30,7 +30,7 @@ def template_for_volcano(pod: Template, cluster: Cluster, behaviour: Behaviour, 
     if not drivers:
         return pod
     attachments = {ATTACHMENTS + driver: count * 1000 for driver, count in drivers.items()}
-    return dataclasses.replace(pod, overhead={**pod.overhead, **attachments})
+    return replace_template(pod, overhead={**pod.overhead, **attachments})
 
 
 def ignored_provisioners(config: VolcanoConfig) -> set[str]:

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from scheduler.framework.evaluation import Checks, Fit, Ranker
+from scheduler.framework.evaluation import Checks, Fit, Fits, Ranker
 from scheduler.framework.filter_failures import FilterFailure, count_reasons, filter_failures, format_reasons, shortfall
+from scheduler.framework.interface import Reads, reads
 from scheduler.framework.sampling import Sampler, nodes_to_find
 from scheduler.framework.scheduler import NodeEvaluation, Options
-from scheduler.framework.template_cache import TemplateCache
 from scheduler.framework.ties import Ties
 from scheduler.model.columns import ALL, Mask, Rows, Vector
+from scheduler.model.pods import Template
 from scheduler.model.state import State
 from scheduler.plugins.noderesources import has_room
 from scheduler.plugins.predicates import FutureIdleFit, volcano_demand
@@ -47,9 +48,12 @@ class NodeSelection:
                 # A plugin that is listed twice scores twice.
                 scorers[f"{name} (again)" if name in scorers else name] = scorer
         self.ranker = Ranker(state, filters, scorers)
-        self._without_resources = TemplateCache(state, lambda pod: Fit(pod, state, self._filters))
+        self._without_resources = Fits(state, self._filters)
+        rules = [rule for plugin in plugins for rule in (*plugin.filters.values(), *plugin.scorers.values())]
+        self._shares_results = all(reads(rule) is not Reads.ANYTHING for rule in rules)
         self.ties = Ties(state.nodes.names, options.seed, options.prefer)
         self.sampler = Sampler()
+        self._nodes, self._wanted = len(state.nodes), self._nodes_to_find(len(state.nodes))
         self.present: Mask | None = None
         """The nodes that this version of Volcano sees, or None for all."""
         self.predicates: list[BoundHook] = []
@@ -57,13 +61,18 @@ class NodeSelection:
         self.prefiltered: set[Task] = set()
         """The tasks for which this session has looked for nodes, and so has run PreFilter."""
         self.active_plugins: set[str] = set()
-        self._failures: dict[object, tuple[tuple[int, int], WaitReason]] = {}
-        """By template and job: the state's version when such a task last found no node, and the reason."""
+        self._failures: dict[object, WaitReason] = {}
+        """Why tasks found no node, for as long as the state and the hooks are those of `_failures_version`."""
+        self._failures_version: object = None
 
     @property
     def idle_scorers(self) -> set[str]:
         """The scorers that have so far given all candidates the same score."""
         return self.ranker.idle | ({name for name, _ in self.scorers} - self.active_plugins)
+
+    def representative(self, template: Template) -> Template:
+        """One template for all those that these filters and scorers cannot tell apart."""
+        return self._state.templates.representative(template) if self._shares_results else template
 
     def find(
         self, task: Task, within: HyperNode | None = None, cache: ErrorCache | None = None
@@ -73,6 +82,9 @@ class NodeSelection:
         self.prefiltered.add(task)
         state, scope = self._state, self._scope(within.nodes if within else None)
         fit = self._fit(task)
+        is_plain = not (within or cache or task.best_effort or task.pod.key in state.nominated)
+        if is_plain and self.goes_by_template:
+            return self._choose(task, fit, scope) or self._fail(task, fit, scope)
         mask = self._feasible(task, fit, scope)
         passed_over = _outside(within)
         if cache is not None and (skipped := mask & cache.nodes).any():
@@ -90,8 +102,7 @@ class NodeSelection:
         if not len(rows):
             for reason, nodes in passed_over:
                 state.narrow(reason, nodes)
-            state.fail(task.pod)
-            return self._wait_reason(task, fit, scope, cache)
+            return self._fail(task, fit, scope, cache)
         if cache is not None and (failed := self._visited(start, scope) & ~mask & ~cache.nodes).any():
             cache.failures += filter_failures(self._checks(task, fit), failed)
             cache.nodes = cache.nodes | failed
@@ -106,31 +117,28 @@ class NodeSelection:
         return NodeChoice(row, idle, start, total, passed_over)
 
     @property
-    def takes_runs(self) -> bool:
+    def goes_by_template(self) -> bool:
         """Whether a task's template alone decides its node, and any node that fits it has the room now."""
         return not (self.predicates or self.scorers or self._state.has_releasing_pods)
 
     def bind_run(self, tasks: Sequence[Task], within: HyperNode | None) -> list[NodeChoice]:
-        """Find a node for each of these like tasks and bind its pod, until one has none. Only while `takes_runs`.
+        """Find a node for each of these like tasks and bind its pod, until one has none.
 
-        None of the tasks is nominated or best-effort.
+        The choice must go by template, and none of the tasks may be nominated or best-effort.
         """
         state, scope, template = self._state, self._scope(within.nodes if within else None), tasks[0].pod.template
         fit, passed_over, choices = self.ranker.fit(template), _outside(within), []
         for task in tasks:
-            start, attempts = self.sampler.start, state.attempts
-            rows = self.sample(fit.mask() if scope is None else fit.mask() & scope, scope)
-            if not len(rows):
+            attempts = state.attempts
+            if not (choice := self._choose(task, fit, scope)):
                 state.attempts = attempts
                 break
             self._tick()
-            row, total = int(rows[0]), None
-            if len(rows) > 1:
-                row, total = self.ties.best(task.pod.key, rows, self.ranker.totals(template, rows), task.job.redraws)
+            choice.passed_over = passed_over
             for reason, nodes in passed_over:
                 state.narrow(reason, nodes)
-            state.bind(task.pod, row, start, total)
-            choices.append(NodeChoice(row, True, start, total, passed_over))
+            state.bind(task.pod, choice.row, choice.start, choice.total)
+            choices.append(choice)
         self.prefiltered.update(tasks[: len(choices)])
         return choices
 
@@ -150,10 +158,7 @@ class NodeSelection:
         return bool(self._feasible(task, self._without_resources(task.pod.template), None)[row])
 
     def sample(self, mask: Mask, scope: Mask | None) -> Rows:
-        count = len(mask) if scope is None else int(np.count_nonzero(scope))
-        rows = self.sampler.take(mask.nonzero()[0], self._nodes_to_find(count), len(mask))
-        self._state.attempts += min(self.sampler.visited, count)
-        return rows
+        return self._sample(mask.nonzero()[0], scope)
 
     def totals(self, task: Task, rows: Rows) -> Vector:
         totals = self.ranker.totals(task.pod.template, rows)
@@ -179,6 +184,22 @@ class NodeSelection:
         scores |= {name: np.zeros(len(rows)) + score(task, rows) for name, score in self.scorers}
         notes = [] if idle else ["No node has room yet, so these are the nodes that will once their pods have left."]
         return NodeEvaluation(feasible=feasible, candidates=rows, scores=scores, failures=refused, notes=notes)
+
+    def _choose(self, task: Task, fit: Fit, scope: Mask | None) -> NodeChoice | None:
+        """The best node, where the choice `goes_by_template`."""
+        start = self.sampler.start
+        rows = self._sample(fit.rows() if scope is None else (fit.mask() & scope).nonzero()[0], scope)
+        if len(rows) < 2:
+            return NodeChoice(int(rows[0]), True, start) if len(rows) else None
+        pod = task.pod
+        row, total = self.ties.best(pod.key, rows, self.ranker.totals(pod.template, rows), task.job.redraws)
+        return NodeChoice(row, True, start, total)
+
+    def _sample(self, feasible: Rows, scope: Mask | None) -> Rows:
+        count = self._nodes if scope is None else int(np.count_nonzero(scope))
+        rows = self.sampler.take(feasible, self._wanted if scope is None else self._nodes_to_find(count), self._nodes)
+        self._state.attempts += min(self.sampler.visited, count)
+        return rows
 
     def _nodes_to_find(self, nodes: int) -> int:
         return nodes_to_find(nodes, self._config.percentage, self._config.min_nodes, self._config.min_percentage)
@@ -218,12 +239,21 @@ class NodeSelection:
         visited[start:end] = visited[: max(end - len(visited), 0)] = True
         return visited if scope is None else visited & scope
 
+    def _fail(self, task: Task, fit: Fit, scope: Mask | None, cache: ErrorCache | None = None) -> WaitReason:
+        state = self._state
+        state.fail(task.pod)
+        if scope is not None or cache is not None:
+            return self._wait_reason(task, fit, scope, cache)
+        if self._failures_version != (version := (state.epoch, len(state.journal), self.predicates)):
+            self._failures_version, self._failures = version, {}
+        template = task.pod.template
+        key = (template, task.job) if self.predicates else self.representative(template)
+        if key not in self._failures:
+            self._failures[key] = self._wait_reason(task, fit, None, None)
+        return self._failures[key]
+
     def _wait_reason(self, task: Task, fit: Fit, scope: Mask | None, cache: ErrorCache | None) -> WaitReason:
         state, template = self._state, task.pod.template
-        key, version = (template, task.job if self.predicates else None), (state.epoch, len(state.journal))
-        repeatable = scope is None and cache is None
-        if repeatable and (known := self._failures.get(key)) and known[0] == version:
-            return known[1]
         seen = state.nodes.everywhere if scope is None else scope
         checks = self._checks(task, fit)
         refused = filter_failures(checks, seen & ~cache.nodes if cache else seen) + (cache.failures if cache else [])
@@ -231,10 +261,7 @@ class NodeSelection:
         for name, _ in self.predicates:
             for check in checks[name][0]:
                 allowed = allowed & check.admits(ALL)
-        reason = WaitReason(self._fit_error(refused, int(seen.sum())), shortfall(template, state, allowed))
-        if repeatable:
-            self._failures[key] = version, reason
-        return reason
+        return WaitReason(self._fit_error(refused, int(np.count_nonzero(seen))), shortfall(template, state, allowed))
 
     def _fit_error(self, refused: list[FilterFailure], nodes: int) -> str:
         prefix = f"0/{nodes} nodes are unavailable" if self._behaviour.names_resource else "all nodes are unavailable"

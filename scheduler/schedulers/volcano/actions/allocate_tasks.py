@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain, islice
 
 from scheduler.framework.interface import Scope
+from scheduler.model.pods import Template
 from scheduler.schedulers.volcano.hypernodes import TOP, HyperNode
 from scheduler.schedulers.volcano.jobs import Job, SubJob, Task, WaitReason
 from scheduler.schedulers.volcano.node_selection import ErrorCache
@@ -70,14 +71,20 @@ def _run_of(session: Session, first: Task, rest: deque[Task], sub_job: SubJob | 
     """The task and the like ones that follow it, as far as the turn is sure to go. Empty unless there are several."""
     lacking, template = session.plugins.tasks_lacking(first.job, sub_job), first.pod.template
     # A queue's quota of DRA devices is counted claim by claim.
-    if lacking < 2 or not session.selection.takes_runs or template.resource_claims:
+    if lacking < 2 or not session.selection.goes_by_template or template.resource_claims:
         return []
-    run, nominated = [], session.state.nominated
+    run, nominated, is_alike = [], session.state.nominated, _likeness_test(session, template)
     for task in islice(chain([first], rest), lacking):
-        if task.pod.template is not template or task.role != first.role or task.pod.key in nominated:
+        if not is_alike(task.pod.template) or task.role != first.role or task.pod.key in nominated:
             break
         run.append(task)
     return run if len(run) > 1 else []
+
+
+def _likeness_test(session: Session, template: Template) -> Callable[[Template], bool]:
+    """A test of whether filters and scorers take another template for this one."""
+    representative = session.selection.representative
+    return lambda other: other is template or representative(other) is representative(template)
 
 
 def _allocatable(session: Session, run: list[Task]) -> bool:
@@ -86,7 +93,7 @@ def _allocatable(session: Session, run: list[Task]) -> bool:
 
 def are_alike(tasks: Iterable[Task]) -> bool:
     """Whether the tasks ask for the same room on the same nodes, so that as many fit in any order."""
-    templates = [task.pod.template for task in tasks]
+    templates = list(dict.fromkeys(task.pod.template for task in tasks))
     first = templates[0]
     return not any(
         template.affinity
@@ -102,7 +109,7 @@ def _error_cache(session: Session, task: Task, rest: deque[Task], is_ready: Call
     if not enabled or (not task.role and session.behaviour.role_rules) or is_ready():
         return None
     template = task.pod.template
-    alike = all(other.pod.template is template for other in rest if other.role == task.role)
+    alike = all(map(_likeness_test(session, template), (own.pod.template for own in rest if own.role == task.role)))
     # Placing tasks only takes room, so a node would fail again anyway unless its failure depends on other pods.
     if alike and all(check.scope is not Scope.CLUSTER for check in session.selection.ranker.fit(template).all):
         return None

@@ -19,6 +19,6 @@ def test_runs_decide_and_log_what_single_tasks_do(monkeypatch):
     in_runs = [outcome(*case) for case in cases]
     assert sum(length > 1 for length in lengths) > 25
 
-    monkeypatch.setattr(NodeSelection, "takes_runs", False)
+    monkeypatch.setattr(NodeSelection, "goes_by_template", False)
 
     assert [outcome(*case) for case in cases] == in_runs
