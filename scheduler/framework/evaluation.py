@@ -17,6 +17,7 @@ Filters = Mapping[str, Mapping[str, Filter]]
 Checks = dict[str, list[list[Check]]]
 
 _FIXED, _NODE, _CLUSTER = Scope.FIXED, Scope.NODE, Scope.CLUSTER
+_FEW_STEPS, _LONG_RUN = 32, 3
 
 
 class Fit:
@@ -83,7 +84,7 @@ class Fit:
     def _local_mask(self) -> Mask:
         journal = self._state.journal
         if self._seen != len(journal):
-            at, self._seen = changed_rows(self._state, self._seen), len(journal)
+            at, self._seen = _changed(journal, self._seen, 4 + len(self.fixed) // 200), len(journal)
             if at is ALL:
                 self._mask, self._rows = self._check_all(), None
             elif type(at) is np.ndarray:
@@ -156,17 +157,35 @@ class _Sums:
     def __init__(self, state: State, constant: float, formulas: Sequence[tuple[Callable[[At], Vector], float]]) -> None:
         self._state, self._constant, self._formulas = state, constant, formulas
         self._sums = np.empty(len(state.nodes))
+        self._most_behind = 8 + len(state.nodes) // 8
         self._seen: int | None = None
 
-    def current(self) -> Vector:
+    def take(self, rows: Rows, *, once: bool) -> Vector:
+        """With `once`, the sums are not likely to be wanted again soon, so they catch up only if that is cheap."""
         journal = self._state.journal
-        if self._seen != len(journal):
-            at, self._seen = changed_rows(self._state, self._seen), len(journal)
-            total: Any = self._constant
-            for of, weight in self._formulas:
-                total = (of(at) if weight == 1.0 else of(at) * weight) + total
-            self._sums[at] = total
-        return self._sums
+        if self._seen == len(journal):
+            return self._sums.take(rows)
+        if once and 2 * len(rows) < len(self._sums) and (self._seen is None or len(journal) - self._seen > _FEW_STEPS):
+            return self._of_sample(rows)
+        at, self._seen = _changed(journal, self._seen, self._most_behind), len(journal)
+        self._sums[at] = self._of(at)
+        return self._sums.take(rows)
+
+    def _of(self, at: At) -> Any:
+        total: Any = self._constant
+        for of, weight in self._formulas:
+            total = (of(at) if weight == 1.0 else of(at) * weight) + total
+        return total
+
+    def _of_sample(self, rows: Rows) -> Vector:
+        if not self._formulas:
+            return np.full(len(rows), self._constant)
+        first, last = int(rows.min()), int(rows.max())
+        # A formula reads a slice of its columns much faster than a list of rows.
+        sums: Vector = (
+            self._of(rows) if last - first > 2 * len(rows) else self._of(slice(first, last + 1))[rows - first]
+        )
+        return sums
 
 
 class Scores:
@@ -199,10 +218,11 @@ class Scores:
         if local or constant or not base:
             self._sums.append(_Sums(state, constant, local))
 
-    def totals(self, rows: Rows) -> Vector:
-        totals = self._sums[0].current().take(rows)
+    def totals(self, rows: Rows, *, once: bool = False) -> Vector:
+        """`once` says that the next pods are not likely to be like this one."""
+        totals = self._sums[0].take(rows, once=once)
         for sums in self._sums[1:]:
-            totals += sums.current().take(rows)
+            totals += sums.take(rows, once=once)
         for of, weight in self._wide:
             totals += of(rows) * weight
         return totals
@@ -217,10 +237,9 @@ class Scores:
         }
 
 
-def changed_rows(state: State, seen: int | None) -> At:
-    """The rows that the journal has touched since `seen`, or all of them if that is as cheap."""
-    journal = state.journal
-    if seen is None or (behind := len(journal) - seen) > 8 + len(state.pods_on_node) // 8:
+def _changed(journal: list[tuple[int, Template, int]], seen: int | None, most: int) -> At:
+    """The rows that the journal has touched since `seen`. After more than `most` steps, all rows are as cheap."""
+    if seen is None or (behind := len(journal) - seen) > most:
         return ALL
     if behind == 1:
         return journal[-1][0]
@@ -239,6 +258,8 @@ class Ranker:
         alike = all(reads(scorer) is not Reads.ANYTHING for scorer in scorers.values())
         self.scores: TemplateCache[Scores] = TemplateCache(state, self._scores, alike=alike)
         self._of_base = TemplateCache(state, lambda base: Scores(base, state, self._reading_base))
+        self._latest: Scores | None = None
+        self._run = self._last_run = _LONG_RUN
         self._choose_scorers()
 
     def totals(self, pod: Template, rows: Rows) -> Vector:
@@ -247,7 +268,12 @@ class Ranker:
             scores.varying = [
                 entry for entry in scores.varying if entry[0] in self.idle and self._is_idle(*entry, rows)
             ]
-        return scores.totals(rows)
+        # The last run of like pods is the best guess at how long this one will be.
+        if scores is self._latest:
+            self._run += 1
+        else:
+            self._latest, self._run, self._last_run = scores, 1, self._run
+        return scores.totals(rows, once=max(self._run, self._last_run) < _LONG_RUN)
 
     def active(self) -> set[str]:
         return set(self._scorers) - self.idle

@@ -25,7 +25,7 @@ class Ties:
     def best(self, pod: str, rows: Rows, totals: Vector, attempt: int = 0) -> tuple[int, float]:
         """The winning row and its total. A different `attempt` gives a new draw."""
         total = float(totals[totals.argmax()])
-        return self.pick(pod, rows[totals >= total - TOLERANCE], attempt), total
+        return self.pick(pod, rows.take((totals >= total - TOLERANCE).nonzero()[0]), attempt), total
 
     def pick(self, pod: str, rows: Rows, attempt: int = 0) -> int:
         if len(rows) == 1:
