@@ -213,10 +213,12 @@ class Plane:
         return path
 
     def kube_scheduler(self, config):
-        """A context in which a real kube-scheduler runs on this config text. Only its connection is ours."""
-        ours = {"clientConnection": {"kubeconfig": str(self.kubeconfig())}, "leaderElection": {"leaderElect": False}}
+        """A context in which a real kube-scheduler runs on this config text. Only its kubeconfig is ours."""
+        written = yaml.safe_load(config)
+        connection = (written.get("clientConnection") or {}) | {"kubeconfig": str(self.kubeconfig())}
+        ours = {"clientConnection": connection, "leaderElection": {"leaderElect": False}}
         path = self.folder / "kube-scheduler.json"
-        path.write_text(json.dumps(yaml.safe_load(config) | ours))
+        path.write_text(json.dumps(written | ours))
         return self._running("kube-scheduler", f"--config={path}", "--secure-port=0")
 
     def kube_controller_manager(self, flags):

@@ -100,7 +100,7 @@ def test_bad_input(run, line, message):
 
 
 def test_a_fault_of_our_own_has_its_own_status(run, monkeypatch):
-    monkeypatch.setattr(scheduler, "load", lambda manifests: 1 / 0)
+    monkeypatch.setattr("console.cli.inputs.load_parsed", lambda objects: 1 / 0)
 
     assert run("simulate dump.json --config kube.yaml")[0] == 3
 
@@ -112,6 +112,18 @@ def test_simulate_reads_standard_input_and_loads_no_django():
     done = subprocess.run(command, input=json.dumps(OBJECTS), capture_output=True, text=True, check=True)
 
     assert "lab/fits: large" in done.stdout
+
+
+@pytest.mark.parametrize("name", scheduler.VERSIONS)
+def test_a_plain_run_imports_nothing_slow_that_it_does_not_need(name):
+    program = "import sys; from console.cli import main; main(); print(*sys.modules, file=sys.stderr)"
+    command = [sys.executable, "-c", program, "simulate", "-", "--scheduler", name]
+    unneeded = {"numpy.ma", "scheduler.analysis", "scheduler.controllers.registry", "scheduler.scenario.job_traces"}
+
+    done = subprocess.run(command, input=json.dumps(OBJECTS), capture_output=True, text=True, check=True)
+
+    assert "scheduler.simulation.run" in (imported := done.stderr.split())
+    assert not unneeded.intersection(imported)
 
 
 POLICY = "apiVersion: descheduler/v1alpha2\nkind: DeschedulerPolicy\n"
