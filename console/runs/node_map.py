@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from console.pages import units
@@ -46,6 +47,12 @@ def of_preview(
     return _map_data(draft, names, sides, measure, link)
 
 
+def of_moment(nodes: Mapping[str, NodeReport], label: str, measure: str, link: str) -> dict[str, Any]:
+    names = _ordered_names(nodes, measure)
+    cells = [_cell(nodes[name], nodes[name].requested, measure) for name in names]
+    return _map_data(nodes, names, {label: cells}, measure, link)
+
+
 def _ordered_names(nodes: Mapping[str, NodeReport], measure: str) -> list[str]:
     """By zone. Within a zone, the nodes that have the resource come first."""
     return sorted(nodes, key=lambda name: (nodes[name].zone, not nodes[name].allocatable.get(measure), len(name), name))
@@ -55,7 +62,11 @@ def _cell(node: NodeReport, requested: Mapping[str, float], measure: str) -> Cel
     if measure.startswith(USAGE):
         used = (node.usage or {}).get(measure.removeprefix(USAGE))
         return ("unknown", "no metrics") if used is None else (_rounded(min(used, 1)), units.percent(used))
-    amount, allocatable = requested.get(measure, 0), node.allocatable.get(measure, 0)
+    return _share_cell(requested.get(measure, 0), node.allocatable.get(measure, 0), measure)
+
+
+@lru_cache(4096)
+def _share_cell(amount: float, allocatable: float, measure: str) -> Cell:
     if not amount and not allocatable:
         return "absent", "has none"
     text = f"{units.quantity(amount, measure)} of {units.quantity(allocatable, measure)}"
@@ -72,8 +83,9 @@ def _rounded(share: float) -> float:
 def _map_data(
     nodes: Mapping[str, NodeReport], names: list[str], sides: dict[str, list[Cell]], measure: str, link: str
 ) -> dict[str, Any]:
-    first, second = sides.values()
-    if measure.startswith(USAGE):
+    columns = list(sides.values())
+    first, second = columns[0], columns[-1]
+    if measure.startswith(USAGE) and len(sides) > 1:
         sides = {"As measured": second}
     return {
         "names": names,

@@ -1,6 +1,7 @@
 """Storing the engine's results, and finding them again.
 
-In format 1, each field of the result is one part, as compressed JSON. The engine's log is another part.
+In format 1, each field of the result is one part, as compressed JSON. The engine's log is another part, and so is the
+index of a timed run's events.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,16 +14,17 @@ from django.utils import timezone
 import scheduler
 from console.clusters.models import Snapshot
 from console.runs.comparison import Move, moves_between
+from console.runs.event_index import EventIndex, index_events
 from console.runs.models import Outcome, Part
 from console.runs.summary import summarise
 from console.serialisation import digest, pack, unpack
 from scheduler.config.setup import Setup
-from scheduler.model.result import Eviction, Result
+from scheduler.model.result import Event, Eviction, Result
 
 T = TypeVar("T")
 
 FORMAT = 1
-LOG = "log"
+LOG, EVENT_INDEX = "log", "event_index"
 
 
 def key_of(snapshot: Snapshot, setup: Setup, scenario_text: str, seed: int, compared: Sequence[Setup] = ()) -> str:
@@ -37,6 +39,8 @@ def find(key: str) -> Outcome | None:
 
 def store(key: str, snapshot: Snapshot, result: Result, log: bytes) -> Outcome:
     parts = {name: pack(value) for name, value in msgspec.structs.asdict(result).items()} | {LOG: log}
+    if result.history:
+        parts[EVENT_INDEX] = pack(index_events(result.events))
     fields = {"content_id": snapshot.content_id, "format": FORMAT, "packed_summary": pack(summarise(result))}
     with transaction.atomic():
         outcome, is_new = Outcome.objects.get_or_create(key=key, defaults=fields)
@@ -63,10 +67,17 @@ def moves(before: Outcome, after: Outcome) -> list[Move]:
     return moves_between(old, new)
 
 
+def event_index(outcome: Outcome) -> EventIndex:
+    """It is worked out for an outcome that was stored without one."""
+    stored = outcome.parts.filter(name=EVENT_INDEX).first()
+    return unpack(stored.data, EventIndex) if stored else index_events(part(outcome, "events", list[Event]))
+
+
 def log(outcome: Outcome) -> bytes:
     return bytes(outcome.parts.get(name=LOG).data)
 
 
 def full_result(outcome: Outcome) -> Result:
-    fields: dict[str, Any] = {part.name: unpack(part.data, object) for part in outcome.parts.exclude(name=LOG)}
+    parts = outcome.parts.exclude(name__in=(LOG, EVENT_INDEX))
+    fields: dict[str, Any] = {part.name: unpack(part.data, object) for part in parts}
     return msgspec.convert(fields, Result)

@@ -8,11 +8,10 @@ from django.http import Http404
 from django.urls import reverse
 
 from console.accounts.roles import SignedInRequest
-from console.errors import ConflictError
 from console.pages import units
 from console.pages.tables import Filter, Table, query_value
 from console.rehearsals import gantt, services, timelines, usage_chart
-from console.runs import node_map, results
+from console.runs import node_map, outcomes, results
 from console.runs.models import Run
 from console.runs.summary import Summary
 from console.runs.views.tabs import Context, tab
@@ -28,7 +27,8 @@ EVICTION_LOOP_CODES = ("evicted-pod-returns", "eviction-loop")
 
 @tab("rehearsals/timeline.html")
 def timeline(request: SignedInRequest, run: Run, summary: Summary) -> Context:
-    history = _history(run)
+    _require_timeline(summary)
+    history = timelines.history(run)
     full_span = gantt.full_span(history, (event.at for event in results.events(run) if event.kind == "evicted"))
     span = gantt.Span(_time(request, "from", full_span.first), _time(request, "to", full_span.last))
     is_span_invalid = not span.size >= 1
@@ -37,12 +37,12 @@ def timeline(request: SignedInRequest, run: Run, summary: Summary) -> Context:
     resources = usage_chart.resources(history.usage)
     resource = request.GET["resource"] if request.GET.get("resource") in resources else next(iter(resources), "")
     findings = results.findings(run)
-    outcomes: Counter[str] = Counter(outcome_by_job(history.recoveries).values())
+    jobs: Counter[str] = Counter(outcome_by_job(history.recoveries).values())
     return {
         "history": history,
-        "recovered": outcomes["recovered"],
-        "not_back": sum(outcomes[outcome] for outcome in NOT_BACK),
-        "undecided": sum(outcomes[outcome] for outcome in UNDECIDED),
+        "recovered": jobs["recovered"],
+        "not_back": sum(jobs[outcome] for outcome in NOT_BACK),
+        "undecided": sum(jobs[outcome] for outcome in UNDECIDED),
         "recoveries": timelines.by_severity(history.recoveries)[:JOBS_SHOWN],
         "findings": [finding for finding in findings if finding.code not in ("not-settled", *EVICTION_LOOP_CODES)],
         "eviction_loops": [finding for finding in findings if finding.code in EVICTION_LOOP_CODES],
@@ -59,7 +59,8 @@ def timeline(request: SignedInRequest, run: Run, summary: Summary) -> Context:
 
 @tab("rehearsals/recoveries.html")
 def recoveries(request: SignedInRequest, run: Run, summary: Summary) -> Context:
-    return {"table": recovery_table(request, _history(run).recoveries)}
+    _require_timeline(summary)
+    return {"table": recovery_table(request, timelines.history(run).recoveries)}
 
 
 def recovery_table(request: SignedInRequest, recoveries: Sequence[Recovery]) -> Table:
@@ -70,7 +71,7 @@ def recovery_table(request: SignedInRequest, recoveries: Sequence[Recovery]) -> 
 
 @tab("rehearsals/events.html")
 def events(request: SignedInRequest, run: Run, summary: Summary) -> Context:
-    _history(run)
+    _require_timeline(summary)
     rows, sort = results.events(run), ("at", "kind", "pod", "node")
     show = Filter("All events", "kind", sorted({event.kind for event in rows}))
     return {"table": Table(request, rows, search=("pod", "node", "detail"), sort=sort, show=show)}
@@ -78,15 +79,15 @@ def events(request: SignedInRequest, run: Run, summary: Summary) -> Context:
 
 @tab("rehearsals/moment.html")
 def moment(request: SignedInRequest, run: Run, summary: Summary) -> Context:
-    _history(run)
+    _require_timeline(summary)
     try:
         at = parse_duration(request.GET.get("at", "").strip().lower() or "0s")
-        work = wait(services.request_moment(actor=request.user, run=run, at=at), MOMENT_WAIT_SECONDS)
+        work = services.request_moment(actor=request.user, run=run, at=at)
     except InputError as error:
         return {"error": error}
-    events = results.events(run)
-    times = sorted({event.at for event in events})
-    placed = {event.pod for event in events if event.kind == "placed" and event.at <= at}
+    index = outcomes.event_index(results.outcome_of(run))
+    times, placed = index.times, {pod for pod, time in index.first_placed.items() if time <= at}
+    work = wait(work, MOMENT_WAIT_SECONDS)
     context = {
         "work": work,
         "error": work.error,
@@ -97,19 +98,16 @@ def moment(request: SignedInRequest, run: Run, summary: Summary) -> Context:
     return context | (_cluster_at(request, run, state, placed) if (state := work.moment) else {})
 
 
-def _history(run: Run) -> History:
-    """The run's history. It raises Http404 for a run without a timeline, which has none of these tabs."""
-    try:
-        return timelines.history(run)
-    except ConflictError as error:
-        raise Http404 from error
+def _require_timeline(summary: Summary) -> None:
+    """A run without a timeline has none of these tabs."""
+    if not summary.has_timeline:
+        raise Http404
 
 
-def _cluster_at(request: SignedInRequest, run: Run, moment: Moment, placed: set[str | None]) -> Context:
+def _cluster_at(request: SignedInRequest, run: Run, moment: Moment, placed: set[str]) -> Context:
     measure = node_map.chosen_measure(moment.allocation, request.GET.get("measure", ""))
     link = reverse("run-moment", args=[run.pk], query={"at": format_duration(moment.at), "q": ""})
-    chart = node_map.of_run(moment.nodes, measure, link)
-    chart |= {"sides": [chart["sides"][-1] | {"label": f"At {format_duration(moment.at)}"}], "changed": []}
+    chart = node_map.of_moment(moment.nodes, f"At {format_duration(moment.at)}", measure, link)
     conditions: dict[str, list[str]] = {}
     for spell in moment.troubles:
         conditions.setdefault(spell.node, []).append(spell.kind)
