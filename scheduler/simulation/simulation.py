@@ -42,7 +42,7 @@ class Simulation:
         self.state = state = self._scheduler.state
         self._server = state.admission = ApiServer(state)
         self._config, self._scenario, self._demand = config, scenario, options.demand
-        self._before = metrics.requested_by_node(state)
+        self.requested_before = metrics.requested_by_node(state)
         self.timeline: Timeline | None = None
         if scenario and is_timed(config, scenario):
             from scheduler.simulation.timeline import loop
@@ -107,10 +107,32 @@ class Simulation:
             result.findings.append(Finding(code="not-settled", severity="note", message=message))
         return result
 
+    def timed_report(self, timeline: "Timeline", report: Report) -> Report:
+        """The scheduler's report, with the pods and jobs that only the API server and the controllers know of."""
+        from scheduler.simulation.timeline.history import job_reports
+
+        state, demand = self.state, self._demand
+        report = with_refusals(report, self._server, state, self.scheduler.job_of)
+        waiting = [*state.unbound.values(), *map(state.pods.__getitem__, state.refused), *state.uncreated_pods]
+        all_count = all(demand.wants(pod) and not (pod.node or pod.template.terminating) for pod in waiting)
+        pods = waiting if all_count else _to_place(state, demand)
+        counted = {pod.key for pod in pods}
+        reasons = report.pending | self._unserved(pods)
+        reasons |= timeline.controller(StartOrderController).start_order.reasons()
+        for name, queue in report.queues.items():
+            if first := timeline.first_queues.get(name):
+                queue.before, queue.pending_before = first.before, first.pending_before
+        return replace(
+            report,
+            pending={pod.key: reasons.get(pod.key, "") for pod in waiting if pod.key in counted},
+            jobs=job_reports(timeline, report.jobs) | held_jobs(timeline.submissions.held),
+            findings=list(report.findings),
+        )
+
     def _timed_result(self, timeline: "Timeline") -> Result:
         """A deleted or Terminating pod has no node and is not pending. A finished pod keeps its node."""
         from scheduler.scenario.changes import LEFT_TO_OTHER_SCHEDULER
-        from scheduler.simulation.timeline.history import build_history, history_metrics, job_reports
+        from scheduler.simulation.timeline.history import build_history, history_metrics
 
         timeline.nodes.publish()
         state, demand, ended = self.state, self._demand, self._ended
@@ -122,21 +144,9 @@ class Simulation:
         if unserved := [key for key, pod in state.unbound.items() if key in state.created and not demand.wants(pod)]:
             timeline.assume(LEFT_TO_OTHER_SCHEDULER, unserved)
 
-        report = self._report()
-        reasons = report.pending | self._unserved(pods)
-        reasons |= timeline.controller(StartOrderController).start_order.reasons()
-        findings = [finding for controller in timeline.controllers for finding in controller.findings()]
-        waiting = [*state.unbound, *state.refused, *(pod.key for pod in state.uncreated_pods)]
-        report = replace(
-            report,
-            pending={key: reasons.get(key, "") for key in waiting if key in placements},
-            jobs=job_reports(timeline, report.jobs) | _held(timeline.submissions.held),
-            findings=[*report.findings, *findings],
-            unmodelled=[*report.unmodelled, *timeline.unmodelled()],
-        )
-        for name, queue in report.queues.items():
-            if first := timeline.first_queues.get(name):
-                queue.before, queue.pending_before = first.before, first.pending_before
+        report = self.timed_report(timeline, self.scheduler.report())
+        report.findings.extend(finding for controller in timeline.controllers for finding in controller.findings())
+        report.unmodelled.extend(timeline.unmodelled())
         result = self._result(report, pods, placements)
         result.events = timeline.events
         result.history = build_history(timeline, ended, result)
@@ -168,12 +178,12 @@ class Simulation:
             scheduler=config.id,
             placements=placements,
             pending=report.pending,
-            jobs=report.jobs | _held(state.cluster.held),
+            jobs=report.jobs | held_jobs(state.cluster.held),
             evictions=state.evictions,
             queues=report.queues,
             metrics=metrics.totals(state, present, jobs.values(), report.queues),
             allocation=allocation(state),
-            nodes=metrics.node_reports(state, self._before),
+            nodes=metrics.node_reports(state, self.requested_before),
             workloads=_by_workload(pods, placeholders),
             idle_scorers=report.idle_scorers,
             refused={pod.key: self._server.refusal(pod.key).policy for pod in refused},
@@ -205,7 +215,7 @@ def _by_workload(pods: Sequence[Pod], placeholders: Collection[str]) -> dict[str
     return dict(workloads)
 
 
-def _held(reasons: Mapping[str, str]) -> dict[str, JobReport]:
+def held_jobs(reasons: Mapping[str, str]) -> dict[str, JobReport]:
     return {name: JobReport(state="waiting", queue="", reason=reason) for name, reason in reasons.items()}
 
 
