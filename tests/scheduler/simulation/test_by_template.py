@@ -10,14 +10,14 @@ from scheduler.model.pods import workload_name
 from scheduler.simulation import simulation
 from scheduler.simulation.inputs import prepare_run
 from tests.support.mixed_clusters import mixed_cluster
-from tests.support.timelines import NAMES, SCHEDULERS, inputs, pod
+from tests.support.timelines import SCHEDULERS, inputs, pod
 
 
 @pytest.mark.parametrize("family", SCHEDULERS)
 @pytest.mark.parametrize("seed", range(4))
 def test_each_pod_is_listed_under_its_own_workload(seed, family, monkeypatch):
     objects, fields = mixed_cluster(seed, family)
-    bare = [pod(name, schedulerName=NAMES[family]) for name in ("first", "second")]
+    bare = [pod(name, family=family) for name in ("first", "second")]
     cluster, setup, scenario = inputs([*objects, *bare], family=family, **fields)
     prepared, config, demand = prepare_run(cluster, setup, scenario)
     run, named = simulation.Simulation(prepared, config, scenario, Options(demand=demand)), []

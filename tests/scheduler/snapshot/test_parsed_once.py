@@ -2,6 +2,7 @@ import io
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from scheduler.formats.compression import UnpackedSize
 from scheduler.snapshot import loader
@@ -18,4 +19,8 @@ def test_what_the_reader_parsed_loads_as_its_manifests_do(seed, family, monkeypa
     expected = loader.load(read([Source("dump", io.BytesIO(data))]))
     monkeypatch.setattr(loader, "parse_object", lambda manifest: pytest.fail("an object was parsed again"))
 
-    assert loader.load_parsed(read_parsed([Source("dump", io.BytesIO(data))], UnpackedSize())) == expected
+    cluster = loader.load_parsed(read_parsed([Source("dump", io.BytesIO(data))], UnpackedSize()))
+
+    # DRA's objects are equal only to themselves.
+    assert repr(cluster.dra) == repr(expected.dra)
+    assert replace(cluster, dra=expected.dra) == expected
