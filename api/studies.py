@@ -33,7 +33,7 @@ from console.studies.kinds.search import start_search
 from console.studies.models import Kind, Study, Suite
 from console.studies.schema import CAPACITY_QUESTIONS, StudyAnswer, StudyQuestion
 from scheduler.analysis.compare.comparison import DEFAULT_SEEDS
-from scheduler.analysis.tune.goals import DEFAULT_TRIALS, Goal
+from scheduler.analysis.tune.goals import DEFAULT_TRIALS, LARGE_JOBS, Goal
 
 
 class ListedStudySerializer(WorkSerializer[Study]):
@@ -71,7 +71,8 @@ class NewSearch(NewRun):
     limits = serializers.DictField(
         child=serializers.FloatField(allow_null=True),
         required=False,
-        help_text="The worst that each metric may be. Null is what it is today.",
+        help_text="The worst that each metric may be. Null is what it is today. "
+        f"`{LARGE_JOBS}` is null unless it is given, and 0 lifts its limit.",
     )
     trials = serializers.IntegerField(default=DEFAULT_TRIALS)
     seeds = serializers.IntegerField(required=False, help_text="For each trial.")

@@ -9,7 +9,7 @@ from pathlib import Path
 import scheduler
 from console.cli import inputs, studies
 from console.cli.output import counted, print_result, section
-from scheduler.analysis.tune.goals import DEFAULT_TRIALS, Goal, read_limit
+from scheduler.analysis.tune.goals import DEFAULT_TRIALS, LARGE_JOBS, Goal, read_limit
 from scheduler.analysis.tune.tuning import Tuning, tune
 from scheduler.config.wrappers import find_objects
 from scheduler.errors import InputError
@@ -25,7 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="METRIC[<=V]",
-        help="a metric that may get no worse than it is today, or than V; repeatable",
+        help="a metric that may get no worse than it is today, or than V; repeatable. "
+        f"{LARGE_JOBS} is held by default, and '{LARGE_JOBS}>=0' lifts that",
     )
     add("--trials", type=int, default=DEFAULT_TRIALS, metavar="N", help=f"configs to try (default: {DEFAULT_TRIALS})")
     add("--seeds", type=int, metavar="N", help="for each trial (default: 3, or 1 from 2,000 pods)")

@@ -32,8 +32,10 @@ class StudyLinks:
     def for_search(self) -> QueryDict:
         goal = self.study.question.goal
         assert goal
-        keep = [name for name, worst in goal.limits.items() if worst is None and name in USUAL_LIMITS]
-        limits = ", ".join(_limit(name, worst) for name, worst in goal.limits.items() if name not in keep)
+        goal = goal.with_default_limit()
+        held = {name: worst for name, worst in goal.limits.items() if name in goal.held_limits}
+        keep = [name for name, worst in held.items() if worst is None and name in USUAL_LIMITS]
+        limits = ", ".join(_limit(name, worst) for name, worst in held.items() if name not in keep)
         objectives = dict(zip(("objective", "second"), goal.objectives, strict=False))
         return self._query(**self.for_study.dict(), **objectives, keep=keep, limit=limits, trials=goal.trials)
 

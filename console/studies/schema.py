@@ -10,7 +10,7 @@ from scheduler.analysis.capacity.nodes_needed import NodesNeeded
 from scheduler.analysis.capacity.rearrangement import Rearrangement
 from scheduler.analysis.capacity.spare_nodes import SpareNodes
 from scheduler.analysis.compare.comparison import DEFAULT_SEEDS, Comparison
-from scheduler.analysis.tune.goals import Goal
+from scheduler.analysis.tune.goals import LARGE_JOBS, Goal
 from scheduler.analysis.tune.tuning import Trial, Tuning
 
 FORMAT = 1
@@ -22,7 +22,15 @@ CAPACITY_QUESTIONS: dict[Asked, str] = {
     "spare": "Which nodes could go?",
     "room": "Which jobs must move for a gang to fit?",
 }
-USUAL_LIMITS = ("pods_pending", "gangs_pending", "evictions", "nodes_used", "busiest_node_share", "busiest_zone_share")
+USUAL_LIMITS = (
+    "pods_pending",
+    "gangs_pending",
+    LARGE_JOBS,
+    "evictions",
+    "nodes_used",
+    "busiest_node_share",
+    "busiest_zone_share",
+)
 """The metrics that the search's form offers to keep no worse than today."""
 
 

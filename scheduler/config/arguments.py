@@ -313,7 +313,7 @@ class PerResource(Field):
         weights |= {name: weight(f"{key}.{name}", name, 1) for name in listed if name not in weights}
         if arguments.release in self.span:
             written = [arg.removeprefix(f"{key}.") for arg in arguments.cursor.entries() if arg.startswith(f"{key}.")]
-            for name in dict.fromkeys([*written, *arguments.reader.accelerators()]):
+            for name in dict.fromkeys([*written, *arguments.reader.extended_resources()]):
                 if name not in weights:
                     self._read_unlisted(arguments, name, listed, slider, scorer)
         return weights

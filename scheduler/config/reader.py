@@ -4,7 +4,7 @@ The pass collects the findings, the effective config, and each control with the 
 """
 
 import difflib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from typing import Any
@@ -29,6 +29,12 @@ FATAL = "config-fatal"
 def is_device_resource(resource: str) -> bool:
     """Whether packing by this resource packs accelerators, whole or shared."""
     return is_accelerator(resource) or resource == VGPU_CORES
+
+
+def other_extended_resources(resources: Collection[str]) -> list[str]:
+    """Such as RDMA devices or FPGAs. Those of an accelerator's vendor are left out, being its memory or slots."""
+    vendors = tuple(name.partition("/")[0] + "/" for name in resources if is_device_resource(name))
+    return sorted(name for name in resources if "/" in name and not name.startswith(vendors))
 
 
 def combine(*changes: Change) -> Change:
@@ -113,6 +119,10 @@ class ConfigReader:
 
     def accelerators(self) -> list[str]:
         return sorted(filter(is_device_resource, self.resources))
+
+    def extended_resources(self) -> list[str]:
+        """The resources that a config can weigh beside CPU and memory, accelerators first."""
+        return [*self.accelerators(), *other_extended_resources(self.resources)]
 
     def offer(self, control: Control, setter: Callable[[Any], Change]) -> None:
         """Add a control. The setter gets a value of the control's kind, and raises InputError if it is invalid."""

@@ -1,6 +1,6 @@
 """The definition of a scheduler: how to read its config, how to start it, and where it differs from the others."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -70,6 +70,8 @@ class SchedulerSpec(Generic[Config]):
     """Whether a pod can affect only the nodes that its selectors and tolerations allow. Queues share out all nodes."""
     reads_every_pod: Callable[[Cluster, Config], bool] = lambda cluster, config: False
     """Whether a filter or score depends on more of the other pods than their requests, such as their queue or age."""
+    unscored_resources: Callable[[Config], Collection[str]] = lambda config: ()
+    """The resources whose weights this version accepts, but which its scorers never see."""
     controllers: Callable[[Handle, Config], list[Controller]] = lambda handle, config: []
     """Its own controllers in a timed run."""
     moves_pods: Callable[[Config], bool] = lambda config: False

@@ -25,7 +25,7 @@ from console.text_input import check_text
 from console.work.claims import Claim
 from scheduler import limits
 from scheduler.analysis.sampling import Sample
-from scheduler.analysis.tune.goals import DEFAULT_TRIALS, Goal, read_limit
+from scheduler.analysis.tune.goals import DEFAULT_TRIALS, LARGE_JOBS, Goal, read_limit
 from scheduler.analysis.tune.search import Search, Searcher
 from scheduler.analysis.tune.tuning import Trial, report, trials_of
 from scheduler.errors import InputError
@@ -50,9 +50,10 @@ class SearchForm(StudyForm):
     keep = forms.MultipleChoiceField(
         choices=[(name, METRICS[name].label) for name in USUAL_LIMITS],
         required=False,
-        initial=["pods_pending"],
+        initial=["pods_pending", LARGE_JOBS],
         widget=forms.CheckboxSelectMultiple,
         label="No worse than today",
+        help_text="A large job needs more than half a node.",
     )
     limit = forms.CharField(
         required=False,
@@ -80,9 +81,11 @@ class SearchForm(StudyForm):
         data = self.cleaned_data
         if self.errors:
             return data
+        limits_given = dict.fromkeys(data.pop("keep")) | data.pop("limit")
         goal = Goal(
             objectives=tuple(filter(None, (data.pop("objective"), data.pop("second")))),
-            limits=dict.fromkeys(data.pop("keep")) | data.pop("limit"),
+            # Unticked, the limit on large jobs is lifted. Left out, it would be held.
+            limits=limits_given | {LARGE_JOBS: limits_given.get(LARGE_JOBS, 0)},
             trials=data.pop("trials"),
             seed=data.pop("seed"),
         )
@@ -101,7 +104,9 @@ def start_search(
     require_role(actor, Role.EDITOR)
     goal.check()
     check_text("".join(goal.only), "only")
-    question = StudyQuestion(cases=(case_of(scenario),), goal=goal, seed=goal.seed, inflate=inflate)
+    question = StudyQuestion(
+        cases=(case_of(scenario),), goal=goal.with_default_limit(), seed=goal.seed, inflate=inflate
+    )
     return start_study(actor, Kind.SEARCH, snapshot, revision, question)
 
 
@@ -138,7 +143,7 @@ def page_context(request: SignedInRequest, study: Study, answer: StudyAnswer) ->
         "objectives": [METRICS[name] for name in goal.objectives],
         "limits": [
             f"{METRICS[name].label} no worse than {'today' if worst is None else METRICS[name].format(worst)}"
-            for name, worst in goal.all_limits.items()
+            for name, worst in goal.held_limits.items()
         ],
         "columns": [METRICS[name].label for name in columns],
         "table": table,

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from scheduler import limits
 from scheduler.analysis.compare.comparison import check_seeds
@@ -13,6 +13,8 @@ from scheduler.errors import InputError
 from scheduler.simulation.metrics import METRICS
 
 DEFAULT_TRIALS = 40
+LARGE_JOBS = "large_jobs_placed"
+"""A search holds this metric at today's value, unless its goal names it."""
 
 _LIMIT = re.compile(r"\s*(\w+)\s*(?:(<=|>=|=)\s*(\S+?)\s*(%?)\s*)?")
 
@@ -21,7 +23,7 @@ class Goal(Struct, frozen=True, kw_only=True):
     objectives: tuple[str, ...]
     """One or two metrics. The first decides which point of their front is called best."""
     limits: Mapping[str, float | None] = {}
-    """The worst value that each metric may take. None means its value today."""
+    """The worst value that each metric may take. None means its value today, and 0 lifts the limit on large jobs."""
     trials: int = DEFAULT_TRIALS
     seed: int = 0
     seeds: int | None = None
@@ -50,11 +52,22 @@ class Goal(Struct, frozen=True, kw_only=True):
         if self.check_seeds is not None:
             check_seeds(self.check_seeds, "check_seeds")
 
+    def with_default_limit(self) -> "Goal":
+        """The limit is written out when a search begins, so that a stored goal lists just what its search held."""
+        if LARGE_JOBS in (*self.objectives, *self.limits):
+            return self
+        return structs.replace(self, limits={**self.limits, LARGE_JOBS: None})
+
     @property
     def all_limits(self) -> dict[str, float | None]:
         """The limits, with one on pending pods unless an objective counts them: placing fewer flatters most metrics."""
         needs_guard = not any(METRICS[name].counts_placed for name in self.objectives)
         return {"pods_pending": None, **self.limits} if needs_guard else dict(self.limits)
+
+    @property
+    def held_limits(self) -> dict[str, float | None]:
+        """`all_limits` without those that no run can break. The metric of such a limit is only reported."""
+        return {name: worst for name, worst in self.all_limits.items() if worst != 0 or METRICS[name].better == "lower"}
 
 
 def read_limit(text: str) -> tuple[str, float | None]:

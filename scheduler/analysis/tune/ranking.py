@@ -25,8 +25,9 @@ class Point(Struct):
 class Ranking:
     """Ranks points by their means over the first `seeds` seeds. Points go by number; 0 is the unchanged setup."""
 
-    def __init__(self, goal: Goal, points: Sequence[Point], seeds: int) -> None:
-        self._goal, self._points = goal, points
+    def __init__(self, goal: Goal, points: Sequence[Point], seeds: int, confirmed: "Ranking | None" = None) -> None:
+        """`confirmed` ranks some points on more seeds. It decides whether those are within the limits."""
+        self._goal, self._points, self._confirmed = goal, points, confirmed
         ranked = [number for number, point in enumerate(points) if len(point.figures) >= seeds]
         runs = over_same_time([run for number in ranked for run in points[number].figures[:seeds]])
         names = sorted({*goal.objectives, *goal.all_limits})
@@ -43,6 +44,8 @@ class Ranking:
 
     def overrun(self, number: int) -> float:
         """By how many margins the point exceeds the limits. A limit of today's value has slack, being an estimate."""
+        if self._confirmed and number in self._confirmed.means:
+            return self._confirmed.overrun(number)
         slack = {name: _NEGLIGIBLE * (limit is None) + 1e-9 for name, limit in self._goal.all_limits.items()}
         return sum(max(0.0, -self._ahead(number, name, worst) - slack[name]) for name, worst in self._worst.items())
 

@@ -1,14 +1,17 @@
 """A weight search, a round at a time. All that it knows is in `Search`, so that it can be stored between rounds.
 
-| Stage      | Runs                                                                          |
-|------------|-------------------------------------------------------------------------------|
-| baseline   | The setup as it is                                                            |
-| trials     | Presets and single changes, then what Optuna proposes                         |
-| trimming   | The best point with parts of its change taken back                            |
-| confirming | The leading points on more seeds, as one may lead by the luck of a tie        |
-| checking   | The chosen point, the front and the baseline on seeds that no choice has seen |
+| Stage      | Runs                                                                            |
+|------------|---------------------------------------------------------------------------------|
+| baseline   | The setup as it is                                                              |
+| trials     | Presets and single changes, then variations of the best, and Optuna's proposals |
+| trimming   | The best point with parts of its change taken back                              |
+| confirming | The leading points on more seeds, as one may lead by the luck of a tie          |
+| checking   | The chosen point, the front and the baseline on seeds that no choice has seen   |
+
+Where a limit bars some points, each new leader gets the confirming seeds at once, before others are built upon it.
 """
 
+import random
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain, islice
@@ -29,7 +32,7 @@ from scheduler.simulation.timeline.history import RUN_SECONDS
 # A round's size is fixed, so that the answer does not depend on how many workers there are.
 _ROUND = 4
 _MAX_MISSES = 40
-_FINALISTS, _FRONT_CHECKED = 3, 5
+_FINALISTS, _FRONT_CHECKED, _VARIED = 3, 5, 3
 _MANY_PODS = 2000
 HELD_OUT_SEED_OFFSET = 10 * limits.SEEDS.most
 """The seeds of the final check begin this far above the search's first seed."""
@@ -70,6 +73,10 @@ class Search(Struct, kw_only=True):
         return max(12, self.goal.trials // 2)
 
     @property
+    def max_confirmed_early(self) -> int:
+        return max(_FINALISTS, self.goal.trials // 4)
+
+    @property
     def runs_expected(self) -> int:
         """An estimate of the total number of runs."""
         ahead = 0 if self.stage in ("checking", "done") else 2 * self.check_seeds
@@ -96,6 +103,8 @@ class Searcher:
         if not search.points:
             search.points.append(Point({}))
             return self._requests([0], 1)
+        if search.stage in ("trials", "trimming") and (requests := self._confirm_leader()):
+            return requests
         if search.stage in ("baseline", "trials"):
             search.stage = "trials"
             if added := self._add(self._trials(), min(_ROUND, search.goal.trials - search.trials)):
@@ -109,8 +118,9 @@ class Searcher:
                 if added := self._add(trims, search.trials + search.max_trims + 1 - len(search.points)):
                     return self._requests(added, search.seeds)
             search.stage = "confirming"
-            if finalists := self._finalists():
-                return self._requests([0, *finalists], search.confirming_seeds)
+            finalists = self._finalists()
+            if finalists and (requests := self._requests([0, *finalists], search.confirming_seeds)):
+                return requests
         if search.stage == "confirming":
             search.stage = "checking"
             return self._requests([0, *self._choose()], search.check_seeds, held_out=True)
@@ -142,12 +152,29 @@ class Searcher:
         return self.space.size(self.search.points[number].changes)
 
     def ranking(self) -> Ranking:
-        return Ranking(self.search.goal, self.search.points, self.search.seeds)
+        """The points that have been run. At first the baseline has only one seed."""
+        search = self.search
+        seeds = min(search.seeds, len(search.points[0].figures))
+        return Ranking(search.goal, search.points, seeds, self._confirmed())
 
     def setup_of(self, number: int) -> Setup:
         setup = self._setups.get(number) or self.space.setup_with(self.search.points[number].changes)
         assert setup
         return setup
+
+    def _confirmed(self) -> Ranking | None:
+        search = self.search
+        is_confirmed = len(search.points[0].figures) >= search.confirming_seeds
+        return Ranking(search.goal, search.points, search.confirming_seeds) if is_confirmed else None
+
+    def _confirm_leader(self) -> list[SampleRequest]:
+        """The best of many points within a limit is often there by the luck of its seeds."""
+        search, ranking = self.search, self.ranking()
+        confirmed = sum(len(point.figures) >= search.confirming_seeds for point in search.points[1:])
+        if confirmed >= search.max_confirmed_early or not any(map(ranking.overrun, ranking.means)):
+            return []
+        leader = min(ranking.leaders(), key=self.size, default=0)
+        return self._requests([0, leader], search.confirming_seeds) if leader else []
 
     def _requests(self, numbers: Iterable[int], seeds: int, *, held_out: bool = False) -> list[SampleRequest]:
         """The runs that these points still need in order to have `seeds` seeds."""
@@ -180,23 +207,34 @@ class Searcher:
             return
         if search.trials < max(search.goal.trials // 2, _ROUND) and search.trials < 4 * len(space.dimensions):
             yield from space.first_trials()
-        # This round's points have no metrics yet, and at first the baseline has run on only one seed.
-        ranking = Ranking(search.goal, search.points, min(search.seeds, len(search.points[0].figures)))
-        yield from islice(self._blends(ranking), _ROUND // 2)
+        ranking = self.ranking()
+        order = sorted(ranking.means, key=ranking.scores, reverse=True)
+        yield from islice(self._blends(order), 1)
+        yield from islice(self._variations(order), _ROUND // 2)
         # Optuna takes most of a second to import, which only a search should pay.
         from scheduler.analysis.tune.proposals import proposals
 
         history = [(search.points[number].changes, ranking.scores(number)) for number in ranking.means]
         yield from islice(proposals(space, history, search.goal.seed + len(search.points)), _MAX_MISSES)
 
-    def _blends(self, ranking: Ranking) -> Iterator[Changes]:
+    def _blends(self, order: list[int]) -> Iterator[Changes]:
         """The best point's changes together with those of another that beats the baseline, where that is new."""
-        points, order = self.search.points, sorted(ranking.means, key=ranking.scores, reverse=True)
+        points = self.search.points
         best = points[order[0]].changes
         for number in order[1 : min(order.index(0), 2 * _ROUND)]:
             blend = self.space.effective(points[number].changes | best)
             if all(blend != point.changes for point in points):
                 yield blend
+
+    def _variations(self, order: list[int]) -> Iterator[Changes]:
+        """New points near the few best, if those beat the baseline."""
+        points = self.search.points
+        best = order[: min(order.index(0), _VARIED)]
+        chance = random.Random(f"{self.search.goal.seed}/{len(points)}")
+        for _ in range(_MAX_MISSES if best else 0):
+            varied = self.space.vary(points[chance.choice(best)].changes, chance)
+            if all(varied != point.changes for point in points):
+                yield varied
 
     def _trims(self) -> Iterator[list[Changes]]:
         """Ways to make the leading point's change smaller, the boldest first."""
@@ -232,9 +270,8 @@ class Searcher:
     def _choose(self) -> list[int]:
         """Settle on a point and a front, and return those to check."""
         search = self.search
-        if len(search.points[0].figures) >= search.confirming_seeds:
-            leaders = Ranking(search.goal, search.points, search.confirming_seeds).leaders(allow_for_ties=True)
-            search.chosen = min(leaders, key=self.size, default=0)
+        if confirmed := self._confirmed():
+            search.chosen = min(confirmed.leaders(allow_for_ties=True), key=self.size, default=0)
         front = search.front = self.ranking().front(self.size) if len(search.goal.objectives) > 1 else []
         steps = min(len(front), _FRONT_CHECKED)
         return [search.chosen, *(front[step * (len(front) - 1) // max(steps - 1, 1)] for step in range(steps))]

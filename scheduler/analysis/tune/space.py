@@ -4,19 +4,22 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from random import Random
 
 from scheduler.config.controls import Control, Value
+from scheduler.config.reader import other_extended_resources
 from scheduler.config.setup import Setup
 from scheduler.errors import InputError
 from scheduler.formats.validation import did_you_mean
 from scheduler.model.cluster import Cluster
-from scheduler.setups import apply_preset, controls, edit, lint_config, presets
+from scheduler.setups import apply_preset, controls, edit, get_spec, lint_config, presets, resolve
 
 # Only the ratios of weights matter, so a few round numbers, spaced about geometrically, are enough.
 _WEIGHTS = (0, 1, 2, 3, 5, 10, 20, 50, 100)
 _STRONG = 20
+_STEPS = (-3, -2, -1, -1, 1, 1, 2, 3)
 # The plugins that a search may switch on: those that only score, and need nothing of the cluster.
-_SCORING_PLUGINS = ("binpack", "nodeorder")
+_SCORING_PLUGINS = ("binpack", "nodeorder", "resource-strategy-fit")
 _CARD_POLICY = "deviceshare.SchedulePolicy"
 _PROBLEM_CODES = ("config-fatal", "weight-ignored", "value-ignored", "unknown-key")
 
@@ -46,6 +49,12 @@ class Dimension:
         now, then = self.values.index(self.control.value), self.values.index(value)
         return self.values[now + int((then - now) * part)] if self.is_slider else self.control.value
 
+    def near(self, changes: Changes, chance: Random) -> Value:
+        """A weight a few steps from the one in `changes`, or any choice."""
+        if not self.is_slider:
+            return chance.choice(self.values)
+        return self.values[min(max(self.index(changes) + chance.choice(_STEPS), 0), len(self.values) - 1)]
+
 
 class SearchSpace:
     def __init__(self, setup: Setup, cluster: Cluster, idle: Collection[str] = (), only: Collection[str] = ()) -> None:
@@ -58,6 +67,10 @@ class SearchSpace:
                 brought = controls(edit(setup, {switch.id: True}, cluster), cluster)
                 self.dimensions[switch.id] = Dimension(switch, (False, True))
                 self.dimensions |= _dimensions([new for new in brought if new.id not in present], (), switch.id)
+        offered = {"cpu", "memory"}.union(*(node.allocatable for node in cluster.nodes))
+        left_out = (*_unscored(setup, cluster), *(() if only else _unrequested(cluster, offered)))
+        self.dimensions = {name: kept for name, kept in self.dimensions.items() if not _is_of(name, left_out)}
+        self._scorer_weights = _scorer_weights(self.dimensions, offered)
         for name in only:
             if name not in self.dimensions:
                 hint = did_you_mean(name, self.dimensions) or f"; choose from {', '.join(self.dimensions)}"
@@ -74,7 +87,19 @@ class SearchSpace:
             for name, dimension in self.dimensions.items()
             if name in values and values[name] != dimension.control.value and values[name] in dimension.values
         }
-        return {name: value for name, value in changes.items() if self.dimensions[name].needs in ("", *changes)}
+        for name, weight in self._scorer_weights.items():
+            if not changes.get(weight.control.id, weight.control.value):
+                changes.pop(name, None)
+                changes.pop(weight.needs, None)
+        # They are set in this order, and kube-scheduler's list of resources must not be empty in between.
+        zeros_last = sorted(changes, key=lambda name: changes[name] == 0)
+        return {name: changes[name] for name in zeros_last if self.dimensions[name].needs in ("", *changes)}
+
+    def vary(self, changes: Changes, chance: Random) -> Changes:
+        """The changes, with up to three settings moved."""
+        present = [name for name, dimension in self.dimensions.items() if dimension.needs in ("", *changes)]
+        moved = chance.sample(present, min(chance.randint(1, 3), len(present)))
+        return self.effective(changes | {name: self.dimensions[name].near(changes, chance) for name in moved})
 
     def size(self, changes: Changes) -> tuple[int, int]:
         """How many settings change, then how far."""
@@ -101,7 +126,7 @@ class SearchSpace:
                 own = [slider for slider in sliders if slider.control.group == dimension.control.group]
                 weight = {own[0].control.id: own[0].values[-1]} if len(own) == 1 and not own[0].control.value else {}
                 others = (value for value in dimension.values if value != dimension.control.value)
-                yield from (self.effective({name: value, **weight}) for value in others)
+                yield from (self.effective({dimension.needs: True, name: value, **weight}) for value in others)
         for level in (_STRONG, 0):
             for dimension in sliders:
                 nearest = min(dimension.values, key=lambda value: abs(_number(value) - level))
@@ -109,6 +134,37 @@ class SearchSpace:
 
     def _problems_of(self, setup: Setup) -> Counter[str]:
         return Counter(finding.code for finding in lint_config(setup, self._cluster) if finding.code in _PROBLEM_CODES)
+
+
+def _is_of(name: str, resources: Collection[str]) -> bool:
+    """Whether the control is the weight or strategy of one of the resources, whose name its id then has."""
+    return any(f".{resource}." in f"{name}." for resource in resources)
+
+
+def _scorer_weights(dimensions: Mapping[str, Dimension], resources: Collection[str]) -> dict[str, Dimension]:
+    """For each strategy and each resource's weight, the weight of its whole scorer, without which it has no effect."""
+    weights: dict[tuple[str, str], Dimension] = {}
+    found = {}
+    for name, dimension in dimensions.items():
+        scorer = dimension.control.group, dimension.control.scorer
+        if dimension.is_slider and not _is_of(name, resources):
+            if name.endswith((".weight", "Weight")):
+                weights.setdefault(scorer, dimension)
+        elif scorer in weights:
+            found[name] = weights[scorer]
+    return found
+
+
+def _unscored(setup: Setup, cluster: Cluster) -> Collection[str]:
+    config = resolve(setup, cluster)
+    return get_spec(config.id.name).unscored_resources(config)
+
+
+def _unrequested(cluster: Cluster, resources: Collection[str]) -> list[str]:
+    """The nodes' extended resources, other than accelerators, that no pod of the snapshot asks for."""
+    offered = other_extended_resources(resources)
+    templates = {pod.template for pod in (*cluster.pods, *cluster.uncreated_pods)} if offered else ()
+    return [name for name in offered if not any(name in template.requests for template in templates)]
 
 
 def _dimensions(offered: list[Control], idle: Collection[str], needs: str = "") -> dict[str, Dimension]:

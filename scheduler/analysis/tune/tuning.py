@@ -5,7 +5,7 @@ from msgspec import Struct
 from scheduler.analysis.compare.comparison import leave_out_redone_work, unequal_load_notes
 from scheduler.analysis.compare.differences import JUDGED_BY_DEFAULT, Difference, differences
 from scheduler.analysis.sampling import Runner, StudyInputs, serial_runner
-from scheduler.analysis.tune.goals import Goal
+from scheduler.analysis.tune.goals import LARGE_JOBS, Goal
 from scheduler.analysis.tune.search import HELD_OUT_SEED_OFFSET, Search, Searcher
 from scheduler.analysis.tune.space import Changes
 from scheduler.analysis.uncertainty import CERTAIN
@@ -70,7 +70,7 @@ def tune(
     """Search the weights. `progress` gets the runs done and an estimate of their total, and may raise to cancel."""
     goal.check()
     inputs = StudyInputs(cluster, scenario, inflate)
-    searcher, run = Searcher(inputs, setup, Search(goal=goal)), runner or serial_runner(inputs)
+    searcher, run = Searcher(inputs, setup, Search(goal=goal.with_default_limit())), runner or serial_runner(inputs)
     while requests := searcher.ask():
         if progress:
             progress(searcher.search.runs, searcher.search.runs_expected)
@@ -130,6 +130,7 @@ def report(inputs: StudyInputs, searcher: Searcher) -> Tuning:
         notes=[
             *([f"It has a cost. These get worse: {'; '.join(worse)}."] if worse else []),
             *([f"Something that is not modelled could make these worse: {'; '.join(unsure)}."] if unsure else []),
+            *([] if withheld else _cost_of_large_jobs(goal, trials, best)),
             *unequal_load_notes(checked),
             *redone,
             *inputs.notes,
@@ -144,10 +145,10 @@ def _is_decided(search: Search, trials: list[Trial]) -> bool:
     goal, uncertainty = search.goal, search.uncertainty
     checked = trials[search.chosen].held_out
     if checked is None:
-        return not any(map(uncertainty.of, (*goal.objectives, *goal.all_limits)))
+        return not any(map(uncertainty.of, (*goal.objectives, *goal.held_limits)))
     return all(checked[name].verdict != "unknown" for name in goal.objectives) and not any(
         checked[name].may_be_worse if worst is None else abs(checked[name].b - worst) < uncertainty.of(name)
-        for name, worst in goal.all_limits.items()
+        for name, worst in goal.held_limits.items()
     )
 
 
@@ -165,7 +166,7 @@ def _objection(searcher: Searcher, trials: list[Trial]) -> str:
         trade = " Some gain in one objective at the other's cost." if set(search.front) - {0} else ""
         return f"Nothing better was found among {len(trials) - 1:,} configs.{trade}"
     fresh = f"on {search.check_seeds} seeds that the search did not use"
-    for name, worst in goal.all_limits.items():
+    for name, worst in goal.held_limits.items():
         difference = checked[name]
         if difference.verdict == "worse" if worst is None else (difference.b - worst) * METRICS[name].sign < 0:
             return f"Nothing better was found: {fresh}, the best config broke the limit on {name}."
@@ -174,6 +175,24 @@ def _objection(searcher: Searcher, trials: list[Trial]) -> str:
     if trials[0].within_limits and ("better" not in verdicts or "worse" in verdicts):
         return f"Nothing better was found: {fresh}, the best gain was within the noise, or too small to matter."
     return ""
+
+
+def _cost_of_large_jobs(goal: Goal, trials: list[Trial], best: int) -> list[str]:
+    """A note if a config that places fewer large jobs leads on the first objective: the user may not know the limit."""
+    if goal.limits.get(LARGE_JOBS, 0) is not None:
+        return []
+    name, today = goal.objectives[0], trials[0].metrics[LARGE_JOBS]
+    metric, chosen = METRICS[name], trials[best].metrics[name]
+    barred = (trial for trial in trials if not trial.within_limits and trial.metrics[LARGE_JOBS] < today)
+    leader = max(barred, key=lambda trial: metric.sign * trial.metrics[name], default=None)
+    if leader is None or metric.sign * (leader.metrics[name] - chosen) < metric.margin_at(chosen):
+        return []
+    placed, before = map(METRICS[LARGE_JOBS].format, (leader.metrics[LARGE_JOBS], today))
+    return [
+        f"Trial {leader.number} does better on the search's own seeds ({metric.label}: "
+        f"{metric.format(leader.metrics[name])}), but the large jobs that it places fall from {before} to {placed}. "
+        f"The limit {LARGE_JOBS}>=0 allows that."
+    ]
 
 
 def _gain(name: str, difference: Difference) -> str:

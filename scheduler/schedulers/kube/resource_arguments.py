@@ -55,7 +55,7 @@ class _Weights(Field):
         if not cursor.items():
             cursor.record(dict(weights))
         lines = {item["name"].text: item.line for item in cursor.items()}
-        devices = arguments.reader.accelerators() or ["nvidia.com/gpu"] * (not arguments.reader.cluster.nodes)
+        devices = arguments.reader.extended_resources() or ["nvidia.com/gpu"] * (not arguments.reader.cluster.nodes)
         for name in filter(None, dict.fromkeys([*_DEFAULTS, *weights, *devices])):
             argument = Argument(f"resources.{name}", int(name in _DEFAULTS))
             setter = partial(self._set, arguments.cursor[_STRATEGY], name)

@@ -11,7 +11,9 @@ from scheduler.findings.packing import CURED_WEIGHT
 from scheduler.framework.finished_run import FinishedRun
 from scheduler.framework.spec import SchedulerSpec
 from scheduler.model.cluster import Cluster
+from scheduler.model.devices import VGPU_MEMORY
 from scheduler.model.pods import Template
+from scheduler.model.quantities import VGPU_CORES
 from scheduler.model.result import Cure, Finding
 from scheduler.model.words import listed
 from scheduler.schedulers.volcano.actions.registry import ACTIONS
@@ -85,6 +87,11 @@ def _reads_every_pod(cluster: Cluster, config: VolcanoConfig) -> bool:
     return config.version >= (1, 16) and ("usage" in names or ("nodegroup" in names and is_limited))
 
 
+def _unscored_resources(config: VolcanoConfig) -> tuple[str, ...]:
+    """What `GetIgnoredDevices` of the virtual GPUs keeps out of every pod's and node's resources."""
+    return (VGPU_MEMORY, VGPU_CORES) if config.version < (1, 13) else ()
+
+
 def _with_session(check: Callable[[FinishedRun, Session], Iterator[Finding]], run: FinishedRun) -> Iterator[Finding]:
     assert isinstance(run.scheduler, VolcanoScheduler)
     return check(run, run.scheduler.session)
@@ -106,6 +113,7 @@ SPEC = SchedulerSpec(
         "Setting": {"flags of the process": OPTIONS, "beside `name`": PLUGIN_FLAGS, "init-params": NPU_PARAMETERS},
     },
     reads_every_pod=_reads_every_pod,
+    unscored_resources=_unscored_resources,
     flavour_of=cce.flavour_of,
     controllers=controllers,
     moves_pods=lambda config: bool(victim_tiers(config)),

@@ -15,8 +15,10 @@ from console.studies import csv_export, services, tasks
 from console.studies.kinds import KINDS
 from console.studies.kinds.comparison import start_comparison
 from console.studies.kinds.search import start_search
+from console.studies.links import inputs_of
 from console.studies.models import Study
 from console.work.services import cancel
+from scheduler.analysis.sampling import StudyInputs
 from scheduler.analysis.tune.goals import Goal
 from tests.scheduler.analysis.cases import PACKING, STOCK, scatter
 
@@ -98,7 +100,7 @@ def test_a_searchs_links_keep_its_inputs(site, ask, editor, approver, scenarios)
     newer = save_revision(actor=approver, profile=saved.profile, setup=setup, base=saved)
     again = form_behind(site, study, "Search again")
     assert again.items() >= (inputs | {"revision": str(newer.pk), "objective": "pods_pending", "trials": "3"}).items()
-    assert (again["keep"], again["limit"]) == (["evictions"], "nodes_used<=40.0")
+    assert (again["keep"], again["limit"]) == (["evictions", "large_jobs_placed"], "nodes_used<=40.0")
 
 
 def test_a_study_says_when_its_scenario_is_no_longer_what_it_ran(site, ask, editor, packing, scenarios):
@@ -183,3 +185,43 @@ def test_a_trial_does_not_undo_a_colleagues_pick_from_the_same_search(site, ask,
 
     site.post(url, {"replacing": latest.pk})
     assert theirs.profile.latest.number == 4
+
+
+@pytest.mark.parametrize(
+    ("fields", "worst", "shown"),
+    [
+        ({"keep": ["large_jobs_placed"]}, None, "today"),
+        ({"keep": ["large_jobs_placed"], "limit": "large_jobs_placed>=1"}, 1, "1"),
+        ({}, 0, None),
+    ],
+)
+def test_the_form_holds_sets_or_lifts_the_limit_on_large_jobs(site, snapshot, stock, fields, worst, shown):
+    asked = {"snapshot": snapshot.pk, "revision": stock.pk, "objective": "pods_pending", "trials": 2}
+
+    site.post(reverse("study-search"), asked | fields)
+
+    study = Study.objects.get()
+    again = inputs_of(study).for_search
+    assert study.question.goal.limits == {"large_jobs_placed": worst}
+    assert site.get(study.get_absolute_url()).context["limits"] == [f"Large jobs placed no worse than {shown}"] * bool(
+        shown
+    )
+    assert (again.getlist("keep"), "limit" in again) == (["large_jobs_placed"] * (worst is None), bool(worst))
+
+
+def test_a_search_stored_without_large_jobs_shows_neither_their_limit_nor_a_value(site, ask, monkeypatch):
+    sample = StudyInputs.sample
+
+    def without_large_jobs(*arguments, **options):
+        found = sample(*arguments, **options)
+        found.metrics = {name: value for name, value in found.metrics.items() if "large_jobs" not in name}
+        return found
+
+    with monkeypatch.context() as patch:
+        patch.setattr(StudyInputs, "sample", without_large_jobs)
+        patch.setattr(Goal, "with_default_limit", lambda goal: goal)
+        study = ask(start_search, goal=GOAL)
+
+    assert study.answer.tuning.improved
+    assert "Large jobs" not in site.get(study.get_absolute_url()).text
+    assert b"large_jobs" not in csv_export.as_csv(study.answer, "trials")

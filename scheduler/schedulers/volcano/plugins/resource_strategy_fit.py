@@ -67,7 +67,7 @@ class _Resources(Field):
             else:
                 strategies[name] = strategy
         prefixes = tuple(name[:-1] for name in strategies if name.endswith("*"))
-        for name in (*_DEFAULTS, *arguments.reader.accelerators()):
+        for name in (*_DEFAULTS, *arguments.reader.extended_resources()):
             if name not in written and not name.startswith(prefixes):
                 _offer_unwritten(arguments, name, slider, scorer)
         return strategies
