@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
+
+from msgspec import Struct, field
 
 from scheduler.config.wrappers import Signature
 from scheduler.model.scheduler_names import DEFAULT_SCHEDULER, KUBE, VOLCANO, YUNIKORN
@@ -19,8 +20,7 @@ _DESCHEDULER_POLICY = re.compile(r"""kind["']?: *["']?DeschedulerPolicy""")
 _REPEATABLE_FLAGS = frozenset({"scheduler-name", "node-selector", "ignored-provisioners", "feature-gates"})
 
 
-@dataclass(frozen=True, kw_only=True)
-class SchedulerEntry:
+class SchedulerEntry(Struct, frozen=True, kw_only=True):
     """What is known of a scheduler without importing its package."""
 
     spec: str

@@ -1,13 +1,13 @@
 """Paths to values in a YAML tree, which need not exist yet."""
 
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from scheduler.config.tree import YamlNode
 
 
-@dataclass(frozen=True)
-class Named:
+class Named(Struct, frozen=True):
     """The first item of a list that has this `name`."""
 
     name: str

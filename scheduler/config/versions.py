@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from scheduler.config.resolved import Version
 from scheduler.errors import InputError
@@ -10,8 +11,7 @@ from scheduler.errors import InputError
 _VERSION = re.compile(r"[vV]?([0-9]{1,4})\.([0-9]{1,4})(?:\.([0-9]{1,4}|x))?(?:[-+_.].*)?")
 
 
-@dataclass(frozen=True)
-class Release:
+class Release(Struct, frozen=True):
     version: Version
     flavour: str = "upstream"
 
@@ -19,8 +19,7 @@ class Release:
         return format_version(self.version)
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(Struct, frozen=True):
     """A range of releases, such as those that have an argument."""
 
     since: tuple[int, ...] = ()

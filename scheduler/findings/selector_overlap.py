@@ -1,11 +1,11 @@
 """The check for a gang in which one role can take the only nodes that another role may use."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
-from msgspec import structs
+from msgspec import Struct, structs
 
 from scheduler.findings import room
 from scheduler.findings.base import finding
@@ -27,8 +27,7 @@ _MOST_ROLES = 12
 _MOST_TESTED_NOW = 200
 
 
-@dataclass(frozen=True)
-class _Pair:
+class _Pair(Struct, frozen=True):
     """Two roles of a gang. `wide` may use some of `narrow`'s nodes, and others too."""
 
     narrow: Role

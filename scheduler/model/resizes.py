@@ -1,16 +1,15 @@
 """What a running pod holds according to its status, as `PodRequests` in resource/helpers.go adds it up from 1.36."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler.model.pods import Template
 from scheduler.model.requests import NON_ZERO_DEFAULTS, Container, StatusTotals, Thousandths, Totals, peak, whole
 
 
-@dataclass(frozen=True)
-class Reported:
+class Reported(Struct, frozen=True):
     """What a kubelet has set aside for a container or a pod, and what it has applied. Empty where it reports none."""
 
     allocated: Thousandths

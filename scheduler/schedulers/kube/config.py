@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from scheduler.config.resolved import Resolved
 from scheduler.framework.interface import Filter, Scorer
 
 
-@dataclass(frozen=True, kw_only=True)
-class PreemptionArgs:
+class PreemptionArgs(Struct, frozen=True, kw_only=True):
     min_percentage: int = 10
     min_nodes: int = 100
 
 
-@dataclass(frozen=True, kw_only=True)
-class PlacementScoring:
+class PlacementScoring(Struct, frozen=True, kw_only=True):
     """How the topology domains of a PodGroup are ranked."""
 
     fit_weight: int
@@ -22,8 +22,7 @@ class PlacementScoring:
     count_weight: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class GroupGates:
+class GroupGates(Struct, frozen=True, kw_only=True):
     """What the feature gates make of PodGroups."""
 
     enabled: bool = False
@@ -37,8 +36,7 @@ class GroupGates:
     """Whether the gangs of 1.35 may be on."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Profile:
+class Profile(Struct, frozen=True, kw_only=True):
     filters: Mapping[str, Filter]
     """By plugin name, in order."""
     scorers: Mapping[str, Scorer]

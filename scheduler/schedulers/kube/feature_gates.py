@@ -1,7 +1,8 @@
 """The feature gates that bear on kube-scheduler's decisions (`pkg/features/kube_features.go`)."""
 
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from scheduler.config.feature_gates import read_gates
 from scheduler.config.reader import FATAL, ConfigCure, ConfigFinding, ConfigReader
@@ -11,8 +12,7 @@ from scheduler.snapshot.installed_schedulers import SCHEDULER_PODS, installed
 _NEVER = (2,)
 
 
-@dataclass(frozen=True)
-class _Gate:
+class _Gate(Struct, frozen=True):
     """The releases in which a modelled gate exists, and the first in which it is beta, on by default, and locked on."""
 
     span: Span
