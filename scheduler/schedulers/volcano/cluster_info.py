@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -10,7 +11,7 @@ from scheduler.framework.accounting import as_counted
 from scheduler.model.claims import Binding, PodClaim, pod_claims
 from scheduler.model.cluster import Cluster, PodGroup, Queue, Unmodelled
 from scheduler.model.nodes import Node
-from scheduler.model.pods import GROUP_ANNOTATION, Template
+from scheduler.model.pods import GROUP_ANNOTATION, OWN_FIELDS, Template
 from scheduler.model.quantities import ATTACHMENTS
 from scheduler.schedulers.volcano.behaviour import Behaviour
 from scheduler.schedulers.volcano.resolved import VolcanoConfig
@@ -29,8 +30,14 @@ def template_for_volcano(pod: Template, cluster: Cluster, behaviour: Behaviour, 
     drivers = Counter(driver for driver in found if driver not in ignored)
     if not drivers:
         return pod
-    attachments = {ATTACHMENTS + driver: count * 1000 for driver, count in drivers.items()}
-    return replace_template(pod, overhead={**pod.overhead, **attachments})
+    base = _with_volumes(pod.base, tuple(drivers.items()))
+    return replace_template(base, **{name: getattr(pod, name) for name in OWN_FIELDS})
+
+
+@lru_cache(1024)
+def _with_volumes(base: Template, drivers: tuple[tuple[str, int], ...]) -> Template:
+    attachments = {ATTACHMENTS + driver: count * 1000 for driver, count in drivers}
+    return replace_template(base, overhead={**base.overhead, **attachments})
 
 
 def ignored_provisioners(config: VolcanoConfig) -> set[str]:

@@ -4,11 +4,11 @@ Mirrors `api/job_info.go` and `api/sub_job_info.go`.
 """
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from msgspec import Struct
@@ -43,8 +43,7 @@ _ALLOCATED = frozenset(range(TaskStatus.Pipelined, TaskStatus.Succeeded))
 _READY = frozenset(range(TaskStatus.Allocated, TaskStatus.Failed))
 
 
-@dataclass(frozen=True)
-class WaitReason:
+class WaitReason(Struct, frozen=True, gc=False):
     """Why a job or task waits: Volcano's message, our arithmetic, and the queue whose limit stops it, if any."""
 
     message: str
@@ -59,13 +58,13 @@ class Task:
         template, annotations = pod.template, pod.annotations
         self.pod, self.job, self.amount, self.status = pod, job, amount, status
         self.role = annotations.get(TASK_SPEC) or template.labels.get(TASK_SPEC, "")
-        priority = annotations.get("volcano.sh/task-priority")
-        self.priority = int(priority) if priority and _INTEGER.fullmatch(priority) else template.priority
+        priority = _integer(annotations.get("volcano.sh/task-priority", ""))
+        self.priority = template.priority if priority is None else priority
         self.best_effort = not template.requests
         self.sub_job: SubJob | None = None
         """Set once the job is divided. Read it through `Job.sub_job_of`."""
         parts = pod.name.rsplit("-", 2)
-        self.index = int(parts[2]) if len(parts) == 3 and _INTEGER.fullmatch(parts[2]) else None
+        self.index = _integer(parts[2]) if len(parts) == 3 else None
 
     @property
     def preemptable(self) -> bool:
@@ -74,6 +73,11 @@ class Task:
     def times(self, count: int) -> "Task":
         """A stand-in, for a queue's totals, for `count` such tasks."""
         return Task(self.pod, self.job, add({}, self.amount, count), self.status)
+
+
+@lru_cache(4096)
+def _integer(text: str) -> int | None:
+    return int(text) if _INTEGER.fullmatch(text) else None
 
 
 def is_preemptable(pod: Pod) -> bool:
@@ -244,8 +248,16 @@ class Job:
 
     def lacking_sub_jobs(self, counts: Callable[[SubJob], bool]) -> dict[str, int]:
         """For each policy with fewer than `minSubGroups` sub-jobs that pass the test, how many do."""
-        found = Counter(sub_job.policy.name for sub_job in self.sub_jobs if sub_job.policy and counts(sub_job))
-        return {name: found[name] for name, minimum in self.min_sub_jobs.items() if found[name] < minimum}
+        minimums = self.min_sub_jobs
+        found = {name: 0 for name, minimum in minimums.items() if minimum > 0}
+        for sub_job in self.sub_jobs:
+            if not found:
+                break
+            if sub_job.policy and (name := sub_job.policy.name) in found and counts(sub_job):
+                found[name] += 1
+                if found[name] == minimums[name]:
+                    del found[name]
+        return found
 
     @property
     def pipelined(self) -> int:
@@ -308,8 +320,7 @@ class Job:
             policy, values = next((match for match in matches if match[1]), (None, ()))
             name = "-".join((policy.name, *values)) if policy else ""
             if name not in found:
-                index = int(values[0]) if values and _INTEGER.fullmatch(values[0]) else 0
-                found[name] = SubJob(self, policy, name, index)
+                found[name] = SubJob(self, policy, name, (_integer(values[0]) if values else 0) or 0)
             task.sub_job = found[name]
             task.sub_job.tasks[task.pod.key] = task
             task.sub_job.count(task, 1)

@@ -1,6 +1,6 @@
 """Volcano's part of a result: its jobs, its queues, and why each pod waits, in Volcano's own words."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from scheduler.framework.filter_failures import format_reasons
@@ -19,6 +19,7 @@ from scheduler.schedulers.volcano.session import Session
 
 # By queue: what is allocated, and what pending pods request.
 Totals = tuple[dict[str, Amount], dict[str, Amount]]
+_STATUS_NAMES = [status.name for status in TaskStatus]
 _WAITS_FOR = {
     TaskStatus.Allocated: "minAvailable is satisfied",
     TaskStatus.Pipelined: "resource is released and minAvailable is satisfied",
@@ -126,7 +127,7 @@ def _wait_reason(session: Session, job: Job) -> WaitReason:
         return WaitReason("")
     message, sums = _job_message(job), []
     if not job.is_ready:
-        short = job.group.min_member - job.ready - sum(_was_allocated(job, key) for key in job.pending)
+        short = job.group.min_member - job.ready - _schedulable(job)
         message = f"{short}/{len(job.tasks)} tasks in gang unschedulable: {message}"
         found = job.ready + job.pending_best_effort + len(job.attempts)
         if not job.policies:
@@ -142,11 +143,12 @@ def _wait_reason(session: Session, job: Job) -> WaitReason:
 
 def _job_message(job: Job) -> str:
     """Mirrors `JobInfo.FitError`."""
-    counts = {status.name: job.counts[status] for status in TaskStatus if job.counts[status]}
-    entries = sorted([f"{job.group.min_member} minAvailable", *(f"{count} {name}" for name, count in counts.items())])
+    counts = [f"{count} {name}" for name, count in zip(_STATUS_NAMES, job.counts, strict=True) if count]
+    entries = sorted([f"{job.group.min_member} minAvailable", *counts])
     line = f"pod group is {'ready' if job.is_ready else 'not ready'}, {', '.join(entries)}"
     if job.pending:
-        reasons = Counter("Schedulable" if _was_allocated(job, key) else "Unschedulable" for key in job.pending)
+        schedulable = _schedulable(job)
+        reasons = {"Schedulable": schedulable, "Unschedulable": len(job.pending) - schedulable}
         line += f"; Pending: {format_reasons(reasons)}"
     if job.errors:
         key, reason = next(iter(job.errors.items()))
@@ -166,5 +168,6 @@ def _pod_messages(job: Job, nodes: list[str]) -> dict[str, str]:
     return lines
 
 
-def _was_allocated(job: Job, key: str) -> bool:
-    return key in job.attempts and job.attempts[key].status is TaskStatus.Allocated
+def _schedulable(job: Job) -> int:
+    """How many of its pending tasks were allocated a node in this cycle."""
+    return sum(attempt.status is TaskStatus.Allocated for key, attempt in job.attempts.items() if key in job.pending)

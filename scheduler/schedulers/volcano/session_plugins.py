@@ -40,7 +40,7 @@ class SessionPlugins:
         return next((plugin for plugin in self._plugins if isinstance(plugin, kind)), None)
 
     def job_key(self, job: Job) -> tuple[Any, ...]:
-        return (*self._keys("job_key", job), job.group.created, job.sort_name)
+        return (*[call(job) for _, call in self.hooks["job_key"]], job.group.created, job.sort_name)
 
     def sorted_tasks(self, tasks: Iterable[Task]) -> list[Task]:
         tasks = list(tasks)
@@ -103,9 +103,8 @@ class SessionPlugins:
     def tasks_lacking(self, job: Job, sub_job: SubJob | None) -> int:
         """How many more tasks the sub-job, or else the job, is sure to need before it is ready."""
         hook, gang = ("sub_job_ready", sub_job) if sub_job and job.policies else ("job_ready", job)
-        if [name for name, _ in self.hooks[hook]] != ["gang"]:
-            return 0
-        return gang.min_member - gang.ready - gang.pending_best_effort
+        lacking = gang.min_member - gang.ready - gang.pending_best_effort
+        return lacking if lacking > 0 and [name for name, _ in self.hooks[hook]] == ["gang"] else 0
 
     def job_pipelined(self, job: Job) -> bool:
         return self._vote("job_pipelined", job) is True

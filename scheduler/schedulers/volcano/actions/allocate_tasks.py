@@ -30,7 +30,7 @@ def allocate_tasks(
     is_ready = partial(plugins.sub_job_ready, sub_job) if sub_job else partial(plugins.job_ready, job)
     within = hypernode if hypernode and hypernode.name != TOP else None
     caches: dict[str, ErrorCache | None] = {}
-    tries_runs = len(tasks) > 1
+    tries_runs = len(tasks) > 1 and plugins.tasks_lacking(job, sub_job) > 1
     while tasks:
         task = tasks.popleft()
         if (reason := plugins.allocatable(task)) is not None:
@@ -105,8 +105,9 @@ def are_alike(tasks: Iterable[Task]) -> bool:
 
 def _error_cache(session: Session, task: Task, rest: deque[Task], is_ready: Callable[[], bool]) -> ErrorCache | None:
     """A new error cache for the task's role. None if the cache is off, or could not change the outcome."""
-    enabled = session.config.configurations.get("allocate", {}).get("predicateErrorCacheEnable", True)
-    if not enabled or (not task.role and session.behaviour.role_rules) or is_ready():
+    if (not task.role and session.behaviour.role_rules) or is_ready():
+        return None
+    if not session.config.configurations.get("allocate", {}).get("predicateErrorCacheEnable", True):
         return None
     template = task.pod.template
     alike = all(map(_likeness_test(session, template), (own.pod.template for own in rest if own.role == task.role)))
