@@ -5,6 +5,8 @@ attachments, and thousandths of anything else.
 """
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from math import inf
 
 from scheduler.model.nodes import Resources
 from scheduler.model.quantities import ATTACHMENTS, format_quantity
@@ -14,6 +16,7 @@ Amount = dict[str, float]
 TOLERANCE = 0.1
 
 
+@lru_cache(1024)
 def _scale(resource: str) -> int:
     return 1 if resource in ("cpu", "memory", "pods") or resource.startswith(ATTACHMENTS) else 1000
 
@@ -23,6 +26,7 @@ def amount_of(resources: Resources) -> Amount:
     return {name: float(value * _scale(name)) for name, value in resources.items() if is_resource(name)}
 
 
+@lru_cache(1024)
 def is_resource(name: str) -> bool:
     if name.startswith(("count/", "requests.")):
         return False
@@ -32,8 +36,9 @@ def is_resource(name: str) -> bool:
 
 def in_units(amount: Mapping[str, float]) -> dict[str, float]:
     """Convert to cores, bytes and devices, leaving out resources that are zero or unlimited."""
-    finite = ((name, value) for name, value in amount.items() if 0 < value < float("inf"))
-    return {name: value / (1000 if name == "cpu" else _scale(name)) for name, value in finite}
+    return {
+        name: value / (1000 if name == "cpu" else _scale(name)) for name, value in amount.items() if 0 < value < inf
+    }
 
 
 def format_amount(resource: str, amount: float) -> str:
@@ -80,13 +85,27 @@ def capped(amount: Amount, cap: Amount) -> Amount:
 
 
 def less_equal(amount: Amount, bound: Amount) -> bool:
-    return all(value - bound.get(name, 0.0) < TOLERANCE for name, value in amount.items())
+    for name, value in amount.items():  # noqa: SIM110  It runs for each turn, and `all` takes twice as long.
+        if not value - bound.get(name, 0.0) < TOLERANCE:
+            return False
+    return True
 
 
 def exceeded_resources(taken: Amount, asked: Amount, bound: Amount) -> list[str]:
     """The resources in `asked`, except `pods`, in which `taken` + `asked` is over `bound`."""
-    over = (name for name, value in asked.items() if value > 0 and taken.get(name, 0.0) + value > bound.get(name, 0.0))
-    return [name for name in over if name != "pods"]
+    return [
+        name
+        for name, value in asked.items()
+        if taken.get(name, 0.0) + value > bound.get(name, 0.0) and value > 0 and name != "pods"
+    ]
+
+
+def exceeds(taken: Amount, asked: Amount, bound: Amount) -> bool:
+    """Whether there are any `exceeded_resources`."""
+    for name, value in asked.items():
+        if taken.get(name, 0.0) + value > bound.get(name, 0.0) and value > 0 and name != "pods":
+            return True
+    return False
 
 
 def is_empty(amount: Amount) -> bool:
@@ -94,4 +113,8 @@ def is_empty(amount: Amount) -> bool:
 
 
 def dominant_share(amount: Amount, whole: Amount) -> float:
-    return max([amount.get(name, 0.0) / value for name, value in whole.items() if value >= TOLERANCE], default=0.0)
+    largest = 0.0
+    for name, value in whole.items():
+        if value >= TOLERANCE and (share := amount.get(name, 0.0) / value) > largest:
+            largest = share
+    return largest

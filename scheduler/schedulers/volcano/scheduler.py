@@ -24,8 +24,9 @@ from scheduler.schedulers.volcano.cache import SchedulerCache
 from scheduler.schedulers.volcano.cluster_info import cluster_for_volcano, ignored_provisioners, template_for_volcano
 from scheduler.schedulers.volcano.jobs import Job, Task, TaskStatus
 from scheduler.schedulers.volcano.node_selection import NodeSelection
+from scheduler.schedulers.volcano.queue_shares import queue_shares
 from scheduler.schedulers.volcano.resolved import VolcanoConfig
-from scheduler.schedulers.volcano.session import Session
+from scheduler.schedulers.volcano.session import Carried, Session
 
 _ANY_POD = Template()
 _SHORTEST_PERIOD = 0.001
@@ -43,6 +44,7 @@ class VolcanoScheduler(Scheduler):
         self.keeps_group_on_restart = self._behaviour.keeps_group
         self._selection = NodeSelection(state, config, self._behaviour, options)
         self._cache = SchedulerCache(state, self.serves, self._selection.ties, self._behaviour)
+        self._carried = Carried(self._cache, config)
         queues = {queue.name: queue for queue in state.cluster.queues}
         self._before = reports.queue_totals(self._cache.jobs(), queues, state.cluster)
 
@@ -62,7 +64,7 @@ class VolcanoScheduler(Scheduler):
     def cycle(self, now: float) -> bool:
         state = self.state
         self._create_admitted_pods(now)
-        before, evictions = [group.phase for group in state.groups.values()], len(state.evictions)
+        evictions = len(state.evictions)
         self.open_cycle(now)
         session = self.session
         for name in self._config.actions:
@@ -71,11 +73,7 @@ class VolcanoScheduler(Scheduler):
         if state.pipelined and state.cluster.dra.classes:
             state.ledger(DeviceLedger).note_pipelined()
         session.close()
-        self._cache.skip_own_steps()
-        after = [group.phase for group in state.groups.values()]
-        # Only enqueue reads the phases of admitted groups, so they matter only while some group is Pending.
-        phases_changed = before != after and ("Pending" in before or "Pending" in after)
-        return session.progressed or phases_changed or evictions != len(state.evictions)
+        return session.progressed or evictions != len(state.evictions)
 
     def wakes_at(self, now: float) -> float | None:
         return min(filter(None, (ask() for _, ask in self.session.plugins.hooks["wakes_at"])), default=None)
@@ -90,8 +88,11 @@ class VolcanoScheduler(Scheduler):
         return self._selection.evaluate(task, start, within)
 
     def queues(self) -> dict[str, QueueReport]:
+        session, claims = self.session, self.state.cluster.dra
         self._cache.sync()
-        return reports.queue_reports(self.session, self._before)
+        if claims.claims or claims.templates:
+            return reports.queue_reports(session, self._before)
+        return queue_shares(session)
 
     def job_of(self, pod: Pod) -> str:
         return group_key(pod)
@@ -116,6 +117,7 @@ class VolcanoScheduler(Scheduler):
 
     def report(self) -> Report:
         state, session = self.state, self.session
+        session.give_late_reasons()
         self._cache.sync()
         jobs = self._cache.jobs()
         served = [pod for pod in state.unbound.values() if self.serves(pod) and not pod.template.terminating]
@@ -123,7 +125,7 @@ class VolcanoScheduler(Scheduler):
         return Report(
             pending=reports.pending_reasons(session, jobs, served),
             jobs={job.group.key: reports.job_report(session, job) for job in jobs},
-            queues=self.queues(),
+            queues=reports.queue_reports(session, self._before),
             idle_scorers=sorted(self._selection.idle_scorers),
             findings=list(caveats.missed_anti_affinity(session, placed)),
             unmodelled=list(caveats.unmodelled(session, placed)),
@@ -131,17 +133,17 @@ class VolcanoScheduler(Scheduler):
 
     def _open(self, now: float) -> Session:
         self._cache.sync()
+        self._cache.sync_groups()
         self.state.now = now
         # Plugins create their ledgers on first use, which must come before the cycle's first placement.
         self._selection.ranker.fit(_ANY_POD)
         self._selection.ranker.scores(_ANY_POD)
-        return Session(self.state, self._config, self._behaviour, self._cache, self._selection, now)
+        return Session(self.state, self._config, self._behaviour, self._carried, self._selection, now)
 
     def _create_admitted_pods(self, now: float) -> None:
         """Create the pods of admitted groups, as the job controller does between cycles."""
         state = self.state
-        for key, group in state.groups.items():
-            if group.uncreated_pods and group.phase != "Pending":
-                for pod in group.uncreated_pods:
-                    state.submit(replace(pod, created=now))
-                state.groups[key] = replace(group, uncreated_pods=())
+        for group in self._cache.due_groups():
+            for pod in group.uncreated_pods:
+                state.submit(replace(pod, created=now))
+            state.groups[group.key] = replace(group, uncreated_pods=())

@@ -1,23 +1,61 @@
 """One scheduling cycle: the jobs, queues and plugins that its actions share. Mirrors `framework/session.go`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-
-from msgspec.structs import replace
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from operator import attrgetter
+from typing import Any
 
 from scheduler.model.cluster import Queue
 from scheduler.model.columns import Mask
 from scheduler.model.state import State
-from scheduler.schedulers.volcano.amounts import amount_of
+from scheduler.schedulers.volcano.amounts import Amount, amount_of
 from scheduler.schedulers.volcano.behaviour import Behaviour
 from scheduler.schedulers.volcano.cache import SchedulerCache
 from scheduler.schedulers.volcano.jobs import Job, Task, TaskStatus
 from scheduler.schedulers.volcano.node_selection import NodeSelection
-from scheduler.schedulers.volcano.plugins.base import SessionInfo
+from scheduler.schedulers.volcano.plugins.base import STEADY_HOOKS, SessionInfo
 from scheduler.schedulers.volcano.plugins.gang import GangPlugin
+from scheduler.schedulers.volcano.plugins.registry import PLUGINS, entry_name
 from scheduler.schedulers.volcano.resolved import VolcanoConfig
 from scheduler.schedulers.volcano.session_plugins import SessionPlugins
 from scheduler.schedulers.volcano.statement import Statement, release
+from scheduler.schedulers.volcano.waiting_jobs import AdmittedJobs, UnadmittedJobs, WaitingJob
+
+_JOB = attrgetter("job")
+
+
+class Carried:
+    """What one session leaves for the next, so that each looks only at the jobs that wait or have changed."""
+
+    def __init__(self, cache: SchedulerCache, config: VolcanoConfig) -> None:
+        self.cache = cache
+        self.unadmitted, self.admitted = UnadmittedJobs(cache), AdmittedJobs(cache)
+        self.changed = cache.watch()
+        """The jobs whose phase may be out of date."""
+        self.tried: set[Job] = set()
+        """The jobs that may have errors, attempts or a wait reason."""
+        self.reused: dict[str, tuple[object, Any]] = {}
+        self.total: Amount = {}
+        entries = (PLUGINS[entry_name(plugin.name)] for plugin in config.plugins)
+        self.is_steady = all(entry.steady or set(STEADY_HOOKS).isdisjoint(entry.overridden_hooks) for entry in entries)
+
+    def open(self, total: Amount) -> None:
+        """Make the jobs ready for a session in a cluster that has this much."""
+        if total != self.total:
+            self.total = total
+            self.unadmitted.forget_answers()
+            self.admitted.forget_answers()
+        binding = TaskStatus.Binding
+        for job in self.tried:
+            if job.errors or job.failed_roles:
+                job.reset_errors()
+            job.attempts, job.wait_reason = {}, None
+            if job.counts[binding]:
+                for task in job.tasks.values():
+                    if task.status is binding:
+                        job.relabel(task, TaskStatus.Bound)
+                self.changed.add(job)
+        self.tried.clear()
 
 
 class Session:
@@ -26,62 +64,96 @@ class Session:
         state: State,
         config: VolcanoConfig,
         behaviour: Behaviour,
-        cache: SchedulerCache,
+        carried: Carried,
         selection: NodeSelection,
         now: float,
     ) -> None:
         self.state, self.config, self.behaviour, self.selection = state, config, behaviour, selection
-        self.tasks = cache.tasks
-        self.queues = {queue.name: queue for queue in state.cluster.queues}
-        self.jobs = [job for job in cache.jobs() if job.group.queue in self.queues]
+        self._carried, self.cache = carried, carried.cache
+        self.tasks, self.queues, self.tried = self.cache.tasks, self.cache.queues, carried.tried
+        self.jobs: Collection[Job] = self.cache.served
         self.progressed = False
         """Whether this cycle changed something, so that the next could decide otherwise."""
         self.eviction_notes: dict[Job, list[str]] = defaultdict(list)
         """Why an action evicted nothing for a starving job."""
-        for job in self.jobs:
-            job.reset_errors()
-            job.attempts, job.wait_reason = {}, None
-            if job.counts[TaskStatus.Binding]:
-                for task in job.tasks.values():
-                    if task.status is TaskStatus.Binding:
-                        job.relabel(task, TaskStatus.Bound)
-        nodes, present = state.nodes, _present(state, behaviour)
-        resources = nodes.memo("resources", lambda: list({name: 0 for node in nodes.list for name in node.allocatable}))
-        total = amount_of({name: int(nodes.allocatable[name][present].sum()) for name in resources})
+        self.late_reasons: list[Callable[[], Iterable[Job]]] = []
+        """Each sets the wait reasons of some jobs that were not tried, and returns those jobs."""
+        self._first_phases: dict[Job, str] = {}
+        present, total = _present(state, behaviour)
+        carried.open(total)
         self.info = SessionInfo(
             state=state,
             config=config,
             behaviour=behaviour,
             now=now,
             jobs=self.jobs,
+            totals=self.cache.totals(),
             queues=self.queues,
             present=present,
             total=total,
             ties=selection.ties,
             feasible_nodes=lambda template: selection.ranker.fit(template).mask(),
+            reused=carried.reused,
         )
         self.plugins = SessionPlugins(self.info)
+        hooks = self.plugins.hooks
+        self.queues_have_keys = len(hooks["queue_key"]) == len(hooks["queue_order"])
+        """Whether the order of two queues goes by a key of each, and so is a total order."""
         selection.prefiltered.clear()
-        selection.present = None if present.all() else present
-        selection.predicates, selection.scorers = self.plugins.hooks["predicate"], self.plugins.hooks["node_order"]
+        selection.present = None if present is state.nodes.everywhere else present
+        selection.predicates, selection.scorers = hooks["predicate"], hooks["node_order"]
 
     def statement(self) -> Statement:
         return Statement(self.state, self.plugins)
 
     def set_phase(self, job: Job, phase: str) -> None:
         if job.group.phase != phase:
-            job.group = self.state.groups[job.group.key] = replace(job.group, phase=phase)
+            self._first_phases.setdefault(job, job.group.phase)
+            self.cache.set_phase(job, phase)
+
+    def unadmitted_jobs(self) -> Mapping[str, Mapping[Hashable, list[WaitingJob]]]:
+        """By queue, a sorted list of the Pending jobs for each minimum."""
+        index = self._carried.unadmitted
+        if not self._carried.is_steady:
+            index.forget_answers()
+        lists = index.current(self.plugins)
+        if self.queues_have_keys:
+            return lists
+        return dict(sorted(lists.items(), key=lambda item: min(map(self._first_position, item[1].values()))))
+
+    def admitted_jobs(self, wanted: Callable[[WaitingJob], object]) -> dict[str, list[WaitingJob]]:
+        """By queue and in order, the admitted and valid jobs that lack a ready task and for which `wanted` is true."""
+        index, found = self._carried.admitted, {}
+        if not self._carried.is_steady:
+            index.forget_answers()
+        for queue, members in index.by_queue(self.plugins).items():
+            if chosen := list(filter(wanted, members)):
+                found[queue] = chosen
+                self.tried.update(map(_JOB, chosen))
+        if self.queues_have_keys:
+            return found
+        return dict(sorted(found.items(), key=lambda item: self._first_position(item[1])))
 
     def valid_jobs(self, wanted: Callable[[Job], object]) -> dict[str, list[Job]]:
-        """By queue, the admitted and valid jobs for which `wanted` is true."""
+        """The jobs of `admitted_jobs`, in the order of their groups."""
         found = defaultdict(list)
-        for job in self.jobs:
-            if job.group.phase != "Pending" and wanted(job) and self.plugins.job_valid(job) is None:
-                found[job.group.queue].append(job)
+        chosen = self.admitted_jobs(lambda waiting: wanted(waiting.job)).values()
+        for job in self.in_group_order(waiting.job for members in chosen for waiting in members):
+            found[job.group.queue].append(job)
         return found
 
-    def sorted_queues(self, queues: Iterable[str]) -> list[Queue]:
-        return sorted((self.queues[name] for name in queues), key=self.plugins.queue_key)
+    def in_group_order(self, jobs: Iterable[Job]) -> list[Job]:
+        return sorted(jobs, key=self.cache.served.__getitem__)
+
+    def queue_key(self, queue: Queue) -> Any:
+        """QueueOrderFn as a sort key. If `queues_have_keys`, it is out of date once the queue's allocation changes."""
+        if not self.queues_have_keys:
+            return self.plugins.queue_key(queue)
+        return [key_of(queue) for _, key_of in self.plugins.hooks["queue_key"]], queue.created, queue.name
+
+    def sorted_queues(self, names: Iterable[str]) -> list[Queue]:
+        queues = [self.queues[name] for name in names]
+        return sorted(queues, key=self.queue_key) if len(queues) > 1 else queues
 
     def preemptor_tasks(self, job: Job) -> list[Task]:
         """The job's pending tasks that may evict others, in order."""
@@ -92,8 +164,9 @@ class Session:
 
     def close(self) -> None:
         """Update the PodGroups' phases and the nominations, and release tasks that were placed but not bound."""
-        state, gang = self.state, self.plugins.find(GangPlugin)
-        for job in self.jobs:
+        state, gang, changed = self.state, self.plugins.find(GangPlugin), self._carried.changed
+        self.cache.note_own_steps()
+        for job in self.in_group_order(changed & self.cache.served.keys()):
             leaving = 0
             if job.counts[TaskStatus.Releasing] and self.behaviour.counts_releasing:
                 releasing = (task.pod for task in job.tasks.values() if task.status is TaskStatus.Releasing)
@@ -109,17 +182,39 @@ class Session:
                     self.progressed |= task.status is TaskStatus.Pipelined or job.group.min_member < len(job.tasks)
                 if task.status in (TaskStatus.Allocated, TaskStatus.Pipelined):
                     release(task, state, self.plugins)
+        changed.clear()
+        self.cache.skip_own_steps()
+        # Only enqueue reads the phases of admitted groups, so they matter only while some group is Pending.
+        before = {phase for job, phase in self._first_phases.items() if phase != job.group.phase}
+        self.progressed |= bool(before) and ("Pending" in before or bool(self.cache.pending_groups))
+
+    def give_late_reasons(self) -> None:
+        """Complete the jobs' wait reasons. A cycle leaves some out, since only those of the last cycle are read."""
+        while self.late_reasons:
+            self.tried.update(self.late_reasons.pop()())
+
+    def _first_position(self, members: Iterable[WaitingJob]) -> int:
+        """An order that is not total depends on how the queues come, which is as their first jobs do."""
+        return min(self.cache.served[waiting.job] for waiting in members)
 
 
-def _present(state: State, behaviour: Behaviour) -> Mask:
+def _present(state: State, behaviour: Behaviour) -> tuple[Mask, Amount]:
+    """The nodes that this version of Volcano sees, and their allocatable resources."""
     nodes = state.nodes
+
+    def with_total(present: Mask) -> tuple[Mask, Amount]:
+        resources = nodes.memo("resources", lambda: list({name: 0 for node in nodes.list for name in node.allocatable}))
+        total = amount_of({name: int(nodes.allocatable[name][present].sum()) for name in resources})
+        return nodes.everywhere if present.all() else present, total
+
     present = nodes.everywhere
     if not behaviour.keeps_unready:
         present = nodes.memo("ready", lambda: nodes.mask(lambda node: node.ready))
-    if not behaviour.keeps_overfull:
-        for name, used in state.used.items():
-            present = present & (used <= nodes.allocatable[name]) if name != "pods" else present
-    return present
+    if behaviour.keeps_overfull:
+        return nodes.memo(("present", behaviour.keeps_unready), lambda: with_total(present))
+    for name, used in state.used.items():
+        present = present & (used <= nodes.allocatable[name]) if name != "pods" else present
+    return with_total(present)
 
 
 def _phase(job: Job, leaving: int, *, unschedulable: bool) -> str:

@@ -2,6 +2,7 @@
 
 import heapq
 from collections import deque
+from itertools import chain
 from typing import Any
 
 from scheduler.schedulers.volcano.actions.allocate_sub_jobs import JobWorksheet
@@ -9,6 +10,7 @@ from scheduler.schedulers.volcano.actions.allocate_tasks import allocate_tasks, 
 from scheduler.schedulers.volcano.jobs import Job, Task, WaitReason
 from scheduler.schedulers.volcano.plugins.network_topology_aware import NetworkTopologyPlugin
 from scheduler.schedulers.volcano.session import Session
+from scheduler.schedulers.volcano.waiting_jobs import WaitingJob
 
 # The real scheduler breaks ties anew every cycle, so a gang that can start under some draw does start in the end. This
 # many draws miss a chance of one in two less than once in 50,000.
@@ -18,34 +20,52 @@ _MAX_REDRAWS = 16
 def allocate(session: Session) -> None:
     plugins = session.plugins
     if "enqueue" not in session.config.actions:
-        for job in session.jobs:
-            if job.group.phase == "Pending":
-                session.set_phase(job, "Inqueue")
+        for lists in session.unadmitted_jobs().values():
+            for waiting in chain.from_iterable(lists.values()):
+                session.set_phase(waiting.job, "Inqueue")
     topology = plugins.find(NetworkTopologyPlugin)
     worksheets: dict[Job, deque[Task] | JobWorksheet] = {}
-    jobs: dict[str, list[tuple[Any, Job]]] = {}
-    for name, members in session.valid_jobs(lambda job: job.pending).items():
-        for job in members:
-            tasks = (task for task in job.pending.values() if not task.best_effort and not task.pod.template.gates)
-            worksheets[job] = ordered = deque(plugins.sorted_tasks(tasks))
-            asks = job.group.network_topology is not None or job.group.sub_group_policies
-            if asks and (job.policies or (topology and topology.highest_tier(job) is not None)):
-                worksheets[job] = JobWorksheet(session, job, ordered, topology)
-        jobs[name] = sorted((plugins.job_key(job), job) for job in members if worksheets[job])
-    queues = [(plugins.queue_key(queue), queue) for queue in session.sorted_queues(jobs)]
+    jobs: dict[str, list[tuple[Any, WaitingJob]]] = {}
+    for name, members in session.admitted_jobs(lambda waiting: waiting.job.pending).items():
+        for waiting in members:
+            job = waiting.job
+            if job.group.network_topology is not None or job.group.sub_group_policies:
+                is_confined = job.policies or (topology and topology.highest_tier(job) is not None)
+                tasks = deque(waiting.tasks)
+                worksheets[job] = JobWorksheet(session, job, tasks, topology) if is_confined else tasks
+        jobs[name] = [(waiting.key, waiting) for waiting in members if worksheets.get(waiting.job, waiting.tasks)]
+    queues = [(session.queue_key(queue), queue) for queue in session.sorted_queues(jobs)]
     while queues:
-        entry = heapq.heappop(queues)
-        waiting = jobs[entry[1].name]
-        if not waiting:
+        queue = heapq.heappop(queues)[1]
+        if not (heap := jobs[queue.name]):
             continue
-        if (reason := plugins.overused(entry[1])) is not None:
-            for _, job in waiting:
-                job.wait_reason = job.wait_reason or reason
+        if (reason := plugins.overused(queue)) is not None:
+            for _, waiting in heap:
+                waiting.job.wait_reason = waiting.job.wait_reason or reason
             continue
-        job = heapq.heappop(waiting)[1]
-        if _allocate_job(session, job, worksheets[job], topology) and worksheets[job]:
-            heapq.heappush(waiting, (plugins.job_key(job), job))
-        heapq.heappush(queues, entry)
+        while heap:
+            waiting = heapq.heappop(heap)[1]
+            job = waiting.job
+            if job in worksheets or not _queue_refuses(session, waiting):
+                worksheet = worksheets[job] if job in worksheets else worksheets.setdefault(job, deque(waiting.tasks))
+                if _allocate_job(session, job, worksheet, topology) and worksheet:
+                    heapq.heappush(heap, (plugins.job_key(job), waiting))
+                break
+            # Nothing has changed, so in a total order the queue would come first again.
+            if not session.queues_have_keys:
+                break
+        heapq.heappush(queues, (session.queue_key(queue), queue))
+
+
+def _queue_refuses(session: Session, waiting: WaitingJob) -> bool:
+    """If the queue has room for none of the job's tasks, give the job its reason, which is all that a turn would do."""
+    job, first = waiting.job, None
+    for task in waiting.unlike_tasks:
+        if job.errors or (reason := session.plugins.allocatable(task)) is None:
+            return False
+        first = first or reason
+    job.wait_reason = job.wait_reason or first
+    return True
 
 
 def _allocate_job(
@@ -66,6 +86,7 @@ def _allocate_job(
         by_chance = ties.drawn > drawn or not session.behaviour.orders_by_uid
         if by_chance and job.errors and job.redraws < _MAX_REDRAWS and _order_matters(job):
             job.redraws += 1
+            session.cache.touch({job})
             session.progressed = True
         return False
     # A job that is only pipelined keeps its room, unbound, until the cycle ends.

@@ -91,6 +91,8 @@ def _by_queue_and_roi(session: Session, tasks: list[Task]) -> Callable[[Bundle],
 def _evict_for(session: Session, job: Job, planner: GangPlanner, search: _Search) -> None:
     """Carry out the plan of the first domain that has one, or else note why there is none."""
     arguments, where = session.config.configurations.get(search.action, {}), session.state.where
+    # The trials are not logged, yet they leave attempts, and the pending tasks in another order.
+    session.cache.touch({job})
     allows_whole = arguments.get("allowWholeBundle", True)
     candidates = [task for task in search.candidates if task.pod.key in where]
     rows = np.array([where[task.pod.key] for task in candidates], np.intp)

@@ -10,6 +10,7 @@ from scheduler.model.result import Finding
 from scheduler.model.words import listed
 from scheduler.schedulers.volcano.amounts import describe, summed
 from scheduler.schedulers.volcano.jobs import Job
+from scheduler.schedulers.volcano.queue_totals import QueueTotals
 from scheduler.schedulers.volcano.session import Session
 from scheduler.schedulers.volcano.session_plugins import SessionPlugins
 
@@ -35,7 +36,8 @@ def stale_groups(run: FinishedRun, session: Session) -> Iterator[Finding]:
 def _admitted_without(session: Session, gone: list[Job], waiting: list[Job]) -> list[Job]:
     """The `waiting` jobs that enqueue would admit if the `gone` jobs were deleted."""
     absent = set(gone)
-    info = replace(session.info, jobs=[job for job in session.jobs if job not in absent])
+    jobs = [job for job in session.jobs if job not in absent]
+    info = replace(session.info, jobs=jobs, totals=QueueTotals(jobs).by_queue())
     plugins, freed = SessionPlugins(info), []
     for job in sorted(waiting, key=lambda job: (plugins.queue_key(info.queues[job.group.queue]), plugins.job_key(job))):
         if plugins.job_enqueueable(job) is None:

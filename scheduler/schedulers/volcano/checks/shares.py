@@ -12,13 +12,13 @@ from scheduler.findings.base import MAX_PER_CHECK, finding
 from scheduler.findings.cures import cure_by_controls
 from scheduler.framework.finished_run import FinishedRun
 from scheduler.framework.gang import roles_of
-from scheduler.model.cluster import PodGroup
 from scheduler.model.result import Cure, Finding, Severity
 from scheduler.model.words import listed
 from scheduler.schedulers.volcano.amounts import Amount, exceeded_resources, format_amounts, summed
-from scheduler.schedulers.volcano.jobs import Job, Task, TaskStatus
+from scheduler.schedulers.volcano.jobs import Job, Task
 from scheduler.schedulers.volcano.plugins.proportion import ProportionPlugin
 from scheduler.schedulers.volcano.plugins.quota import QueueAttr
+from scheduler.schedulers.volcano.queue_totals import QueueTotals
 from scheduler.schedulers.volcano.session import Session
 
 _MAX_WEIGHT = 2**16
@@ -96,11 +96,13 @@ def _arithmetic(case: _BlockedJob) -> str:
 
 def _cure(run: FinishedRun, proportion: ProportionPlugin, case: _BlockedJob) -> Cure | str:
     queue, info = case.attr.queue, proportion.info
-    jobs = [_as_one_job(attr, case.job) for attr in proportion.attrs.values() if attr.jobs]
+    totals = QueueTotals(info.jobs).by_queue()
+    # The shares are for the allocation that the last session left.
+    totals = {name: own._replace(allocated=proportion.attrs[name].allocated) for name, own in totals.items()}
 
     def suffices(weight: int) -> bool:
         queues = {**info.queues, queue.name: structs.replace(queue, weight=weight)}
-        attr = ProportionPlugin(proportion.option, replace(info, jobs=jobs, queues=queues)).attrs[queue.name]
+        attr = ProportionPlugin(proportion.option, replace(info, totals=totals, queues=queues)).attrs[queue.name]
         return not exceeded_resources(attr.allocated, case.need, attr.deserved)
 
     weight = bisect_left(range(_MAX_WEIGHT), True, lo=queue.weight, key=suffices)
@@ -111,11 +113,3 @@ def _cure(run: FinishedRun, proportion: ProportionPlugin, case: _BlockedJob) -> 
         "Under `capacity`, in place of `proportion`, a queue would borrow idle room by itself."
     )
     return cure_by_controls(summary, run.setup, run.state.cluster, {f"queues.{queue.name}.weight": weight})
-
-
-def _as_one_job(attr: QueueAttr, sample: Job) -> Job:
-    """A queue's jobs summed into one, which is all that `proportion` reads, so that trying a weight is cheap."""
-    job = Job(PodGroup(key=attr.queue.name, queue=attr.queue.name), 0, allocated=dict(attr.allocated))
-    asked = summed(task.amount for member in attr.jobs for task in member.pending.values())
-    job.add_task(Task(next(iter(sample.pending.values())).pod, job, asked, TaskStatus.Pending))
-    return job

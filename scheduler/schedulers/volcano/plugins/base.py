@@ -1,8 +1,9 @@
 """The interface of a Volcano plugin. Its hooks are named after those of `framework/session_plugins.go`."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
 
 from scheduler.config.arguments import SupportLevel
 from scheduler.config.entries import PluginEntry
@@ -15,9 +16,12 @@ from scheduler.model.state import State
 from scheduler.schedulers.volcano.amounts import Amount
 from scheduler.schedulers.volcano.behaviour import Behaviour
 from scheduler.schedulers.volcano.jobs import Job, SubJob, Task, WaitReason
+from scheduler.schedulers.volcano.queue_totals import Totals
 from scheduler.schedulers.volcano.resolved import PluginOption, VolcanoConfig
 
 RECORDED, SOURCE, UNMODELLED = SupportLevel.RECORDED, SupportLevel.SOURCE, SupportLevel.UNMODELLED
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,8 +32,10 @@ class SessionInfo:
     config: VolcanoConfig
     behaviour: Behaviour
     now: float
-    jobs: Sequence[Job]
+    jobs: Collection[Job]
     """The jobs whose queue exists."""
+    totals: Mapping[str, Totals]
+    """Those jobs' totals as the session opened, for each queue that has any."""
     queues: Mapping[str, Queue]
     present: Mask
     """The nodes that this version of Volcano sees."""
@@ -38,6 +44,26 @@ class SessionInfo:
     ties: Ties
     feasible_nodes: Callable[[Template], Mask]
     """The nodes that have room for a pod and pass every `Filter`. `predicate` hooks are not asked."""
+    reused: dict[str, tuple[object, Any]] = field(default_factory=dict)
+    """Passed on from session to session, for `reuse`."""
+
+    def reuse(self, name: str, inputs: object, make: Callable[[], T]) -> T:
+        """What `make` returned when it was last called under this name, if that was for equal inputs."""
+        if name not in self.reused or self.reused[name][0] != inputs:
+            self.reused[name] = inputs, make()
+        found: T = self.reused[name][1]
+        return found
+
+
+class AdmissionLimit(NamedTuple):
+    """A plugin refuses a job if its minimum and `taken` are over `bound`. Later admissions change none of the three."""
+
+    taken: Amount
+    bound: Amount
+    refusal: Callable[[Amount, list[str]], WaitReason]
+    """Given the minimum, and the resources in which it is over."""
+    reserves: bool = False
+    """Whether a job that is within the plugin's limits counts against them, even if a later plugin rejects it."""
 
 
 class SessionPlugin:
@@ -64,6 +90,10 @@ class SessionPlugin:
         """Negative if `left` goes first."""
         return 0
 
+    def queue_key(self, queue: Queue) -> tuple[float, ...]:
+        """`queue_order` as a sort key, which is faster. A queue's key changes only with its own allocation."""
+        return ()
+
     def victim_queue_key(self, queue: Queue, preemptor_queue: Queue) -> float:
         """The queue with the lowest key gives up victims first."""
         return 0
@@ -88,10 +118,18 @@ class SessionPlugin:
         return None
 
     def job_starving(self, job: Job) -> bool:
+        """A job whose tasks are all ready, and are as many as its `minMember`, never starves."""
         return False
 
     def job_enqueueable(self, job: Job) -> WaitReason | bool | None:
         """A vote on admission: True permits, a `WaitReason` rejects, and None abstains."""
+        return None
+
+    def admission_limits(self, queue: Queue) -> list[AdmissionLimit] | None:
+        """The limits by which `job_enqueueable` rejects the queue's jobs, in order. None if it has other causes too.
+
+        Admitting a job never makes a limit looser, and a job that is within all of them is permitted.
+        """
         return None
 
     def job_enqueued(self, job: Job) -> None:
@@ -101,6 +139,7 @@ class SessionPlugin:
         return None
 
     def allocatable(self, task: Task) -> WaitReason | None:
+        """It answers alike for a job's tasks that have the same amount and no resource claims."""
         return None
 
     def simulate_allocatable(self, task: Task) -> WaitReason | None:
@@ -141,12 +180,14 @@ class SessionPlugin:
 
 
 HOOKS = tuple(name for name in vars(SessionPlugin) if not name.startswith("_") and name != "has_hook")
+STEADY_HOOKS = ("job_key", "job_valid", "job_starving", "task_key")
 
 # The config flag that turns each hook on. Hooks without one are always on.
 HOOK_FLAGS = {
     "job_key": "JobOrder",
     "task_key": "TaskOrder",
     "queue_order": "QueueOrder",
+    "queue_key": "QueueOrder",
     "job_ready": "JobReady",
     "job_pipelined": "JobPipelined",
     "sub_job_key": "SubJobOrder",
@@ -154,6 +195,7 @@ HOOK_FLAGS = {
     "sub_job_pipelined": "SubJobPipelined",
     "job_starving": "JobStarving",
     "job_enqueueable": "JobEnqueued",
+    "admission_limits": "JobEnqueued",
     "job_enqueued": "JobEnqueued",
     "overused": "Overused",
     "allocatable": "Allocatable",
@@ -171,6 +213,8 @@ class VolcanoPlugin(PluginEntry):
     """An entry of `PLUGINS`. Its `hooks` lists only the flags that its rules and `session_plugin` do not imply."""
 
     session_plugin: type[SessionPlugin] = SessionPlugin
+    steady: bool = False
+    """Whether its `STEADY_HOOKS` go by nothing but the job and `SessionInfo.total`, so that answers can be kept."""
 
     @cached_property
     def overridden_hooks(self) -> list[str]:

@@ -6,7 +6,7 @@ from scheduler.model.cluster import Queue
 from scheduler.schedulers.volcano import amounts
 from scheduler.schedulers.volcano.amounts import TOLERANCE, Amount
 from scheduler.schedulers.volcano.jobs import Job, Task, WaitReason
-from scheduler.schedulers.volcano.plugins.base import SessionInfo
+from scheduler.schedulers.volcano.plugins.base import AdmissionLimit, SessionInfo
 from scheduler.schedulers.volcano.plugins.dra_quota import DraQuota
 from scheduler.schedulers.volcano.plugins.quota import QueueAttr, QuotaPlugin, over_bound, set_limits
 from scheduler.schedulers.volcano.resolved import PluginOption
@@ -24,7 +24,6 @@ class CapacityPlugin(QuotaPlugin):
         self._children: dict[QueueAttr, list[QueueAttr]] = defaultdict(list)
         self._tree_error = self._build_tree() if self.is_tree else None
         if not self.is_tree:
-            set_limits(self.attrs.values(), info.total)
             for attr in self.attrs.values():
                 deserved = amounts.capped(amounts.amount_of(attr.queue.deserved), attr.limit)
                 attr.deserved = amounts.maximum(deserved, attr.guarantee)
@@ -34,8 +33,15 @@ class CapacityPlugin(QuotaPlugin):
         # Volcano computes a parent queue's share when the session opens. Placements update only the leaves' shares.
         self._branch_ranks = {attr: _rank(attr) for attr, children in self._children.items() if children}
 
+    def has_hook(self, hook: str) -> bool:
+        # In a tree, two queues are compared by the branches at which they part, which no key can express.
+        return hook != "queue_key" or not self.is_tree
+
+    def queue_key(self, queue: Queue) -> tuple[float, ...]:
+        return self.priority_key(queue), *_rank(self.attrs[queue.name])
+
     def queue_order(self, left: Queue, right: Queue) -> float:
-        if by_priority := self.by_priority(left, right):
+        if by_priority := self.priority_key(left) - self.priority_key(right):
             return by_priority
         first, second = self.attrs[left.name], self.attrs[right.name]
         depth = _common_depth(first, second) + 1
@@ -48,6 +54,9 @@ class CapacityPlugin(QuotaPlugin):
 
     def job_enqueueable(self, job: Job) -> WaitReason | bool:
         return self._tree_error or (self._dra and self._dra.job_enqueueable(job)) or super().job_enqueueable(job)
+
+    def admission_limits(self, queue: Queue) -> list[AdmissionLimit] | None:
+        return None if self._tree_error or self._dra else super().admission_limits(queue)
 
     def _reserve(self, job: Job) -> None:
         super()._reserve(job)
@@ -116,6 +125,8 @@ class CapacityPlugin(QuotaPlugin):
         """Link the queues into a tree and set their limits. If the tree is invalid, return why no queue is served."""
         root = self.attrs["root"]
         for attr in self.attrs.values():
+            attr.limit = {}
+        for attr in self.attrs.values():
             if attr is not root:
                 parent = self.attrs.get(attr.queue.parent or "root")
                 if parent is None:
@@ -138,9 +149,9 @@ class CapacityPlugin(QuotaPlugin):
         root.deserved = amounts.summed(attr.deserved for attr in self._children[root])
         if looped := sorted(attr.queue.name for attr in set(self.attrs.values()).difference(reached)):
             return _tree_error(f"the parents of {looped[0]} form a loop")
-        for job in self.info.jobs:
-            if self._children[self.attrs[job.group.queue]]:
-                return _tree_error(f"the job {job.group.key} is in {job.group.queue}, which has child queues")
+        if inner := {name for name in self.info.totals if self._children[self.attrs[name]]}:
+            group = next(job.group for job in self.info.jobs if job.group.queue in inner)
+            return _tree_error(f"the job {group.key} is in {group.queue}, which has child queues")
         return None
 
 

@@ -1,6 +1,10 @@
-from scheduler.schedulers.volcano.amounts import add, amount_of, exceeded_resources, format_amounts, summed
+from functools import cached_property, partial
+
+from scheduler.model.cluster import Queue
+from scheduler.model.columns import ALL
+from scheduler.schedulers.volcano.amounts import Amount, add, amount_of, exceeded_resources, format_amounts, summed
 from scheduler.schedulers.volcano.jobs import Job, WaitReason
-from scheduler.schedulers.volcano.plugins.base import SessionInfo, SessionPlugin
+from scheduler.schedulers.volcano.plugins.base import AdmissionLimit, SessionInfo, SessionPlugin
 from scheduler.schedulers.volcano.resolved import PluginOption
 
 
@@ -10,18 +14,29 @@ class OvercommitPlugin(SessionPlugin):
     def __init__(self, option: PluginOption, info: SessionInfo) -> None:
         super().__init__(option, info)
         self._factor = option.arguments["overcommit-factor"]
-        used = info.state.used
-        self._used = amount_of({name: int(used[name][info.present].sum()) for name in used})
+        used, rows = info.state.used, ALL if info.present is info.state.nodes.everywhere else info.present
+        self._used = amount_of({name: int(used[name][rows].sum()) for name in used})
         self._room = add(add({}, info.total, self._factor), self._used, -1)
-        self._inqueue = summed(job.inqueue(less_allocated=False) for job in info.jobs)
+
+    @cached_property
+    def _inqueue(self) -> Amount:
+        return summed(totals.promised for totals in self.info.totals.values())
 
     def job_enqueueable(self, job: Job) -> WaitReason | bool:
-        minimum = job.minimum
-        if not (short := exceeded_resources(self._inqueue, minimum, self._room)):
-            return True
+        short = exceeded_resources(self._inqueue, job.minimum, self._room)
+        return self._refusal(self._inqueue, job.minimum, short) if short else True
+
+    def admission_limits(self, queue: Queue) -> list[AdmissionLimit] | None:
+        inqueue = dict(self._inqueue)
+        return [AdmissionLimit(inqueue, self._room, partial(self._refusal, inqueue))]
+
+    def job_enqueued(self, job: Job) -> None:
+        add(self._inqueue, job.less_gated(job.minimum))
+
+    def _refusal(self, inqueue: Amount, minimum: Amount, short: list[str]) -> WaitReason:
         sums = []
         for name in short:
-            amounts = (minimum, self._inqueue, self.info.total, self._used, self._room)
+            amounts = (minimum, inqueue, self.info.total, self._used, self._room)
             asked, promised, total, used, room = format_amounts(name, *amounts)
             sums.append(
                 f"{name}: its minimum {asked} + {promised} promised to admitted jobs is over "
@@ -29,6 +44,3 @@ class OvercommitPlugin(SessionPlugin):
             )
         overused = ", ".join(f"overused {name}" for name in short)
         return WaitReason(f"resource in cluster is overused: {overused}", " ".join(sums))
-
-    def job_enqueued(self, job: Job) -> None:
-        add(self._inqueue, job.less_gated(job.minimum))

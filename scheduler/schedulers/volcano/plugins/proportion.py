@@ -1,11 +1,12 @@
 from collections.abc import Sequence
+from functools import partial
 
 from scheduler.model.cluster import Queue
 from scheduler.schedulers.volcano import amounts
 from scheduler.schedulers.volcano.amounts import Amount
 from scheduler.schedulers.volcano.jobs import Task, WaitReason
 from scheduler.schedulers.volcano.plugins.base import SessionInfo
-from scheduler.schedulers.volcano.plugins.quota import QueueAttr, QuotaPlugin, over_bound, set_limits
+from scheduler.schedulers.volcano.plugins.quota import LateReason, QueueAttr, QuotaPlugin, over_bound
 from scheduler.schedulers.volcano.resolved import PluginOption
 
 
@@ -14,27 +15,35 @@ class ProportionPlugin(QuotaPlugin):
 
     def __init__(self, option: PluginOption, info: SessionInfo) -> None:
         super().__init__(option, info)
-        set_limits(self.attrs.values(), info.total)
         self.count_jobs()
-        _set_deserved([attr for attr in self.attrs.values() if attr.jobs], info.total)
+        busy = [attr for name, attr in self.attrs.items() if name in info.totals]
+        requests = [amounts.add(dict(info.totals[attr.queue.name].pending), attr.allocated) for attr in busy]
+        inputs = [attr.queue for attr in busy], requests, info.queues, info.total
+        shares = info.reuse("deserved", inputs, partial(_deserved, busy, requests, info.total))
+        for attr, deserved in zip(busy, shares, strict=True):
+            attr.deserved = deserved
 
     def queue_order(self, left: Queue, right: Queue) -> float:
-        return self.by_priority(left, right) or self.attrs[left.name].share - self.attrs[right.name].share
+        first, second = self.queue_key(left), self.queue_key(right)
+        return (first > second) - (first < second)
+
+    def queue_key(self, queue: Queue) -> tuple[float, ...]:
+        return self.priority_key(queue), self.attrs[queue.name].share
 
     def overused(self, queue: Queue) -> WaitReason | None:
         attr = self.attrs[queue.name]
         if not amounts.less_equal(attr.deserved, attr.allocated):
             return None
-        share = ", ".join(amounts.describe(attr.deserved)) or "nothing"
-        return WaitReason("", f"The queue {queue.name} already has all of its deserved share: {share}.", queue.name)
+        return LateReason(queue.name, _has_its_share, attr)
 
     def simulate_allocatable(self, task: Task) -> WaitReason | None:
         attr = self.attrs[task.job.group.queue]
         return over_bound(task, attr, attr.deserved, "deserved share")
 
     def preemptive(self, tasks: Sequence[Task]) -> bool:
-        attr, asked = self.attrs[tasks[0].job.group.queue], amounts.summed(task.amount for task in tasks)
-        return not self.closed(attr.queue) and not amounts.exceeded_resources(attr.allocated, asked, attr.deserved)
+        attr = self.attrs[tasks[0].job.group.queue]
+        asked = tasks[0].amount if len(tasks) == 1 else amounts.summed(task.amount for task in tasks)
+        return not amounts.exceeds(attr.allocated, asked, attr.deserved) and not self.closed(attr.queue)
 
     def reclaimable(self, task: Task, candidates: list[Task]) -> list[Task]:
         left: dict[QueueAttr, Amount] = {}
@@ -48,23 +57,31 @@ class ProportionPlugin(QuotaPlugin):
         return victims
 
 
-def _set_deserved(attrs: list[QueueAttr], total: Amount) -> None:
+def _has_its_share(attr: QueueAttr) -> str:
+    share = ", ".join(amounts.describe(attr.deserved)) or "nothing"
+    return f"The queue {attr.queue.name} already has all of its deserved share: {share}."
+
+
+def _deserved(attrs: list[QueueAttr], requests: list[Amount], total: Amount) -> list[Amount]:
     """Hand out what remains of the cluster by weight, in rounds, to the queues that can use more."""
-    pending = {attr: [task.amount for job in attr.jobs for task in job.pending.values()] for attr in attrs}
-    requests = {attr: amounts.summed([*pending[attr], attr.allocated]) for attr in attrs}
-    remaining = total
-    while weights := sum(attr.queue.weight for attr in attrs):
-        gained: Amount = {}
-        unmet = []
-        for attr in attrs:
-            before, request = attr.deserved, requests[attr]
-            offered = amounts.capped(amounts.add(dict(before), remaining, attr.queue.weight / weights), attr.limit)
-            wanted = {name: min(value, request.get(name, 0.0)) for name, value in offered.items()}
-            attr.deserved = amounts.maximum(wanted, attr.guarantee)
-            amounts.add(gained, amounts.excess(attr.deserved, before))
-            if not amounts.less_equal(request, attr.deserved) and attr.deserved != before:
-                unmet.append(attr)
-        attrs, left = unmet, amounts.excess(remaining, gained)
-        if amounts.is_empty(left) or left == remaining:
+    deserved: list[Amount] = [{} for _ in attrs]
+    unmet, remaining = list(range(len(attrs))), total
+    while weights := sum(attrs[index].queue.weight for index in unmet):
+        gained, served, unmet = dict.fromkeys(remaining, 0.0), unmet, []
+        for index in served:
+            attr, before, request = attrs[index], deserved[index], requests[index]
+            part, limit, guarantee, share = attr.queue.weight / weights, attr.limit, attr.guarantee, {}
+            for name, left in remaining.items():
+                had = before.get(name, 0.0)
+                value = min(had + left * part, limit[name], request.get(name, 0.0))
+                share[name] = value = max(guarantee[name], value) if name in guarantee else value
+                if value > had:
+                    gained[name] += value - had
+            deserved[index] = share = amounts.maximum(share, guarantee) if guarantee else share
+            if share != before and not amounts.less_equal(request, share):
+                unmet.append(index)
+        rest = amounts.excess(remaining, gained)
+        if amounts.is_empty(rest) or rest == remaining:
             break
-        remaining = left
+        remaining = rest
+    return deserved

@@ -1,17 +1,18 @@
 """What `proportion` and `capacity` share: each queue's totals and limit, and admission against that limit."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from scheduler.model.cluster import Queue
 from scheduler.schedulers.volcano import amounts
 from scheduler.schedulers.volcano.amounts import Amount
 from scheduler.schedulers.volcano.jobs import Job, Task, WaitReason
-from scheduler.schedulers.volcano.plugins.base import SessionInfo, SessionPlugin
+from scheduler.schedulers.volcano.plugins.base import AdmissionLimit, SessionInfo, SessionPlugin
 from scheduler.schedulers.volcano.resolved import PluginOption
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class QueueAttr:
     """A queue's totals in one session. Mirrors `queueAttr`, where `limit` is called `realCapability`."""
 
@@ -25,7 +26,6 @@ class QueueAttr:
     """What admitted jobs still lack of their minimum resources."""
     elastic: Amount = field(default_factory=dict)
     """What jobs are allocated above their minimum resources."""
-    jobs: list[Job] = field(default_factory=list)
     ancestors: list["QueueAttr"] = field(default_factory=list)
     """From the root down, if the queues form a tree."""
 
@@ -41,6 +41,11 @@ class QueueAttr:
         return amounts.dominant_share(self.allocated, self.deserved)
 
     @property
+    def taken(self) -> Amount:
+        """What admission counts against the limit."""
+        return amounts.add(amounts.add(dict(self.allocated), self.inqueue), self.elastic, -1)
+
+    @property
     def lineage(self) -> list["QueueAttr"]:
         """The queue itself, then its ancestors up to the root."""
         return [self, *reversed(self.ancestors)]
@@ -54,29 +59,46 @@ def set_limits(siblings: Iterable[QueueAttr], whole: Amount) -> None:
         sibling.limit = amounts.capped(amounts.add(dict(unguaranteed), sibling.guarantee), sibling.capability)
 
 
+class LateReason(WaitReason):
+    """A queue's reason whose arithmetic is written only if it is read. Most are replaced in the next cycle."""
+
+    message = ""
+
+    def __init__(self, queue: str, write: Callable[..., str], *arguments: object) -> None:
+        self.__dict__["_parts"] = queue, write, arguments
+
+    @property
+    def queue(self) -> str:
+        return str(self.__dict__["_parts"][0])
+
+    @property
+    def arithmetic(self) -> str:
+        _, write, arguments = self.__dict__["_parts"]
+        return str(write(*arguments))
+
+
 class QuotaPlugin(SessionPlugin):
     def __init__(self, option: PluginOption, info: SessionInfo) -> None:
         super().__init__(option, info)
-        self.attrs = {name: QueueAttr.of(queue) for name, queue in info.queues.items()}
+        flat = info.reuse("flat queues", (info.queues, info.total), partial(_flat_queues, info))
+        self.attrs = {
+            attr.queue.name: QueueAttr(attr.queue, attr.guarantee, attr.capability, attr.limit) for attr in flat
+        }
+        """With the limits that the queues have unless they form a tree."""
 
     def count_jobs(self) -> None:
-        for job in self.info.jobs:
-            attr = self.attrs[job.group.queue]
-            attr.jobs.append(job)
-            if job.group.min_resources is not None:
-                amounts.add(attr.inqueue, job.inqueue(less_allocated=True))
-            if job.allocated:
-                amounts.add(attr.allocated, job.allocated)
-                amounts.add(attr.elastic, amounts.excess(job.allocated, job.minimum))
-        own = [(attr, dict(attr.allocated), dict(attr.inqueue), dict(attr.elastic)) for attr in self.attrs.values()]
-        for attr, allocated, inqueue, elastic in own:
-            for ancestor in attr.ancestors:
-                amounts.add(ancestor.allocated, allocated)
-                amounts.add(ancestor.inqueue, inqueue)
-                amounts.add(ancestor.elastic, elastic)
+        for name, totals in self.info.totals.items():
+            attr = self.attrs[name]
+            attr.allocated, attr.inqueue = dict(totals.allocated), dict(totals.inqueue)
+            attr.elastic = dict(totals.elastic)
+        for name, totals in self.info.totals.items():
+            for ancestor in self.attrs[name].ancestors:
+                amounts.add(ancestor.allocated, totals.allocated)
+                amounts.add(ancestor.inqueue, totals.inqueue)
+                amounts.add(ancestor.elastic, totals.elastic)
 
-    def by_priority(self, left: Queue, right: Queue) -> int:
-        return right.priority - left.priority if self.info.behaviour.queue_priority else 0
+    def priority_key(self, queue: Queue) -> int:
+        return -queue.priority if self.info.behaviour.queue_priority else 0
 
     def closed(self, queue: Queue) -> WaitReason | None:
         if queue.open or not self.info.behaviour.needs_open_queue:
@@ -97,15 +119,20 @@ class QuotaPlugin(SessionPlugin):
         if closed := self.closed(lineage[0].queue):
             return closed
         for attr in lineage:
-            taken = amounts.add(amounts.summed([attr.allocated, attr.inqueue]), attr.elastic, -1)
-            if short := amounts.exceeded_resources(taken, minimum, attr.limit):
-                message = "queue resource quota insufficient: " + ", ".join(f"insufficient {name}" for name in short)
-                arithmetic = " ".join(_admission_arithmetic(name, minimum, attr) for name in short)
-                return WaitReason(message, arithmetic, attr.queue.name)
+            if short := amounts.exceeded_resources(attr.taken, minimum, attr.limit):
+                return _refusal(attr, minimum, short)
         # This reservation lasts for the rest of the cycle, even if a later plugin rejects the job.
         if not self.info.behaviour.reserves_once_enqueued:
             self._reserve(job)
         return True
+
+    def admission_limits(self, queue: Queue) -> list[AdmissionLimit] | None:
+        if self.closed(queue):
+            return None
+        lineage = self.attrs[queue.name].lineage
+        copies = (replace(attr, allocated=dict(attr.allocated), inqueue=dict(attr.inqueue)) for attr in lineage)
+        reserves = not self.info.behaviour.reserves_once_enqueued
+        return [AdmissionLimit(attr.taken, attr.limit, partial(_refusal, attr), reserves) for attr in copies]
 
     def job_enqueued(self, job: Job) -> None:
         if self.info.behaviour.reserves_once_enqueued:
@@ -118,15 +145,28 @@ class QuotaPlugin(SessionPlugin):
 
 def over_bound(task: Task, attr: QueueAttr, bound: Amount, label: str) -> WaitReason | None:
     """A reason to wait if the task would take the queue past `bound`, which the message calls `label`."""
-    if not (short := amounts.exceeded_resources(attr.allocated, task.amount, bound)):
+    if not amounts.exceeds(attr.allocated, task.amount, bound):
         return None
+    return LateReason(attr.queue.name, _bound_arithmetic, task, attr.queue.name, dict(attr.allocated), bound, label)
+
+
+def _bound_arithmetic(task: Task, queue: str, allocated: Amount, bound: Amount, label: str) -> str:
     sums = []
-    for name in short:
-        asked, held, most = amounts.format_amounts(name, task.amount, attr.allocated, bound)
-        sums.append(
-            f"{name}: {held} in the queue {attr.queue.name} + {asked} for {task.pod.name} is over its {label}, {most}."
-        )
-    return WaitReason("", " ".join(sums), attr.queue.name)
+    for name in amounts.exceeded_resources(allocated, task.amount, bound):
+        asked, held, most = amounts.format_amounts(name, task.amount, allocated, bound)
+        sums.append(f"{name}: {held} in the queue {queue} + {asked} for {task.pod.name} is over its {label}, {most}.")
+    return " ".join(sums)
+
+
+def _flat_queues(info: SessionInfo) -> list[QueueAttr]:
+    attrs = [QueueAttr.of(queue) for queue in info.queues.values()]
+    set_limits(attrs, info.total)
+    return attrs
+
+
+def _refusal(attr: QueueAttr, minimum: Amount, short: list[str]) -> WaitReason:
+    message = "queue resource quota insufficient: " + ", ".join(f"insufficient {name}" for name in short)
+    return WaitReason(message, " ".join(_admission_arithmetic(name, minimum, attr) for name in short), attr.queue.name)
 
 
 def _admission_arithmetic(name: str, minimum: Amount, attr: QueueAttr) -> str:

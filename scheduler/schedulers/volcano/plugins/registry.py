@@ -38,8 +38,11 @@ PLUGINS: dict[str, VolcanoPlugin] = {
         RECORDED,
         "Takes jobs and pods of higher priority first, and lets them preempt lower ones.",
         session_plugin=PriorityPlugin,
+        steady=True,
     ),
-    "gang": VolcanoPlugin(RECORDED, "Binds a job's pods only once enough of them fit.", session_plugin=GangPlugin),
+    "gang": VolcanoPlugin(
+        RECORDED, "Binds a job's pods only once enough of them fit.", session_plugin=GangPlugin, steady=True
+    ),
     "conformance": VolcanoPlugin(SOURCE, "Shields system pods from eviction.", session_plugin=ConformancePlugin),
     "pdb": VolcanoPlugin(
         SOURCE,
@@ -53,6 +56,7 @@ PLUGINS: dict[str, VolcanoPlugin] = {
         "Lets a job that has waited too long go first.",
         arguments=(Duration("sla-waiting-time", "", label="Longest wait", note="Such as 1h30m."),),
         session_plugin=SlaPlugin,
+        steady=True,
     ),
     "overcommit": VolcanoPlugin(
         RECORDED,
@@ -65,7 +69,9 @@ PLUGINS: dict[str, VolcanoPlugin] = {
         "Admits a job only if its minimum fits its namespace's ResourceQuotas.",
         session_plugin=ResourceQuotaPlugin,
     ),
-    "drf": VolcanoPlugin(RECORDED, "Takes the job with the smallest dominant share first.", session_plugin=DrfPlugin),
+    "drf": VolcanoPlugin(
+        RECORDED, "Takes the job with the smallest dominant share first.", session_plugin=DrfPlugin, steady=True
+    ),
     "predicates": PREDICATES,
     "proportion": VolcanoPlugin(
         RECORDED, "Shares the cluster among queues by their weights.", session_plugin=ProportionPlugin

@@ -160,6 +160,7 @@ TDM = VolcanoPlugin(
         Duration(EVICT_PERIOD, "1m", support=SOURCE, label="Time between evictions", on_invalid="fatal"),
     ),
     session_plugin=TdmPlugin,
+    steady=True,
     hooks=("Victim",),
     check=_check,
 )

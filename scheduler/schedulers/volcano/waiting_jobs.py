@@ -1,0 +1,106 @@
+"""The jobs that a cycle has to look at, kept in the order of JobOrderFn from one cycle to the next."""
+
+from bisect import bisect_left, insort
+from collections.abc import Hashable
+from functools import cached_property
+from itertools import pairwise
+from operator import attrgetter
+from typing import Any
+
+from scheduler.schedulers.volcano.cache import SchedulerCache
+from scheduler.schedulers.volcano.jobs import Job, Task
+from scheduler.schedulers.volcano.session_plugins import SessionPlugins
+
+JOB_ORDER = attrgetter("key")
+
+
+class WaitingJob:
+    """A job, with the plugins' answers about it. It is replaced before the next action once the job has changed."""
+
+    def __init__(self, job: Job, index: "WaitingJobs") -> None:
+        self.job, self.queue, self._index = job, job.group.queue, index
+        self.key: tuple[Any, ...] = index.plugins.job_key(job)
+
+    @cached_property
+    def is_starving(self) -> bool:
+        return self._index.plugins.job_starving(self.job)
+
+    @cached_property
+    def tasks(self) -> list[Task]:
+        """The pending tasks that allocate tries, in order."""
+        tasks = [task for task in self.job.pending.values() if not task.best_effort and not task.pod.template.gates]
+        return self._index.plugins.sorted_tasks(tasks)
+
+    @cached_property
+    def unlike_tasks(self) -> list[Task]:
+        """`tasks` without those that a queue's limits cannot tell from the one before."""
+        tasks = self.tasks
+        rest = (task for last, task in pairwise(tasks) if task.amount != last.amount or _has_claims(last, task))
+        return [*tasks[:1], *rest]
+
+
+class WaitingJobs:
+    """By queue, a sorted list of jobs for each value of `_list_of`."""
+
+    plugins: SessionPlugins
+
+    def __init__(self, cache: SchedulerCache) -> None:
+        self._cache, self._changed = cache, cache.watch()
+        self._listed: dict[Job, tuple[WaitingJob, Hashable]] = {}
+        self._lists: dict[str, dict[Hashable, list[WaitingJob]]] = {}
+
+    def forget_answers(self) -> None:
+        self._changed.update(self._cache.served)
+
+    def current(self, plugins: SessionPlugins) -> dict[str, dict[Hashable, list[WaitingJob]]]:
+        """No list is empty. They are read-only, and stay as they are until the next call."""
+        self._cache.note_own_steps()
+        self.plugins, served = plugins, self._cache.served
+        for job in self._changed & self._listed.keys():
+            self._remove(job)
+        # In the groups' order, most jobs go to the end of their list.
+        for job in sorted(self._changed & served.keys(), key=served.__getitem__):
+            if (name := self._list_of(job, plugins)) is not None:
+                waiting = WaitingJob(job, self)
+                self._listed[job] = waiting, name
+                insort(self._lists.setdefault(waiting.queue, {}).setdefault(name, []), waiting, key=JOB_ORDER)
+        self._changed.clear()
+        return self._lists
+
+    def _list_of(self, job: Job, plugins: SessionPlugins) -> Hashable | None:
+        """None leaves the job out."""
+        raise NotImplementedError
+
+    def _remove(self, job: Job) -> None:
+        waiting, name = self._listed.pop(job)
+        lists = self._lists[waiting.queue]
+        del lists[name][bisect_left(lists[name], waiting.key, key=JOB_ORDER)]
+        if not lists[name]:
+            del lists[name]
+        if not lists:
+            del self._lists[waiting.queue]
+
+
+class UnadmittedJobs(WaitingJobs):
+    """The jobs in the phase Pending. Those with the same minimum resources share a list."""
+
+    def _list_of(self, job: Job, plugins: SessionPlugins) -> Hashable | None:
+        if job.group.phase != "Pending":
+            return None
+        return "any" if job.group.min_resources is None else tuple(job.minimum.items())
+
+
+class AdmittedJobs(WaitingJobs):
+    """The admitted and valid jobs that have a task that is not ready, or too few tasks. Each queue has one list."""
+
+    def by_queue(self, plugins: SessionPlugins) -> dict[str, list[WaitingJob]]:
+        return {queue: lists[True] for queue, lists in self.current(plugins).items()}
+
+    def _list_of(self, job: Job, plugins: SessionPlugins) -> Hashable | None:
+        if job.group.phase == "Pending" or job.ready >= max(len(job.tasks), job.group.min_member):
+            return None
+        return True if plugins.job_valid(job) is None else None
+
+
+def _has_claims(*tasks: Task) -> bool:
+    return any(task.pod.template.resource_claims for task in tasks)
