@@ -66,7 +66,8 @@ class DisruptionController(Controller):
         """By namespace and a label that the budget's pods must have, or by namespace alone if there is none."""
         self._stale: dict[_Account, None] = {}
         self._unpublished: list[_Account] = []
-        self.add(self._state.budgets)
+        self._budgets = Budgets.of(self._state)
+        self.add(self._budgets)
         # A budget keeps its status from the snapshot until one of its pods changes.
         self._stale.clear()
         self._unpublished.clear()
@@ -114,13 +115,12 @@ class DisruptionController(Controller):
         """Copy the budgets' current status to the state, where the scheduler's preemption reads it."""
         if not self._stale:
             return
-        budgets = Budgets.of(self._state)
         for account in self._stale:
             account.budget = replace(account.budget, allowed=account.status()[1], disrupted=frozenset())
         # New budgets come first, so that they are listed in the order of their submission.
         for account in (*self._unpublished, *self._stale):
             if self._accounts[account.budget.namespace][account.budget.name] is account:
-                budgets.put(account.budget)
+                self._budgets.put(account.budget)
         self._stale.clear()
         self._unpublished.clear()
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property, partial
-from itertools import count
 from typing import Literal, TypeVar
 
 from msgspec import Struct
@@ -85,7 +84,7 @@ class WorkloadController:
         self.reason = ""
         self.delayed = ""
         """A sentence that says which of its timers is delaying a pod, if one is."""
-        self._serial = count()
+        self._names_drawn = 0
         self._timers: list[Timer] = []
 
     @staticmethod
@@ -210,7 +209,8 @@ class WorkloadController:
         """A copy of the pod with a name as `generateName` gives one. The same seed gives the same names."""
         prefix = (prefix or f"{self.owner.name}-")[:58]
         while True:
-            drawn = hashlib.sha256(f"{self.handle.options.seed}/{self.key}/{next(self._serial)}".encode()).digest()
+            drawn = hashlib.sha256(f"{self.handle.options.seed}/{self.key}/{self._names_drawn}".encode()).digest()
+            self._names_drawn += 1
             name = prefix + "".join(_LETTERS[byte % len(_LETTERS)] for byte in drawn[:5])
             key = f"{like.template.namespace}/{name}"
             if key not in self.state.pods and key not in self.state.created:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 from math import ceil, inf
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 
@@ -25,7 +25,7 @@ from scheduler.framework.handle import Handle
 from scheduler.framework.scheduler import Demand
 from scheduler.model.cluster import Manifest, Unmodelled, object_key
 from scheduler.model.durations import format_duration
-from scheduler.model.events import TimedEvent
+from scheduler.model.events import PodAction, TimedEvent
 from scheduler.model.pods import Pod
 from scheduler.model.words import listed
 from scheduler.workloads import job
@@ -126,6 +126,9 @@ class _Entry:
     timer: Timer | None = None
 
 
+_ON_WORKLOADS = (*get_args(PodAction), "scale")
+
+
 class CronJobController(Controller):
     """Starts the Jobs of all CronJobs. With no `until` it stops at the scenario's last event, so that the run ends."""
 
@@ -133,7 +136,7 @@ class CronJobController(Controller):
 
     def __init__(self, handle: Handle, events: Sequence[TimedEvent], until: float | None) -> None:
         self._handle, self._until = handle, inf if until is None else until
-        self._scripted = {namespaced_key(event.target) for event in events}
+        self._scripted = {namespaced_key(event.target) for event in events if event.action in _ON_WORKLOADS}
         """What the scenario's events name. The scenario decides when those Jobs end."""
         self._durations: dict[str, float] = {}
         """The CronJobs whose duration was taken from the snapshot and has been used."""

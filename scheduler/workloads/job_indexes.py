@@ -2,8 +2,8 @@
 
 import heapq
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from math import inf
 
 from msgspec.structs import replace
@@ -51,8 +51,8 @@ class Indexes:
 
     def __init__(self, completions: int, taken: Iterable[range]) -> None:
         """`taken` are the indexes that have ended or have a pod."""
-        self._taken = sorted(taken, key=lambda interval: interval.start)
-        self._unseen = self._gaps(completions)
+        self._unseen = deque(filter(None, _gaps(taken, completions)))
+        """The intervals of the indexes that have never had a pod, in rising order."""
         self._pending: list[int] = []
         """A heap of the indexes that lost their pod, and of some from `_unseen`."""
         self._spare: set[int] = set()
@@ -72,7 +72,11 @@ class Indexes:
 
         An index that backs off keeps its place among them, so no higher one starts in its stead.
         """
-        for index in islice(self._unseen, max(count - len(self._spare), 0)):
+        while self._unseen and len(self._spare) < count:
+            interval = self._unseen.popleft()
+            if rest := interval[1:]:
+                self._unseen.appendleft(rest)
+            index = interval.start
             self._spare.add(index)
             heapq.heappush(self._pending, index)
         due, soonest = [], inf
@@ -95,12 +99,13 @@ class Indexes:
             template = replace_template(template, labels={**template.labels, COMPLETION_INDEX: str(index)})
         return replace(pod, template=template, annotations={**pod.annotations, **own})
 
-    def _gaps(self, completions: int) -> Iterator[int]:
-        start = 0
-        for interval in self._taken:
-            yield from range(start, min(interval.start, completions))
-            start = max(start, interval.stop)
-        yield from range(start, completions)
+
+def _gaps(taken: Iterable[range], completions: int) -> Iterator[range]:
+    start = 0
+    for interval in sorted(taken, key=lambda interval: interval.start):
+        yield range(start, min(interval.start, completions))
+        start = max(start, interval.stop)
+    yield range(start, completions)
 
 
 def _planned_index(pod: Pod) -> int | None:
