@@ -34,7 +34,7 @@ class ProportionPlugin(QuotaPlugin):
         attr = self.attrs[queue.name]
         if not amounts.less_equal(attr.deserved, attr.allocated):
             return None
-        return LateReason(queue.name, _has_its_share, attr)
+        return LateReason("", "", queue.name, write=partial(_has_its_share, attr))
 
     def simulate_allocatable(self, task: Task) -> WaitReason | None:
         attr = self.attrs[task.job.group.queue]

@@ -59,22 +59,14 @@ def set_limits(siblings: Iterable[QueueAttr], whole: Amount) -> None:
         sibling.limit = amounts.capped(amounts.add(dict(unguaranteed), sibling.guarantee), sibling.capability)
 
 
-class LateReason(WaitReason):
-    """A queue's reason whose arithmetic is written only if it is read. Most are replaced in the next cycle."""
+class LateReason(WaitReason, frozen=True, kw_only=True, gc=True):
+    """A reason whose arithmetic is written only if it is read. Most are replaced in the next cycle."""
 
-    message = ""
-
-    def __init__(self, queue: str, write: Callable[..., str], *arguments: object) -> None:
-        self.__dict__["_parts"] = queue, write, arguments
+    write: Callable[[], str]
 
     @property
-    def queue(self) -> str:
-        return str(self.__dict__["_parts"][0])
-
-    @property
-    def arithmetic(self) -> str:
-        _, write, arguments = self.__dict__["_parts"]
-        return str(write(*arguments))
+    def arithmetic(self) -> str:  # type: ignore[override]
+        return self.write()
 
 
 class QuotaPlugin(SessionPlugin):
@@ -147,7 +139,8 @@ def over_bound(task: Task, attr: QueueAttr, bound: Amount, label: str) -> WaitRe
     """A reason to wait if the task would take the queue past `bound`, which the message calls `label`."""
     if not amounts.exceeds(attr.allocated, task.amount, bound):
         return None
-    return LateReason(attr.queue.name, _bound_arithmetic, task, attr.queue.name, dict(attr.allocated), bound, label)
+    write = partial(_bound_arithmetic, task, attr.queue.name, dict(attr.allocated), bound, label)
+    return LateReason("", "", attr.queue.name, write=write)
 
 
 def _bound_arithmetic(task: Task, queue: str, allocated: Amount, bound: Amount, label: str) -> str:
