@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from scheduler.framework.interface import Check, Filter, Reads, Scope, Score, Scorer, reads
-from scheduler.framework.template_cache import TemplateCache
+from scheduler.framework.template_cache import SharingCache
 from scheduler.model.columns import ALL, At, Mask, Rows, Vector
 from scheduler.model.pods import Template
 from scheduler.model.state import State
@@ -17,7 +17,9 @@ Filters = Mapping[str, Mapping[str, Filter]]
 Checks = dict[str, list[list[Check]]]
 
 _FIXED, _NODE, _CLUSTER = Scope.FIXED, Scope.NODE, Scope.CLUSTER
-_FEW_STEPS, _LONG_RUN = 32, 3
+# Up to this many steps of the journal, it is quicker to work out each changed node by itself.
+_FEW_STEPS = 8
+_LONG_RUN = 3
 
 
 class Fit:
@@ -74,7 +76,7 @@ class Fit:
         self._seen: int | None = None
 
     def _passes(self, row: int, checks: Iterable[Callable[[At], Mask]]) -> bool:
-        if not self.fixed[row]:
+        if not self.fixed.item(row):
             return False
         for admits in checks:  # noqa: SIM110  A generator would take as long as the checks do.
             if not admits(row):
@@ -84,17 +86,17 @@ class Fit:
     def _local_mask(self) -> Mask:
         journal = self._state.journal
         if self._seen != len(journal):
-            at, self._seen = _changed(journal, self._seen, 4 + len(self.fixed) // 200), len(journal)
-            if at is ALL:
+            if self._seen is None or len(journal) - self._seen > _FEW_STEPS:
                 self._mask, self._rows = self._check_all(), None
-            elif type(at) is np.ndarray:
-                self._mask[at], self._rows = _admitted(self.fixed[at], self._local, at), None
-            elif (admitted := self._passes(at, self._local)) is not bool(self._mask[at]):
-                self._mask[at], self._rows = admitted, None
+            else:
+                for row, _, _ in journal[self._seen :]:
+                    if (admitted := self._passes(row, self._local)) is not self._mask.item(row):
+                        self._mask[row], self._rows = admitted, None
+            self._seen = len(journal)
         return self._mask
 
     def _check_all(self) -> Mask:
-        return _admitted(self.fixed.copy(), self._local, ALL)
+        return _admitted(self.fixed.copy(), self._local)
 
 
 class _ExtendedFit(Fit):
@@ -113,12 +115,12 @@ class _ExtendedFit(Fit):
         return found
 
     def _check_all(self) -> Mask:
-        return _admitted(self._base._local_mask() & self.fixed, self._local[len(self._base._local) :], ALL)
+        return _admitted(self._base._local_mask() & self.fixed, self._local[len(self._base._local) :])
 
 
-def _admitted(mask: Mask, checks: Iterable[Callable[[At], Mask]], at: At) -> Mask:
+def _admitted(mask: Mask, checks: Iterable[Callable[[At], Mask]]) -> Mask:
     for admits in checks:
-        mask &= admits(at)
+        mask &= admits(ALL)
     return mask
 
 
@@ -127,60 +129,79 @@ class _NoChecks:
         return ()
 
 
-class Fits(TemplateCache[Fit]):
-    """Each template's `Fit`. Templates with one base share the work of the filters that read no more than that."""
+class Fits:
+    """Each template's `Fit`. Templates share the work of the filters that cannot tell them apart."""
 
     def __init__(self, state: State, filters: Filters) -> None:
-        self._filters = filters
-        rules = [(plugin, *entry) for plugin, members in filters.items() for entry in enumerate(members.values())]
-        self._with_claims = [entry for entry in rules if reads(entry[2]) is not Reads.BASE]
-        self._without_claims = [entry for entry in self._with_claims if reads(entry[2]) is not Reads.CLAIMS]
+        self._state, self._filters = state, filters
+        self._rules: dict[Reads, list[tuple[str, int, Filter]]] = {kind: [] for kind in Reads}
+        for plugin, members in filters.items():
+            for place, rule in enumerate(members.values()):
+                self._rules[reads(rule)].append((plugin, place, rule))
         of_base = {
             plugin: {name: rule if reads(rule) is Reads.BASE else _NoChecks() for name, rule in members.items()}
             for plugin, members in filters.items()
         }
-        self._of_base = TemplateCache(state, lambda base: Fit(base, state, of_base))
-        super().__init__(state, self._fit, alike=all(reads(entry[2]) is not Reads.ANYTHING for entry in rules))
+        self._cache = SharingCache(
+            state,
+            {kind for kind, rules in self._rules.items() if rules},
+            alone=lambda pod: Fit(pod, state, filters),
+            of_base=lambda base: Fit(base, state, of_base),
+            extended=self._extended,
+        )
 
-    def _fit(self, pod: Template) -> Fit:
-        state = self._state
-        if state.templates.may_use_dra(pod):
-            return Fit(pod, state, self._filters)
-        base, rules = self._of_base(pod.base), self._with_claims if pod.claims or pod.storage else self._without_claims
+    def __call__(self, pod: Template) -> Fit:
+        return self._cache.get(pod)
+
+    def _extended(self, fit: Fit, pod: Template, kind: Reads) -> Fit:
+        state, rules = self._state, self._rules[kind]
         own = [(plugin, place, checks) for plugin, place, rule in rules if (checks := list(rule.checks(pod, state)))]
-        return _ExtendedFit(state, base, own) if own else base
+        return _ExtendedFit(state, fit, own) if own else fit
 
 
 class _Sums:
     """Each node's weighted sum of some scores that depend on that node alone."""
 
-    def __init__(self, state: State, constant: float, formulas: Sequence[tuple[Callable[[At], Vector], float]]) -> None:
+    def __init__(self, state: State, constant: float, formulas: Sequence[tuple[Score, float]]) -> None:
         self._state, self._constant, self._formulas = state, constant, formulas
-        self._sums = np.empty(len(state.nodes))
-        self._most_behind = 8 + len(state.nodes) // 8
-        self._seen: int | None = None
+        self._for_one_row: list[tuple[Callable[[int], float], float]] = []
+        self._sums: Vector | None = None
+        self._seen = 0
 
     def take(self, rows: Rows, *, once: bool) -> Vector:
         """With `once`, the sums are not likely to be wanted again soon, so they catch up only if that is cheap."""
-        journal = self._state.journal
-        if self._seen == len(journal):
-            return self._sums.take(rows)
-        if once and 2 * len(rows) < len(self._sums) and (self._seen is None or len(journal) - self._seen > _FEW_STEPS):
+        journal, sums, size = self._state.journal, self._sums, len(self._state.pods_on_node)
+        behind = len(journal) - self._seen
+        if sums is not None and behind <= _FEW_STEPS:
+            for row, _, _ in journal[self._seen :]:
+                sums[row] = self._of_row(row)
+        elif once and 2 * len(rows) < size and self._formulas:
             return self._of_sample(rows)
-        at, self._seen = _changed(journal, self._seen, self._most_behind), len(journal)
-        self._sums[at] = self._of(at)
-        return self._sums.take(rows)
+        elif sums is None or behind > size // 8:
+            sums = self._sums = np.empty(size)
+            sums[:] = self._of(ALL)
+        else:
+            changed = _changed(journal, self._seen)
+            sums[changed] = self._of(changed)
+        self._seen += behind
+        return sums.take(rows)
 
     def _of(self, at: At) -> Any:
         total: Any = self._constant
-        for of, weight in self._formulas:
-            total = (of(at) if weight == 1.0 else of(at) * weight) + total
+        for formula, weight in self._formulas:
+            total = (formula.of(at) if weight == 1.0 else formula.of(at) * weight) + total
+        return total
+
+    def _of_row(self, row: int) -> float:
+        if not self._for_one_row:
+            self._for_one_row = [(formula.for_one_row(), weight) for formula, weight in self._formulas]
+        total = self._constant
+        for of, weight in self._for_one_row:
+            total = of(row) * weight + total
         return total
 
     def _of_sample(self, rows: Rows) -> Vector:
-        if not self._formulas:
-            return np.full(len(rows), self._constant)
-        first, last = int(rows.min()), int(rows.max())
+        first, last = rows.item(rows.argmin()), rows.item(rows.argmax())
         # A formula reads a slice of its columns much faster than a list of rows.
         sums: Vector = (
             self._of(rows) if last - first > 2 * len(rows) else self._of(slice(first, last + 1))[rows - first]
@@ -213,10 +234,16 @@ class Scores:
                 constant += formula * scorer.weight
                 continue
             self.varying.append((name, formula))
-            if scorer.weight:
-                (self._wide if formula.scope is _CLUSTER else local).append((formula.of, float(scorer.weight)))
+            if scorer.weight and formula.scope is _CLUSTER:
+                self._wide.append((formula.of, float(scorer.weight)))
+            elif scorer.weight:
+                local.append((formula, float(scorer.weight)))
         if local or constant or not base:
             self._sums.append(_Sums(state, constant, local))
+
+    def adds_to(self, base: "Scores") -> bool:
+        """Whether any of its own scorers gives a score other than 0."""
+        return any(self.formulas[name] for name in self.formulas.keys() - base.formulas.keys())
 
     def totals(self, rows: Rows, *, once: bool = False) -> Vector:
         """`once` says that the next pods are not likely to be like this one."""
@@ -233,18 +260,13 @@ class Scores:
             name: float(scorer.weight) * (own.of(rows) if isinstance(own, Score) else np.full(len(rows), own))
             for name, scorer in self._scorers.items()
             if scorer.weight
-            for own in [self.formulas[name]]
+            for own in [self.formulas.get(name, 0.0)]
         }
 
 
-def _changed(journal: list[tuple[int, Template, int]], seen: int | None, most: int) -> At:
-    """The rows that the journal has touched since `seen`. After more than `most` steps, all rows are as cheap."""
-    if seen is None or (behind := len(journal) - seen) > most:
-        return ALL
-    if behind == 1:
-        return journal[-1][0]
+def _changed(journal: list[tuple[int, Template, int]], seen: int) -> Rows:
     rows = {entry[0] for entry in journal[seen:]}
-    return rows.pop() if len(rows) == 1 else np.fromiter(rows, np.intp, len(rows))
+    return np.fromiter(rows, np.intp, len(rows))
 
 
 class Ranker:
@@ -255,9 +277,13 @@ class Ranker:
         self.idle = set(scorers)
         """The scorers that have so far given all candidates the same score. Those with weight 0 are tracked too."""
         self.fit = Fits(state, filters)
-        alike = all(reads(scorer) is not Reads.ANYTHING for scorer in scorers.values())
-        self.scores: TemplateCache[Scores] = TemplateCache(state, self._scores, alike=alike)
-        self._of_base = TemplateCache(state, lambda base: Scores(base, state, self._reading_base))
+        self.scores = SharingCache(
+            state,
+            set(map(reads, scorers.values())),
+            alone=lambda pod: Scores(pod, state, self._wanted),
+            of_base=lambda base: Scores(base, state, self._wanted, self._reading[Reads.BASE]),
+            extended=self._extended,
+        ).get
         self._latest: Scores | None = None
         self._run = self._last_run = _LONG_RUN
         self._choose_scorers()
@@ -288,10 +314,10 @@ class Ranker:
 
     def _choose_scorers(self) -> None:
         self._wanted = {name: scorer for name, scorer in self._scorers.items() if scorer.weight or name in self.idle}
-        self._reading_base = {name: scorer for name, scorer in self._wanted.items() if reads(scorer) is Reads.BASE}
-        self._reading_more = {name: scorer for name, scorer in self._wanted.items() if name not in self._reading_base}
+        self._reading: dict[Reads, dict[str, Scorer]] = {kind: {} for kind in Reads}
+        for name, scorer in self._wanted.items():
+            self._reading[reads(scorer)][name] = scorer
 
-    def _scores(self, pod: Template) -> Scores:
-        if self._state.templates.may_use_dra(pod):
-            return Scores(pod, self._state, self._wanted)
-        return Scores(pod, self._state, self._wanted, self._reading_more, self._of_base(pod.base))
+    def _extended(self, scores: Scores, pod: Template, kind: Reads) -> Scores:
+        extended = Scores(pod, self._state, self._wanted, self._reading[kind], scores)
+        return extended if extended.adds_to(scores) else scores

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from enum import Enum, auto
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from msgspec import Struct
 
-from scheduler.model.columns import At, Mask, Vector
+from scheduler.model.columns import ARRAYS, FLOATS, At, Mask, Numbers, Vector
 from scheduler.model.pods import Template
 from scheduler.model.state import State
 
@@ -88,6 +88,18 @@ class Score(Struct, frozen=True, eq=False):
 
     of: Callable[[At], Vector]
     scope: Scope = Scope.NODE
+    written: "Formula | None" = None
+
+    @classmethod
+    def of_formula(cls, formula: "Formula") -> "Score":
+        """A score that depends on the node alone, and is quick to work out again for one row."""
+        return cls(formula(ARRAYS), Scope.NODE, formula)
+
+    def for_one_row(self) -> Callable[[int], Any]:
+        return self.written(FLOATS) if self.written else self.of
+
+
+Formula = Callable[[Numbers], Callable[[At], Any]]
 
 
 class Scorer(Protocol):

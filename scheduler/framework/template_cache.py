@@ -1,8 +1,9 @@
-"""A bounded cache of one value for each recently used template."""
+"""Bounded caches of one value for each recently used template."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from typing import Generic, TypeVar
 
+from scheduler.framework.interface import Reads
 from scheduler.model.pods import Template
 from scheduler.model.state import State
 
@@ -17,10 +18,8 @@ _NEWEST_ENTRIES = 4
 class TemplateCache(Generic[T]):
     """Most templates' pods are scheduled consecutively, so only a template that recurs later is kept for long."""
 
-    def __init__(self, state: State, make: Callable[[Template], T], *, alike: bool = False) -> None:
-        """With `alike`, the templates of one representative share its value."""
-        self._state, self._make, self._alike = state, make, alike
-        self._last: tuple[Template, T] | None = None
+    def __init__(self, state: State, make: Callable[[Template], T]) -> None:
+        self._state, self._make = state, make
         self._size = min(_MOST_ENTRIES, 8 + _ROWS_KEPT // max(len(state.nodes), 1))
         self._epoch = state.epoch
         self._newest: dict[Template, T] = {}
@@ -29,14 +28,7 @@ class TemplateCache(Generic[T]):
 
     def __call__(self, template: Template) -> T:
         if self._epoch != self._state.epoch:
-            self._epoch, self._last, self._newest, self._recurring = self._state.epoch, None, {}, {}
-        elif self._last and self._last[0] is template:
-            return self._last[1]
-        found = self._find(self._state.templates.representative(template) if self._alike else template)
-        self._last = template, found
-        return found
-
-    def _find(self, template: Template) -> T:
+            self._epoch, self._newest, self._recurring = self._state.epoch, {}, {}
         found = self._newest.get(template)
         if found is None and (found := self._recurring.get(template)) is None:
             entries, size = (self._recurring, self._size) if template in self._seen else (self._newest, _NEWEST_ENTRIES)
@@ -45,3 +37,39 @@ class TemplateCache(Generic[T]):
                 del entries[next(iter(entries))]
             found = entries[template] = self._make(template)
         return found
+
+
+class SharingCache(Generic[T]):
+    """A template's value extends its base's by the plugins that read terms, and that by those that read claims."""
+
+    def __init__(
+        self,
+        state: State,
+        read: Set[Reads],
+        *,
+        alone: Callable[[Template], T],
+        of_base: Callable[[Template], T],
+        extended: Callable[[T, Template, Reads], T],
+    ) -> None:
+        """`read` is what the plugins read. `alone` makes the value of a template that can share nothing."""
+        self._state, self._shares, self._reads_claims = state, Reads.ANYTHING not in read, Reads.CLAIMS in read
+        self._alone, self._of_base = TemplateCache(state, alone), TemplateCache(state, of_base)
+        self._with_terms = TemplateCache(state, lambda pod: extended(self._of_base(pod.base), pod, Reads.TERMS))
+        self._with_claims = TemplateCache(state, lambda pod: extended(self._without_claims(pod), pod, Reads.CLAIMS))
+        self._latest: tuple[Template, int, T] | None = None
+
+    def get(self, pod: Template) -> T:
+        state, latest = self._state, self._latest
+        if latest and latest[0] is pod and latest[1] == state.epoch:
+            return latest[2]
+        if not self._shares or state.templates.may_use_dra(pod):
+            found = self._alone(pod)
+        elif self._reads_claims and (pod.claims or pod.storage):
+            found = self._with_claims(pod)
+        else:
+            found = self._without_claims(pod)
+        self._latest = pod, state.epoch, found
+        return found
+
+    def _without_claims(self, pod: Template) -> T:
+        return self._with_terms(self._state.templates.alike_but_for_claims(pod))

@@ -1,11 +1,11 @@
 """The volumes that each node has attached, which count against its CSINode's limits."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
 
-from scheduler.model.claims import Binding, PodClaim, pod_claims
+from scheduler.model.claims import Binding, PodClaim, claims_of, pod_claims
 from scheduler.model.cluster import Cluster
 from scheduler.model.columns import Columns
 from scheduler.model.pods import Pod, Template
@@ -45,8 +45,8 @@ class AttachedVolumes:
     def __init__(self, state: State) -> None:
         self._state, self._bindings = state, state.ledger(VolumeBindings)
         self._of_pods, self._with_attachments = (Columns(lambda _: np.zeros(len(state.nodes))) for _ in range(2))
-        self._users: dict[VolumeId, Counter[int]] = defaultdict(Counter)
-        self._holders: Counter[tuple[VolumeId, int]] = Counter()
+        self._users: dict[VolumeId, dict[int, int]] = defaultdict(dict)
+        self._holders: dict[tuple[VolumeId, int], int] = defaultdict(int)
         """Users, and also VolumeAttachments."""
         self.refused_for_portworx: set[Template] = set()
         """The pods that some node refused at Portworx's limit, in a release that may not count in-tree volumes."""
@@ -89,7 +89,7 @@ class AttachedVolumes:
         self._hold(volumes, row, sign)
         for volume in volumes:
             users = self._users[volume]
-            users[row] += sign
+            users[row] = users.get(row, 0) + sign
             if users[row] == (sign > 0):
                 self._of_pods[volume[0]][row] += sign
             if not users[row]:
@@ -113,8 +113,7 @@ class AttachedVolumes:
                 self._with_attachments[volume[0]][row] += sign
 
     def _volumes(self, pod: Pod) -> list[VolumeId]:
-        cluster = self._state.cluster
-        claims = pod_claims(pod.template, cluster)
+        cluster, claims = self._state.cluster, claims_of(pod.template, self._state)
         found: list[VolumeId | None] = [*inline_attachments(pod.template)]
         if any(claim.binding is Binding.DELAYED for claim in claims):
             bound = self._bindings.current().volumes_of(pod.key)

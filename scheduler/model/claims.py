@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from scheduler.model.cluster import Cluster
 from scheduler.model.pods import Template
+from scheduler.model.state import State
 from scheduler.model.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
 
 
@@ -27,6 +28,11 @@ class PodClaim(NamedTuple):
     claim: PersistentVolumeClaim
     binding: Binding
     storage_class: StorageClass | None
+
+
+def claims_of(pod: Template, state: State) -> list[PodClaim]:
+    """`pod_claims`, worked out once for all the plugins that ask."""
+    return state.memo(("claims", pod), lambda: pod_claims(pod, state.cluster))
 
 
 def pod_claims(pod: Template, cluster: Cluster) -> list[PodClaim]:

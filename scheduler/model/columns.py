@@ -1,11 +1,12 @@
 """Nodes as columns: one array for each property, with a row for each node."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import or_
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -163,16 +164,22 @@ class Nodes:
         return self.memo((requirement, domains), accepted)
 
 
-def floor(values: Any) -> Any:
-    """`np.floor`, which is slow for the single number that a formula gets when one node has changed."""
-    return np.floor(values) if type(values) is np.ndarray else values // 1.0
+class Numbers(NamedTuple):
+    """What a formula is written in, so that it runs on arrays for many nodes and on Python's floats for one."""
+
+    column: Callable[[Vector], Any]
+    """Returns what the formula indexes with `At`."""
+    floor: Callable[[Any], Any]
+    minimum: Callable[[Any, Any], Any]
+    maximum: Callable[[Any, Any], Any]
+    sqrt: Callable[[Any], Any]
 
 
-def maximum(values: Any, least: Any) -> Any:
-    """`np.maximum` likewise."""
-    return np.maximum(values, least) if type(values) is np.ndarray else least if values < least else values
-
-
-def minimum(values: Any, most: Any) -> Any:
-    """`np.minimum` likewise. `most` is a number, or has the shape of `values`."""
-    return np.minimum(values, most) if type(values) is np.ndarray else most if most < values else values
+ARRAYS = Numbers(lambda column: column, np.floor, np.minimum, np.maximum, np.sqrt)
+FLOATS = Numbers(
+    lambda column: column.data if isinstance(column, np.ndarray) else column,
+    math.floor,
+    lambda one, other: other if other < one else one,
+    lambda one, other: other if one < other else one,
+    math.sqrt,
+)

@@ -59,7 +59,7 @@ class TemplateIndex:
         has_terms = bool(template.affinity or template.anti_affinity or template.preferred)
         if has_terms:
             self._add_terms(template)
-        if has_ports := template.base.has_host_ports:
+        if has_ports := template.has_host_ports:
             self.with_ports.append(template)
         for claim in template.claims:
             self.by_claim[template.namespace, claim].append(template)
@@ -77,9 +77,13 @@ class TemplateIndex:
 
         They may differ in owner, in namespace and in labels, as long as the same selectors match them.
         """
+        return template if template.claims or template.storage else self.alike_but_for_claims(template)
+
+    def alike_but_for_claims(self, template: Template) -> Template:
+        """Like `representative`, for the filters and scorers that do not read claims."""
         found = self._representatives.get(template)
         if found is None:
-            alone = template.claims or template.storage or self.may_use_dra(template)
+            alone = self.may_use_dra(template)
             found = template if alone else self._first_alike.setdefault(self._likeness(template), template)
             self._representatives[template] = found
         return found
@@ -136,7 +140,7 @@ class TemplateIndex:
 
     def _likeness(self, pod: Template) -> Hashable:
         default = self._cluster().default_selector(pod)
-        key = pod.base, pod.node_affinity, *self.terms_picking(pod)
+        key = pod.base, bool(pod.claims or pod.storage), pod.node_affinity, *self.terms_picking(pod)
         if not (pod.affinity or pod.anti_affinity or pod.preferred or pod.spread or default.requirements):
             return key
         selectors = (default, *[own.selector for own in pod.affinity], *[own.selector for own in pod.spread])

@@ -23,9 +23,10 @@ def shared_base(values: Mapping[str, Any]) -> Template:
     chosen = _base_values({**_DEFAULTS, **values})
     key = _FINGERPRINT.encode(chosen)
     if (base := _BASES.get(key)) is None:
-        base = Template(**dict(zip(_BASE_FIELDS, chosen, strict=True)))
-        # Worked out before any template copies the base's attributes, so that they all share the sums.
-        _ = base.demand, base.non_zero, base.base
+        base = object.__new__(Template)
+        vars(base).update(_DEFAULTS, **dict(zip(_BASE_FIELDS, chosen, strict=True)), base=base)
+        # Worked out before any template copies the base's attributes, so that they all share them.
+        _ = base.demand, base.non_zero, base.has_host_ports
         base = _BASES.setdefault(key, base)
     return base
 

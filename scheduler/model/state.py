@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -126,8 +126,8 @@ class State:
         self._as_terminating: dict[Template, Template] = {}
         self._see = see
         self._seen: dict[Template, Template] = {}
-        self._charges: dict[Template, list[tuple[memoryview[float], float]]] = {}
-        self._shared_charges: dict[tuple[Template, bool, bool], list[tuple[memoryview[float], float]]] = {}
+        self._charges: dict[Template, list[tuple[Any, float]]] = {}
+        self._shared_charges: dict[tuple[Template, bool, bool], list[tuple[Any, float]]] = {}
         self._ledgers: dict[Any, Any] = {}
         for pod in cluster.pods:
             if pod.start_rule and not pod.node:
@@ -396,7 +396,7 @@ class State:
             self.used[resource][row] += amount * sign
         self.journal.append((row, pod.template, 0))
 
-    def _charge(self, template: Template) -> list[tuple["memoryview[float]", float]]:
+    def _charge(self, template: Template) -> list[tuple[Any, float]]:
         """The columns that a pod adds to, as views: one item of a view changes much faster than one of an array."""
         key = base, has_terms, has_anti_affinity = (
             template.base,
@@ -408,6 +408,6 @@ class State:
             charges = [(table[name], float(amount)) for table in tables for name, amount in base.demand.items()]
             charges += [(self.non_zero[name], float(base.non_zero.get(name, 0))) for name in ("cpu", "memory")]
             charges += [(self._with_terms, 1.0)] * has_terms + [(self._with_anti_affinity, 1.0)] * has_anti_affinity
-            self._shared_charges[key] = [(cast("memoryview[float]", column.data), amount) for column, amount in charges]
+            self._shared_charges[key] = [(column.data, amount) for column, amount in charges]
         views = self._charges[template] = self._shared_charges[key]
         return views

@@ -85,7 +85,8 @@ class StaticVolumes:
         self._answers[ask] = len(self._changed), answers
         if len(self._answers) > _ASKS_KEPT:
             del self._answers[next(iter(self._answers))]
-        return answers.take(self._domain_of, axis=1)
+        # Local volumes make each node a domain.
+        return answers.copy() if len(self._reach) == len(self._domain_of) else answers.take(self._domain_of, axis=1)
 
     def matches_at(self, claims: Sequence[PodClaim], row: int) -> list[int]:
         return self._choose(tuple(map(self._wish, claims)), self._domain_of[row])

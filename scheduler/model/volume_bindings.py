@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from scheduler.model.claims import Binding, PodClaim, pod_claims
+from scheduler.model.claims import Binding, PodClaim, claims_of
 from scheduler.model.cluster import Cluster
 from scheduler.model.log import Op
 from scheduler.model.pods import Pod, Template
@@ -136,7 +136,7 @@ class VolumeBindings:
                     self._release(key, bound)
 
     def _place(self, pod: Pod, row: int) -> None:
-        delayed = [claim for claim in pod_claims(pod.template, self._cluster) if claim.binding is Binding.DELAYED]
+        delayed = [claim for claim in claims_of(pod.template, self._state) if claim.binding is Binding.DELAYED]
         if not delayed:
             return
         held = self._held[pod.key] = [claim.key for claim in delayed if claim.key in self.bound]

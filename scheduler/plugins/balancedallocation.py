@@ -9,11 +9,13 @@ import numpy as np
 from scheduler.config.controls import Slider
 from scheduler.dra.extended import as_scored
 from scheduler.framework.interface import MAX_NODE_SCORE, Reads, Score
-from scheduler.model.columns import At, Nodes, Vector, floor, minimum
+from scheduler.model.columns import At, Nodes, Numbers, Vector
 from scheduler.model.pods import Template
 from scheduler.model.requests import total_requests
 from scheduler.model.state import State
 from scheduler.plugins.noderesources import scored_resources
+
+_UNCHANGED = 0.75 * MAX_NODE_SCORE
 
 
 @dataclass(frozen=True)
@@ -40,46 +42,55 @@ class BalancedAllocation:
             return 0.0
         names = scored_resources(self.resources, asked)
         if len(names) < 2:
-            return _change(MAX_NODE_SCORE, MAX_NODE_SCORE) if self.scores_change else MAX_NODE_SCORE
+            return _UNCHANGED if self.scores_change else MAX_NODE_SCORE
         if self.counts_devices and state.cluster.dra.classes:
             state = as_scored(pod, state, names, evaluates_selectors=False)
-        columns = [(state.requested[name], float(asked.get(name, 0)), state.nodes.divisor[name]) for name in names]
-        deviation = state.nodes.memo(("deviation", *names), lambda: _deviation(state.nodes, names))
 
-        def with_pod(at: At) -> Any:
-            fills = [minimum((requested[at] + amount) / divisor[at], 1.0) for requested, amount, divisor in columns]
-            return floor((1.0 - deviation(fills, at)) * MAX_NODE_SCORE)
+        def formula(numbers: Numbers) -> Callable[[At], Any]:
+            column, floor, minimum, nodes = numbers.column, numbers.floor, numbers.minimum, state.nodes
+            columns = [
+                (column(state.requested[name]), float(asked.get(name, 0)), column(nodes.divisor[name]))
+                for name in names
+            ]
+            deviation = nodes.memo(("deviation", numbers, *names), lambda: _deviation(numbers, nodes, names))
 
-        def without_pod(at: At) -> Any:
-            fills = [minimum(requested[at] / divisor[at], 1.0) for requested, _, divisor in columns]
-            return floor((1.0 - deviation(fills, at)) * MAX_NODE_SCORE)
+            def balance(at: At) -> Any:
+                fills = [minimum((used[at] + amount) / divisor[at], 1.0) for used, amount, divisor in columns]
+                return floor((1.0 - deviation(fills, at)) * MAX_NODE_SCORE)
 
-        return Score((lambda at: _change(with_pod(at), without_pod(at))) if self.scores_change else with_pod)
+            def change(at: At) -> Any:
+                after, before = [], []
+                for used, amount, divisor in columns:
+                    requested, room = used[at], divisor[at]
+                    after.append(minimum((requested + amount) / room, 1.0))
+                    before.append(minimum(requested / room, 1.0))
+                with_pod = floor((1.0 - deviation(after, at)) * MAX_NODE_SCORE)
+                without_pod = floor((1.0 - deviation(before, at)) * MAX_NODE_SCORE)
+                return floor((with_pod - without_pod) * 0.5) + _UNCHANGED
+
+            return change if self.scores_change else balance
+
+        return Score.of_formula(formula)
 
 
-def _change(with_pod: Any, without_pod: Any) -> Any:
-    half = MAX_NODE_SCORE / 2
-    return half + floor((half + with_pod - without_pod) * 0.5)
-
-
-def _deviation(nodes: Nodes, names: Sequence[str]) -> Callable[[list[Any], At], Any]:
+def _deviation(numbers: Numbers, nodes: Nodes, names: Sequence[str]) -> Callable[[list[Any], At], Any]:
     """Return a function for the standard deviation of the used fractions of the resources that a node has.
 
     For two resources, upstream takes half their difference. That differs only by rounding, but truncating the score can
     turn the difference into a whole point.
     """
     has: Vector = np.array([nodes.allocatable[name] > 0 for name in names], float)
-    count = has.sum(axis=0)
-    half = (count == 2) / 2.0
+    column, count = numbers.column, has.sum(axis=0)
+    half = column((count == 2) / 2.0)
     if len(names) == 2:
         return lambda fills, at: abs(fills[0] - fills[1]) * half[at]
-    signs = list(has * np.where(has.cumsum(axis=0) == 1, 1.0, -1.0))
-    present, many, divisor = list(has), (count > 2) * 1.0, np.maximum(count, 1.0)
+    signs = list(map(column, has * np.where(has.cumsum(axis=0) == 1, 1.0, -1.0)))
+    present, many, divisor = list(map(column, has)), column((count > 2) * 1.0), column(np.maximum(count, 1.0))
 
     def deviation(fills: list[Any], at: At) -> Any:
         mean = sum(fills) / divisor[at]
         squares = sum((fill - mean) * (fill - mean) * counted[at] for fill, counted in zip(fills, present, strict=True))
         difference = sum(fill * sign[at] for fill, sign in zip(fills, signs, strict=True))
-        return np.sqrt(squares / divisor[at]) * many[at] + abs(difference) * half[at]
+        return numbers.sqrt(squares / divisor[at]) * many[at] + abs(difference) * half[at]
 
     return deviation

@@ -12,7 +12,7 @@ from scheduler.config.controls import Slider
 from scheduler.dra.extended import as_scored, is_backed
 from scheduler.dra.features import Features
 from scheduler.framework.interface import MAX_NODE_SCORE, Check, Reads, Scope, Score
-from scheduler.model.columns import At, Columns, Mask, Vector, floor, maximum, minimum
+from scheduler.model.columns import ARRAYS, At, Columns, Mask, Numbers, Vector
 from scheduler.model.nodes import Resources
 from scheduler.model.pods import Template
 from scheduler.model.requests import non_zero_requests
@@ -87,40 +87,53 @@ class AllocationScorer:
         weights = {name: float(self.resources[name]) for name in scored_resources(self.resources, asked)}
         if not weights:
             return 0.0
-        parts = [(self._part(state, name, asked.get(name, 0)), weight) for name, weight in weights.items()]
         if self.strategy == "RequestedToCapacityRatio":
-            return Score(lambda at: _mean_of_positive([(part(at), weight) for part, weight in parts]))
+            ratios = [(self._ratio(state, name, asked.get(name, 0)), weight) for name, weight in weights.items()]
+            return Score(lambda at: _mean_of_positive([(ratio(at), weight) for ratio, weight in ratios]))
 
-        nodes = state.nodes
-        total_weight = nodes.memo(
+        nodes, part_of = state.nodes, _most_allocated if self.strategy == "MostAllocated" else _least_allocated
+        present = nodes.memo(
             ("weight present", *weights.items()),
             lambda: np.maximum(sum((nodes.allocatable[name] > 0) * weight for name, weight in weights.items()), 1.0),
         )
 
-        def of(at: At) -> Any:
-            total: Any = None
-            for part, weight in parts:
-                score = part(at) if weight == 1.0 else part(at) * weight
-                total = score if total is None else total + score
-            return floor(total / total_weight[at])
+        def formula(numbers: Numbers) -> Callable[[At], Any]:
+            parts = [(part_of(numbers, state, name, asked.get(name, 0)), weight) for name, weight in weights.items()]
+            floor, total_weight = numbers.floor, numbers.column(present)
 
-        return Score(of)
+            def of(at: At) -> Any:
+                total: Any = None
+                for part, weight in parts:
+                    score = part(at) if weight == 1.0 else part(at) * weight
+                    total = score if total is None else total + score
+                return floor(total / total_weight[at])
 
-    def _part(self, state: State, resource: str, amount: int) -> Callable[[At], Any]:
-        """One resource's score, which is 0 on a node that lacks it."""
-        taken = (state.non_zero if resource in ("cpu", "memory") else state.requested)[resource]
-        allocatable, divisor, asked = state.nodes.allocatable[resource], state.nodes.divisor[resource], float(amount)
+            return of
 
-        def least(at: At) -> Any:
-            return floor(maximum(allocatable[at] - taken[at] - asked, 0.0) * MAX_NODE_SCORE / divisor[at])
+        return Score.of_formula(formula)
 
-        def most(at: At) -> Any:
-            return floor(minimum(taken[at] + asked, allocatable[at]) * MAX_NODE_SCORE / divisor[at])
-
-        if self.strategy != "RequestedToCapacityRatio":
-            return most if self.strategy == "MostAllocated" else least
+    def _ratio(self, state: State, resource: str, amount: int) -> Callable[[At], Any]:
         curve = state.nodes.memo(("curve", self.shape), lambda: score_curve(self.shape))
-        return lambda at: curve[most(at).astype(np.intp)] * (allocatable[at] > 0)
+        utilization, allocatable = _most_allocated(ARRAYS, state, resource, amount), state.nodes.allocatable[resource]
+        return lambda at: curve[utilization(at).astype(np.intp)] * (allocatable[at] > 0)
+
+
+def _least_allocated(numbers: Numbers, state: State, resource: str, amount: int) -> Callable[[At], Any]:
+    """One resource's score, which is 0 on a node that lacks it."""
+    taken, allocatable, divisor = map(numbers.column, _columns(state, resource))
+    floor, maximum, asked = numbers.floor, numbers.maximum, float(amount)
+    return lambda at: floor(maximum(allocatable[at] - taken[at] - asked, 0.0) * MAX_NODE_SCORE / divisor[at])
+
+
+def _most_allocated(numbers: Numbers, state: State, resource: str, amount: int) -> Callable[[At], Any]:
+    taken, allocatable, divisor = map(numbers.column, _columns(state, resource))
+    floor, minimum, asked = numbers.floor, numbers.minimum, float(amount)
+    return lambda at: floor(minimum(taken[at] + asked, allocatable[at]) * MAX_NODE_SCORE / divisor[at])
+
+
+def _columns(state: State, resource: str) -> tuple[Vector, Vector, Vector]:
+    taken = (state.non_zero if resource in ("cpu", "memory") else state.requested)[resource]
+    return taken, state.nodes.allocatable[resource], state.nodes.divisor[resource]
 
 
 def score_curve(shape: Shape) -> Vector:

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from scheduler.framework.interface import Check, Reads, fixed_check
 from scheduler.model.nodes import Taint
 from scheduler.model.pods import Template
@@ -19,5 +21,5 @@ class NodeUnschedulable:
     reads: ClassVar[Reads] = Reads.BASE
 
     def checks(self, pod: Template, state: State) -> Iterator[Check]:
-        if state.nodes.unschedulable.any() and not pod.tolerates(CORDON):
+        if np.count_nonzero(state.nodes.unschedulable) and not pod.tolerates(CORDON):
             yield fixed_check("node(s) were unschedulable", ~state.nodes.unschedulable)

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from scheduler.framework.interface import Check, Reads, Scope
 from scheduler.model.attached_volumes import AttachedVolumes, attachment_of, inline_attachments
-from scheduler.model.claims import Binding, PodClaim, pod_claims
+from scheduler.model.claims import Binding, PodClaim, claims_of
 from scheduler.model.columns import At, Mask, Nodes, Vector
 from scheduler.model.pods import Template
 from scheduler.model.state import State
@@ -35,20 +35,20 @@ class NodeVolumeLimits:
         if not pod.claims and not pod.storage:
             return
         cluster, nodes = state.cluster, state.nodes
-        claims = pod_claims(pod, cluster)
+        claims = claims_of(pod, state)
         volumes = _by_driver(pod, claims, state)
         if self.requires_driver and "CSINode" in cluster.kinds:
             for name in sorted(volumes):
                 if (driver := cluster.storage.drivers.get(name)) and driver.required_on_node:
                     reason = f"{name} CSI driver is not installed on the node"
                     yield Check(reason, _installed(nodes, name).__getitem__, Scope.FIXED, resolvable=True)
-        if not _limits(nodes):
+        if not (limits := _limits(nodes)):
             return
         if _may_bind_statically(claims, state):
             # Another pod's placement can bind a claim to a volume of another driver than its class's.
             admits = self._admits(pod, state, lambda: _by_driver(pod, claims, state))
             yield Check(TOO_MANY, admits, Scope.CLUSTER, True)
-        elif not volumes.keys().isdisjoint(_limits(nodes)):
+        elif not volumes.keys().isdisjoint(limits):
             yield Check(TOO_MANY, self._admits(pod, state, lambda: volumes), Scope.NODE, resolvable=True)
 
     def _admits(
@@ -61,10 +61,11 @@ class NodeVolumeLimits:
             for driver, volumes in wanted().items():
                 if driver not in limits:
                     continue
-                new: Any = len(volumes)
                 if rows := [row for volume in volumes for row in attached.rows_using(volume)]:
                     new = (len(volumes) - np.bincount(rows, minlength=len(everywhere)))[at]
-                fits = (new == 0) | (counts[driver][at] + new <= limits[driver][at])
+                    fits = (new == 0) | (counts[driver][at] + new <= limits[driver][at])
+                else:
+                    fits = counts[driver][at] + float(len(volumes)) <= limits[driver][at]
                 if driver == PORTWORX and not self.migrates_portworx and not np.all(fits):
                     attached.refused_for_portworx.add(pod)
                 admitted = admitted & fits
@@ -74,7 +75,7 @@ class NodeVolumeLimits:
 
 
 def _may_bind_statically(claims: list[PodClaim], state: State) -> bool:
-    named = (claim for claim in claims if claim.key and claim.binding is Binding.DELAYED)
+    named = [claim for claim in claims if claim.key and claim.binding is Binding.DELAYED]
     classes = {claim.storage_class.name for claim in named if claim.storage_class}
     return bool(classes) and not classes.isdisjoint(state.ledger(VolumeBindings).current().static.classes)
 

@@ -1,16 +1,16 @@
 """Kubernetes' VolumeBinding plugin (`volumebinding/volume_binding.go`). What a snapshot lacks is assumed to be fine."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
-from typing import Annotated, Any, ClassVar, NamedTuple
+from functools import cache, reduce
+from operator import or_
+from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 
 from scheduler.config.controls import Slider
 from scheduler.framework.interface import Check, Reads, Scope, Score, prefilter_rejection
-from scheduler.model.claims import Binding, PodClaim, bound_volumes, pod_claims, unusable_claim
+from scheduler.model.claims import Binding, PodClaim, claims_of, unusable_claim
 from scheduler.model.cluster import Unmodelled
 from scheduler.model.columns import ALL, At, Mask, Rows, Vector
 from scheduler.model.pods import Template
@@ -54,23 +54,26 @@ class VolumeBinding:
         if not pod.claims and not pod.storage:
             return
         cluster, nodes = state.cluster, state.nodes
-        claims = pod_claims(pod, cluster)
+        claims = claims_of(pod, state)
+        bindings = [claim.binding for claim in claims]
         if reason := unusable_claim(pod, cluster):
             yield prefilter_rejection(reason, state)
-        elif any(claim.binding is Binding.STUCK for claim in claims):
+        elif Binding.STUCK in bindings:
             yield prefilter_rejection(UNBOUND_IMMEDIATE, state)
-        terms = [volume.node_terms for volume in bound_volumes(pod, cluster)]
-        immediate = (claim.storage_class for claim in claims if claim.binding is Binding.IMMEDIATE)
-        terms += [storage_class.topologies for storage_class in immediate if storage_class]
         reached = nodes.everywhere
-        for of_volume in filter(lambda found: found is not None, terms):
-            reached = reached & nodes_reaching(nodes, of_volume)
-        if not any(claim.binding is Binding.DELAYED for claim in claims):
+        for claim in claims:
+            if volume := cluster.volumes.get(claim.claim.volume):
+                reached = nodes.both(reached, nodes_reaching(nodes, volume.node_terms))
+            elif claim.binding is Binding.IMMEDIATE and claim.storage_class:
+                reached = nodes.both(reached, nodes_reaching(nodes, claim.storage_class.topologies))
+        if Binding.DELAYED not in bindings:
             if reached is not nodes.everywhere:
                 yield Check(self.reason, reached.__getitem__, Scope.FIXED)
             return
         delayed = _DelayedClaims(claims, state, checks_capacity=self.checks_capacity)
-        yield Check(self.reason, lambda at: reached[at] & delayed.find().reached[at], Scope.CLUSTER, adds_up=True)
+        yield Check(
+            self.reason, lambda at: nodes.both(reached, delayed.find().reached)[at], Scope.CLUSTER, adds_up=True
+        )
         yield Check(NO_VOLUME, lambda at: delayed.find().bindable[at], Scope.CLUSTER, adds_up=True)
         yield Check(NO_SPACE, lambda at: delayed.find().has_space[at], Scope.CLUSTER, adds_up=True)
 
@@ -86,19 +89,22 @@ class StorageCapacityScorer:
     def score(self, pod: Template, state: State) -> Score | float:
         if not pod.claims and not pod.storage:
             return 0.0
-        claims = pod_claims(pod, state.cluster)
+        claims = claims_of(pod, state)
         if not any(claim.binding is Binding.DELAYED for claim in claims):
             return 0.0
         delayed = _DelayedClaims(claims, state, checks_capacity=True)
         curve = state.nodes.memo(("curve", self.shape), lambda: score_curve(self.shape))
 
         def of(rows: At) -> Vector:
-            total, classes = np.zeros(len(rows)), np.zeros(len(rows))
+            scores, scored = [], []
             for counts, requested, capacity in delayed.usage_by_class(rows):
-                percent = np.where(capacity > 0, np.minimum(requested * 100 // np.maximum(capacity, 1), 100), 100)
-                total += curve[percent.astype(np.intp)] * counts
-                classes += counts
-            rounded: Vector = np.floor(total / np.maximum(classes, 1) + 0.5)
+                percent = np.minimum(requested * 100.0 / np.maximum(capacity, 1.0), 100.0)
+                percent[capacity == 0] = 100.0
+                scores.append(curve.take(percent.astype(np.intp)) * counts)
+                scored.append(counts)
+            if len(scores) < 2:
+                return scores[0] if scores else np.zeros(len(rows))
+            rounded: Vector = np.floor(sum(scores) / np.maximum(sum(scored), 1) + 0.5)
             return rounded
 
         return Score(of, Scope.CLUSTER)
@@ -131,20 +137,21 @@ class _DelayedClaims:
     def usage_by_class(self, rows: Rows) -> list[tuple[Mask, Vector, Vector]]:
         """For each class: the nodes on which it is scored, the bytes requested, and the bytes that they come from."""
         unbound, bindings = self.find().unbound, self._bindings
-        any_static = np.any([np.full(len(rows), False), *(numbers[rows] != NONE for *_, numbers in unbound)], axis=0)
-        usage: dict[str, Any] = defaultdict(lambda: (np.full(len(rows), False), 0.0, 0.0))
-        for wanted, storage_class, numbers in unbound:
-            scored, requested, capacity = usage[storage_class.name]
-            counts = numbers[rows] != NONE
-            capacity = capacity + bindings.static.sizes[numbers[rows]]
+        chosen = [numbers.take(rows) for *_, numbers in unbound]
+        is_static = [numbers != NONE for numbers in chosen]
+        usage: dict[str, tuple[Mask, Vector, Vector]] = {}
+        for (wanted, storage_class, _), numbers, counts in zip(unbound, chosen, is_static, strict=True):
+            earlier, capacity = usage.get(storage_class.name), bindings.static.sizes.take(numbers)
+            if earlier:
+                capacity = earlier[2] + capacity
             if self._reports_capacity(storage_class):
+                any_static = reduce(or_, is_static)
                 counts = counts | ~any_static
                 capacity = np.where(any_static, capacity, bindings.capacity(storage_class).capacity[rows])
-            usage[storage_class.name] = (
-                scored | counts,
-                requested + counts * float(wanted.claim.spec.size or 0),
-                capacity,
-            )
+            requested = counts * float(wanted.claim.spec.size or 0)
+            if earlier:
+                counts, requested = earlier[0] | counts, earlier[1] + requested
+            usage[storage_class.name] = counts, requested, capacity
         return list(usage.values())
 
     def _reports_capacity(self, storage_class: StorageClass) -> bool:
@@ -171,8 +178,11 @@ class _DelayedClaims:
         ]
         for wanted, storage_class, numbers in unbound:
             # A node reports only the first claim that cannot be provisioned.
+            if not storage_class.provisions:
+                bindable = nodes.both(bindable, (numbers != NONE) | ~has_space)
+                continue
             to_provision = (numbers == NONE) & bindable & has_space
-            allowed = nodes_reaching(nodes, storage_class.topologies) & storage_class.provisions
+            allowed = nodes_reaching(nodes, storage_class.topologies)
             bindable = bindable & (allowed | ~to_provision)
             if self._reports_capacity(storage_class):
                 enough = bindings.capacity(storage_class).largest_volume >= (wanted.claim.spec.size or 0)

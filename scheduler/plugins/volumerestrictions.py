@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from scheduler.framework.interface import Check, Reads, Scope
-from scheduler.model.claims import pod_claims
+from scheduler.model.claims import claims_of
 from scheduler.model.columns import Mask
 from scheduler.model.pods import Pod, Template
 from scheduler.model.state import State
@@ -32,12 +32,12 @@ class VolumeRestrictions:
         if not pod.claims:
             return
         users: dict[Template, int] = {}
-        for key, claim, _, _ in pod_claims(pod, state.cluster):
+        for key, claim, *_ in claims_of(pod, state):
             if key and "ReadWriteOncePod" in claim.spec.access_modes:
                 users |= dict.fromkeys(state.templates.by_claim[pod.namespace, key.partition("/")[2]], 1)
         if users:
             tally, everywhere = Tally(state, users, state.nodes.node_domains), state.nodes.everywhere
-            yield Check(CLAIM_IN_USE, lambda at: everywhere[at] & ~tally.counts().any(), Scope.CLUSTER, resolvable=True)
+            yield Check(CLAIM_IN_USE, lambda at: everywhere[at] & tally.is_empty(), Scope.CLUSTER, resolvable=True)
 
 
 class _InlineDisks:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 from scheduler.framework.interface import Check, Reads, Scope, fixed_check
-from scheduler.model.claims import Binding, bound_volumes, pod_claims
+from scheduler.model.claims import Binding, claims_of
 from scheduler.model.columns import At, Mask, Nodes
 from scheduler.model.nodes import REGION, ZONE
 from scheduler.model.pods import Template
@@ -33,15 +34,17 @@ class VolumeZone:
     def checks(self, pod: Template, state: State) -> Iterator[Check]:
         if not pod.claims:
             return
-        nodes = state.nodes
-        if (allowed := _allowed_nodes(nodes, bound_volumes(pod, state.cluster))) is not nodes.everywhere:
+        nodes, claims = state.nodes, claims_of(pod, state)
+        volumes = state.cluster.volumes
+        allowed = _allowed_nodes(nodes, [volumes[own.claim.volume] for own in claims if own.claim.volume in volumes])
+        if allowed is not nodes.everywhere:
             yield fixed_check(_CONFLICT, allowed)
-        if keys := [claim.key for claim in pod_claims(pod, state.cluster) if claim.binding is Binding.DELAYED]:
+        if keys := [claim.key for claim in claims if claim.binding is Binding.DELAYED]:
             bindings = state.ledger(VolumeBindings)
 
             def admits(at: At) -> Mask:
                 bound = bindings.current().bound
-                return _allowed_nodes(nodes, (bound[key].volume for key in keys if key in bound))[at]
+                return _allowed_nodes(nodes, [bound[key].volume for key in keys if key in bound])[at]
 
             yield Check(_CONFLICT, admits, Scope.CLUSTER)
 
@@ -49,14 +52,15 @@ class VolumeZone:
 def _allowed_nodes(nodes: Nodes, volumes: Iterable[PersistentVolume]) -> Mask:
     allowed = nodes.everywhere
     for volume in volumes:
-        for key in _TOPOLOGY_LABELS:
-            if key in volume.labels:
-                values = tuple(value.strip() for value in volume.labels[key].split("__"))
-                allowed = allowed & _matching_nodes(nodes, key, values)
+        for key, value in volume.labels.items():
+            if key in _TOPOLOGY_LABELS:
+                allowed = allowed & nodes.memo(("volume zone", key, value), partial(_matching_nodes, nodes, key, value))
     return allowed
 
 
-def _matching_nodes(nodes: Nodes, key: str, values: tuple[str, ...]) -> Mask:
+def _matching_nodes(nodes: Nodes, key: str, listed: str) -> Mask:
+    values = tuple(value.strip() for value in listed.split("__"))
+
     def within(label: str) -> Mask:
         return nodes.selected(Selector((Requirement(label, "In", values),)))
 
