@@ -1,7 +1,7 @@
 """A run in progress, either plain or timed, and its result."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -72,14 +72,11 @@ class Simulation:
     def result(self) -> Result:
         return self._timed_result(self.timeline) if self.timeline else self._plain_result()
 
-    def _report(self) -> Report:
-        return with_refusals(self.scheduler.report(), self._server, self.state, self.scheduler.job_of)
-
     def _plain_result(self) -> Result:
         """A pod that the run had to place is pending if it ends with no node, even if it has gone for good."""
         state, demand, victims, names = self.state, self._demand, self._victims, self.state.nodes.names
         events = plain_events(self.scheduler, self.times) if self._scenario else []
-        report = self._report()
+        report = with_refusals(self.scheduler.report(), self._server, state, self.scheduler.job_of)
         pods = _to_place(state, demand, victims.recreated)
         row_of = state.where.get
         placements = {pod.key: None if (row := row_of(pod.key)) is None else names[row] for pod in pods}
@@ -107,7 +104,7 @@ class Simulation:
             result.findings.append(Finding(code="not-settled", severity="note", message=message))
         return result
 
-    def timed_report(self, timeline: "Timeline", report: Report) -> Report:
+    def timed_report(self, timeline: "Timeline", report: Report, *, with_jobs: bool = True) -> Report:
         """The scheduler's report, with the pods and jobs that only the API server and the controllers know of."""
         from scheduler.simulation.timeline.history import job_reports
 
@@ -125,26 +122,42 @@ class Simulation:
         return replace(
             report,
             pending={pod.key: reasons.get(pod.key, "") for pod in waiting if pod.key in counted},
-            jobs=job_reports(timeline, report.jobs) | held_jobs(timeline.submissions.held),
+            jobs=job_reports(timeline, report.jobs) | held_jobs(timeline.submissions.held) if with_jobs else {},
             findings=list(report.findings),
         )
 
-    def _timed_result(self, timeline: "Timeline") -> Result:
-        """A deleted or Terminating pod has no node and is not pending. A finished pod keeps its node."""
+    def final_report(
+        self, timeline: "Timeline", report_of: Callable[[Scheduler], Report], *, with_jobs: bool
+    ) -> Report:
+        """The result's `pending`, `jobs` and `unmodelled`, without its metrics. `report_of` asks the scheduler."""
+        pods = self._close(timeline)
+        report = self.timed_report(timeline, report_of(self.scheduler), with_jobs=with_jobs)
+        unmodelled = all_unmodelled(self.state, pods, self._config, (*report.unmodelled, *timeline.unmodelled()))
+        jobs = report.jobs | held_jobs(self.state.cluster.held)
+        return Report(pending=_among(report.pending, {pod.key for pod in pods}), jobs=jobs, unmodelled=unmodelled)
+
+    def _close(self, timeline: "Timeline") -> list[Pod]:
+        """Bring the nodes and the assumptions up to date, and return the pods that the run had to place."""
         from scheduler.scenario.changes import LEFT_TO_OTHER_SCHEDULER
-        from scheduler.simulation.timeline.history import build_history, history_metrics
 
         timeline.nodes.publish()
-        state, demand, ended = self.state, self._demand, self._ended
-        pods = _to_place(state, demand)
+        state, demand = self.state, self._demand
+        if unserved := [key for key, pod in state.unbound.items() if key in state.created and not demand.wants(pod)]:
+            timeline.assume(LEFT_TO_OTHER_SCHEDULER, unserved)
+        return _to_place(state, demand)
+
+    def _timed_result(self, timeline: "Timeline") -> Result:
+        """A deleted or Terminating pod has no node and is not pending. A finished pod keeps its node."""
+        from scheduler.simulation.timeline.history import build_history, history_metrics
+
+        state, ended, pods = self.state, self._ended, self._close(timeline)
         placements: dict[str, str | None] = dict.fromkeys(pod.key for pod in pods)
         for key in placements:
             if (pod := state.pods.get(key)) and not pod.template.terminating:
                 placements[key] = pod.node or timeline.pods.node_of(pod)
-        if unserved := [key for key, pod in state.unbound.items() if key in state.created and not demand.wants(pod)]:
-            timeline.assume(LEFT_TO_OTHER_SCHEDULER, unserved)
 
         report = self.timed_report(timeline, self.scheduler.report())
+        report = replace(report, pending=_among(report.pending, placements))
         report.findings.extend(finding for controller in timeline.controllers for finding in controller.findings())
         report.unmodelled.extend(timeline.unmodelled())
         result = self._result(report, pods, placements)
@@ -213,6 +226,11 @@ def _by_workload(pods: Sequence[Pod], placeholders: Collection[str]) -> dict[str
                 of_owned[pod.template] = keys
         keys.append(pod.key)
     return dict(workloads)
+
+
+def _among(reasons: Mapping[str, str], keys: Collection[str]) -> dict[str, str]:
+    """A scheduler may create placeholders as it reports. The run did not have to place those."""
+    return {key: reason for key, reason in reasons.items() if key in keys}
 
 
 def held_jobs(reasons: Mapping[str, str]) -> dict[str, JobReport]:
