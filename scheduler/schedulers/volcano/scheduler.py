@@ -1,5 +1,6 @@
 """Volcano's cycle, as `runOnce` in scheduler.go: open a session, run each configured action, and close it."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property, partial
@@ -11,7 +12,7 @@ from scheduler.formats.validation import errors_at
 from scheduler.framework.gang import Gang
 from scheduler.framework.interface import Scorer
 from scheduler.framework.scheduler import NodeEvaluation, Options, Report, Scheduler
-from scheduler.model.cluster import Cluster, PodGroup
+from scheduler.model.cluster import Cluster, PodGroup, Unmodelled
 from scheduler.model.columns import Mask
 from scheduler.model.durations import parse_duration
 from scheduler.model.pods import Pod, Template, group_key
@@ -115,21 +116,35 @@ class VolcanoScheduler(Scheduler):
     def scorers(self, pod: Template) -> Mapping[str, Scorer]:
         return {name: scorer for plugin in self._config.plugins for name, scorer in plugin.scorers.items()}
 
-    def report(self) -> Report:
-        state, session = self.state, self.session
+    def brief_report(self) -> Report:
+        session = self.session
         session.give_late_reasons()
         self._cache.sync()
         jobs = self._cache.jobs()
-        served = [pod for pod in state.unbound.values() if self.serves(pod) and not pod.template.terminating]
-        placed = [pod for key in state.where if not (pod := state.pods[key]).node]
+        served = [pod for pod in self.state.unbound.values() if self.serves(pod) and not pod.template.terminating]
         return Report(
             pending=reports.pending_reasons(session, jobs, served),
             jobs={job.group.key: reports.job_report(session, job) for job in jobs},
             queues=reports.queue_reports(session, self._before),
-            idle_scorers=sorted(self._selection.idle_scorers),
-            findings=list(caveats.missed_anti_affinity(session, placed)),
-            unmodelled=list(caveats.unmodelled(session, placed)),
         )
+
+    def unmodelled(self) -> list[Unmodelled]:
+        self._cache.sync()
+        return list(caveats.unmodelled(self.session, self._placed()))
+
+    def report(self) -> Report:
+        brief, placed = self.brief_report(), self._placed()
+        return dataclasses.replace(
+            brief,
+            idle_scorers=sorted(self._selection.idle_scorers),
+            findings=list(caveats.missed_anti_affinity(self.session, placed)),
+            unmodelled=list(caveats.unmodelled(self.session, placed)),
+        )
+
+    def _placed(self) -> list[Pod]:
+        """The pods that it has placed, and that have not started."""
+        pods = self.state.pods
+        return [pod for key in self.state.where if not (pod := pods[key]).node]
 
     def _open(self, now: float) -> Session:
         self._cache.sync()

@@ -10,7 +10,7 @@ class PdbPlugin(SessionPlugin):
 
     @cached_property
     def _budgets(self) -> Budgets:
-        return Budgets(self.info.state.budgets)
+        return Budgets.of(self.info.state)
 
     def preemptable(self, task: Task, candidates: list[Task]) -> list[Task]:
         violators = self._budgets.violators(victim.pod for victim in candidates)
