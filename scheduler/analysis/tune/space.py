@@ -21,6 +21,7 @@ _STEPS = (-3, -2, -1, -1, 1, 1, 2, 3)
 # The plugins that a search may switch on: those that only score, and need nothing of the cluster.
 _SCORING_PLUGINS = ("binpack", "nodeorder", "resource-strategy-fit")
 _CARD_POLICY = "deviceshare.SchedulePolicy"
+_SCORING_FLAG = ".enableNodeOrder"
 _PROBLEM_CODES = ("config-fatal", "weight-ignored", "value-ignored", "unknown-key")
 
 Changes = dict[str, Value]
@@ -168,6 +169,8 @@ def _unrequested(cluster: Cluster, resources: Collection[str]) -> list[str]:
 
 
 def _dimensions(offered: list[Control], idle: Collection[str], needs: str = "") -> dict[str, Dimension]:
+    not_scoring = {control.group for control in offered if control.id.endswith(_SCORING_FLAG) and not control.value}
+    offered = [control for control in offered if not (control.scorer and control.group in not_scoring)]
     sliders = [control for control in offered if control.kind == "slider" and control.section == "Weights"]
     choices = [
         control

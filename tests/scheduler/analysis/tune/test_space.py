@@ -90,3 +90,9 @@ def test_no_setting_of_a_scorer_whose_weight_is_zero_is_tried():
     idle_fit = {f"plugins.{FIT}": True, f"{FIT}.resourceStrategyFitWeight": 0, f"{FIT}.resources.cpu.weight": 5}
 
     assert space.effective({"binpack.weight": 0, "binpack.cpu": 5} | idle_fit) == {"binpack.weight": 0}
+
+
+def test_nor_is_any_weight_of_a_plugin_that_is_told_not_to_score():
+    setup = scheduler.edit(STOCK, {"binpack.enableNodeOrder": False})
+
+    assert [name for name in SearchSpace(setup, GPUS).dimensions if "binpack" in name] == []
