@@ -119,6 +119,10 @@ class Scheduler(ABC):
         """The queues of `report`, without the cost of the rest."""
         return {}
 
+    def unmodelled(self) -> list[Unmodelled]:
+        """The `unmodelled` of `report`. A scheduler may give it without the cost of the rest."""
+        return self.report().unmodelled
+
     def job_of(self, pod: Pod) -> str:
         """The key of the pod's job in `Report.jobs`."""
         return pod.workload
