@@ -1,20 +1,30 @@
 """The cluster at the moment at which a run stopped."""
 
 from scheduler.model.result import Moment
-from scheduler.simulation.simulation import Simulation
+from scheduler.simulation.metrics import node_reports
+from scheduler.simulation.simulation import Simulation, held_jobs
+from scheduler.simulation.timeline.gauges import allocation
 
 
 def moment_of(simulation: Simulation, at: float) -> Moment:
-    state, result = simulation.state, simulation.result()
-    spells = result.history.spells if result.history else []
+    """It agrees with the run's result, but leaves out the work on the history, the metrics and the caveats."""
+    state, timeline = simulation.state, simulation.timeline
+    if timeline:
+        timeline.nodes.publish()
+        report = simulation.timed_report(timeline, simulation.scheduler.brief_report())
+        pending, jobs, queues = report.pending, report.jobs | held_jobs(state.cluster.held), report.queues
+    else:
+        result = simulation.result()
+        pending, jobs, queues = result.pending, result.jobs, result.queues
+    keys = state.where if state.has_releasing_pods else ()
     return Moment(
         at=at,
-        nodes=result.nodes,
+        nodes=node_reports(state, simulation.requested_before),
         pods={name: list(pods) for name, pods in sorted(zip(state.nodes.names, state.pods_on_node, strict=True))},
-        terminating=[key for key in state.where if state.pods[key].template.terminating],
-        troubles=[spell for spell in spells if spell.until is None],
-        pending=result.pending,
-        jobs=result.jobs,
-        queues=result.queues,
-        allocation=result.allocation,
+        terminating=[key for key in keys if state.pods[key].template.terminating],
+        troubles=[spell for spell in timeline.recorder.spells if spell.until is None] if timeline else [],
+        pending=pending,
+        jobs=jobs,
+        queues=queues,
+        allocation=allocation(state),
     )

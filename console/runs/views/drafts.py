@@ -76,13 +76,12 @@ def move(request: SignedInRequest, pk: UUID) -> HttpResponse:
     except InputError as error:
         raise BadRequest(error) from error
     state, base = editor.state, editor.base
-    response = {
+    response: dict[str, Any] = {
         "state": msgspec.to_builtins(state),
         "replaced": msgspec.to_builtins(editor.replaced),
         "has_others_edits": has_others_edits,
         "preset_error": editor.preset_error,
         "is_changed": state != clean_state(base),
-        **_render_parts(request, editor),
     }
     try:
         if not snapshot or (body.scenario and not scenario):
@@ -97,7 +96,8 @@ def move(request: SignedInRequest, pk: UUID) -> HttpResponse:
         response["error"] = _error_json(error)
     except ConflictError as error:
         response["no_picture"] = str(error)
-    return JsonResponse(response)
+    # The parts are rendered last, so that the worker begins meanwhile.
+    return JsonResponse(response | _render_parts(request, editor))
 
 
 @require_POST
