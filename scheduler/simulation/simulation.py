@@ -1,7 +1,7 @@
 """A run in progress, either plain or timed, and its result."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -104,7 +104,7 @@ class Simulation:
             result.findings.append(Finding(code="not-settled", severity="note", message=message))
         return result
 
-    def timed_report(self, timeline: "Timeline", report: Report, *, with_jobs: bool = True) -> Report:
+    def timed_report(self, timeline: "Timeline", report: Report) -> Report:
         """The scheduler's report, with the pods and jobs that only the API server and the controllers know of."""
         from scheduler.simulation.timeline.history import job_reports
 
@@ -122,19 +122,17 @@ class Simulation:
         return replace(
             report,
             pending={pod.key: reasons.get(pod.key, "") for pod in waiting if pod.key in counted},
-            jobs=job_reports(timeline, report.jobs) | held_jobs(timeline.submissions.held) if with_jobs else {},
+            jobs=job_reports(timeline, report.jobs) | held_jobs(timeline.submissions.held),
             findings=list(report.findings),
         )
 
-    def final_report(
-        self, timeline: "Timeline", report_of: Callable[[Scheduler], Report], *, with_jobs: bool
-    ) -> Report:
-        """The result's `pending`, `jobs` and `unmodelled`, without its metrics. `report_of` asks the scheduler."""
+    def final_report(self, timeline: "Timeline", report: Report) -> Report:
+        """From the scheduler's report, the `pending`, `jobs` and `unmodelled` of the result, without its metrics."""
         pods = self._close(timeline)
-        report = self.timed_report(timeline, report_of(self.scheduler), with_jobs=with_jobs)
+        report = self.timed_report(timeline, report)
         unmodelled = all_unmodelled(self.state, pods, self._config, (*report.unmodelled, *timeline.unmodelled()))
         jobs = report.jobs | held_jobs(self.state.cluster.held)
-        return Report(pending=_among(report.pending, {pod.key for pod in pods}), jobs=jobs, unmodelled=unmodelled)
+        return Report(pending=report.pending, jobs=jobs, unmodelled=unmodelled)
 
     def _close(self, timeline: "Timeline") -> list[Pod]:
         """Bring the nodes and the assumptions up to date, and return the pods that the run had to place."""
@@ -157,7 +155,8 @@ class Simulation:
                 placements[key] = pod.node or timeline.pods.node_of(pod)
 
         report = self.timed_report(timeline, self.scheduler.report())
-        report = replace(report, pending=_among(report.pending, placements))
+        # A scheduler may create placeholders as it reports. The run did not have to place those.
+        report = replace(report, pending={key: why for key, why in report.pending.items() if key in placements})
         report.findings.extend(finding for controller in timeline.controllers for finding in controller.findings())
         report.unmodelled.extend(timeline.unmodelled())
         result = self._result(report, pods, placements)
@@ -226,11 +225,6 @@ def _by_workload(pods: Sequence[Pod], placeholders: Collection[str]) -> dict[str
                 of_owned[pod.template] = keys
         keys.append(pod.key)
     return dict(workloads)
-
-
-def _among(reasons: Mapping[str, str], keys: Collection[str]) -> dict[str, str]:
-    """A scheduler may create placeholders as it reports. The run did not have to place those."""
-    return {key: reason for key, reason in reasons.items() if key in keys}
 
 
 def held_jobs(reasons: Mapping[str, str]) -> dict[str, JobReport]:
