@@ -100,7 +100,7 @@ class DeviceLedger:
                     self._arrive(state.created[key])
             elif op is Op.CYCLE:
                 self.cycle += 1
-            elif op is Op.FAIL and not self.cycle:
+            elif op is Op.FAIL and key and not self.cycle:
                 self._fail(self._pods[key])
         return self
 

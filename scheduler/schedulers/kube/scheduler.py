@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
 
@@ -68,18 +69,20 @@ class KubeScheduler(Scheduler):
     def gangs(self, pods: Iterable[Pod]) -> list[Gang]:
         return self._groups.gangs(pods) if self._has_groups else []
 
-    def report(self) -> Report:
+    def brief_report(self) -> Report:
         pending = {
             key: self._cycle.messages.get(key, messages.GATED)
             for key, pod in self.state.unbound.items()
             if self.serves(pod) and not pod.template.terminating
         }
+        return Report(pending=pending, jobs=self._groups.reports() if self._has_groups else {})
+
+    def report(self) -> Report:
         algorithm = self._cycle.algorithm
         listed = {name for profile in self._config.profiles.values() for name in profile.scorers}
         active = {name for ranker in algorithm.rankers.values() for name in ranker.active()}
-        return Report(
-            pending=pending,
-            jobs=self._groups.reports() if self._has_groups else {},
+        return replace(
+            self.brief_report(),
             idle_scorers=sorted(listed - active),
             unmodelled=[*algorithm.sampler.unmodelled(), *caveats.unmodelled(self.state, self._config, self._groups)],
         )
