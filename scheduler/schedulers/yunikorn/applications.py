@@ -1,19 +1,28 @@
 """Applications and their asks, accounted to queues and users (`scheduler/objects/application.go`, `allocation.go`)."""
 
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import inf
+from operator import attrgetter
+from typing import Literal
+
+from msgspec import Struct
 
 from scheduler.model.nodes import Resources
 from scheduler.model.pods import Pod, Template
 from scheduler.schedulers.yunikorn.queues import Queue, Quota
-from scheduler.schedulers.yunikorn.resources import add, component_min, exceeded_resource, subtract
-from scheduler.schedulers.yunikorn.task_groups import GangSpec
+from scheduler.schedulers.yunikorn.resources import add, component_min, exceeded_resource, subtract, times_within
+from scheduler.schedulers.yunikorn.task_groups import NO_GANG, GangSpec
+
+_RANK = attrgetter("rank")
+
+Obstacle = Quota | Queue | Literal["nodes"]
+"""What refused an ask: a user's or group's limit, a queue's max, or every node."""
 
 
-@dataclass(eq=False, slots=True, kw_only=True)
-class Ask:
+class Ask(Struct, eq=False, kw_only=True):
     """YuniKorn's record of a pod, pending or allocated."""
 
     pod: Pod
@@ -21,6 +30,8 @@ class Ask:
     demand: Resources
     priority: int
     created: float
+    rank: tuple[int, float]
+    """The sort key among its application's asks."""
     group: str
     placeholder: bool
     originator: bool
@@ -39,19 +50,20 @@ class Ask:
     has_cancelled: bool = False
     preemption_tried: tuple[float, int] = (-inf, -1)
     """The time of the last preemption attempt, and `PartitionContext.changes` at that time."""
-    failed: str = ""
+    failed: Obstacle | None = None
     """Why the last attempt to allocate it failed."""
     refused_as: Template | None = None
     """Its equivalence class (see `NodeCollection.representative`), once every node has rejected it."""
     dropped: bool = False
     """Whether a timeout after a restart made YuniKorn forget it."""
 
-    @property
-    def rank(self) -> tuple[int, float]:
-        return -self.priority, self.created
+    def is_like(self, other: "Ask") -> bool:
+        """Whether the two count the same in every account."""
+        same = self.app is other.app and self.priority == other.priority and self.placeholder == other.placeholder
+        return same and (self.demand is other.demand or self.demand == other.demand)
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, slots=True, kw_only=True)
 class Application:
     id: str
     key: str
@@ -63,7 +75,7 @@ class Application:
     draw: bytes
     spark: bool = False
     quotas: list[Quota] = field(default_factory=list)
-    gang: GangSpec = field(default_factory=GangSpec)
+    gang: GangSpec = NO_GANG
     failure: str = ""
     begun: bool = False
 
@@ -72,7 +84,7 @@ class Application:
     """In the order in which they are tried. Asks that this scheduler process allocated stay in the list."""
     placeholders: dict[str, dict[str, Ask]] = field(default_factory=lambda: defaultdict(dict))
     """By task group."""
-    priorities: Counter[int] = field(default_factory=Counter)
+    priorities: dict[int, int] = field(default_factory=dict)
     """The number of pending asks at each priority."""
     allocated: dict[str, int] = field(default_factory=dict)
     """Excludes placeholders."""
@@ -92,32 +104,39 @@ class Application:
     cursor: int = 0
     """The index of the next ask to try. Earlier ones failed or were skipped, and nothing has changed for them."""
     failures: int = 0
-    refused_kinds: Counter[Template] = field(default_factory=Counter)
+    refused_kinds: dict[Template, int] = field(default_factory=dict)
     """The number of pending asks that every node rejected, by equivalence class."""
 
-    def submit(self, ask: Ask) -> None:
-        # As in `sortedRequests.insert`, an ask goes after its equals only at the end of the list; elsewhere, before.
-        last = not self.asks or ask.rank >= self.asks[-1].rank
-        index = len(self.asks) if last else bisect_left(self.asks, ask.rank, key=lambda other: other.rank)
-        self.asks.insert(index, ask)
-        ask.listed = True
-        self.submitted = min(self.submitted, ask.created)
-        self._count_pending(ask, 1)
+    def submit(self, asks: Sequence[Ask]) -> None:
+        """Add like asks (see `Ask.is_like`) as pending."""
+        listed = self.asks
+        for ask in asks:
+            # As in `sortedRequests.insert`, an ask goes after its equals at the end of the list, and elsewhere before.
+            if not listed or ask.rank >= listed[-1].rank:
+                listed.append(ask)
+            else:
+                listed.insert(bisect_left(listed, ask.rank, key=_RANK), ask)
+            ask.listed = ask.pending = True
+            if ask.created < self.submitted:
+                self.submitted = ask.created
+        self._count_pending(asks[0], len(asks))
 
     def withdraw(self, ask: Ask) -> None:
         if ask.pending:
-            self._count_pending(ask, -1)
+            self._stop_waiting([ask])
         if ask.listed:
             ask.listed = False
-            self.asks.remove(ask)
+            del self.asks[self.asks.index(ask, bisect_left(self.asks, ask.rank, key=_RANK))]
             self.cursor = self.failures = 0
 
-    def allocate(self, ask: Ask, row: int) -> None:
-        if ask.pending:
-            self._count_pending(ask, -1)
-        ask.row = row
-        self.ran += not ask.placeholder
-        self._count_allocated(ask, 1)
+    def allocate(self, asks: Sequence[Ask]) -> None:
+        """Account for like asks that have been given their rows. Either all were pending, or none."""
+        first = asks[0]
+        if first.pending:
+            self._stop_waiting(asks)
+        if not first.placeholder:
+            self.ran += len(asks)
+        self._count_allocated(first, len(asks))
         self.count_as_running()
         for quota in self.quotas:
             quota.running.add(self.id)
@@ -126,13 +145,11 @@ class Application:
         self._count_allocated(ask, -1)
         ask.row = -1
         if ask.preempted:
-            for queue in self.queue.lineage:
-                add(queue.preempting, ask.demand, -1)
+            self._count_preempting(ask, -1)
 
     def mark_preempted(self, ask: Ask) -> None:
         ask.preempted = True
-        for queue in self.queue.lineage:
-            add(queue.preempting, ask.demand)
+        self._count_preempting(ask, 1)
 
     def count_as_running(self) -> None:
         if self.id not in self.queue.running:
@@ -154,31 +171,50 @@ class Application:
                 return quota
         return None
 
+    def held_by(self, asked: Resources) -> Quota | Queue | None:
+        """Return the limit or max that has no room for the ask."""
+        return (self.over_quota(asked) if self.quotas else None) or self.queue.capped_by(asked)
+
+    def room_for(self, asked: Resources) -> float:
+        """How many such asks the limits and maxes have room for."""
+        bounds = [(quota.limit.resources, quota.used) for quota in self.quotas]
+        bounds += [(queue.max, queue.allocated) for queue in self.queue.lineage if queue.max]
+        return min([times_within(bound, used, asked) for bound, used in bounds], default=inf)
+
     def user_headroom(self) -> Resources:
         headroom: Resources = {}
         for quota in self.quotas:
             headroom = component_min(headroom, subtract(quota.limit.resources, quota.used))
         return headroom
 
-    def _count_pending(self, ask: Ask, sign: int) -> None:
-        ask.pending = sign > 0
-        if ask.refused_as:
-            self.refused_kinds[ask.refused_as] -= 1
-            ask.refused_as = None
-        self.priorities[ask.priority] += sign
-        if not self.priorities[ask.priority]:
-            del self.priorities[ask.priority]
-        self.queue.count_priority(ask.priority, sign)
-        for queue in self.queue.lineage:
-            add(queue.pending, ask.demand, sign)
+    def _stop_waiting(self, asks: Sequence[Ask]) -> None:
+        for ask in asks:
+            ask.pending = False
+            if ask.refused_as:
+                self.refused_kinds[ask.refused_as] -= 1
+                ask.refused_as = None
+        self._count_pending(asks[0], -len(asks))
 
-    def _count_allocated(self, ask: Ask, sign: int) -> None:
-        if ask.placeholder:
-            self.placeholders_placed += sign
+    def _count_pending(self, ask: Ask, change: int) -> None:
+        if count := self.priorities.get(ask.priority, 0) + change:
+            self.priorities[ask.priority] = count
         else:
-            self.placed += sign
-            add(self.allocated, ask.demand, sign)
+            del self.priorities[ask.priority]
+        self.queue.count_priority(ask.priority, change)
         for queue in self.queue.lineage:
-            add(queue.allocated, ask.demand, sign)
+            add(queue.pending, ask.demand, change)
+
+    def _count_allocated(self, ask: Ask, change: int) -> None:
+        if ask.placeholder:
+            self.placeholders_placed += change
+        else:
+            self.placed += change
+            add(self.allocated, ask.demand, change)
+        for queue in self.queue.lineage:
+            add(queue.allocated, ask.demand, change)
         for quota in self.quotas:
-            add(quota.used, ask.demand, sign)
+            add(quota.used, ask.demand, change)
+
+    def _count_preempting(self, ask: Ask, change: int) -> None:
+        for queue in self.queue.lineage:
+            add(queue.preempting, ask.demand, change)

@@ -14,9 +14,11 @@ from scheduler.model.pods import Template
 from scheduler.schedulers.yunikorn.applications import Application, Ask
 from scheduler.schedulers.yunikorn.partition import PartitionContext
 from scheduler.schedulers.yunikorn.placeholders import PlaceholderManager
-from scheduler.schedulers.yunikorn.preemption import Preemptor, required_node_victims, victim_order
+from scheduler.schedulers.yunikorn.preemption import Preemptor, required_node_victims
+from scheduler.schedulers.yunikorn.queues import Queue
 from scheduler.schedulers.yunikorn.resources import fits_in
 from scheduler.schedulers.yunikorn.versions import PREEMPTION
+from scheduler.schedulers.yunikorn.victims import Victims
 
 _RESERVATION_DELAY = 2.0
 _RESERVATION_LIFE = 7200.0
@@ -25,6 +27,8 @@ _PREEMPTION_INTERVAL = 15.0
 # The budget, per `run`, for retrying failed asks right after a decision. Once it is spent, failed asks wait until no
 # other ask is left, so that a large backlog takes linear time and not quadratic.
 _RETRY_BUDGET = 4_000
+# Progress is reported, and a cancelled run stops, only between runs of like asks.
+_LONGEST_RUN = 1_000
 
 
 class SchedulingLoop:
@@ -49,7 +53,7 @@ class SchedulingLoop:
         self._refused: dict[Template, int] = {}
         self._unreservable: dict[Template, bool] = {}
         self._failed_preemptions: set[object] = set()
-        self._victims: tuple[int, list[Ask]] = (-1, [])
+        self._victims = Victims(partition)
 
     def extend_backoffs(self) -> None:
         """Renew the backoffs that expired while nothing changed. Call this before processing new events."""
@@ -62,6 +66,7 @@ class SchedulingLoop:
     def run(self) -> None:
         partition = self._partition
         self._retries = _RETRY_BUDGET
+        partition.sorter.forget_keys()
         if partition.now >= min(self._wake_time, self._next_preemption(-inf)):
             self._wakeups += 1
             self._seen_releases = -1
@@ -151,7 +156,7 @@ class SchedulingLoop:
 
     def _has_headroom(self, ask: Ask) -> bool:
         """Whether a reserved ask fits its quotas and queues. If not, its reservation is released once it expires."""
-        if not ask.app.over_quota(ask.demand) and not ask.app.queue.capped_by(ask.demand):
+        if not ask.app.held_by(ask.demand):
             return True
         if self._has_passed(ask.reserved_at + _RESERVATION_LIFE):
             self._partition.unreserve(ask)
@@ -190,7 +195,7 @@ class SchedulingLoop:
                 return False
             ask = app.asks[app.cursor]
             if ask.pending:
-                if self._try_ask(ask):
+                if self._allocate_alike(app) or self._try_ask(ask):
                     return True
                 self._skipped[app] = None
             app.cursor += 1
@@ -201,12 +206,9 @@ class SchedulingLoop:
         if self._placeholders.awaits_placeholder(ask):
             return False
         self._tick()
-        limit = ""
-        if quota := app.over_quota(ask.demand):
-            decided, limit = False, f"the limit of {quota.subject} in {quota.queue.path} had no room for it"
-        elif queue := app.queue.capped_by(ask.demand):
-            limit = f"{f'the max of {queue.path}' if queue.parent else 'the whole cluster'} had no room for it"
-            decided = self._preempt(ask, nodes_tried=False)
+        limit = app.held_by(ask.demand)
+        if limit:
+            decided = isinstance(limit, Queue) and self._preempt(ask, nodes_tried=False)
         elif ask.required_node:
             decided = self._try_required_node(ask)
         else:
@@ -214,8 +216,26 @@ class SchedulingLoop:
             if not decided:
                 partition.count_rejection(ask)
         if not decided:
-            partition.log_failure(ask, limit)
+            partition.log_failure(ask, limit or "nodes")
         return decided
+
+    def _allocate_alike(self, app: Application) -> bool:
+        """Allocate a run of like asks in one step, if nothing else would be tried between them."""
+        partition, ask = self._partition, app.asks[app.cursor]
+        if ask.failed or app.priorities[ask.priority] == 1 or ask.group or ask.required_node or app.failures:
+            return False
+        if self._placement_sensitive or self._reserved_due or self._seen_releases != partition.releases:
+            return False
+        if not partition.sorter.keeps_turn(app):
+            return False
+        if not (count := partition.bind_alike(app, min(app.room_for(ask.demand), _LONGEST_RUN))):
+            return False
+        for _ in range(count):
+            self._tick()
+        app.running = True
+        app.cursor += count - 1
+        self._decisions += count - 1
+        return True
 
     def _try_nodes(self, ask: Ask) -> bool:
         partition, template = self._partition, ask.pod.template
@@ -287,7 +307,7 @@ class SchedulingLoop:
         case = (queue, partition.nodes.representative(ask.pod.template), ask.priority, ask.reserved, nodes_tried)
         if case in self._failed_preemptions:
             return False
-        preemptor = Preemptor(partition, ask, self._allocations)
+        preemptor = Preemptor(partition, ask, self._victims)
         if preemptor.within_guarantee():
             self._cancel_old_reservations(ask)
             if found := preemptor.choose(nodes_tried=nodes_tried):
@@ -299,13 +319,6 @@ class SchedulingLoop:
                 return True
         self._failed_preemptions.add(case)
         return False
-
-    def _allocations(self) -> list[Ask]:
-        partition = self._partition
-        if self._victims[0] != partition.allocations:
-            allocated = (ask for ask in partition.asks.values() if ask.row >= 0)
-            self._victims = partition.allocations, sorted(allocated, key=victim_order)
-        return self._victims[1]
 
     def _cancel_old_reservations(self, ask: Ask) -> None:
         """Runs once per ask. The cancelled reservations are made again, so repeating this would never end."""

@@ -21,12 +21,12 @@ from scheduler.schedulers.yunikorn import metadata
 from scheduler.schedulers.yunikorn.applications import Application, Ask
 from scheduler.schedulers.yunikorn.config import YuniKornConfig
 from scheduler.schedulers.yunikorn.partition import PartitionContext
-from scheduler.schedulers.yunikorn.placement import RejectedError, Submission, place_application
+from scheduler.schedulers.yunikorn.placement import PlacementManager, RejectedError
 from scheduler.schedulers.yunikorn.properties import BACKOFF_ASKS
 from scheduler.schedulers.yunikorn.queues import Queue
 from scheduler.schedulers.yunikorn.reasons import is_starved
 from scheduler.schedulers.yunikorn.resources import exceeds, format_pairs
-from scheduler.schedulers.yunikorn.task_groups import GangSpec, gang_rejection, gang_spec_of
+from scheduler.schedulers.yunikorn.task_groups import NO_GANG, GangSpec, gang_rejection, gang_spec_of
 from scheduler.schedulers.yunikorn.versions import BACKOFF, IGNORES_UNDEFINED_GROUPS, PREEMPTION, RECOVERS_GANGS
 
 _MOST_OF_A_CODE = 20
@@ -46,10 +46,10 @@ def pods_by_application(pods: Iterable[Pod], config: YuniKornConfig) -> dict[str
 
 def queues_of(firsts: Iterable[Pod], cluster: Cluster, config: YuniKornConfig) -> Iterator[Queue | RejectedError]:
     """Yield the queue, or the rejection, of each pod's application."""
-    root, namespaces = Queue(config.partition.root, None, config.version), metadata.namespaces(cluster)
+    manager = PlacementManager(Queue(config.partition.root, None, config.version), config.partition.rules, cluster)
     for pod in firsts:
         try:
-            yield place_application(root, config.partition.rules, Submission.of(pod, namespaces, bound=bool(pod.node)))
+            yield manager.place(pod, metadata.user_of(pod), bound=bool(pod.node))
         except RejectedError as error:
             yield error
 
@@ -61,7 +61,7 @@ def pod_findings(cluster: Cluster, config: YuniKornConfig) -> list[Finding]:
     queues = queues_of((pods[0] for pods in waiting.values()), cluster, config)
     by_code: dict[str, list[Finding]] = defaultdict(list)
     for (name, pods), queue in zip(waiting.items(), queues, strict=True):
-        gang = gang_spec_of(pods[0]) if config.gangs else GangSpec()
+        gang = gang_spec_of(pods[0]) if config.gangs else NO_GANG
         checks = _check_queue(name, pods, queue, gang), _check_gang(name, pods, gang, config), _check_id(name, pods)
         for found in chain(*checks):
             by_code[found.code].append(found)
@@ -225,7 +225,7 @@ def _starved_asks(partition: PartitionContext) -> Iterator[Finding]:
     by_queue: dict[Queue, list[Ask]] = defaultdict(list)
     for app in partition.apps.values():
         for ask in app.asks if app.priorities else ():
-            if not is_starved(partition, ask) or app.over_quota(ask.demand) or app.queue.capped_by(ask.demand):
+            if not is_starved(partition, ask) or app.held_by(ask.demand):
                 continue
             if (partition.nodes.fit(ask.pod.template).mask() & partition.nodes.open).any():
                 by_queue[app.queue].append(ask)

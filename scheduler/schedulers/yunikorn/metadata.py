@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
 
 import msgspec
 
 from scheduler.errors import InputError
-from scheduler.model.applications import YUNIKORN_PREFIX
+from scheduler.model.applications import YUNIKORN_PREFIX, application_id
 from scheduler.model.claims import unusable_claim
 from scheduler.model.cluster import Cluster
 from scheduler.model.nodes import Resources
@@ -17,11 +19,12 @@ from scheduler.schedulers.yunikorn.resources import unless_zero
 SCHEDULER = "yunikorn"
 QUEUE = YUNIKORN_PREFIX + "queue"
 POLICY = YUNIKORN_PREFIX + "schedulingPolicyParameters"
+_USER_LABEL = YUNIKORN_PREFIX + "username"
+_USER_INFO = YUNIKORN_PREFIX + "user.info"
 _ALLOW_PREEMPTION = YUNIKORN_PREFIX + "allow-preemption"
 
 
-@dataclass(frozen=True)
-class User:
+class User(NamedTuple):
     name: str
     groups: tuple[str, ...]
     names_groups: bool = False
@@ -47,9 +50,20 @@ def requested_queue(pod: Pod) -> str:
     return pod.template.labels.get(QUEUE) or pod.annotations.get(QUEUE) or pod.template.labels.get("queue") or ""
 
 
+def shared_application_id(pod: Pod, unique: bool) -> str:
+    """Return the id that every pod with these labels and annotations has, or "" if each may have its own."""
+    name = application_id(pod, unique)
+    return "" if name.endswith(f"-{pod.uid or pod.name}") else name
+
+
 def user_of(pod: Pod) -> User:
-    info = _UserInfo(pod.template.labels.get(YUNIKORN_PREFIX + "username", ""))
-    if text := pod.annotations.get(YUNIKORN_PREFIX + "user.info"):
+    return _user(pod.template.labels.get(_USER_LABEL, ""), pod.annotations.get(_USER_INFO, ""))
+
+
+@lru_cache(256)
+def _user(label: str, text: str) -> User:
+    info = _UserInfo(label)
+    if text:
         try:
             info = msgspec.json.decode(text, type=_UserInfo)
         except (msgspec.DecodeError, RecursionError):
@@ -83,12 +97,14 @@ def hold_reason(pod: Pod, cluster: Cluster) -> str:
         return f"waiting for scheduling gates: {','.join(template.gates)}"
     if template.terminating:
         return "the pod is being deleted"
-    return unusable_claim(template, cluster)
+    return unusable_claim(template, cluster) if template.claims else ""
 
 
 def namespaces(cluster: Cluster) -> dict[str, Namespace]:
+    """The namespaces that have annotations."""
     found = (manifest.get("metadata") or {} for manifest in cluster.manifests.get("Namespace", ()))
-    return {metadata.get("name", ""): _namespace(metadata.get("annotations") or {}) for metadata in found}
+    annotated = {metadata.get("name", ""): metadata.get("annotations") for metadata in found}
+    return {name: _namespace(annotations) for name, annotations in annotated.items() if annotations}
 
 
 def _namespace(annotations: Mapping[str, str]) -> Namespace:

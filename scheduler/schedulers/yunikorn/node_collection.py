@@ -1,21 +1,25 @@
 """Nodes sorted by the node sort policy, with reservations (`scheduler/objects/node_collection.go`)."""
 
 from collections.abc import Hashable
-from typing import Any
+from math import inf
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from scheduler.config.resolved import Version
-from scheduler.framework.evaluation import Fit
-from scheduler.framework.template_cache import TemplateCache
-from scheduler.model.columns import ALL, At, Mask, Vector
+from scheduler.framework.evaluation import Fit, Fits
+from scheduler.model.columns import ALL, At, Mask, Rows, Vector
 from scheduler.model.nodes import Resources
 from scheduler.model.pods import Template
 from scheduler.model.state import State
-from scheduler.plugins.interpodaffinity import existing_anti_affinity
 from scheduler.schedulers.yunikorn.applications import Ask
 from scheduler.schedulers.yunikorn.config import DEFAULT_WEIGHTS, PartitionConfig
 from scheduler.schedulers.yunikorn.plugins import RESERVATION_PLUGINS, plugins_of
+
+
+class _Selection(NamedTuple):
+    mask: Mask
+    rows: Rows
 
 
 class NodeCollection:
@@ -26,7 +30,7 @@ class NodeCollection:
         self._weights = {name: weight for name, weight in (partition.weights or DEFAULT_WEIGHTS).items() if weight}
         self._packs = partition.node_sort == "binpacking"
         filters = {name: {name: plugin} for name, plugin in plugins_of(version).items()}
-        self._fits = TemplateCache(state, lambda pod: Fit(pod, state, filters))
+        self._fits = Fits(state, filters)
         self._representatives: dict[Template, Template] = {}
         self._shared: dict[Hashable, Template] = {}
         self._epoch = state.epoch
@@ -50,42 +54,33 @@ class NodeCollection:
         self.open[list(self.reservations)] = False
         self._scores = self.scores(ALL)
         self._sort_keys = np.where(self.open, self._scores, np.inf)
+        # One item of a view is read much faster than one of an array.
+        self._term_views = [[column.data for column in term] for term in self._terms]
+        self._large: tuple[Resources | None, Any] = None, None
 
     def scores(self, at: At) -> Vector:
         """The node sort policy's scores, as in `nodesorting.go`. The lowest is tried first."""
-        usage: Any = 0.0
-        for capacity, divisor, used, weights in self._terms:
-            usage = usage + (1 - (capacity[at] - used[at]) / divisor[at]) * weights[at]
-        share: Vector = usage / self._total_weight[at]
-        return 1 - share if self._packs else share
+        return self._score(self._terms, at)
 
     def resort(self, row: int) -> None:
-        score = self._scores[row] = self.scores(row)
-        self._sort_keys[row] = score if self.open[row] else np.inf
+        score = self._scores[row] = self._score(self._term_views, row)
+        if self.open[row]:
+            self._sort_keys[row] = score
 
     def representative(self, pod: Template) -> Template:
         """Return one template for all those that the filters treat alike, although their labels differ."""
         if self._epoch != self._state.epoch:
             self._epoch, self._representatives = self._state.epoch, {}
-        if pod not in self._representatives:
-            ports = any(container.host_ports for container in pod.all_containers)
-            has_terms = pod.affinity or pod.anti_affinity or pod.spread
-            is_unique = ports or has_terms or pod.claims or pod.storage or existing_anti_affinity(pod, self._state)
-            key = (tuple(pod.demand.items()), pod.node_selector, pod.node_affinity.required, pod.tolerations)
-            if not is_unique and (key not in self._shared or existing_anti_affinity(self._shared[key], self._state)):
-                self._shared[key] = pod
-            self._representatives[pod] = pod if is_unique else self._shared[key]
-        return self._representatives[pod]
+        found = self._representatives.get(pod)
+        if found is None:
+            found = self._representatives[pod] = self._find_representative(pod)
+        return found
 
     def fit(self, pod: Template) -> Fit:
         return self._fits(self.representative(pod))
 
     def large_enough(self, demand: Resources) -> Mask:
-        nodes = self.nodes
-        return nodes.memo(
-            ("holds", *demand.items()),
-            lambda: np.all([nodes.allocatable[name] >= amount for name, amount in demand.items()], axis=0),
-        )
+        return self._large_enough(demand).mask
 
     def available(self, row: int, resources: Resources) -> dict[str, int]:
         return {name: int(self.nodes.allocatable[name][row] - self._state.used[name][row]) for name in resources}
@@ -94,23 +89,26 @@ class NodeCollection:
         """Return the first open node that fits the pod, or -1, and the number of nodes that YuniKorn would try."""
         if not len(self.nodes):
             return -1, 0
-        fit, row = self.fit(pod), int(self._sort_keys.argmin())
-        if self.open[row] and fit.admits(row):
+        fit, keys = self.fit(pod), self._sort_keys
+        row = int(keys.argmin())
+        if not self.open[row]:
+            return -1, 0
+        if fit.admits(row):
             return row, 1
-        tried = self.open & self.large_enough(pod.demand)
-        rows = np.flatnonzero(fit.mask() & self.open)
-        if not len(rows):
-            return -1, int(np.count_nonzero(tried))
-        row = int(rows[self._sort_keys.take(rows).argmin()])
-        tried[:row] &= self._sort_keys[:row] <= self._sort_keys[row]
-        tried[row:] &= self._sort_keys[row:] < self._sort_keys[row]
-        return row, int(np.count_nonzero(tried)) + 1
+        rows, large = fit.rows(), self._large_enough(pod.demand)
+        row = int(rows[keys.take(rows).argmin()]) if len(rows) else -1
+        if row < 0 or not self.open[row]:
+            return -1, int(np.count_nonzero(self.open & large.mask))
+        key, place = keys[row], row
+        if len(large.rows) < len(keys):
+            keys, place = keys.take(large.rows), int(large.rows.searchsorted(row))
+        return row, int(np.count_nonzero(keys[:place] <= key) + np.count_nonzero(keys[place:] < key)) + 1
 
     def closest_fit(self, demand: Resources) -> int:
         """The open node that the ask would leave with least to spare, or -1 if none is large enough."""
-        rows = np.flatnonzero(self.open & self.large_enough(demand))
-        if not len(rows):
-            return -1
+        rows = (self.open & self.large_enough(demand)).nonzero()[0]
+        if len(rows) <= 1:
+            return int(rows[0]) if len(rows) else -1
         spare = np.zeros(len(self.nodes))
         for name in self._resources:
             available = self.nodes.allocatable[name] - self._state.used[name]
@@ -131,7 +129,7 @@ class NodeCollection:
     def reserve(self, ask: Ask, row: int) -> None:
         ask.reserved = row
         self.reservations.setdefault(row, {})[ask.pod.key] = ask
-        self.open[row], self._sort_keys[row] = False, np.inf
+        self.open[row], self._sort_keys[row] = False, inf
 
     def unreserve(self, ask: Ask) -> None:
         row, ask.reserved = ask.reserved, -1
@@ -140,3 +138,37 @@ class NodeCollection:
             del self.reservations[row]
             if not self.nodes.unschedulable[row]:
                 self.open[row], self._sort_keys[row] = True, self._scores[row]
+
+    def _score(self, terms: Any, at: At) -> Vector:
+        usage: Any = 0.0
+        for capacity, divisor, used, weights in terms:
+            usage = usage + (1 - (capacity[at] - used[at]) / divisor[at]) * weights[at]
+        share: Vector = usage / self._total_weight[at]
+        return 1 - share if self._packs else share
+
+    def _find_representative(self, pod: Template) -> Template:
+        has_terms = pod.affinity or pod.anti_affinity or pod.spread
+        if has_terms or pod.claims or pod.storage or pod.base.has_host_ports or self._is_repelled(pod):
+            return pod
+        key = (tuple(pod.demand.items()), pod.node_selector, pod.node_affinity.required, pod.tolerations)
+        shared = self._shared.setdefault(key, pod)
+        if shared is not pod and self._is_repelled(shared):
+            shared = self._shared[key] = pod
+        return shared
+
+    def _is_repelled(self, pod: Template) -> bool:
+        """Whether another pod's required anti-affinity matches this one."""
+        terms = self._state.templates.terms_picking(pod)
+        return bool(terms) and any(held.role == "anti_affinity" for held in terms)
+
+    def _large_enough(self, demand: Resources) -> _Selection:
+        def select() -> _Selection:
+            mask = self.nodes.everywhere
+            for name, amount in demand.items():
+                mask = mask & (self.nodes.allocatable[name] >= amount)
+            return _Selection(mask, mask.nonzero()[0])
+
+        if self._large[0] is not demand:
+            self._large = demand, self.nodes.memo(("holds", *demand.items()), select)
+        found: _Selection = self._large[1]
+        return found

@@ -1,6 +1,7 @@
 """The core's queues, nodes and applications, kept in step with the run's state (`scheduler/partition.go`)."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from math import floor
 
 from scheduler.framework.ties import Ties
@@ -10,13 +11,13 @@ from scheduler.model.pods import Pod
 from scheduler.model.result import Amounts, Event, Eviction
 from scheduler.model.state import State
 from scheduler.schedulers.yunikorn import metadata
-from scheduler.schedulers.yunikorn.applications import Application, Ask
+from scheduler.schedulers.yunikorn.applications import Application, Ask, Obstacle
 from scheduler.schedulers.yunikorn.config import YuniKornConfig
 from scheduler.schedulers.yunikorn.node_collection import NodeCollection
-from scheduler.schedulers.yunikorn.placement import RejectedError, Submission, place_application
-from scheduler.schedulers.yunikorn.queues import Queue, quotas_for
+from scheduler.schedulers.yunikorn.placement import PlacementManager, RejectedError
+from scheduler.schedulers.yunikorn.queues import Queue, Quota, quotas_for
 from scheduler.schedulers.yunikorn.sorters import Sorter
-from scheduler.schedulers.yunikorn.task_groups import GangSpec, gang_rejection, gang_spec_of
+from scheduler.schedulers.yunikorn.task_groups import NO_GANG, gang_rejection, gang_spec_of
 from scheduler.schedulers.yunikorn.versions import PRIORITIES, USER_LIMITS
 
 # How long an application with no pods stays in the Completing state.
@@ -68,8 +69,9 @@ class PartitionContext:
         """Counts the events that could change the outcome of an attempt."""
         self.releases = 0
         """Counts the events that could make room for a failed ask."""
-        self.allocations = 0
-        self._namespaces = metadata.namespaces(state.cluster)
+        self.moved: dict[Ask, None] | None = None
+        """The asks that were allocated, preempted or released since `Victims` last looked. None before it first has."""
+        self._placement = PlacementManager(self.root, config.partition.rules, state.cluster)
 
     def refresh_nodes(self) -> None:
         self.nodes.refresh()
@@ -81,45 +83,48 @@ class PartitionContext:
         pods, nominated = self.state.pods, self.state.nominated
         return {key: row for key, row in nominated.items() if pods[key].template.scheduler == metadata.SCHEDULER}
 
-    def add(self, pod: Pod) -> Ask:
-        """Create a pod's ask. It is allocated if the pod is on a node; otherwise the caller submits it later."""
-        name = application_id(pod, self.config.unique_ids)
-        app = self.apps.get(name)
-        if app is None or (not app.members and (app.failure or self._is_completed(app))):
-            app = self.apps[name] = self._application(name, pod)
-            self.history.apps[app.key] = app
-        elif app.idle_since is not None:
-            # An application that was completing runs again, whatever `maxapplications` says.
-            app.idle_since, app.running = None, True
-            app.count_as_running()
-        self.history.failed.pop(pod.key, None)  # A new pod may reuse a failed pod's name.
-        placeholder = is_placeholder(pod)
-        ask = Ask(
-            pod=pod,
-            app=app,
-            demand=pod.template.demand,
-            priority=pod.template.priority if self.config.version >= PRIORITIES else 0,
-            created=floor(pod.created),
-            group=pod.annotations.get(TASK_GROUP, "") if self.config.gangs else "",
-            placeholder=placeholder,
-            originator=not placeholder and pod.key == app.first.key,
-            opted_out=metadata.opts_out(pod, self.state.cluster),
-            required_node=metadata.required_node(pod),
-        )
-        self.asks[pod.key] = app.members[pod.key] = ask
-        if placeholder:
-            app.placeholders[ask.group][pod.key] = ask
-        row = self.row_of(pod.key)
-        if row >= 0 and app.queue.leaf:
-            self._allocate(ask, row)
-            app.running |= not placeholder
-            self.mark_if_evicted(ask)
-        return ask
+    def add(self, pods: Iterable[Pod]) -> list[Ask]:
+        """Create the pods' asks. One is allocated if its pod is on a node; otherwise the caller submits it later."""
+        config, state, failed = self.config, self.state, self.history.failed
+        asks, last = [], None
+        for pod in pods:
+            key, template = pod.key, pod.template
+            # The replicas of a workload share all that is read here.
+            if not (last and template is last.template and pod.annotations == last.annotations):
+                last, name = pod, metadata.shared_application_id(pod, config.unique_ids)
+                placeholder, demand = is_placeholder(pod), template.demand
+                priority = template.priority if config.version >= PRIORITIES else 0
+                group = pod.annotations.get(TASK_GROUP, "") if config.gangs else ""
+                opted_out, required_node = metadata.opts_out(pod, state.cluster), metadata.required_node(pod)
+            app, created = self._application_of(name or application_id(pod, config.unique_ids), pod), floor(pod.created)
+            if failed:
+                failed.pop(key, None)  # A new pod may reuse a failed pod's name.
+            ask = self.asks[key] = app.members[key] = Ask(
+                pod=pod,
+                app=app,
+                demand=demand,
+                priority=priority,
+                created=created,
+                rank=(-priority, created),
+                group=group,
+                placeholder=placeholder,
+                originator=not placeholder and key == app.first.key,
+                opted_out=opted_out,
+                required_node=required_node,
+            )
+            if placeholder:
+                app.placeholders[group][key] = ask
+            if key not in state.unbound and (row := self.row_of(key)) >= 0 and app.queue.leaf:
+                ask.row = row
+            asks.append(ask)
+        self._recover([ask for ask in asks if ask.row >= 0])
+        return asks
 
     def mark_if_evicted(self, ask: Ask) -> None:
         """Mark a pod that something else has evicted, so that it is not chosen as a victim again."""
         if ask.row >= 0 and ask.pod.key in self.state.evicted and not ask.preempted:
             ask.app.mark_preempted(ask)
+            self._note_move(ask)
 
     def row_of(self, key: str) -> int:
         return self.state.where.get(key, self.state.evicted.get(key, -1))
@@ -127,12 +132,13 @@ class PartitionContext:
     def asks_on(self, row: int) -> list[Ask]:
         return [self.asks[key] for key in self.state.pods_on_node[row] if key in self.asks]
 
-    def submit(self, ask: Ask) -> None:
-        app = ask.app
-        app.submit(ask)
-        app.cursor = app.failures = 0
-        self.changes += 1
-        self.sorter.offer(app)
+    def submit(self, asks: Iterable[Ask]) -> None:
+        for alike in _runs_of_like(asks):
+            app = alike[0].app
+            app.submit(alike)
+            app.cursor = app.failures = 0
+            self.changes += len(alike)
+            self.sorter.offer(app)
 
     def withdraw(self, ask: Ask) -> None:
         self.unreserve(ask)
@@ -148,6 +154,7 @@ class PartitionContext:
             del app.placeholders[ask.group][ask.pod.key]
         if row >= 0:
             app.release(ask)
+            self._note_move(ask)
             self.nodes.resort(row)
         self.count_release()
 
@@ -158,7 +165,32 @@ class PartitionContext:
     def bind(self, ask: Ask, row: int, *, in_placeholder: bool = False) -> None:
         self.state.bind(ask.pod, row, row + IN_PLACEHOLDER if in_placeholder else 0)
         self.unreserve(ask)
-        self._allocate(ask, row)
+        self._put(ask, row)
+        self._count_allocations([ask])
+
+    def bind_alike(self, app: Application, most: float) -> int:
+        """Bind like asks from the application's cursor on, each to its first fit. Return how many were bound.
+
+        It stops at an ask that needs more than that, or that no node fits.
+        """
+        first, state, nodes = app.asks[app.cursor], self.state, self.nodes
+        bound: list[Ask] = []
+        attempts = 0
+        for index in range(app.cursor, int(min(len(app.asks), app.cursor + most))):
+            ask = app.asks[index]
+            if not ask.pending or ask.reserved >= 0 or ask.group or ask.required_node or not ask.is_like(first):
+                break
+            row, tried = nodes.first_fit(ask.pod.template)
+            if row < 0:
+                break
+            attempts += tried
+            state.bind(ask.pod, row)
+            self._put(ask, row)
+            bound.append(ask)
+        if bound:
+            self.count_attempts(app, attempts)
+            self._count_allocations(bound)
+        return len(bound)
 
     def reserve(self, ask: Ask, row: int) -> None:
         if ask.reserved != row:
@@ -178,6 +210,7 @@ class PartitionContext:
 
     def evict(self, victim: Ask, by: Ask, rule: str) -> None:
         victim.app.mark_preempted(victim)
+        self._note_move(victim)
         by.has_preempted = victim.was_victim = True
         if victim.opted_out:
             self.history.opted_out_victims.append(victim.pod.key)
@@ -192,13 +225,12 @@ class PartitionContext:
         self.history.failed[ask.pod.key] = ask.pod, ask.app.failure
         self.record_event("failed", ask.pod.key, ask.app.failure)
 
-    def log_failure(self, ask: Ask, limit: str = "") -> None:
-        """Log a failed attempt, unless the last one had the same cause. `limit` names a quota that blocked it."""
-        cause = limit or "nodes"
-        if ask.failed != cause:
-            ask.failed = cause
-            if limit:
-                self.state.narrow(limit, self.state.nodes.everywhere)
+    def log_failure(self, ask: Ask, obstacle: Obstacle) -> None:
+        """Log a failed attempt, unless the last one had the same cause."""
+        if ask.failed != obstacle:
+            ask.failed = obstacle
+            if obstacle != "nodes":
+                self.state.narrow(f"{_limit_name(obstacle)} had no room for it", self.state.nodes.everywhere)
             self.state.fail(ask.pod)
 
     def count_rejection(self, ask: Ask) -> None:
@@ -207,8 +239,8 @@ class PartitionContext:
         app.failures += 1
         if ask.refused_as is None:
             kind = ask.refused_as = self.nodes.representative(ask.pod.template)
-            app.refused_kinds[kind] += 1
-            most[app.key] = max(most.get(app.key, 0), app.refused_kinds[kind])
+            count = app.refused_kinds[kind] = app.refused_kinds.get(kind, 0) + 1
+            most[app.key] = max(most.get(app.key, 0), count)
 
     def count_release(self) -> None:
         self.changes += 1
@@ -221,12 +253,42 @@ class PartitionContext:
     def record_event(self, kind: str, pod: str, detail: str, row: int = -1) -> None:
         self.events.append(Event(self.now, kind, pod, self.state.nodes.names[row] if row >= 0 else None, detail))
 
-    def _allocate(self, ask: Ask, row: int) -> None:
-        ask.app.allocate(ask, row)
+    def _application_of(self, name: str, pod: Pod) -> Application:
+        app = self.apps.get(name)
+        if app is None or (not app.members and (app.failure or self._is_completed(app))):
+            app = self.apps[name] = self._application(name, pod)
+            self.history.apps[app.key] = app
+        elif app.idle_since is not None:
+            # An application that was completing runs again, whatever `maxapplications` says.
+            app.idle_since, app.running = None, True
+            app.count_as_running()
+        return app
+
+    def _recover(self, asks: Sequence[Ask]) -> None:
+        """Account for pods that were on their nodes already."""
+        for row in {ask.row for ask in asks}:
+            self.nodes.resort(row)
+        for alike in _runs_of_like(asks):
+            self._count_allocations(alike)
+            alike[0].app.running |= not alike[0].placeholder
+        for ask in asks if self.state.evicted else ():
+            self.mark_if_evicted(ask)
+
+    def _put(self, ask: Ask, row: int) -> None:
+        ask.row = row
         self.nodes.resort(row)
-        self.sorter.offer(ask.app)
-        self.changes += 1
-        self.allocations += 1
+
+    def _count_allocations(self, alike: Sequence[Ask]) -> None:
+        app = alike[0].app
+        app.allocate(alike)
+        self.sorter.offer(app)
+        self.changes += len(alike)
+        if self.moved is not None:
+            self.moved.update(dict.fromkeys(alike))
+
+    def _note_move(self, ask: Ask) -> None:
+        if self.moved is not None:
+            self.moved[ask] = None
 
     def _is_completed(self, app: Application) -> bool:
         return app.idle_since is not None and self.now >= app.idle_since + COMPLETING_SECONDS
@@ -240,17 +302,34 @@ class PartitionContext:
             submitted=floor(pod.created),
             draw=self.ties.draw(name),
             spark=SPARK_ID in pod.template.labels,
-            gang=gang_spec_of(pod) if self.config.gangs else GangSpec(),
+            gang=gang_spec_of(pod) if self.config.gangs else NO_GANG,
         )
-        submission = Submission.of(pod, self._namespaces, bound=self.row_of(pod.key) >= 0)
+        user = metadata.user_of(pod)
         try:
-            app.queue = place_application(self.root, self.config.partition.rules, submission)
+            app.queue = self._placement.place(pod, user, bound=self.row_of(pod.key) >= 0)
         except RejectedError as error:
             app.failure = str(error)
         else:
             app.failure = gang_rejection(app.gang, app.queue, name)
             if self.config.version >= USER_LIMITS:
-                app.quotas = quotas_for(submission.user, app.queue)
+                app.quotas = quotas_for(user, app.queue)
         if app.failure:
             self.record_event("rejected", pod.key, f"{app.key}: {app.failure}")
         return app
+
+
+def _runs_of_like(asks: Iterable[Ask]) -> Iterator[list[Ask]]:
+    run: list[Ask] = []
+    for ask in asks:
+        if run and not ask.is_like(run[0]):
+            yield run
+            run = []
+        run.append(ask)
+    if run:
+        yield run
+
+
+def _limit_name(limit: Quota | Queue) -> str:
+    if isinstance(limit, Quota):
+        return f"the limit of {limit.subject} in {limit.queue.path}"
+    return f"the max of {limit.path}" if limit.parent else "the whole cluster"

@@ -11,7 +11,7 @@ from scheduler.model.volume_bindings import VolumeBindings, uses_claims
 from scheduler.schedulers.yunikorn.applications import Application, Ask
 from scheduler.schedulers.yunikorn.partition import COMPLETING_SECONDS, PartitionContext
 from scheduler.schedulers.yunikorn.resources import exceeds
-from scheduler.schedulers.yunikorn.task_groups import GangSpec, placeholder_annotations, placeholder_template
+from scheduler.schedulers.yunikorn.task_groups import NO_GANG, placeholder_annotations, placeholder_template
 from scheduler.schedulers.yunikorn.versions import IGNORES_UNDEFINED_GROUPS, PLACEHOLDER_LIMITS, RECOVERS_GANGS
 
 TIMED_OUT = "ResourceReservationTimeout: Scheduling has timed out due to insufficient resources"
@@ -30,7 +30,7 @@ class PlaceholderManager:
         lost_gang = restarted and partition.config.version < RECOVERS_GANGS
         if lost_gang and app.placeholders_placed:
             # Before 1.0, recovery read only the placeholders, which did not carry the gang's definition.
-            app.gang = GangSpec()
+            app.gang = NO_GANG
         age = 0.0 if lost_gang else partition.now - floor(app.first.created)
         app.timeout = max(app.gang.timeout - age, _SHORTEST_TIMEOUT)
         app.reserving = bool(app.gang.groups) and not app.placed and not app.failure
@@ -110,7 +110,7 @@ class PlaceholderManager:
             created = admission.submit_once(pod) if admission else partition.state.create(pod)
             if isinstance(created, Refusal):
                 return created
-            partition.submit(partition.add(created))
+            partition.submit(partition.add([created]))
         return None
 
     def _all_bound(self, app: Application) -> bool:
@@ -121,9 +121,9 @@ class PlaceholderManager:
 
     def release_pods(self, app: Application) -> None:
         app.reserving = False
-        for ask in app.members.values():
-            if ask.row < 0 and not ask.listed and not ask.placeholder:
-                self._partition.submit(ask)
+        self._partition.submit(
+            ask for ask in app.members.values() if ask.row < 0 and not (ask.listed or ask.placeholder)
+        )
 
     def _swap(self, ask: Ask) -> None:
         partition, app, spare = self._partition, ask.app, None

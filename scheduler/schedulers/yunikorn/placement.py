@@ -1,16 +1,17 @@
 """Placement rules and ACLs, which choose an application's queue (`scheduler/placement/`, `common/security/acl.go`)."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import re2
 
+from scheduler.model.cluster import Cluster
 from scheduler.model.pods import Pod
 from scheduler.schedulers.yunikorn.config import PlacementRule, QueueConfig
-from scheduler.schedulers.yunikorn.metadata import Namespace, User, requested_queue, user_of
+from scheduler.schedulers.yunikorn.metadata import Namespace, User, namespaces, requested_queue
 from scheduler.schedulers.yunikorn.queues import Queue
 
 RULE_NAMES = ("provided", "user", "fixed", "tag")
@@ -24,6 +25,7 @@ INVALID_NAME = (
     "allowed"
 )
 RECOVERY = "@recovery@"
+_PLAIN_NAMESPACE = Namespace()
 _ACL_USER = re.compile(r"[_a-zA-Z][a-zA-Z0-9_.@-]*[$]?")
 _ACL_GROUP = re.compile(r"[_a-zA-Z][a-zA-Z0-9_-]*")
 
@@ -32,8 +34,7 @@ class RejectedError(Exception):
     """YuniKorn refuses an application, and fails its pods."""
 
 
-@dataclass(frozen=True)
-class Submission:
+class Submission(NamedTuple):
     user: User
     queue: str
     namespace: str
@@ -41,31 +42,48 @@ class Submission:
     bound: bool
     """Whether its first pod is on a node already."""
 
-    @classmethod
-    def of(cls, pod: Pod, namespaces: Mapping[str, Namespace], *, bound: bool) -> "Submission":
-        name = pod.template.namespace
-        return cls(user_of(pod), requested_queue(pod), name, namespaces.get(name) or Namespace(), bound)
 
+class PlacementManager:
+    """Places applications in one queue tree. Like submissions share an outcome until a queue is created."""
 
-def place_application(root: Queue, rules: Sequence[PlacementRule], submission: Submission) -> Queue:
-    """`PlaceApplication`: return the application's leaf queue, creating it if necessary."""
-    if submission.user.names_groups and not USER_NAME.fullmatch(submission.user.name):
-        raise RejectedError("invalid username, it contains invalid characters")
-    if any(rule_error(rule) for rule in rules):
+    def __init__(self, root: Queue, rules: Sequence[PlacementRule], cluster: Cluster) -> None:
+        self._root, self._namespaces = root, namespaces(cluster)
+        self._rules = rules or [PlacementRule(name="provided")]
+        self._broken = any(rule_error(rule) for rule in rules)
+        self._found: dict[tuple[User, str, str, bool], Queue] = {}
+        self._queues = root.descendants
+
+    def place(self, pod: Pod, user: User, *, bound: bool) -> Queue:
+        """`PlaceApplication`: return the leaf queue of the application that this pod begins, creating it if need be."""
+        namespace, asked = pod.template.namespace, requested_queue(pod)
+        annotated, key = self._namespaces.get(namespace, _PLAIN_NAMESPACE), (user, asked, namespace, bound)
+        if self._queues != self._root.descendants:
+            self._queues, self._found = self._root.descendants, {}
+        if (queue := self._found.get(key)) is None:
+            queue = self._found[key] = self._find(Submission(user, asked, namespace, annotated, bound))
+        if not queue.managed and queue.name != RECOVERY:
+            _apply_namespace(queue, annotated)
+        return queue
+
+    def _find(self, submission: Submission) -> Queue:
+        root, user = self._root, submission.user
+        if user.names_groups and not USER_NAME.fullmatch(user.name):
+            raise RejectedError("invalid username, it contains invalid characters")
+        if self._broken:
+            raise RejectedError(NO_RULE)
+        for rule in self._rules:
+            path = _path(root, rule, submission)
+            if not path:
+                continue
+            queue, missing = _deepest_existing(root, path)
+            if (missing or queue.leaf) and _has_access(queue, user):
+                return _create(queue, missing)
+        if submission.bound:
+            return root.children.get(RECOVERY) or Queue(QueueConfig(name=RECOVERY), root, root.version, managed=False)
+        default = root.children.get("default")
+        if default and default.leaf and _has_access(default, user):
+            return default
         raise RejectedError(NO_RULE)
-    for rule in rules or [PlacementRule(name="provided")]:
-        path = _path(root, rule, submission)
-        if not path:
-            continue
-        queue, missing = _deepest_existing(root, path)
-        if (missing or queue.leaf) and _has_access(queue, submission.user):
-            return _apply_namespace(_create(queue, missing), submission.annotated)
-    if submission.bound:
-        return root.children.get(RECOVERY) or Queue(QueueConfig(name=RECOVERY), root, root.version, managed=False)
-    default = root.children.get("default")
-    if default and default.leaf and _has_access(default, submission.user):
-        return _apply_namespace(default, submission.annotated)
-    raise RejectedError(NO_RULE)
 
 
 def rule_error(rule: PlacementRule) -> str:
@@ -144,7 +162,7 @@ def _deepest_existing(root: Queue, path: str) -> tuple[Queue, list[str]]:
 
 def _has_access(queue: Queue, user: User) -> bool:
     acls = (acl for ancestor in queue.lineage for acl in (ancestor.config.submit_acl, ancestor.config.admin_acl))
-    return queue.name != RECOVERY and any(_grants(acl, user) for acl in acls)
+    return queue.name != RECOVERY and any(_grants(acl, user) for acl in acls if acl)
 
 
 def _grants(acl: str, user: User) -> bool:
@@ -169,10 +187,8 @@ def _create(queue: Queue, names: list[str]) -> Queue:
     return queue
 
 
-def _apply_namespace(queue: Queue, namespace: Namespace) -> Queue:
-    if not queue.managed:
-        queue.max_applications = namespace.max_applications or queue.max_applications
-        if namespace.max or namespace.guaranteed:
-            # YuniKorn sets max and guaranteed together, so either annotation clears the template's other amount.
-            queue.max, queue.guaranteed = namespace.max, namespace.guaranteed
-    return queue
+def _apply_namespace(queue: Queue, namespace: Namespace) -> None:
+    queue.max_applications = namespace.max_applications or queue.max_applications
+    if namespace.max or namespace.guaranteed:
+        # YuniKorn sets max and guaranteed together, so either annotation clears the template's other amount.
+        queue.max, queue.guaranteed = namespace.max, namespace.guaranteed

@@ -1,127 +1,45 @@
 """Preemption between queues (`scheduler/objects/preemption.go`), and for a pod that requires one node."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from heapq import heappop, heappush
 from itertools import chain
 from math import inf
-
-import numpy as np
 
 from scheduler.framework.interface import Scope
 from scheduler.model.columns import ALL, Mask
 from scheduler.model.nodes import Resources
 from scheduler.schedulers.yunikorn.applications import Ask
+from scheduler.schedulers.yunikorn.guarantees import GuaranteeSnapshot, PriorityLimits, victim_priority_limits
 from scheduler.schedulers.yunikorn.partition import PartitionContext
 from scheduler.schedulers.yunikorn.plugins import ROOM
-from scheduler.schedulers.yunikorn.queues import Queue
-from scheduler.schedulers.yunikorn.resources import add, component_min, exceeded_resource, fits_in, subtract
+from scheduler.schedulers.yunikorn.resources import add, fits_in
+from scheduler.schedulers.yunikorn.victims import ORIGINATOR, UNFIT, EligibleVictims, Victims, victims_score
 
-_ORIGINATOR, _OPTED_OUT, _UNFIT = 1 << 33, 1 << 34, 1 << 35
+# Up to this many victims, taking each is faster than summing them.
+_FEW_VICTIMS = 16
 
-
-def victim_order(ask: Ask) -> tuple[bool, bool, float, str]:
-    """The sort key of victims, which ignores priority."""
-    return ask.opted_out, ask.originator, -ask.created, ask.pod.key
-
-
-class GuaranteeSnapshot:
-    """The remaining guarantees during a dry run of preemption for one queue, as in `QueuePreemptionSnapshot`."""
-
-    def __init__(self, asker: Queue) -> None:
-        self._asker = asker
-        self._moves: dict[Queue, dict[str, int]] = {}
-
-    def move(self, queue: Queue, amounts: Resources, sign: int) -> None:
-        for ancestor in queue.lineage:
-            if ancestor.guaranteed:
-                add(self._moves.setdefault(ancestor, {}), amounts, sign)
-
-    def remaining(self, queue: Queue) -> Resources:
-        """Empty if no guarantee applies."""
-        above = self.remaining(queue.parent) if queue.parent else {}
-        if not queue.guaranteed:
-            return above
-        own = subtract(subtract(queue.guaranteed, queue.allocated), self._moves.get(queue, {}))
-        for name in own:
-            own[name] += queue.preempting.get(name, 0)
-        if queue is self._asker:
-            return {**above, **own}
-        # YuniKorn tests for an ancestor by path prefix, so `root.a` counts as an ancestor of `root.ab`.
-        if self._asker.guaranteed and self._asker.path.startswith(queue.path):
-            return {}
-        return component_min(own, above)
-
-    def take(self, victim: Ask, asked: Resources) -> bool:
-        """Subtract the victim from its queue, if that queue is over its guarantee in a requested resource."""
-        remaining = self.remaining(victim.app.queue)
-        if remaining and not _overdrawn(remaining, asked):
-            return False
-        self.move(victim.app.queue, victim.demand, -1)
-        return True
-
-    def asker_may_have(self, amounts: Resources) -> bool:
-        remaining = self.remaining(self._asker)
-        return bool(remaining) and fits_in(amounts, remaining)
-
-    def asker_is_under(self, asked: Resources) -> bool:
-        remaining = self.remaining(self._asker)
-        return bool(remaining) and not _overdrawn(remaining, asked)
-
-
-def victim_priority_limits(ask: Ask) -> dict[Queue, float]:
-    """`findEligiblePreemptionVictims`: map each leaf that may lose pods to the highest priority that it may lose."""
-    leaf, guarantees = ask.app.queue, GuaranteeSnapshot(ask.app.queue)
-    on_path: dict[Queue, float] = {}
-    priority = ask.priority
-    for fence in leaf.lineage:
-        priority = on_path[fence] = fence.offset + (0 if fence.priority_fence else priority)
-        projected = dict(fence.allocated)
-        add(projected, ask.demand)
-        if fence.preemption == "fence" or not fits_in(projected, fence.effective_max()):
-            break
-    limits: dict[Queue, float] = {}
-
-    def descend(queue: Queue, priority: float, fenced: bool) -> None:
-        if queue.leaf and queue is not leaf and queue.preemption != "disabled" and queue.allocated.get("pods"):
-            remaining = guarantees.remaining(queue)
-            if not remaining or min(remaining.values()) < 0:
-                limits[queue] = inf if fenced else priority
-        for child in queue.children.values():
-            if child in on_path:
-                descend(child, on_path[child], fenced)
-            elif not child.priority_fence:
-                descend(child, priority - child.offset, fenced)
-            elif child.offset <= priority:
-                descend(child, priority, True)
-
-    descend(fence, priority, False)
-    return limits
-
-
-def _overdrawn(remaining: Resources, asked: Resources) -> bool:
-    return any(remaining.get(name, 0) < 0 for name in asked)
+# A node's row, its eligible pods, its victims, and how many of those are needed.
+_Option = tuple[int, list[Ask], list[Ask], int]
 
 
 class Preemptor:
-    """One preemption attempt for one ask. `allocations` returns all allocated asks, in `victim_order`."""
+    """One preemption attempt for one ask."""
 
-    def __init__(self, partition: PartitionContext, ask: Ask, allocations: Callable[[], Sequence[Ask]]) -> None:
-        self._partition, self._ask, self._allocations = partition, ask, allocations
+    def __init__(self, partition: PartitionContext, ask: Ask, victims: Victims) -> None:
+        self._partition, self._ask, self._victims = partition, ask, victims
         self._leaf = ask.app.queue
-        self._priority_limits = victim_priority_limits(ask)
         self._best_score: float = inf
 
     def within_guarantee(self) -> bool:
         """Whether the ask fits its queue's guarantee, if need be once victims under a shared ancestor have gone."""
         leaf, demand, guarantees = self._leaf, self._ask.demand, GuaranteeSnapshot(self._leaf)
-        if not self._priority_limits:
+        if not fits_in(demand, leaf.unused_guarantee()) or not self._priority_limits:
             return False
         if guarantees.asker_may_have(demand):
             return True
-        if exceeded_resource(leaf.guaranteed, subtract(leaf.allocated, leaf.preempting), demand):
-            return False
         guarantees.move(leaf, demand, 1)
-        for victim in filter(self._is_eligible, self._allocations()):
+        for victim in self._eligible.in_order():
             guarantees.move(victim.app.queue, victim.demand, -1)
             if guarantees.asker_is_under(demand):
                 return True
@@ -135,11 +53,13 @@ class Preemptor:
         demand, guarantees = self._ask.demand, GuaranteeSnapshot(self._leaf)
         for victim in on_node:
             guarantees.move(victim.app.queue, victim.demand, -1)
-        settled = guarantees.asker_is_under(demand)
-        more: Iterable[Ask] = self._additional_victims(guarantees, on_node)
-        if not settled and (more := list(more)) and not guarantees.asker_is_under(demand):
-            return None
         has_room = fits_in(demand, self._partition.nodes.available(row, demand))
+        more: Iterable[Ask] = self._additional_victims(guarantees, on_node)
+        if not guarantees.asker_is_under(demand):
+            if (more := list(more)) and not guarantees.asker_is_under(demand):
+                return None
+        elif not has_room:
+            more = self._additional_victims_on(row, guarantees, on_node)
         victims: list[Ask] = []
         total: dict[str, int] = {}
         for victim in chain(on_node, more):
@@ -151,9 +71,13 @@ class Preemptor:
                     return row, victims
         return None
 
-    def _is_eligible(self, victim: Ask) -> bool:
-        is_low_enough = victim.priority <= self._priority_limits.get(victim.app.queue, -inf)
-        return is_low_enough and victim.row >= 0 and not (victim.preempted or victim.required_node)
+    @cached_property
+    def _priority_limits(self) -> PriorityLimits:
+        return victim_priority_limits(self._leaf, self._ask.priority, self._ask.demand)
+
+    @cached_property
+    def _eligible(self) -> EligibleVictims:
+        return self._victims.eligible(self._priority_limits)
 
     def _best_node(self, nodes_tried: bool) -> tuple[int, list[Ask]] | None:
         best = None
@@ -162,20 +86,20 @@ class Preemptor:
             if count is None:
                 continue
             # Upstream scores the first eligible pods on the node, which need not be the chosen victims.
-            score = _score(eligible[:count]) if eligible else _UNFIT
+            score = victims_score(eligible[:count]) if eligible else UNFIT
             if score < self._best_score:
                 best, self._best_score = (row, victims[:count]), score
-            if score < _ORIGINATOR or (count and score <= self._lowest_score):
+            if score < ORIGINATOR or (count and score <= self._lowest_score):
                 break
         return best
 
     @cached_property
     def _lowest_score(self) -> int:
         """A lower bound for any node that needs a victim: the score of the cluster's first eligible pod."""
-        return _score([next(filter(self._is_eligible, self._allocations()))])
+        return victims_score([next(self._eligible.in_order())])
 
-    def _options(self, nodes_tried: bool) -> Iterator[tuple[int, list[Ask], list[Ask], int]]:
-        """Yield each node's row, eligible pods, victims and number needed. Fewest victims come first, then by name."""
+    def _options(self, nodes_tried: bool) -> Iterator[_Option]:
+        """Yield the nodes on which victims would make room. Fewest victims come first, then by name."""
         nodes, ask = self._partition.nodes, self._ask
         fit = nodes.fit(ask.pod.template)
         usable = nodes.open.copy()
@@ -186,23 +110,43 @@ class Preemptor:
         for check in fit.all:
             if check.scope is Scope.CLUSTER:
                 usable &= check.admits(ALL)
-        has_room: Mask = np.all([check.admits(ALL) for check in fit.checks[ROOM][0]], axis=0)
+        has_room = nodes.nodes.everywhere
+        for check in fit.checks[ROOM][0]:
+            has_room = has_room & check.admits(ALL)
         if not nodes_tried:
-            for row in np.flatnonzero(usable & has_room).tolist():
-                yield row, self._eligible_on(row), [], 0
-        later = []
-        for row in np.flatnonzero(usable & ~has_room).tolist():
-            eligible = self._eligible_on(row)
-            can_win = eligible and _score(eligible[:1]) < self._best_score
-            victims, needed = self._victims_on(row, eligible) if can_win else ([], 0)
-            if needed == 1:
-                yield row, eligible, victims, needed
-            elif needed:
-                later.append((row, eligible, victims, needed))
-        yield from sorted(later, key=lambda option: option[3])
+            for row in _rows_of(usable & has_room):
+                yield row, self._eligible.on(row), [], 0
+        yield from self._options_with_victims(usable & ~has_room)
 
-    def _eligible_on(self, row: int) -> list[Ask]:
-        return sorted(filter(self._is_eligible, self._partition.asks_on(row)), key=victim_order)
+    def _options_with_victims(self, full: Mask) -> Iterator[_Option]:
+        """A node's victims are worked out only when the fewest that it could need make it the next."""
+        fewest, scores = self._eligible.fewest_needed(self._ask.demand), self._eligible.first_scores
+        to_beat = self._best_score
+        may_win = full & (fewest < inf) & (scores < to_beat)
+        first, later = may_win & (fewest <= 1), may_win & (fewest > 1)
+        found: list[tuple[int, int, _Option]] = []
+        for row in _rows_of(first):
+            option = self._option(row)
+            if option[3] == 1:
+                yield option
+            elif option[3]:
+                heappush(found, (option[3], row, option))
+            if self._best_score < to_beat:
+                to_beat = self._best_score
+                for mask in (first, later):
+                    mask[row + 1 :] &= scores[row + 1 :] < to_beat
+        rows = later.nonzero()[0]
+        for row in map(int, rows[fewest.take(rows).argsort(kind="stable")]):
+            while found and found[0][:2] < (fewest[row], row):
+                yield heappop(found)[2]
+            if (option := self._option(row))[3]:
+                heappush(found, (option[3], row, option))
+        while found:
+            yield heappop(found)[2]
+
+    def _option(self, row: int) -> _Option:
+        eligible = self._eligible.on(row)
+        return row, eligible, *self._victims_on(row, eligible)
 
     def _victims_on(self, row: int, eligible: list[Ask]) -> tuple[list[Ask], int]:
         """`calculateVictimsByNode`: return the victims, useful ones first, and how many make room (0 if none do)."""
@@ -246,25 +190,46 @@ class Preemptor:
 
     def _additional_victims(self, guarantees: GuaranteeSnapshot, taken: Sequence[Ask]) -> Iterator[Ask]:
         """`calculateAdditionalVictims`: yield victims on any node while they fit the ask's remaining guarantee."""
-        for victim in filter(self._is_eligible, self._allocations()):
-            if victim in taken or not guarantees.take(victim, self._ask.demand):
+        for victim in self._eligible.in_order():
+            if victim in taken:
                 continue
-            before = guarantees.remaining(self._leaf)
-            if not guarantees.asker_may_have(victim.demand):
-                guarantees.move(victim.app.queue, victim.demand, 1)
+            if (moved := guarantees.transfer(victim, self._ask.demand)) is None:
                 return
-            guarantees.move(self._leaf, victim.demand, 1)
-            if guarantees.remaining(self._leaf) != before:
+            if moved:
                 yield victim
-            else:
-                guarantees.move(self._leaf, victim.demand, -1)
-                guarantees.move(victim.app.queue, victim.demand, 1)
+
+    def _additional_victims_on(self, row: int, guarantees: GuaranteeSnapshot, taken: Sequence[Ask]) -> Iterator[Ask]:
+        """Those of `_additional_victims` that are on this node. The ones between them are transferred as sums."""
+        start, on_node = 0, self._eligible.on(row)
+        while on_node and on_node[-1] in taken:
+            on_node.pop()
+        for victim in on_node:
+            end = self._victims.position(victim)
+            if not self._transfer_between(guarantees, start, end):
+                return
+            start = end + 1
+            if (moved := victim not in taken and guarantees.transfer(victim, self._ask.demand)) is None:
+                return
+            if moved:
+                yield victim
+
+    def _transfer_between(self, guarantees: GuaranteeSnapshot, start: int, end: int) -> bool:
+        """Transfer the eligible victims between two positions. Return False if one of them ends the search."""
+        demand = self._ask.demand
+        if end - start <= _FEW_VICTIMS + 2 * len(self._priority_limits):
+            return all(guarantees.transfer(own, demand) is not None for own in self._eligible.in_order(start, end))
+        if guarantees.transfer_all(self._eligible.totals(start, end, guarantees.remaining(self._leaf)), demand):
+            return True
+        middle = (start + end) // 2
+        return self._transfer_between(guarantees, start, middle) and self._transfer_between(guarantees, middle, end)
 
 
-def _score(victims: Sequence[Ask]) -> int:
-    """Score a set of victims. The lowest wins."""
-    originator, opted_out = any(victim.originator for victim in victims), any(victim.opted_out for victim in victims)
-    return _OPTED_OUT * opted_out + _ORIGINATOR * originator + len(victims)
+def _rows_of(mask: Mask) -> Iterator[int]:
+    """Yield the mask's rows one by one, so that the caller may clear later ones meanwhile."""
+    row = 0
+    while row < len(mask) and mask[row := row + int(mask[row:].argmax())]:
+        yield row
+        row += 1
 
 
 def _falls_short(total: Resources, asked: Resources) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from scheduler.config.resolved import Version
@@ -66,6 +67,12 @@ def value_of(key: str, properties: Mapping[str, str], version: Version) -> Any:
     known = PROPERTIES[key]
     value = known.parse(properties[key]) if key in properties and version >= known.since else None
     return known.parse(known.default) if value is None else value
+
+
+@lru_cache(256)
+def values_of(properties: tuple[tuple[str, str], ...], version: Version) -> Mapping[str, Any]:
+    """Every property's value, given those that are written."""
+    return {key: value_of(key, dict(properties), version) for key in PROPERTIES}
 
 
 def inheritable(properties: Mapping[str, str]) -> dict[str, str]:

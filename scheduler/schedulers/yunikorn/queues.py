@@ -1,6 +1,5 @@
 """The queue tree and its usage during a run (`scheduler/objects/queue.go`), by user and group too."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -17,6 +16,13 @@ _LOWEST, _HIGHEST = -(2**31), 2**31 - 1
 
 
 class Queue:
+    __slots__ = (
+        *("_priorities", "allocated", "backoff", "backoff_delay", "children", "config", "descendants", "fair"),
+        *("guaranteed", "leaf", "limits", "lineage", "lower_case", "managed", "max", "max_applications", "name"),
+        *("offset", "parent", "path", "pending", "preempting", "preemption", "preemption_delay", "priority"),
+        *("priority_fence", "priority_first", "properties", "quotas", "running", "template", "version"),
+    )
+
     def __init__(self, config: QueueConfig, parent: "Queue | None", version: Version, *, managed: bool = True) -> None:
         self.config, self.parent, self.version, self.managed = config, parent, version, managed
         self.name = config.name.lower()
@@ -33,7 +39,7 @@ class Queue:
 
         inherited = keys.inheritable(parent.properties) if parent and managed else {}
         self.properties: Mapping[str, str] = inherited | dict(config.properties)
-        value = {key: keys.value_of(key, self.properties, version) for key in keys.PROPERTIES}
+        value = keys.values_of(tuple(self.properties.items()), version)
         self.fair: bool = value[keys.SORT_POLICY] == "fair"
         self.priority_first: bool = value[keys.SORT_PRIORITY] == "enabled"
         self.priority_fence: bool = value[keys.PRIORITY_POLICY] == "fence"
@@ -52,10 +58,13 @@ class Queue:
         self.quotas: dict[str, Quota] = {}
         self.priority: int | None = None
         """None while nothing is pending."""
-        self._priorities: Counter[int] = Counter()
+        self._priorities: dict[int, int] = {}
         self.children: dict[str, Queue] = {}
+        self.descendants = 0
         if parent:
             parent.children[self.name] = self
+            for ancestor in parent.lineage:
+                ancestor.descendants += 1
         for child in config.queues:
             Queue(child, self, version)
 
@@ -73,13 +82,13 @@ class Queue:
             return configured.template.at
         return configured.config.at["childtemplate"] if configured.config.at else None
 
-    def count_priority(self, priority: int, sign: int) -> None:
-        """Add (1) or remove (-1) a pending ask or child queue of this priority, and update the ancestors."""
+    def count_priority(self, priority: int, change: int) -> None:
+        """Add or remove pending asks or child queues of this priority, and update the ancestors."""
         counts = self._priorities
-        counts[priority] += sign
-        if not counts[priority]:
+        count = counts[priority] = counts.get(priority, 0) + change
+        if not count:
             del counts[priority]
-        elif counts[priority] > 1 or sign < 0:
+        elif count != change:
             return
         before, self.priority = self.priority, None
         if counts:
@@ -101,16 +110,21 @@ class Queue:
                     if name in queue.max:
                         whole = queue.max[name]
                         break
-            if amount and whole is not None:
-                largest = max(largest, amount / whole if whole else 1.0)
+            if amount and whole is not None and (share := amount / whole if whole else 1.0) > largest:
+                largest = share
         return largest
 
     def capped_by(self, asked: Resources) -> "Queue | None":
         """Return the nearest queue, from this one up, whose max has no room for the ask."""
         for queue in self.lineage:
-            if exceeded_resource(queue.max, queue.allocated, asked):
+            if queue.max and exceeded_resource(queue.max, queue.allocated, asked):
                 return queue
         return None
+
+    def unused_guarantee(self) -> dict[str, int]:
+        """The guarantee less what is allocated, victims aside. It is negative where the queue holds more."""
+        held, leaving = self.allocated, self.preempting
+        return {name: amount - held.get(name, 0) + leaving.get(name, 0) for name, amount in self.guaranteed.items()}
 
     def headroom(self) -> Resources:
         return component_min(subtract(self.max, self.allocated), self.parent.headroom() if self.parent else {})
@@ -146,6 +160,8 @@ class Quota:
 
 def quotas_for(user: User, leaf: Queue) -> list[Quota]:
     """Return the quotas that apply to this user's applications in this leaf queue (`scheduler/ugm/manager.go`)."""
+    if not any(queue.limits for queue in leaf.lineage):
+        return []
     group, found = _tracked_group(user, leaf), []
     for queue in leaf.lineage:
         own = [limit for name in (user.name, "*") for limit in queue.limits if name in limit.users]

@@ -1,6 +1,7 @@
 """Resource arithmetic in which an unlisted resource is unlimited, and quantities (`common/resources/`)."""
 
 import re
+from math import inf
 
 from scheduler.errors import InputError
 from scheduler.model.nodes import Resources
@@ -51,6 +52,8 @@ def format_pairs(amounts: Resources) -> str:
 
 
 def result_amounts(amounts: Resources) -> Amounts:
+    if not amounts:
+        return {}
     return to_amounts({name: amount for name, amount in amounts.items() if amount and name != INERT_CPU})
 
 
@@ -68,7 +71,7 @@ def component_min(first: Resources, second: Resources) -> dict[str, int]:
 
 
 def fits_in(amounts: Resources, bound: Resources) -> bool:
-    return all(amount <= bound.get(name, amount) for name, amount in amounts.items())
+    return not exceeded_resource(bound, {}, amounts)
 
 
 def exceeds(amounts: Resources, held: Resources) -> bool:
@@ -82,6 +85,11 @@ def exceeded_resource(bound: Resources, used: Resources, asked: Resources) -> st
         if name in asked and used.get(name, 0) + asked[name] > most:
             return name
     return ""
+
+
+def times_within(bound: Resources, used: Resources, asked: Resources) -> float:
+    """How many times the ask fits what is left of the bound."""
+    return min([(most - used.get(name, 0)) // asked[name] for name, most in bound.items() if name in asked] or [inf])
 
 
 def unless_zero(amounts: Resources) -> Resources:

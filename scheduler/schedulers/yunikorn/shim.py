@@ -1,5 +1,6 @@
 """YuniKorn's Kubernetes shim, which watches pods and nodes and passes changes to the core (shim `cache/context.go`)."""
 
+from scheduler.model.annotations import TASK_GROUP
 from scheduler.model.applications import is_placeholder
 from scheduler.model.log import Op
 from scheduler.model.pods import Pod
@@ -32,14 +33,14 @@ class Shim:
         for ask in gone:
             self._handle_removal(ask)
         # A placeholder is never older than the pod that it stands for.
-        arrivals.sort(key=lambda pod: (int(pod.created), is_placeholder(pod)))
-        asks = [partition.add(pod) for pod in arrivals]
-        for app in dict.fromkeys(ask.app for ask in asks):
+        arrivals.sort(key=lambda pod: 2 * int(pod.created) + (TASK_GROUP in pod.annotations and is_placeholder(pod)))
+        asks = partition.add(arrivals)
+        apps = dict.fromkeys([ask.app for ask in asks])
+        for app in apps:
             if not app.begun:
                 self._placeholders.begin(app, restarted=recovering and self._restarted)
-        for ask in asks:
-            self._admit(ask)
-        for app in dict.fromkeys(ask.app for ask in (*gone, *asks)):
+        self._admit(asks)
+        for app in dict.fromkeys(ask.app for ask in gone) | apps:
             self._update_state(app)
         if (history := partition.history).allocated_before is None:
             history.allocated_before = {queue.path: result_amounts(queue.allocated) for queue in partition.root.walk()}
@@ -87,13 +88,17 @@ class Shim:
             app.running = True
             self._placeholders.release_pods(app)
 
-    def _admit(self, ask: Ask) -> None:
-        if self._partition.row_of(ask.pod.key) >= 0 or ask.listed:
-            return
-        if ask.app.failure:
-            self._partition.fail(ask)
-        elif ask.placeholder or not ask.app.reserving:
-            self._partition.submit(ask)
+    def _admit(self, asks: list[Ask]) -> None:
+        partition, submitted = self._partition, []
+        for ask in asks:
+            if ask.listed or ask.row >= 0:
+                continue
+            if not ask.app.failure:
+                if ask.placeholder or not ask.app.reserving:
+                    submitted.append(ask)
+            elif partition.row_of(ask.pod.key) < 0:
+                partition.fail(ask)
+        partition.submit(submitted)
 
     def _update_state(self, app: Application) -> None:
         """Update an application's state after pods were added or removed."""

@@ -1,7 +1,7 @@
 """The order in which queues and applications are scheduled (`scheduler/objects/sorters.go`)."""
 
 from collections import defaultdict
-from heapq import heappop, heappush
+from heapq import heappop, heappush, heapreplace
 from itertools import count
 from typing import Any
 
@@ -26,6 +26,7 @@ class Sorter:
         self._current: dict[Queue | Application, _Entry] = {}
         self._moved: dict[Application, None] = {}
         self._draws: dict[Queue, bytes] = {}
+        self._keys: dict[Queue, Key] = {}
         self._serial = count()
 
     def offer(self, app: Application) -> None:
@@ -53,41 +54,73 @@ class Sorter:
             else:
                 return None
 
+    def keeps_turn(self, app: Application) -> bool:
+        """Whether the first application stays first while it allocates asks of one priority."""
+        if app.queue.fair and len(self._heaps[app.queue]) > 1:
+            return False
+        return all(len(self._heaps[queue]) == 1 for queue in app.queue.lineage[1:])
+
     def full_key(self, app: Application) -> Key:
         """A sort key that is comparable across queues."""
-        return (*(self._queue_key(queue) for queue in app.queue.lineage[-2::-1]), _application_key(app))
+        return self.leaf_key(app.queue), application_key(app)
+
+    def leaf_key(self, leaf: Queue) -> Key:
+        self._catch_up()
+        return tuple([self._queue_key(queue) for queue in leaf.lineage[-2::-1]])
+
+    def forget_keys(self) -> None:
+        """Call this after the cluster's capacity or the queue tree may have changed."""
+        self._keys.clear()
 
     def _catch_up(self) -> None:
-        queues: dict[Queue, None] = {}
+        if not self._moved:
+            return
+        queues: dict[Queue, Queue] = {}
         for app in self._moved:
+            queue = app.queue
             if app.priorities:
-                self._push(app.queue, app, _application_key(app))
+                self._push(queue, app, application_key(app))
             else:
-                self.drop(app)
-            queues.update(dict.fromkeys(app.queue.lineage))
+                self._current.pop(app, None)
+            while queue.parent and queue not in queues:
+                queues[queue] = queue.parent
+                queue = queue.parent
         self._moved.clear()
-        for queue in queues:
-            if queue.parent:
-                self._push(queue.parent, queue, self._queue_key(queue))
+        for queue, parent in queues.items():
+            self._keys.pop(queue, None)
+            if queue.priority is None:
+                self._current.pop(queue, None)
+            else:
+                self._push(parent, queue, self._queue_key(queue))
 
     def _push(self, into: Queue, item: Queue | Application, key: Key) -> None:
-        if item not in self._current or self._current[item][0] != key:
+        current = self._current.get(item)
+        if current is None or current[0] != key:
             entry = self._current[item] = (key, next(self._serial), item)
-            heappush(self._heaps[into], entry)
+            heap = self._heaps[into]
+            if heap and heap[0] is current:
+                heapreplace(heap, entry)
+            else:
+                heappush(heap, entry)
 
     def _queue_key(self, queue: Queue) -> Key:
-        if queue not in self._draws:
-            self._draws[queue] = self._ties.draw(queue.path)
-        # YuniKorn prefers a queue with at least as much pending of every resource. Such a queue has the larger sum.
-        whole = self._root.max
-        pending = sum(amount / whole.get(name, 1) for name, amount in sorted(queue.pending.items()))
-        priority, share = -(queue.priority or 0), queue.share()
-        first = (priority, share) if queue.lineage[1].priority_first else (share, priority)
-        return *first, -pending, self._draws[queue]
+        if len(queue.lineage[1].children) == 1:
+            return ()
+        if queue not in self._keys:
+            if queue not in self._draws:
+                self._draws[queue] = self._ties.draw(queue.path)
+            # YuniKorn prefers a queue with at least as much pending of every resource. Such a queue has the larger sum.
+            whole, pending = self._root.max, queue.pending
+            waiting = sum([pending[name] / whole.get(name, 1) for name in sorted(pending)])
+            priority, share = -(queue.priority or 0), queue.share()
+            first, second = (priority, share) if queue.lineage[1].priority_first else (share, priority)
+            self._keys[queue] = first, second, -waiting, self._draws[queue]
+        return self._keys[queue]
 
 
-def _application_key(app: Application) -> Key:
-    queue, priority = app.queue, -max(app.priorities, default=0)
+def application_key(app: Application) -> Key:
+    """The sort key among the applications of one queue."""
+    queue, priority = app.queue, -max(app.priorities) if app.priorities else 0
     turn: Any = app.submitted
     if queue.fair:
         shares = (amount / (queue.guaranteed.get(name) or 1) for name, amount in app.allocated.items() if amount)

@@ -1,12 +1,13 @@
 """A gang's task groups, read from annotations, and their placeholder pods (shim `cache/placeholder.go`)."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 
 import msgspec
 
 from scheduler.errors import InputError
+from scheduler.formats.objects.templates import replace_template
 from scheduler.model.annotations import TASK_GROUP, TASK_GROUPS
 from scheduler.model.applications import APP_ID, PLACEHOLDER, TaskGroup, parse_task_groups
 from scheduler.model.nodes import Resources
@@ -36,15 +37,21 @@ class GangSpec:
         return total
 
 
+NO_GANG = GangSpec()
+
+
 def gang_spec_of(pod: Pod) -> GangSpec:
     text = pod.annotations.get(TASK_GROUPS)
-    if not text:
-        return GangSpec()
+    return _gang_spec(text, pod.annotations.get(metadata.POLICY, "")) if text else NO_GANG
+
+
+@lru_cache(256)
+def _gang_spec(text: str, parameters: str) -> GangSpec:
     try:
         groups = parse_task_groups(text)
     except (msgspec.DecodeError, InputError, RecursionError) as error:
         return GangSpec(error=str(error))
-    words = (word.split("=") for word in pod.annotations.get(metadata.POLICY, "").split(" "))
+    words = (word.split("=") for word in parameters.split(" "))
     policy = {pair[0]: pair[1] for pair in words if len(pair) == 2}
     seconds = policy.get("placeholderTimeoutInSeconds", "")
     timeout = int(seconds) if re.fullmatch("[+-]?[0-9]{1,9}", seconds) else 0
@@ -70,7 +77,7 @@ def placeholder_template(group: TaskGroup, application: str, first: Pod, *, limi
         },
     }
     like = first.template
-    return replace(
+    return replace_template(
         _template(msgspec.json.encode(manifest)),
         labels=labels,
         owner=Owner("Pod", first.name, first.uid, "v1"),
