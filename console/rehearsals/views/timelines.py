@@ -18,7 +18,7 @@ from console.runs.views.tabs import Context, tab
 from console.work.long_polls import wait
 from scheduler.errors import InputError
 from scheduler.model.durations import format_duration, parse_duration
-from scheduler.model.result import NOT_BACK, UNDECIDED, History, Moment, Recovery, outcome_by_job
+from scheduler.model.result import NOT_BACK, UNDECIDED, Moment, Recovery, outcome_by_job
 
 JOBS_SHOWN, NODES_SHOWN, WAITING_SHOWN = 5, 20, 10
 MOMENT_WAIT_SECONDS = 2
