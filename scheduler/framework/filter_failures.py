@@ -58,6 +58,21 @@ def failed_checks_at(checks: Checks, row: int) -> list[Check]:
     return []
 
 
+def failed_checks(checks: Checks, scope: Mask, given: Mapping[Check, Mask]) -> list[FilterFailure]:
+    """`failed_checks_at` for all the nodes in `scope`. `given` has the nodes that some of the checks admit."""
+    found = []
+    for (of_filter,) in checks.values():
+        reporting = scope
+        for check in of_filter:
+            refused = reporting & ~(given[check] if check in given else check.admits(ALL))
+            if np.count_nonzero(refused):
+                found.append(FilterFailure(check, refused))
+                if not check.adds_up:
+                    reporting = reporting & ~(refused & scope)
+                scope = scope & ~refused
+    return found
+
+
 def count_reasons(found: Iterable[FilterFailure]) -> Counter[str]:
     counts: Counter[str] = Counter()
     for failure in found:

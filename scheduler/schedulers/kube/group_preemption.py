@@ -32,7 +32,7 @@ def find_room(trial: GroupTrial, finder: VictimFinder, schedule: Callable[[], At
     nominated = {state.nominated[pod.key] for pod in trial.pods if pod.key in state.nominated}
     if any(finder.is_vacating(row, template.priority) for row in nominated):
         return ONGOING
-    if not (rows := sorted(set(finder.rows_below(template.priority)))):
+    if not (rows := finder.occupied(template.priority).nonzero()[0].tolist()):
         return NO_VICTIMS
     lower = finder.below(template.priority, rows)
     finder.count(lower, -1)

@@ -1,5 +1,8 @@
 """The scheduling cycle of one pod, as in schedule_one.go: it is bound, or it preempts, or it waits."""
 
+from collections.abc import Mapping
+from functools import lru_cache, partial
+
 import numpy as np
 
 from scheduler.dra.extended import needs_claims
@@ -9,12 +12,19 @@ from scheduler.framework.scheduler import Options
 from scheduler.model.pods import Pod, Template
 from scheduler.model.result import Eviction
 from scheduler.model.state import State
+from scheduler.model.volume_bindings import uses_claims
 from scheduler.schedulers.kube.algorithm import Algorithm, Choice
 from scheduler.schedulers.kube.config import KubeConfig
+from scheduler.schedulers.kube.nominator import Nominations, Nominator
 from scheduler.schedulers.kube.pod_groups import PodGroups
 from scheduler.schedulers.kube.preemption import Candidate, Evaluator
+from scheduler.schedulers.kube.resource_checks import ResourceChecks
 from scheduler.schedulers.kube.scheduling_queue import SchedulingQueue
+from scheduler.schedulers.kube.shortage import Shortage
+from scheduler.schedulers.kube.victim_table import VictimTable
 from scheduler.schedulers.kube.victims import VictimFinder
+
+_MOST_TABLES = 8
 
 
 class PodCycle:
@@ -22,12 +32,22 @@ class PodCycle:
         self.state, self.config = state, config
         self.algorithm = Algorithm(state, config, options)
         self.queue = SchedulingQueue(state, self.is_schedulable)
-        self.messages: dict[str, str] = {}
+        self._messages: dict[str, str] = {}
+        self._worded_at = 0
         knows_groups = config.groups.enabled and config.version >= (1, 37) and state.cluster.scheduling_groups
         self._victim_groups = groups if knows_groups else None
+        self._tables = None if knows_groups else lru_cache(_MOST_TABLES)(partial(VictimTable, state))
         self._last_failures: dict[Template, tuple[int, str]] = {}
         """Each template's last failure message, with the queue's count of changes at that time."""
         self.open(state.cluster.now)
+
+    @property
+    def messages(self) -> Mapping[str, str]:
+        """Each pod's message at its last failure."""
+        if self._worded_at != len(self.state.log):
+            self._worded_at = len(self.state.log)
+            self._word_backlog()
+        return self._messages
 
     def open(self, now: float) -> None:
         self._now = now
@@ -54,7 +74,7 @@ class PodCycle:
             self.queue.changes += 1
 
     def reject(self, pod: Pod, message: str) -> None:
-        self.messages[pod.key] = message
+        self._messages[pod.key] = message
         self.queue.add_unschedulable(pod)
 
     def post_filter(self, pod: Pod, failures: list[FilterFailure]) -> tuple[str, Candidate | None]:
@@ -62,9 +82,8 @@ class PodCycle:
         profile, message = self.config.profiles[pod.template.scheduler], self.algorithm.fit_error(failures)
         if not profile.preemption or not failures:
             return message, None
-        evaluator = Evaluator(
-            pod, self.algorithm.fit(pod.template), self.state, self.algorithm.ties, self.victim_finder()
-        )
+        fit, ties = self.algorithm.fit(pod.template), self.algorithm.ties
+        evaluator = Evaluator(pod, fit, self.state, ties, self.victim_finder(), profile, self._tables)
         outcome = evaluator.find_candidate(profile.preemption, failures)
         if isinstance(outcome, Candidate):
             if self.config.version >= (1, 37):
@@ -101,22 +120,62 @@ class PodCycle:
     def preempt(self, pod: Pod, chosen: Candidate) -> None:
         """Evict the victims. Pods of lower priority lose their nominations to the same node."""
         self.evict(chosen.victims, pod, chosen.violations)
-        for key, row in list(self.state.nominated.items()):
-            if row == chosen.row and self.state.pods[key].template.priority < pod.template.priority:
-                self.nominate(self.state.pods[key], -1)
+        if self.state.nominated:
+            for other in list(self.state.ledger(Nominations).current().by_row[chosen.row].values()):
+                if other.template.priority < pod.template.priority:
+                    self.nominate(other, -1)
 
     def _fail(self, pod: Pod) -> None:
         state, template = self.state, pod.template
         state.fail(pod)
         changes, message = self._last_failures.get(template, (-1, ""))
-        if changes != self.queue.changes or pod.key in state.nominated:
-            message, candidate = self.post_filter(pod, self.algorithm.failures(pod, state.nodes.everywhere))
+        shortage = self._shortage(template)
+        is_known = changes == self.queue.changes or (shortage and shortage.has_failed(template, self.queue.changes))
+        if not is_known or pod.key in state.nominated:
+            message, candidate = self._diagnose(pod)
             if candidate:
-                self.messages[pod.key] = message
+                self._messages[pod.key] = message
                 self.preempt(pod, candidate)
                 self.nominate(pod, candidate.row)
                 self.queue.activate(pod)
                 return
             if pod.key not in state.nominated:
                 self._last_failures[template] = (self.queue.changes, message)
-        self.reject(pod, message)
+        if shortage and pod.key not in state.nominated and (slot := self._slot(template, shortage)) is not None:
+            self._messages[pod.key] = message
+            self.queue.add_lacking_room(pod, shortage, slot)
+        else:
+            self.reject(pod, message)
+
+    def _diagnose(self, pod: Pod) -> tuple[str, Candidate | None]:
+        fit, profile = self.algorithm.fit(pod.template), self.config.profiles[pod.template.scheduler]
+        return self.post_filter(pod, Nominator(pod, self.state).all_failures(fit, profile))
+
+    def _shortage(self, pod: Template) -> Shortage | None:
+        """None for a pod whose failure may turn on volumes or groups, whatever room there is."""
+        preempts = pod.preempts and self.config.profiles[pod.scheduler].preemption is not None
+        if pod.scheduling_group or uses_claims(pod) or (preempts and self._victim_groups) or not self.state.nodes:
+            return None
+        return self.queue.shortage(pod.priority, preempts=preempts)
+
+    def _slot(self, pod: Template, shortage: Shortage) -> int | None:
+        """The template's slot, if no node has room for it."""
+        if (slot := shortage.slot_of(pod)) is not None:
+            return None if shortage.has_room(slot) else slot
+        checks = ResourceChecks.of(pod, self.algorithm.fit(pod), self.state, self.config.profiles[pod.scheduler])
+        return shortage.add(pod, checks) if checks else None
+
+    def _word_backlog(self) -> None:
+        """Work out the messages of the pods that failed in a backlog. Any change since would have had them retried."""
+        state, attempts = self.state, self.state.attempts
+        worded = {
+            pod: message for pod, (changes, message) in self._last_failures.items() if changes == self.queue.changes
+        }
+        for pod in filter(None, map(state.unbound.get, self.queue.lacking_room)):
+            template, profile = pod.template, self.config.profiles[pod.template.scheduler]
+            if template not in worded:
+                # A run that is cut short may end between a change and the cycle that answers it.
+                fits = Nominator(pod, state).feasible(self.algorithm.fit(template), profile).any()
+                worded[template] = "" if fits else self._diagnose(pod)[0]
+            self._messages[pod.key] = worded[template] or self._messages[pod.key]
+        state.attempts = attempts

@@ -1,50 +1,83 @@
 """The queue of pending pods (`backend/queue/scheduling_queue.go`)."""
 
 import heapq
-from collections.abc import Callable
-from itertools import count
+from array import array
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import count, groupby
+from operator import attrgetter
 
 from scheduler.model.log import Op
 from scheduler.model.pods import Pod
 from scheduler.model.state import State
+from scheduler.schedulers.kube.shortage import Backlog, Shortage
+
+# A pod's key, or pods that lack room.
+Entry = str | Backlog
+_FAILED_AGAIN = (Op.FAIL, "", -1, 0, None)
 
 
 class SchedulingQueue:
-    """Orders pods by priority, then by arrival. An unschedulable pod is set aside until the cluster changes."""
+    """Orders pods by priority, then by arrival. An unschedulable pod is set aside until the cluster changes.
+
+    Pods that still lack room then keep their turn, but are not popped. They fail together, in one step of the log that
+    names no pod.
+    """
 
     def __init__(self, state: State, is_eligible: Callable[[Pod], bool]) -> None:
         self._state, self._is_eligible = state, is_eligible
-        self._heap: list[tuple[int, int, str]] = []
+        self._heap: list[tuple[int, int, str, deque[Entry]]] = []
+        """Runs of one priority, each with a sequence number. An activated pod has -1 for that, and goes by its key."""
         self._queued: dict[str, int] = {}
-        """The sequence number of each queued pod. A heap entry with another is stale."""
-        self._unschedulable: dict[str, None] = {}
+        """The sequence number of each queued pod outside a backlog. Its key in any other run is stale."""
+        self._unschedulable: dict[Entry, None] = {}
         self._sequence = count()
+        self._shortages: dict[tuple[int, bool], Shortage] = {}
+        self.lacking_room: set[str] = set()
+        """The pods in backlogs."""
         self._seen = len(state.log)
-        self._epoch = state.epoch
+        self._epoch, self._nodes = state.epoch, state.nodes
         self.changes = 0
         """Counts the events that could make an unschedulable pod schedulable."""
         self._retried_at = 0
-        self._add(list(state.unbound.values()))
+        self._add(state.unbound.values())
 
     def handle_events(self) -> None:
         """Process the steps that others have logged since the last call."""
-        state = self._state
+        state, create, delete = self._state, Op.CREATE, Op.DELETE
         steps, self._seen = state.log[self._seen :], len(state.log)
-        if self._epoch != state.epoch or any(step[0] in (Op.DELETE, Op.CREATE) for step in steps):
+        created, deleted = [step[1] for step in steps if step[0] is create], {s[1] for s in steps if s[0] is delete}
+        if self._nodes is not state.nodes:
+            self._release(set(self.lacking_room))
+            self._nodes, self._shortages = state.nodes, {}
+        elif deleted:
+            self._release(deleted & self.lacking_room)
+        if created or deleted or self._epoch != state.epoch:
             self._epoch = state.epoch
             self.changes += 1
             self.retry()
-        self._add([state.unbound[key] for op, key, *_ in steps if op is Op.CREATE and key in state.unbound])
+        if created:
+            self._add(state.unbound[key] for key in created if key in state.unbound)
 
     def skip_own_steps(self) -> None:
         self._seen = len(self._state.log)
 
     def pop(self) -> Pod | None:
-        while self._heap:
-            _, sequence, key = heapq.heappop(self._heap)
-            if self._queued.get(key) != sequence:
+        heap, queued = self._heap, self._queued
+        while heap:
+            _, sequence, _, run = heap[0]
+            if not run:
+                heapq.heappop(heap)
                 continue
-            del self._queued[key]
+            entry = run.popleft()
+            if isinstance(entry, Backlog):
+                key = self._first_with_room(entry)
+                if entry.keys:
+                    run.appendleft(entry)
+            elif queued.get(key := entry) == sequence:
+                del queued[key]
+            else:
+                continue
             if (pod := self._state.unbound.get(key)) and self._is_eligible(pod):
                 return pod
         return None
@@ -58,24 +91,91 @@ class SchedulingQueue:
     def add_unschedulable(self, pod: Pod) -> None:
         self._unschedulable[pod.key] = None
 
+    def shortage(self, priority: int, *, preempts: bool) -> Shortage:
+        if (priority, preempts) not in self._shortages:
+            self._shortages[priority, preempts] = Shortage(self._state, priority, preempts=preempts)
+        return self._shortages[priority, preempts]
+
+    def add_lacking_room(self, pod: Pod, shortage: Shortage, slot: int) -> None:
+        """`add_unschedulable` for a pod that need not be popped until its slot has room. It may not be taken."""
+        shortage.enter(slot, self.changes)
+        self.lacking_room.add(pod.key)
+        self._set_aside(Backlog(shortage, [pod.key], array("q", [slot])))
+
     def activate(self, pod: Pod) -> None:
-        self._push(pod, -1)
+        if pod.key not in self._queued:
+            self._queued[pod.key] = -1
+            heapq.heappush(self._heap, (-pod.template.priority, -1, pod.key, deque([pod.key])))
 
     def retry(self) -> bool:
         """Requeue the unschedulable pods if the cluster has changed. Return whether any pod is queued."""
         if self._retried_at != self.changes:
             self._retried_at = self.changes
             unschedulable, self._unschedulable = self._unschedulable, {}
-            for key in unschedulable:
-                if pod := self._state.unbound.get(key):
-                    self._push(pod, next(self._sequence))
-        return bool(self._queued)
+            for priority, entries in groupby(unschedulable, self._priority):
+                if priority is not None:
+                    self._push(priority, entries)
+        return bool(self._queued) or any(isinstance(entry, Backlog) for *_, run in self._heap for entry in run)
 
-    def _add(self, pods: list[Pod]) -> None:
-        for pod in sorted(filter(self._is_eligible, pods), key=lambda pod: (pod.created, pod.key)):
-            self._push(pod, next(self._sequence))
+    def _priority(self, entry: Entry) -> int | None:
+        if isinstance(entry, Backlog):
+            return entry.shortage.priority
+        return pod.template.priority if (pod := self._state.unbound.get(entry)) else None
 
-    def _push(self, pod: Pod, sequence: int) -> None:
-        if pod.key not in self._queued:
-            self._queued[pod.key] = sequence
-            heapq.heappush(self._heap, (-pod.template.priority, sequence, pod.key))
+    def _add(self, pods: Iterable[Pod]) -> None:
+        priority_of = attrgetter("template.priority")
+        in_order = sorted(filter(self._is_eligible, pods), key=attrgetter("created", "key"))
+        for priority, alike in groupby(sorted(in_order, key=priority_of), priority_of):
+            self._push(priority, map(attrgetter("key"), alike))
+
+    def _push(self, priority: int, entries: Iterable[Entry]) -> None:
+        sequence, queued = next(self._sequence), self._queued
+        run = deque([entry for entry in entries if entry not in queued])
+        queued.update({entry: sequence for entry in run if isinstance(entry, str)})
+        heapq.heappush(self._heap, (-priority, sequence, "", run))
+
+    def _first_with_room(self, backlog: Backlog) -> str:
+        """Fail the pods before the first that has room. Release that one and return its key, or else return ""."""
+        state, shortage = self._state, backlog.shortage
+        if lacking := shortage.count_lacking(backlog.slots):
+            failed = backlog.take(lacking)
+            state.attempts += shortage.fail(failed.slots, self.changes)
+            if state.log[-1] != _FAILED_AGAIN or len(state.log) == self._seen:
+                state.log.append(_FAILED_AGAIN)
+            self._set_aside(failed)
+        key = backlog.release() if backlog.keys else ""
+        self.lacking_room.discard(key)
+        return key
+
+    def _set_aside(self, backlog: Backlog) -> None:
+        last = next(reversed(self._unschedulable), None)
+        if isinstance(last, Backlog) and last.shortage is backlog.shortage:
+            last.keys += backlog.keys
+            last.slots += backlog.slots
+        else:
+            self._unschedulable[backlog] = None
+
+    def _release(self, keys: set[str]) -> None:
+        """Take these pods out of their backlogs. They keep their places."""
+        if not keys:
+            return
+        self.lacking_room -= keys
+        self._unschedulable = dict.fromkeys(_split(self._unschedulable, keys))
+        for _, sequence, _, run in self._heap:
+            entries = list(_split(run, keys))
+            run.clear()
+            run += entries
+            self._queued |= {entry: sequence for entry in entries if isinstance(entry, str) and entry in keys}
+
+
+def _split(entries: Iterable[Entry], keys: Collection[str]) -> Iterator[Entry]:
+    for entry in entries:
+        if isinstance(entry, Backlog):
+            done = 0
+            for place in [place for place, key in enumerate(entry.keys) if key in keys]:
+                if place > done:
+                    yield entry.take(place - done)
+                yield entry.release()
+                done = place + 1
+        if isinstance(entry, str) or entry.keys:
+            yield entry

@@ -4,10 +4,15 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from scheduler.framework.budgets import Budgets
+from scheduler.model.columns import Mask
 from scheduler.model.pods import Pod, Template
 from scheduler.model.scheduling_groups import scheduling_group_key
 from scheduler.model.state import State
+from scheduler.schedulers.kube.demand import PlacedDemand
 from scheduler.schedulers.kube.pod_groups import PodGroups
+
+PRIORITY_OFFSET = 2**31
+"""It makes every victim cost something, even one of negative priority."""
 
 
 class Victim(NamedTuple):
@@ -21,21 +26,21 @@ class Victim(NamedTuple):
 class VictimFinder:
     def __init__(self, state: State, now: float, groups: PodGroups | None, *, first_budget: bool) -> None:
         """`groups` is given if preemption knows of PodGroups. `first_budget` is `first_only` of `Budgets.violators`."""
-        self._state, self._now, self._groups, self._first_budget = state, now, groups, first_budget
+        self._state, self.now, self._groups, self._first_budget = state, now, groups, first_budget
 
-    def rows_below(self, priority: int) -> list[int]:
+    def occupied(self, priority: int) -> Mask:
         """The nodes that hold a pod of lower priority."""
-        state = self._state
-        if not self._groups and state.templates.lowest_priority >= priority:
-            return []
-        counts = state.template_counts.items()
+        state, mask = self._state, ~self._state.nodes.everywhere
         if self._groups:
-            return [row for pod, rows in counts if self._priority(pod) < priority for row in rows]
-        return [row for pod, rows in counts if pod.priority < priority for row in rows]
+            counts = state.template_counts.items()
+            mask[[row for pod, rows in counts if self._priority(pod) < priority for row in rows]] = True
+        elif state.templates.lowest_priority < priority:
+            mask = state.ledger(PlacedDemand).occupied(priority)
+        return mask
 
     def below(self, priority: int, rows: Iterable[int]) -> list[Victim]:
         """The victims of lower priority that have a pod on these nodes, most important first."""
-        found, whole, now, groups = [], set(), self._now, self._groups
+        found, whole, now, groups = [], set(), self.now, self._groups
         for row in rows:
             for pod in self._state.pods_on_node[row].values():
                 template = pod.template
@@ -55,12 +60,15 @@ class VictimFinder:
         return sorted(found, key=lambda victim: victim.importance)
 
     def started(self, pod: Pod) -> float:
-        return self._now if pod.started is None else pod.started
+        return self.now if pod.started is None else pod.started
 
-    def violators(self, victims: Iterable[Victim]) -> set[str]:
-        """The keys of the pods that break a budget, if all these are evicted in turn."""
+    def in_order_of_reprieve(self, victims: list[Victim]) -> tuple[list[Victim], set[str]]:
+        """The victims, those that break a budget first, and the keys of the pods that do."""
         pods = (pod for victim in victims for pod in victim.pods)
-        return Budgets.of(self._state).violators(pods, first_only=self._first_budget)
+        violators = Budgets.of(self._state).violators(pods, first_only=self._first_budget)
+        if violators:
+            victims = sorted(victims, key=lambda victim: violators.isdisjoint([pod.key for pod in victim.pods]))
+        return victims, violators
 
     def count(self, victims: Iterable[Victim], sign: int) -> None:
         """Take the victims off their nodes (-1), or put them back (1), for a dry run."""
@@ -75,9 +83,7 @@ class VictimFinder:
         Return the pods of the rest, most important first, and how many of them break a budget.
         """
         state, chosen = self._state, []
-        violators = self.violators(removed)
-        if violators:
-            removed = sorted(removed, key=lambda victim: all(pod.key not in violators for pod in victim.pods))
+        removed, violators = self.in_order_of_reprieve(removed)
         for victim in removed:
             for pod in victim.pods:
                 state.count_pod(pod, state.where[pod.key], 1)

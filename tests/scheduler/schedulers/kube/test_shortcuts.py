@@ -1,0 +1,85 @@
+"""Preemption by table, nominations by columns and the backlog, against a dry run on each node for each pod."""
+
+from collections import Counter
+
+import pytest
+from msgspec import to_builtins
+
+import scheduler
+from scheduler.model.log import Log, Op
+from scheduler.schedulers.kube.algorithm import Algorithm
+from scheduler.schedulers.kube.resource_checks import ResourceChecks
+from scheduler.schedulers.kube.shortage import Shortage
+from scheduler.schedulers.kube.victim_table import VictimTable
+from scheduler.schedulers.kube.victims import VictimFinder
+from tests.support import timelines
+from tests.support.builders import kube, node, pod
+from tests.support.crowded_clusters import crowded_cluster
+from tests.support.runs import run
+
+SHORTCUTS = {"costs", "fail", "failures"}
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    counts = Counter()
+
+    def count(cls, name):
+        method = getattr(cls, name)
+
+        def counted(*args, **keywords):
+            counts[name] += 1
+            return method(*args, **keywords)
+
+        monkeypatch.setattr(cls, name, counted)
+
+    count(VictimTable, "costs")
+    count(Shortage, "fail")
+    count(ResourceChecks, "failures")
+    count(VictimFinder, "below")
+    count(Algorithm, "choose")
+    return counts
+
+
+def outcome(seed):
+    """The result, the steps other than failures, and why a few pods are pending."""
+    cluster, setup, scenario = crowded_cluster(seed)
+    done = scheduler.simulate(cluster, setup, scenario=scenario, seed=seed, diagnosed=False)
+    steps = [step for step in Log.decode(done.log).steps if step[0] is not Op.FAIL]
+    pending = sorted(key for key, why in done.result.pending.items() if why.startswith("0/"))[:1]
+    why = [scheduler.explain(cluster, setup, done.log, key, scenario=scenario, seed=seed) for key in pending]
+    return to_builtins(done.result) | {"seconds": None}, steps, why
+
+
+@pytest.mark.parametrize("first", range(0, 20, 10))
+def test_the_shortcuts_change_no_result(first, calls, monkeypatch):
+    seeds = range(first, first + 10)
+    found = list(map(outcome, seeds))
+    assert calls.keys() >= SHORTCUTS
+
+    calls.clear()
+    monkeypatch.setattr(ResourceChecks, "of", lambda *_: None)
+
+    assert found == list(map(outcome, seeds))
+    assert SHORTCUTS.isdisjoint(calls)
+
+
+def test_a_nodes_victims_are_read_again_only_when_it_changes(calls):
+    nodes = [node(f"n{index}") for index in range(40)]
+    running = [pod(f"old-{index}", 2, on=f"n{index // 2}") for index in range(80)]
+
+    result = run(kube(), nodes, running, [pod(f"new-{index}", 2, priority=10) for index in range(40)])
+
+    assert len(result.evictions) == 40
+    # Each node once at first, and for each preemption the chosen one, before and after.
+    assert calls["below"] <= 40 + 2 * 40
+
+
+def test_a_waiting_pod_is_tried_only_when_it_arrives_and_when_there_is_room(calls):
+    jobs = [timelines.workload("Job", f"job-{index}", 1, cpu=4) for index in range(30)]
+    events = [timelines.at(index, submit=[job], duration="100s") for index, job in enumerate(jobs)]
+
+    result = timelines.play([timelines.node("a")], *events)
+
+    assert [name[:6].rstrip("-") for _, name, _ in timelines.placed(result)] == [f"job-{index}" for index in range(30)]
+    assert calls["choose"] == 1 + 2 * 29
