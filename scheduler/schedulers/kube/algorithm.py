@@ -88,9 +88,6 @@ class Algorithm:
         return nodes_to_find(nodes, profile.percentage) if profile.scorers else 1
 
     def _feasible(self, pod: Pod, fit: Fit) -> Mask:
-        mask = fit.mask()
-        if self._state.nominated:
-            mask, nominator = mask.copy(), Nominator(pod, self._state)
-            for row in nominator.by_row:
-                mask[row] = mask[row] and nominator.admits(fit, row)
-        return mask
+        if not self._state.nominated:
+            return fit.mask()
+        return Nominator(pod, self._state).feasible(fit, self._config.profiles[pod.template.scheduler])
