@@ -56,6 +56,7 @@ class _LargeJobs:
         sized = ("cpu", "memory", *self._devices)
         self._half_node = {name: _usual_node(gpus.allocatable(state, name)) / 2 for name in sized}
         self._gang_names = {key.partition("/")[2] for key, group in state.groups.items() if group.min_member > 1}
+        self._gangs: dict[tuple[Template, str | None], str] = {}
 
     def jobs(self) -> list[list[Pod]]:
         """The pods of each large job, except the jobs that had ended before the run."""
@@ -104,7 +105,9 @@ class _LargeJobs:
     def _gang(self, pod: Pod) -> str:
         if TASK_GROUPS in pod.annotations:
             return f"{pod.template.namespace}/{application_id(pod, False)}"
-        return group_key(pod) or scheduling_group_key(pod.template) if self._minimum(pod) > 1 else ""
+        if (key := (pod.template, pod.annotations.get(GROUP_ANNOTATION))) not in self._gangs:
+            self._gangs[key] = group_key(pod) or scheduling_group_key(pod.template) if self._minimum(pod) > 1 else ""
+        return self._gangs[key]
 
     def _minimum(self, pod: Pod) -> int:
         group = self._state.groups.get(group_key(pod))
