@@ -35,16 +35,17 @@ def measure(folder: Path) -> dict[str, float]:
     figures = {}
     for name, changes in (("stock", SHARING), ("tuned", SHARING | TUNED)):
         setup = scheduler.edit(scheduler.default_setup("volcano"), changes, trace)
-        seconds, shares = zip(*(_run(trace, setup, seed) for seed in SEEDS), strict=True)
+        seconds, shares, large = zip(*(_run(trace, setup, seed) for seed in SEEDS), strict=True)
         figures[f"openb, {name} config: processor seconds a run"] = median(seconds)
         figures[f"openb, {name} config: % of GPUs allocated"] = 100 * fmean(shares)
+        figures[f"openb, {name} config: 8-GPU pods placed"] = fmean(large)
     return figures
 
 
-def _run(trace: scheduler.Cluster, setup: scheduler.Setup, seed: int) -> tuple[float, float]:
+def _run(trace: scheduler.Cluster, setup: scheduler.Setup, seed: int) -> tuple[float, float, float]:
     began = process_time()
     result = scheduler.simulate(inflate(trace, RATIO, seed, "volcano"), setup, seed=seed).result
-    return process_time() - began, result.metrics["gpu_allocated"]
+    return process_time() - began, result.metrics["gpu_allocated"], result.metrics["large_jobs_placed"]
 
 
 if __name__ == "__main__":

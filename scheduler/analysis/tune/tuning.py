@@ -191,7 +191,7 @@ def _cost_of_large_jobs(goal: Goal, trials: list[Trial], best: int) -> list[str]
     return [
         f"Trial {leader.number} does better on the search's own seeds ({metric.label}: "
         f"{metric.format(leader.metrics[name])}), but the large jobs that it places fall from {before} to {placed}. "
-        f"The limit {LARGE_JOBS}>=0 allows that."
+        f"To allow that, search with the limit {LARGE_JOBS}>=0."
     ]
 
 

@@ -24,7 +24,7 @@ def test_by_default_a_search_gives_up_no_large_job_and_says_what_that_cost():
     found = spread_out()
 
     assert (found.improved, found.after) == (False, 4)
-    assert any("fall from 1 to 0. The limit large_jobs_placed>=0 allows that." in note for note in found.notes)
+    assert any("fall from 1 to 0. To allow that" in note for note in found.notes)
 
 
 def test_a_limit_of_zero_lifts_it_and_the_cost_shows():
