@@ -1,12 +1,12 @@
 """Volcano's binpack plugin (`binpack/binpack.go`)."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
 from scheduler.config.controls import Slider
 from scheduler.framework.interface import MAX_NODE_SCORE, Reads, Score
-from scheduler.model.columns import At
+from scheduler.model.columns import At, Numbers
 from scheduler.model.pods import Template
 from scheduler.model.state import State
 
@@ -24,19 +24,23 @@ class Binpack:
         if not weights:
             return 0.0
         # A resource that the node lacks adds 0, yet its weight stays in the mean.
-        columns = [
-            (state.used[name], float(pod.demand[name]), state.nodes.divisor[name], weight)
-            for name, weight in weights.items()
-        ]
-        total_weight = sum(weights.values())
+        total_weight, divisors = sum(weights.values()), state.nodes.divisor
 
-        def of(at: At) -> Any:
-            fill: Any = 0.0
-            fits: Any = True
-            for used, amount, divisor, weight in columns:
-                after, room = used[at] + amount, divisor[at]
-                fill = fill + after * weight / room
-                fits = (after <= room) & fits
-            return fill / total_weight * MAX_NODE_SCORE * fits
+        def formula(numbers: Numbers) -> Callable[[At], Any]:
+            columns = [
+                (numbers.column(state.used[name]), float(pod.demand[name]), numbers.column(divisors[name]), weight)
+                for name, weight in weights.items()
+            ]
 
-        return Score(of)
+            def of(at: At) -> Any:
+                fill: Any = None
+                fits: Any = None
+                for used, amount, divisor, weight in columns:
+                    after, room = used[at] + amount, divisor[at]
+                    part = (after if weight == 1.0 else after * weight) / room
+                    fill, fits = (part, after <= room) if fill is None else (fill + part, (after <= room) & fits)
+                return fill / total_weight * MAX_NODE_SCORE * fits
+
+            return of
+
+        return Score.of_formula(formula)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property, lru_cache, partial
+from itertools import groupby
 from typing import Any
 
 from msgspec import Struct
@@ -296,8 +297,20 @@ class Job:
             self._minimum = self.group.min_resources, amount_of(self.group.min_resources or {})
         return self._minimum[1]
 
+    def pending_amount(self) -> Amount:
+        """The requests of its pending tasks."""
+        amounts = [task.amount for task in self.pending.values()]
+        if len(amounts) < 2:
+            return dict(*amounts)
+        total: Amount = {}
+        for amount, run in groupby(amounts):
+            add(total, amount, len(list(run)))
+        return total
+
     def less_gated(self, amount: Amount) -> Amount:
         """`amount` less the requests of tasks behind a scheduling gate, which reserve no quota."""
+        if not amount:
+            return amount
         gated = [task.amount for task in self.pending.values() if task.pod.template.gates]
         return excess(amount, summed(gated)) if gated else amount
 

@@ -24,6 +24,7 @@ from scheduler.schedulers.volcano.session_plugins import BoundHook
 from scheduler.schedulers.volcano.statement import NodeChoice
 
 _RESOURCE_FIT = "resource fit"
+_UNREAD = WaitReason("No node was found.")
 
 
 @dataclass
@@ -60,6 +61,8 @@ class NodeSelection:
         self.scorers: list[BoundHook] = []
         self.prefiltered: set[Task] = set()
         """The tasks for which this session has looked for nodes, and so has run PreFilter."""
+        self.explains = True
+        """Whether a task that finds no node is told why. A session turns it off once its reasons cannot be read."""
         self.active_plugins: set[str] = set()
         self._failures: dict[object, WaitReason] = {}
         """Why tasks found no node, for as long as the state and the hooks are those of `_failures_version`."""
@@ -242,6 +245,8 @@ class NodeSelection:
     def _fail(self, task: Task, fit: Fit, scope: Mask | None, cache: ErrorCache | None = None) -> WaitReason:
         state = self._state
         state.fail(task.pod)
+        if not self.explains:
+            return _UNREAD
         if scope is not None or cache is not None:
             return self._wait_reason(task, fit, scope, cache)
         if self._failures_version != (version := (state.epoch, len(state.journal), self.predicates)):

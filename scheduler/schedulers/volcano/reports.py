@@ -68,8 +68,8 @@ def queue_totals(jobs: Iterable[Job], queues: Mapping[str, Queue], cluster: Clus
         add_claimed(jobs, cluster, allocated, pending)
     for job in jobs:
         add(allocated[job.group.queue], job.allocated)
-        for task in job.pending.values():
-            add(pending[job.group.queue], task.amount)
+        if job.pending:
+            add(pending[job.group.queue], job.pending_amount())
         for pod in job.group.uncreated_pods:
             add(pending[job.group.queue], amount_of(pod.template.demand))
     for table in (allocated, pending):
