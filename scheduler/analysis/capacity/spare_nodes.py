@@ -1,10 +1,13 @@
 """Which nodes could be drained and removed."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 
 from msgspec import structs
 
+from scheduler.analysis.capacity.ample_room import AmpleRoom
 from scheduler.analysis.capacity.answers import Answer, Baseline, CitedRun, unmodelled_features
 from scheduler.analysis.capacity.evictability import DO_NOT_DISRUPT, Evictability
 from scheduler.analysis.capacity.pools import affected_in
@@ -21,12 +24,16 @@ from scheduler.snapshot.draft import ClusterDraft
 from scheduler.workloads.set_restarts import restarted_with
 
 _MAX_RUNS = 200
+"""It counts the runs that a later one stands for too."""
 _CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 _KEEP_ANNOTATIONS = ("cluster-autoscaler.kubernetes.io/scale-down-disabled", DO_NOT_DISRUPT)
 _QUESTION = (
     "Which nodes can be drained at once and removed, within every disruption budget and with no loss of local data, so "
     "that no workload has more pods evicted or left pending than with them?"
 )
+
+# Given the nodes that go and a batch of more, why the batch cannot go too. Empty if it can.
+_Obstacle = Callable[[list[str], list[str]], str]
 
 
 class SpareNodes(Answer, kw_only=True):
@@ -48,7 +55,7 @@ def spare_nodes(
     for pod in baseline.cluster.pods:
         if is_running(pod) and not is_tied_to_node(pod) and not pod.template.terminating:
             pods_to_evict[pod.node].append(pod)
-    reports, proof = baseline.today.nodes, baseline.today
+    reports = baseline.today.nodes
     staying = _kept_by_scenario(baseline, pods_to_evict)
     for node in baseline.cluster.nodes:
         if why := _must_stay(node, pods_to_evict[node.name]) or evictability.refusal(pods_to_evict[node.name]):
@@ -58,26 +65,14 @@ def spare_nodes(
     unknown = {name: today.reasons for name in today.nodes if name not in staying}
     kept = staying | {name: _not_known(reasons) for name, reasons in unknown.items()}
     waiting = sorted(reports.keys() - kept.keys(), key=lambda name: (_fullness(reports[name]), name))
-    gone: list[str] = []
-    stride, runs, spent = 1, 0, Counter[str]()
-    while waiting and runs < _MAX_RUNS:
-        batch = waiting[:stride]
-        disruptions = spent + evictability.disruptions(pod for name in batch for pod in pods_to_evict[name])
-        if not (obstacle := evictability.over_budget(disruptions)):
-            without = _without(baseline, [*gone, *batch])
-            result, runs = baseline.run(without), runs + 1
-            moving_pods = (pod.key for name in (*gone, *batch) for pod in pods_to_evict[name])
-            if harm := baseline.harm(result):
-                obstacle = f"Without it{' too' * bool(gone)}, {harm}"
-            elif reasons := affected_in(baseline, without, result).reasons_about(moving_pods):
-                obstacle = _not_known(reasons)
-                unknown |= dict.fromkeys(batch if len(batch) == 1 else (), reasons)
-            else:
-                gone, waiting, proof, spent, stride = gone + batch, waiting[stride:], result, disruptions, stride * 2
-                continue
-        if len(batch) == 1:
-            kept[waiting.pop(0)] = obstacle
-        stride = max(len(batch) // 2, 1)
+    trials = _Trials(baseline, pods_to_evict)
+    search = partial(
+        _search, waiting, {name: evictability.disruptions(pods_to_evict[name]) for name in waiting}, evictability
+    )
+    trials.skip_ahead(search)
+    gone, obstacles = search(trials.obstacle)
+    kept, unknown, proof = kept | obstacles, unknown | trials.unknown, trials.proof
+    waiting = waiting[len(gone) + len(obstacles) :]
     moved = [pod for name in gone for pod in pods_to_evict[name]]
     if moved:
         # The runs have reported what is not known of these restarts.
@@ -108,6 +103,77 @@ def spare_nodes(
     if waiting:
         answer.message += f" The fullest {len(waiting):,} were not tried."
     return answer
+
+
+def _search(
+    names: list[str], disruptions: Mapping[str, Counter[str]], evictability: Evictability, obstacle: _Obstacle
+) -> tuple[list[str], dict[str, str]]:
+    """The nodes that go, and why others stay. A batch doubles after each success, and halves after each failure."""
+    gone: list[str] = []
+    kept: dict[str, str] = {}
+    stride, runs, spent, order = 1, 0, Counter[str](), dict[str, int]()
+    while runs < _MAX_RUNS and (batch := names[(done := len(gone) + len(kept)) : done + stride]):
+        wanted = Counter[str]()
+        for name in batch:
+            wanted.update(disruptions[name])
+        budgets = sorted(wanted, key=lambda key: order.get(key, len(order)))
+        if not (why := evictability.over_budget(Counter({key: spent[key] + wanted[key] for key in budgets}))):
+            why, runs = obstacle(gone, batch), runs + 1
+        if why:
+            kept |= {batch[0]: why} if len(batch) == 1 else {}
+            stride = max(len(batch) // 2, 1)
+        else:
+            gone, stride = gone + batch, stride * 2
+            spent.update(wanted)
+            for key in budgets:
+                order.setdefault(key, len(order))
+    return gone, kept
+
+
+class _Trials:
+    """Runs without some nodes."""
+
+    def __init__(self, baseline: Baseline, pods_to_evict: Mapping[str, list[Pod]]) -> None:
+        self._baseline, self._pods_to_evict = baseline, pods_to_evict
+        self.proof = baseline.today
+        """The last run that met no obstacle."""
+        self.unknown: dict[str, list[str]] = {}
+        self._proved = 0
+
+    def obstacle(self, gone: list[str], batch: list[str]) -> str:
+        baseline, names = self._baseline, [*gone, *batch]
+        if len(names) <= self._proved:
+            return ""
+        without = _without(baseline, names)
+        result = baseline.run(without)
+        if harm := baseline.harm(result):
+            return f"Without it{' too' * bool(gone)}, {harm}"
+        if reasons := affected_in(baseline, without, result).reasons_about(pod.key for pod in self._moved(names)):
+            self.unknown |= dict.fromkeys(batch if len(batch) == 1 else (), reasons)
+            return _not_known(reasons)
+        self.proof, self._proved = result, len(names)
+        return ""
+
+    def skip_ahead(self, search: Callable[[_Obstacle], object]) -> None:
+        """Let one run stand for the search's first steps, for as long as they leave ample room.
+
+        Then neither the order of pods nor a tie can make a step fail. What else can, such as a queue's share, is at
+        its worst in the last of them.
+        """
+        steps: list[list[str]] = []
+
+        def note(gone: list[str], batch: list[str]) -> str:
+            steps.append([*gone, *batch])
+            return ""
+
+        search(note)
+        room = AmpleRoom(self._baseline)
+        ample = bisect_left(steps, True, key=lambda names: not room.without(names, self._moved(names)))
+        if ample > 1:
+            self.obstacle([], steps[ample - 1])
+
+    def _moved(self, names: list[str]) -> list[Pod]:
+        return [pod for name in names for pod in self._pods_to_evict[name]]
 
 
 def _not_known(reasons: list[str]) -> str:
