@@ -23,6 +23,7 @@ from scheduler.snapshot.submission import context_for, submit_to
 from scheduler.workloads.plans import NO_TIME
 from scheduler.workloads.stateful_set import SUBMITTED_TOGETHER
 
+_SELECTING = ("Deployment", "ReplicaSet", "StatefulSet", "ReplicationController")
 _POLICIES = (
     "Queue",
     "PriorityClass",
@@ -77,7 +78,13 @@ class Submissions(Controller):
             context = dataclasses.replace(context, nodes=[handle.nodes[name] for name in state.nodes.names])
         if any(manifest["kind"] == "LeaderWorkerSet" for manifest in manifests):
             context = dataclasses.replace(context, lacks_gang_provider=lacks_gang_provider(state.cluster.pods))
+        sizes = len(draft.claims), len(draft.controllers)
         submit_to(draft, manifests, context)
+        # Filters read claims, and spreading reads the selector of a pod's owner. A name may be used a second time.
+        owners = {pod.template.owner.kind for pod in draft.pods.values() if pod.template.owner}
+        kinds = owners.union(manifest["kind"] for manifest in manifests)
+        if sizes != (len(draft.claims), len(draft.controllers)) or not kinds.isdisjoint(_SELECTING):
+            state.invalidate()
         if only:
             draft.pods = {key: pod for key, pod in draft.pods.items() if only(pod)}
             draft.groups = {key: draft.groups[key] for key in draft.pods_by_group() if key in draft.groups}
