@@ -7,13 +7,13 @@ from msgspec import structs
 from scheduler.config.setup import Setup
 from scheduler.errors import InputError
 from scheduler.formats.validation import did_you_mean
-from scheduler.model.cluster import Cluster, Unmodelled
+from scheduler.model.cluster import Cluster
 from scheduler.model.events import TimedEvent
 from scheduler.model.nodes import OLD_ZONE, ZONE
-from scheduler.model.result import NOT_BACK, Failure, History, jobs_not_back
+from scheduler.model.result import NOT_BACK, Failure, jobs_not_back
 from scheduler.scenario.schema import Scenario
 from scheduler.simulation.inputs import prepare
-from scheduler.simulation.run import simulate
+from scheduler.simulation.shared_start import shared_start
 
 # Pending pods get the lead time to be placed. The run then lasts an hour beyond the slowest rate of tainting nodes.
 _LEAD_SECONDS, _SECONDS_A_NODE, _SECONDS_AFTER = 60.0, 100.0, 3600.0
@@ -46,23 +46,17 @@ def with_failure(scenario: Scenario | None, target: str, nodes: int = 1) -> Scen
 def rehearse_failure(
     cluster: Cluster, setup: Setup, target: str, nodes: int = 1, *, scenario: Scenario | None = None, seed: int = 0
 ) -> Failure:
-    """Fail one target. Jobs that would be down without the failure too are listed apart, as `down_anyway`."""
+    """Fail one target. Jobs that would be down without the failure too are listed apart, as `down_anyway`.
 
-    def play(events: Scenario) -> tuple[History, list[Unmodelled]]:
-        result = simulate(cluster, setup, scenario=events, seed=seed, diagnosed=False).result
-        assert result.history
-        return result.history, result.unmodelled
-
+    Calls that differ only in the target share the run up to the failure, so all but the first few are cheap.
+    """
     failing = with_failure(scenario, target, nodes)
     at = failing.events[-1].at
-    history, unmodelled = play(failing)
-    down = [recovery for recovery in history.recoveries if recovery.outcome in NOT_BACK]
-    down_anyway: set[str] = set()
-    if any(recovery.since != at for recovery in down):
-        # An event that sets no node's usage does nothing, but keeps the run a timed one.
-        without_failure = structs.replace(failing, events=(*failing.events[:-1], TimedEvent(at=at, action="usage")))
-        down_anyway = set(jobs_not_back(play(without_failure)[0].recoveries))
-    affected = {stay.job for stay in history.stays if stay.stopped is not None and stay.stopped >= at}
+    with shared_start(cluster, setup, failing, seed) as start:
+        outcome = start.play(failing.events[-1])
+        down = [recovery for recovery in outcome.recoveries if recovery.outcome in NOT_BACK]
+        down_anyway = start.down_anyway if any(recovery.since != at for recovery in down) else frozenset()
+    affected = {job for job, stopped in outcome.stops if stopped >= at}
     # The failure may also take the nodes on which a job was about to recover.
     affected |= set(jobs_not_back(down)) - down_anyway
     return Failure(
@@ -71,9 +65,9 @@ def rehearse_failure(
         # A job that was already short of pods has one record for both causes.
         recoveries=[
             recovery
-            for recovery in history.recoveries
+            for recovery in outcome.recoveries
             if recovery.job in affected and (recovery.outcome in NOT_BACK or recovery.since + recovery.seconds >= at)
         ],
-        unmodelled=[entry.feature for entry in unmodelled],
+        unmodelled=outcome.unmodelled,
         down_anyway=[job for job in jobs_not_back(down) if job in down_anyway],
     )

@@ -6,16 +6,13 @@ from itertools import groupby
 from math import ceil, inf
 from statistics import median
 
-from scheduler.controllers.devices import DeviceFaults
 from scheduler.model.durations import format_duration
-from scheduler.model.pods import Pod, Template, group_key
+from scheduler.model.pods import Pod, Template
 from scheduler.model.quantities import to_amounts
 from scheduler.model.result import (
     Ending,
     History,
     JobReport,
-    Recovery,
-    RecoveryOutcome,
     Result,
     Series,
     Waits,
@@ -24,12 +21,11 @@ from scheduler.model.result import (
 from scheduler.registry import SCHEDULERS
 from scheduler.simulation.timeline.loop import MAX_EVENTS, MAX_STEPS, Timeline
 from scheduler.simulation.timeline.pod_counts import queue_by_label
-from scheduler.simulation.timeline.recorder import JobTimes, Shortfall
+from scheduler.simulation.timeline.recorder import JobTimes
+from scheduler.simulation.timeline.recoveries import recoveries
 from scheduler.workloads.base import is_active
 
 QueueOf = Callable[[Pod], str | None]
-Verdict = tuple[RecoveryOutcome, str]
-_WORST_FIRST = ("lost", "stuck", "unknown", "underway")
 
 # The metric that holds a timed run's length, and the suffix of those that hold a gauge's last value.
 RUN_SECONDS, AT_END_SUFFIX = "run_seconds", "_at_end"
@@ -51,7 +47,7 @@ def build_history(timeline: Timeline, ended: Ending, result: Result) -> History:
         ending=_ending(timeline, ended),
         stays=recorder.stays,
         spells=recorder.spells,
-        recoveries=list(map(_Recoveries(timeline, result).of, recorder.shortfalls)),
+        recoveries=recoveries(timeline, result.pending, result.jobs, result.unmodelled),
         usage=_usage(timeline, queue_of),
         waits={queue: _waits(jobs_of_queue, end) for queue, jobs_of_queue in sorted(by_queue.items())},
         time_pending=round(meter.time_pending, 6),
@@ -156,85 +152,3 @@ def _ending(timeline: Timeline, ended: Ending) -> str:
     limit = f"{MAX_STEPS:,} steps after the scenario's last event"
     limit = f"{MAX_EVENTS:,} events" if len(timeline.events) >= MAX_EVENTS else limit
     return f"The run had not settled when it reached the limit of {limit}, at {time}."
-
-
-class _Recoveries:
-    """For each job that lost pods: whether it recovered and, if not, why."""
-
-    def __init__(self, timeline: Timeline, result: Result) -> None:
-        self._timeline, self._pending, self._jobs = timeline, result.pending, result.jobs
-        job_of = {stay.pod: stay.job for stay in timeline.recorder.stays}
-        decisive = (entry for entry in result.unmodelled if entry.decisive)
-        self._decisive = [(entry.feature, {job_of.get(key) for key in entry.pods}) for entry in decisive]
-        """Each decisive feature, and the jobs that it affects. An empty set means all jobs."""
-
-    def of(self, shortfall: Shortfall) -> Recovery:
-        owner = next(iter(shortfall.pods.values())).template.owner
-        outcome, why = self._verdict(shortfall)
-        end = self._timeline.clock.now if shortfall.until is None else shortfall.until
-        return Recovery(
-            job=shortfall.job,
-            kind=owner.kind if owner else "Pod",
-            outcome=outcome,
-            since=shortfall.since,
-            seconds=round(end - shortfall.since, 6),
-            pods=shortfall.most,
-            cause=shortfall.cause,
-            why=why,
-            withheld=[feature for feature, jobs in self._decisive if not jobs or shortfall.job in jobs],
-        )
-
-    def _verdict(self, shortfall: Shortfall) -> Verdict:
-        timeline = self._timeline
-        if ended := shortfall.ended_by:
-            return ("failed", ended.reason) if ended.outcome == "failed" else ("ended", f"It was {ended.outcome}.")
-        if shortfall.until is not None:
-            return ("recovered", "") if shortfall.recovered else ("ended", "Its controller no longer wants those pods.")
-        workloads = {found: None for pod in shortfall.pods.values() if (found := timeline.workloads.of(pod))}
-        pods = [pod for workload in workloads for pod in workload.members.values()] or list(shortfall.pods.values())
-        verdicts = [verdict for pod in pods if (verdict := self._of_pod(pod, owned=bool(workloads)))]
-        # A Terminating pod does not hold up a controller that has already replaced it.
-        if not all(workload.waits_for_deletion for workload in workloads):
-            verdicts = [verdict for verdict in verdicts if "Terminating" not in verdict[1]]
-        verdicts += [("underway", workload.delayed) for workload in workloads if workload.delayed]
-        verdicts.sort(key=lambda verdict: _WORST_FIRST.index(verdict[0]))
-        reason = next((workload.reason for workload in workloads if workload.reason), "It has too few pods.")
-        return verdicts[0] if verdicts else ("stuck", reason)
-
-    def _of_pod(self, pod: Pod, *, owned: bool) -> Verdict | None:
-        timeline = self._timeline
-        found = timeline.state.pods.get(pod.key)
-        if not owned and (found is None or found.template.terminating or found.phase == "Failed"):
-            return "lost", f"No controller owns {pod.name}, so nothing makes it again."
-        if found is None or found.key in timeline.state.unbound or found.key in timeline.state.refused:
-            return self._waiting(pod)
-        if found.finished:
-            return ("stuck", f"{pod.name} has failed, and nothing restarts it.") if found.phase == "Failed" else None
-        node = timeline.pods.node_of(found)
-        return self._placed(found, node) if node else None
-
-    def _waiting(self, pod: Pod) -> Verdict:
-        if not self._timeline.options.demand.wants(pod):
-            return "unknown", f"{pod.name} is left to another scheduler, {pod.template.scheduler}."
-        job = self._jobs.get(group_key(pod))
-        arithmetic = job.arithmetic if job and job.arithmetic and job.state != "running" else ""
-        reason = self._pending.get(pod.key, "it has not been tried yet.")
-        return "stuck", f"{pod.name} is pending: {reason} {arithmetic}".strip()
-
-    def _placed(self, pod: Pod, node: str) -> Verdict | None:
-        nodes = self._timeline.nodes
-        if node in nodes.silent and pod.template.terminating:
-            return "stuck", (
-                f"{pod.name} stays Terminating while {node} is silent, and its controller waits for it to go. "
-                "It goes if the node recovers or is tainted out-of-service, or if it is deleted by force."
-            )
-        if node in nodes.down and not pod.template.terminating:
-            soon, why = nodes.eviction_delay(pod, node)
-            return "underway" if soon else "stuck", why
-        if pod.template.terminating:
-            return "underway", f"{pod.name} is Terminating, within its grace period."
-        if pod.phase == "Pending":
-            return "underway", f"{pod.name} is starting."
-        if not pod.ready and node in self._timeline.controller(DeviceFaults).faulty:
-            return "stuck", f"{pod.name} keeps crashing on a failed device of {node}, and nothing moves it."
-        return None

@@ -63,7 +63,7 @@ class Timeline:
         self._origin = self.state.cluster.now
         self._period = scheduler.cycle_period
         self._cycle_at, self._cycled_at = 0.0, -inf
-        self._steps = 0
+        self._steps, self._is_started = 0, False
         self._ends_with_its_jobs = scenario.until is None and ends_its_jobs(scenario)
         self._assumed: dict[tuple[str, bool], list[str]] = defaultdict(list)
         self.controllers: list[Controller] = []
@@ -103,12 +103,15 @@ class Timeline:
     def reset_step_limit(self) -> None:
         self._steps = 0
 
+    def run_before(self, end: float) -> None:
+        """Do all that is due before `end`, which is the time of one of the scenario's events. `run` does the rest."""
+        self._start()
+        while (time := min(self.clock.next, self._cycle_at)) < end and not self._is_at_limit:
+            self._step(time)
+
     def run(self, until: float | None) -> Ending:
         clock, self.until = self.clock, inf if until is None else until
-        self.script.schedule(self.scenario)
-        self.horizon = self.script.last_event_at if self.scenario.until is None else inf
-        for controller in self.controllers:
-            controller.start()
+        self._start()
         while (time := min(clock.next, self._cycle_at)) < inf:
             if self._cycle_at == inf and self._scenario_jobs_ended():
                 break
@@ -116,20 +119,38 @@ class Timeline:
                 self.meter.advance(self.until - clock.now)
                 clock.now = self.until
                 return "until"
-            if self._steps >= MAX_STEPS or len(self.events) >= MAX_EVENTS:
+            if self._is_at_limit:
                 self.assume("The run reached its limit before it settled, so what follows is not known.", decisive=True)
                 return "limit"
-            self.meter.advance(time - clock.now)
-            if clock.next == time:
-                self._steps += time > clock.now
-                clock.run_next()
-            else:
-                self._steps += 1
-                clock.now = time
-                self._cycle()
+            self._step(time)
         self.settled_at, clock.now = clock.now, clock.now if self.until == inf else self.until
         self.meter.advance(clock.now - self.settled_at)
         return "settled"
+
+    def _start(self) -> None:
+        if self._is_started:
+            return
+        self._is_started = True
+        self.script.schedule(self.scenario)
+        self.horizon = self.script.last_event_at if self.scenario.until is None else inf
+        for controller in self.controllers:
+            controller.start()
+
+    @property
+    def _is_at_limit(self) -> bool:
+        return self._steps >= MAX_STEPS or len(self.events) >= MAX_EVENTS
+
+    def _step(self, time: float) -> None:
+        """Run the next timer or, if none is due by this time, a cycle."""
+        clock = self.clock
+        self.meter.advance(time - clock.now)
+        if clock.next == time:
+            self._steps += time > clock.now
+            clock.run_next()
+        else:
+            self._steps += 1
+            clock.now = time
+            self._cycle()
 
     def _add(self, controller: Controller | None) -> None:
         if controller:

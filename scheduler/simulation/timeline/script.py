@@ -12,6 +12,7 @@ from scheduler.controllers.workloads import WorkloadManager
 from scheduler.errors import InputError
 from scheduler.formats.objects.metadata import namespaced_key
 from scheduler.formats.validation import did_you_mean, errors_at
+from scheduler.framework.clock import Timer
 from scheduler.framework.handle import Handle
 from scheduler.model.events import TimedEvent
 from scheduler.model.pods import Pod, group_key
@@ -27,6 +28,7 @@ class Script:
     def __init__(self, handle: Handle, restart_scheduler: Callable[[], None]) -> None:
         self.total = self.played = 0
         self.last_event_at = 0.0
+        self._timers: list[Timer] = []
         self._handle, self._restart_scheduler = handle, restart_scheduler
         self._workloads, self._drains = handle.controller(WorkloadManager), handle.controller(Drains)
         self._nodes = {node.name: node for node in handle.state.nodes.list}
@@ -41,10 +43,13 @@ class Script:
         }
 
     def schedule(self, scenario: Scenario) -> None:
-        for index, event in enumerate(scenario.events):
-            self._add(event, f"events[{index}]")
+        self._timers = [self._add(event, f"events[{index}]") for index, event in enumerate(scenario.events)]
         if scenario.trace:
             self._schedule_trace(scenario.trace)
+
+    def replace(self, index: int, event: TimedEvent) -> None:
+        """Play this event in place of one that is still to come, at that one's time."""
+        self._timers[index].action = partial(self._play, event, f"events[{index}]")
 
     def _schedule_trace(self, text: str) -> None:
         handle = self._handle
@@ -63,10 +68,10 @@ class Script:
             event = TimedEvent(at=job.arrival, action="submit", manifests=(manifest,), duration=job.duration)
             self._add(event, f"trace, job {job.name}")
 
-    def _add(self, event: TimedEvent, place: str) -> None:
+    def _add(self, event: TimedEvent, place: str) -> Timer:
         self.total += 1
         self.last_event_at = max(self.last_event_at, event.at)
-        self._handle.clock.at(event.at, partial(self._play, event, place))
+        return self._handle.clock.at(event.at, partial(self._play, event, place))
 
     def _play(self, event: TimedEvent, place: str) -> None:
         handle = self._handle
