@@ -1,6 +1,7 @@
 """The state of applications and queues at the end of a run."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from scheduler.framework.scheduler import Report
 from scheduler.model.cluster import Unmodelled
@@ -37,16 +38,14 @@ def build_report(partition: PartitionContext, placeholders: PlaceholderManager) 
         else:  # It ended before the last scheduler restart.
             job = JobReport(state="failed" if app.failure else "finished", queue=_queue_of(app), reason=app.failure)
         jobs[key], job.attempts = job, history.attempts[key]
-    return Report(
-        pending=pending,
-        jobs=jobs,
-        queues=queue_reports(partition),
-        findings=run_findings(partition),
-        unmodelled=list(_assumptions(partition)),
-    )
+    return Report(pending=pending, jobs=jobs, queues=queue_reports(partition))
 
 
-def _assumptions(partition: PartitionContext) -> Iterator[Unmodelled]:
+def with_findings(report: Report, partition: PartitionContext) -> Report:
+    return replace(report, findings=run_findings(partition), unmodelled=list(assumptions(partition)))
+
+
+def assumptions(partition: PartitionContext) -> Iterator[Unmodelled]:
     if partition.history.retried_late:
         yield Unmodelled(_RETRIED_LATE)
     config = partition.config.partition

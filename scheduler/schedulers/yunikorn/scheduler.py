@@ -9,7 +9,7 @@ from scheduler.framework.scheduler import NodeEvaluation, Options, Report, Sched
 from scheduler.framework.ties import Ties
 from scheduler.model.annotations import TASK_GROUP
 from scheduler.model.applications import application_id, is_placeholder
-from scheduler.model.cluster import Cluster
+from scheduler.model.cluster import Cluster, Unmodelled
 from scheduler.model.columns import Mask
 from scheduler.model.pods import Pod
 from scheduler.model.result import QueueReport
@@ -21,7 +21,7 @@ from scheduler.schedulers.yunikorn.cycle import SchedulingLoop
 from scheduler.schedulers.yunikorn.evaluation import evaluate_nodes
 from scheduler.schedulers.yunikorn.partition import PartitionContext
 from scheduler.schedulers.yunikorn.placeholders import PlaceholderManager
-from scheduler.schedulers.yunikorn.report import build_report, queue_reports
+from scheduler.schedulers.yunikorn.report import assumptions, build_report, queue_reports, with_findings
 from scheduler.schedulers.yunikorn.shim import Shim
 
 
@@ -75,6 +75,13 @@ class YuniKornScheduler(Scheduler):
                 members[application_id(pod, self._unique_ids)].append(pod)
         return [Gang(name, own, len(own)) for name, own in members.items()]
 
-    def report(self) -> Report:
+    def unmodelled(self) -> list[Unmodelled]:
+        self._shim.catch_up()
+        return list(assumptions(self._partition))
+
+    def brief_report(self) -> Report:
         self._shim.catch_up()
         return build_report(self._partition, self._placeholders)
+
+    def report(self) -> Report:
+        return with_findings(self.brief_report(), self._partition)
