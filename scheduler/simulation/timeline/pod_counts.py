@@ -46,15 +46,25 @@ class PodCounts:
         self._dra = state.cluster.dra
         self._spread = _Spread(state)
         self._node_gauges = NodeGauges(state)
-        self._node_reading: tuple[int, dict[str, float]] = (-1, {})
-        """`clock.changes` at the last reading of the nodes' gauges, and their values then."""
+        self._moves = 0
+        """How often a pod has joined or left a node."""
+        self._node_reading: tuple[object, dict[str, float]] = (None, {})
+        """What the last reading of the nodes' gauges depended on, and their values then."""
         for key, row in state.where.items():
             pod = state.pods[key]
             self.add(key, pod.template, row, handle.options.demand.wants(pod))
 
     def add(self, key: str, template: Template, row: int | None, queued: bool) -> None:
-        self.remove(key)
-        self._pods[key] = counted = _Counted(template, requests_with_gpus(self._state, template), row, queued)
+        before, counted = (
+            self._pods.get(key),
+            _Counted(template, requests_with_gpus(self._state, template), row, queued),
+        )
+        self._pods[key] = counted
+        if before is None or before.requests != counted.requests:
+            self._device_pods.count(before.requests if before else {}, -1)
+            self._device_pods.count(counted.requests, 1)
+        if before:
+            self._count(before, -1)
         self._count(counted, 1)
 
     def place(self, pod: Pod, row: int, *, scheduled: bool) -> None:
@@ -64,6 +74,7 @@ class PodCounts:
 
     def remove(self, key: str) -> None:
         if counted := self._pods.pop(key, None):
+            self._device_pods.count(counted.requests, -1)
             self._count(counted, -1)
 
     def set_uncreated(self, group: str, pods: Iterable[Pod]) -> None:
@@ -80,15 +91,18 @@ class PodCounts:
     def _read_nodes(self) -> dict[str, float]:
         state = self._state
         if self._node_gauges.nodes is not state.nodes:
-            self._node_gauges, self._node_reading = NodeGauges(state), (-1, {})
+            self._node_gauges, self._node_reading = NodeGauges(state), (None, {})
         if self._dra is not state.cluster.dra:
             # What a pod's claims ask for may depend on an object that was submitted after the pod.
             self._dra = state.cluster.dra
             for group, templates in list(self._uncreated.items()):
                 self._count_uncreated(group, templates)
-        if self._node_reading[0] != self._clock.changes:
+        if state.deferred or "" in self._uncreated:
             self.set_uncreated("", state.deferred.values())
-            self._node_reading = self._clock.changes, self._node_gauges.read(self._on_node > 0, self._device_pods)
+        # DRA's devices may be taken or freed while no pod moves.
+        changes = self._clock.changes if state.cluster.dra.slices else self._moves
+        if self._node_reading[0] != (inputs := (changes, self._node_gauges.smallest(self._device_pods))):
+            self._node_reading = inputs, self._node_gauges.read(self._on_node > 0, self._device_pods)
         return self._node_reading[1]
 
     def _count_uncreated(self, group: str, templates: Iterable[Template]) -> None:
@@ -101,7 +115,7 @@ class PodCounts:
             self._uncreated[group] = asked
 
     def _count(self, pod: _Counted, sign: int) -> None:
-        self._device_pods.count(pod.requests, sign)
+        self._moves += pod.row is not None
         if pod.template.is_tied_to_node:
             # A DaemonSet's or a static pod does not keep a node from counting as empty.
             return
