@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 
 import msgspec
 import numpy as np
@@ -11,9 +11,11 @@ import numpy as np
 from scheduler.errors import InputError
 from scheduler.model.cluster import Manifest
 from scheduler.model.columns import Domains, Mask, Nodes, Rows, Vector
+from scheduler.model.memo import Memo
 from scheduler.model.selectors import Requirement, Selector
 
 TOP = "<cluster-top-hypernode>"
+_MEMO_SIZE = 256
 
 
 class _Expression(msgspec.Struct):
@@ -95,10 +97,27 @@ class HyperNodes:
             self.tiers[tier] = Domains.of(names)
         self.lowest = min(self.tiers)
         self.by_name |= self._missing
+        self._memo = Memo(_MEMO_SIZE)
 
-    def leaf(self, row: int) -> HyperNode | None:
+    def above_leaves(self, rows: Rows) -> HyperNode | None:
+        """The common ancestor of these nodes' leaves. Nodes that are in no leaf do not count."""
         leaves = self.tiers[self.lowest]
-        return self.by_name[leaves.values[leaves.codes[row]]] if leaves.present[row] else None
+        codes = np.bincount(leaves.codes[rows])[: len(leaves.values)].nonzero()[0]
+
+        def ancestor() -> HyperNode | None:
+            return reduce(self.common_ancestor, (self.by_name[leaves.values[code]] for code in codes), None)
+
+        return self._memo(codes.tobytes(), ancestor)
+
+    def closeness(self, span: HyperNode) -> Vector:
+        """By leaf's code, from 0 to 1, how low its common ancestor with `span` is. Nodes in no leaf have 0."""
+
+        def by_leaf() -> Vector:
+            top, names, height = self.top, self.tiers[self.lowest].values, self.top.tier - self.lowest
+            ancestors = (self.common_ancestor(self.by_name[name], span) or top for name in names)
+            return np.array([*((top.tier - each.tier) / height if height else 1.0 for each in ancestors), 0.0])
+
+        return self._memo(span, by_leaf)
 
     def common_ancestor(self, first: HyperNode | None, second: HyperNode | None) -> HyperNode | None:
         if first is None or second is None:

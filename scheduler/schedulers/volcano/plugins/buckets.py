@@ -8,6 +8,7 @@ from itertools import permutations
 import numpy as np
 
 from scheduler.model.annotations import TASK_SPEC
+from scheduler.model.nodes import Resources
 from scheduler.model.selectors import Labels
 from scheduler.schedulers.volcano.jobs import Task
 
@@ -59,6 +60,8 @@ class Bucket:
     pending: dict[str, Task] = field(default_factory=dict)
     bound: Counter[int] = field(default_factory=Counter)
     """How many of its tasks each node has, by row."""
+    demand: Resources | None = None
+    """What each of its pending tasks demands, if that is the same."""
 
 
 class Buckets:
@@ -100,6 +103,8 @@ class Buckets:
             self.of[task.pod.key] = bucket
             affinities[bucket.index] += pull[role]
             if row is None:
+                demand = task.pod.template.demand
+                bucket.demand = demand if not bucket.pending or bucket.demand == demand else None
                 bucket.pending[task.pod.key] = task
                 requested[bucket.index] += sum(
                     value / 2**20 if name == "memory" else value for name, value in task.amount.items()

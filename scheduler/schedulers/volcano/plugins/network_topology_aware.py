@@ -17,6 +17,7 @@ from scheduler.schedulers.volcano.amounts import is_resource, summed
 from scheduler.schedulers.volcano.hypernodes import HyperNode, HyperNodes, summing
 from scheduler.schedulers.volcano.jobs import Job, SubJob, Task, TaskStatus
 from scheduler.schedulers.volcano.plugins.base import RECORDED, SOURCE, SessionInfo, SessionPlugin, VolcanoPlugin
+from scheduler.schedulers.volcano.plugins.task_rows import TaskRows
 from scheduler.schedulers.volcano.resolved import PluginOption
 
 _PREFIX = "hypernode.binpack."
@@ -47,6 +48,7 @@ class NetworkTopologyPlugin(SessionPlugin):
         self._with_room: dict[frozenset[tuple[str, float]], set[HyperNode]] = {}
         self._pending_demands: dict[SubJob, Mapping[str, float]] = {}
         self._recovered: set[Job] = set()
+        self._task_rows: dict[SubJob, TaskRows] = {}
 
     def highest_tier(self, subject: Job | SubJob) -> int | None:
         """The highest tier that it may span, or None if it is not confined. Mirrors `adjustNetworkTopologySpec`."""
@@ -96,13 +98,11 @@ class NetworkTopologyPlugin(SessionPlugin):
 
     def allocated_hypernode(self, sub_job: SubJob) -> HyperNode | None:
         """The lowest HyperNode that holds the one that the sub-job was allocated to, and its placed pods."""
-        tree, where = self.tree, self.info.state.where
-        held = (key for key, task in sub_job.tasks.items() if TaskStatus.Pending < task.status < TaskStatus.Succeeded)
-        rows = {where[key] for key in held if key in where}
-        span = tree.by_name.get(sub_job.job.sub_job_hypernodes.get(sub_job.name, "")) if rows else None
-        for row in rows:
-            span = tree.common_ancestor(span, tree.leaf(row))
-        return span
+        tree, rows = self.tree, self._rows_of(sub_job).held()
+        if not len(rows):
+            return None
+        allocated = tree.by_name.get(sub_job.job.sub_job_hypernodes.get(sub_job.name, ""))
+        return tree.common_ancestor(allocated, tree.above_leaves(rows))
 
     def node_order(self, task: Task, rows: Rows) -> Vector | float:
         job = task.job
@@ -133,9 +133,7 @@ class NetworkTopologyPlugin(SessionPlugin):
         tree, span = self.tree, self.allocated_hypernode(sub_job)
         if span is None:
             return 0.0
-        leaves, height = tree.tiers[tree.lowest], tree.top.tier - tree.lowest
-        ancestors = (tree.common_ancestor(tree.by_name[name], span) or tree.top for name in leaves.values)
-        closeness = np.array([*((tree.top.tier - node.tier) / height if height else 1.0 for node in ancestors), 0.0])
+        leaves, closeness = tree.tiers[tree.lowest], tree.closeness(span)
         shares = np.bincount(leaves.codes, self._share_by_node(sub_job) * leaves.present, len(closeness)).astype(float)
         return _with_tie_bonus(closeness[leaves.codes[rows]], shares[leaves.codes[rows]])
 
@@ -208,9 +206,12 @@ class NetworkTopologyPlugin(SessionPlugin):
 
     def _share_by_node(self, sub_job: SubJob) -> Vector:
         """Each node's share of the sub-job's tasks. A task that has ended still counts where it ran."""
-        state, tasks = self.info.state, sub_job.tasks
-        rows = (state.where.get(key, state.nodes.row.get(task.pod.node, -1)) for key, task in tasks.items())
-        return np.bincount(np.fromiter(rows, np.intp) + 1, minlength=len(state.nodes) + 1)[1:] / len(tasks)
+        return np.bincount(self._rows_of(sub_job).named(), minlength=len(self.info.state.nodes)) / len(sub_job.tasks)
+
+    def _rows_of(self, sub_job: SubJob) -> TaskRows:
+        if sub_job not in self._task_rows:
+            self._task_rows[sub_job] = TaskRows(self.info.state, sub_job)
+        return self._task_rows[sub_job]
 
 
 def _demand(tasks: Iterable[Task]) -> Mapping[str, float]:

@@ -56,20 +56,27 @@ class TaskTopologyPlugin(SessionPlugin):
 
     def _fitting(self, task: Task, bucket: Bucket, rows: Rows) -> Vector:
         """How many of the bucket's pending tasks fit each node together, this one first."""
-        state, draw = self.info.state, self.info.ties.draw
-        others = [other for other in bucket.pending.values() if other is not task]
-        if len({other.pod.template for other in others}) > 1:
-            # Upstream takes them in the order of a map.
-            others.sort(key=lambda other: draw(task.pod.key, other.pod.key))
-        demands = [member.pod.template.demand for member in (task, *others)]
-        fitting = np.full(len(rows), float(len(demands)))
-        for name in {name for member in (task, *others) for name in member.amount}:
+        state, count = self.info.state, len(bucket.pending) + (bucket.pending.get(task.pod.key) is not task)
+        fitting = np.full(len(rows), float(count))
+        for name, needed in self._needs(task, bucket, count).items():
             room = state.nodes.allocatable[name] - state.future_used[name]
             for key in state.pipelined:
                 room[state.where[key]] += state.pods[key].template.demand.get(name, 0)
-            needed = np.cumsum([demand.get(name, 0) for demand in demands])
             fitting = np.minimum(fitting, np.searchsorted(needed, room[rows], side="right"))
         return fitting
+
+    def _needs(self, task: Task, bucket: Bucket, count: int) -> dict[str, Any]:
+        """By resource, what the task needs alone, with one more of the bucket's pending tasks, with two, and so on."""
+        demand = task.pod.template.demand
+        if bucket.demand == demand:
+            return {name: np.arange(1, count + 1) * demand[name] for name in task.amount}
+        draw, others = self.info.ties.draw, [other for other in bucket.pending.values() if other is not task]
+        if len({other.pod.template for other in others}) > 1:
+            # Upstream takes them in the order of a map.
+            others.sort(key=lambda other: draw(task.pod.key, other.pod.key))
+        demands = [demand, *(other.pod.template.demand for other in others)]
+        names = {name for member in (task, *others) for name in member.amount}
+        return {name: np.cumsum([each.get(name, 0) for each in demands]) for name in names}
 
     def _catch_up(self) -> None:
         """Follow the log rather than `count_task`, so that an explanation, which replays steps, sees the same."""

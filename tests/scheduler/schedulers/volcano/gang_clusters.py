@@ -69,6 +69,7 @@ def _job(name, rng, nodes):
             {"minTaskMember": {"worker": 1}},
             {"subGroupPolicy": [{"name": "part", "subGroupSize": 3, "matchLabelKeys": ["part"]}]},
             {"networkTopology": {"mode": "hard", "highestTierAllowed": 1}},
+            {"networkTopology": {"mode": "soft"}},
         ]
     )
     minimum = rng.choice([len(pods), rng.randint(1, len(pods))])
