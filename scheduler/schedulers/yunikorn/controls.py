@@ -34,7 +34,7 @@ def offer(partition: PartitionConfig) -> None:
         choices=("fair", "binpacking"),
         note="Fair tries the emptiest node first, and bin packing the fullest.",
     )
-    for name in dict.fromkeys([*DEFAULT_WEIGHTS, *partition.weights, *cursor.reader.accelerators()]):
+    for name in dict.fromkeys([*DEFAULT_WEIGHTS, *partition.weights, *cursor.reader.extended_resources()]):
         if name != resources.INERT_CPU:
             _offer_weight(partition, name)
     if cursor.reader.release.version >= PREEMPTION:
