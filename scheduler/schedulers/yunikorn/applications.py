@@ -104,6 +104,8 @@ class Application:
     cursor: int = 0
     """The index of the next ask to try. Earlier ones failed or were skipped, and nothing has changed for them."""
     failures: int = 0
+    requeues: int = 0
+    """How often it has been requeued since it last changed."""
     refused_kinds: dict[Template, int] = field(default_factory=dict)
     """The number of pending asks that every node rejected, by equivalence class."""
 

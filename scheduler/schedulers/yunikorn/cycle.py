@@ -5,55 +5,47 @@ and again. Here a failed ask is skipped until an event could change its outcome,
 scheduler would have spent on it are counted instead.
 """
 
-from collections import Counter
 from collections.abc import Callable
+from heapq import heappop, heappush
 from math import ceil, inf
 
 from scheduler.model.durations import format_duration
-from scheduler.model.pods import Template
 from scheduler.schedulers.yunikorn.applications import Application, Ask
+from scheduler.schedulers.yunikorn.backlog import END, Backlog
+from scheduler.schedulers.yunikorn.backlog_pass import AllocationPass, BacklogPass, ReservedPass
+from scheduler.schedulers.yunikorn.failures import Failures
 from scheduler.schedulers.yunikorn.partition import PartitionContext
 from scheduler.schedulers.yunikorn.placeholders import PlaceholderManager
 from scheduler.schedulers.yunikorn.preemption import Preemptor, required_node_victims
 from scheduler.schedulers.yunikorn.queues import Queue
+from scheduler.schedulers.yunikorn.reservations import RESERVATION_DELAY, RESERVATION_LIFE
 from scheduler.schedulers.yunikorn.resources import fits_in
-from scheduler.schedulers.yunikorn.versions import PREEMPTION
+from scheduler.schedulers.yunikorn.retries import PREEMPTION_INTERVAL, Retries, depends_on_others
 from scheduler.schedulers.yunikorn.victims import Victims
-
-_RESERVATION_DELAY = 2.0
-_RESERVATION_LIFE = 7200.0
-_PREEMPTION_INTERVAL = 15.0
 
 # The budget, per `run`, for retrying failed asks right after a decision. Once it is spent, failed asks wait until no
 # other ask is left, so that a large backlog takes linear time and not quadratic.
 _RETRY_BUDGET = 4_000
 # Progress is reported, and a cancelled run stops, only between runs of like asks.
 _LONGEST_RUN = 1_000
+# Up to this many waiting asks, visiting each is faster than a pass over the backlog.
+_FEW_WAITING = 48
+_VISITS_BEFORE_BACKLOG = 2
 
 
 class SchedulingLoop:
     def __init__(self, partition: PartitionContext, placeholders: PlaceholderManager, tick: Callable[[], None]) -> None:
         self._partition, self._placeholders, self._tick = partition, placeholders, tick
-        self._preempts = partition.config.partition.preemption and partition.config.version >= PREEMPTION
-        self._skipped: dict[Application, None] = {}
-        """The applications with an ask that failed or was skipped."""
-        self._placement_sensitive: dict[Application, None] = {}
-        """Those of `_skipped` whose asks could become feasible when another pod is placed."""
+        self._retries, self._failures, self._victims = Retries(partition), Failures(partition), Victims(partition)
+        self._backlog = Backlog(partition, self._retries)
+        self._pass: BacklogPass | None = None
+        self._pass_cost = 0
+        """What this run's passes over the backlog have cost, in visits to an application."""
+        self._returned: tuple[int, int] = (-1, 0)
+        """`PartitionContext.changes`, and how many applications have left the backlog for a visit since."""
         self._backing_off: dict[Application, None] = {}
-        self._would_preempt: dict[Ask, None] = {}
-        self._wake_time = inf
         self._wakeups = 0
         self._seen_releases = self._seen_changes = -1
-        self._reserved_due = False
-        self._retries = 0
-        self._decisions = 0
-        self._repeats: dict[Application, Counter[int]] = {}
-        """The attempts of each application's failed asks, by the number of decisions made when they failed."""
-        self._cached_at = -1
-        self._refused: dict[Template, int] = {}
-        self._unreservable: dict[Template, bool] = {}
-        self._failed_preemptions: set[object] = set()
-        self._victims = Victims(partition)
 
     def extend_backoffs(self) -> None:
         """Renew the backoffs that expired while nothing changed. Call this before processing new events."""
@@ -64,101 +56,185 @@ class SchedulingLoop:
                 app.backoff_until += ceil((now - app.backoff_until) / delay) * delay
 
     def run(self) -> None:
-        partition = self._partition
-        self._retries = _RETRY_BUDGET
-        partition.sorter.forget_keys()
-        if partition.now >= min(self._wake_time, self._next_preemption(-inf)):
+        partition, retries, backlog = self._partition, self._retries, self._backlog
+        retries.budget, self._pass_cost = _RETRY_BUDGET, 0
+        backlog.forget_unused_cases()
+        backlog.catch_up()
+        if partition.now >= min(retries.wake_time, self._next_preemption(-inf)):
             self._wakeups += 1
             self._seen_releases = -1
         for due in list(self._backing_off):
             if due.backoff_until <= partition.now and due.backoff_stamp != self._stamp:
                 del self._backing_off[due]
-                self._requeue(due)
+                retries.reset(due)
+                partition.sorter.offer(due)
         while True:
             self._process_changes()
-            app = partition.sorter.first()
+            app = self._next_application()
             if app is None:
                 break
             while app:
-                if self._try_allocate(app):
-                    self._decisions += 1
-                    if self._retries > 0:
-                        self._process_changes()
-                    elif self._placement_sensitive or (self._skipped and self._seen_releases != partition.releases):
-                        partition.history.retried_late = True
-                else:
+                decided = self._try_allocate(app)
+                self._finish_outdated_pass()
+                if not decided:
                     partition.sorter.drop(app)
-                app = partition.sorter.first()
-        for app in list(self._repeats):
-            self._count_skipped_attempts(app)
+                elif self._decide() > 0:
+                    self._process_changes()
+                elif not partition.history.retried_late:
+                    partition.history.retried_late = self._awaits_retry()
+                app = self._next_application()
+        backlog.catch_up()
+        retries.count_all_skipped_attempts()
+        if backlog.apps:
+            backlog.count_skipped_attempts()
 
     def wakes_at(self, now: float) -> float:
         backoffs = (app.backoff_until for app in self._backing_off if app.backoff_stamp != self._stamp)
-        return min(self._wake_time, self._next_preemption(now), *backoffs, inf)
+        return min(self._retries.wake_time, self._next_preemption(now), *backoffs, inf)
 
     @property
     def _stamp(self) -> tuple[int, int]:
         return self._partition.changes, self._wakeups
 
     def _next_preemption(self, after: float) -> float:
-        """Return when preemption is next due. A failed attempt is repeated only if something has changed since."""
-        tries = (ask.preemption_tried for ask in self._would_preempt if ask.pending)
-        times = (at + _PREEMPTION_INTERVAL for at, changes in tries if changes != self._partition.changes)
-        return min((time for time in times if time > after), default=inf)
+        return min(self._retries.next_preemption(after), self._backlog.next_preemption(after))
+
+    def _decide(self) -> int:
+        """Count a decision, and return the budget that is left for retries."""
+        self._retries.decisions += 1
+        return self._retries.budget
+
+    def _awaits_retry(self) -> bool:
+        """Whether `_process_changes` would requeue an application."""
+        retries, table = self._retries, self._backlog.table
+        if retries.placement_sensitive or (len(table) and table.placement_sensitive.any()):
+            return True
+        return self._seen_releases != self._partition.releases and bool(retries.skipped or not table.due.all())
+
+    def _next_application(self) -> Application | None:
+        sorter, backlog = self._partition.sorter, self._backlog
+        while backlog.apps:
+            if self._pass is None:
+                backlog.catch_up()
+                if not backlog.table.due.any():
+                    break
+                backlog.sort_leaves()
+            app = sorter.first()
+            limit = backlog.position(app, sorter.full_key(app)) if app else END
+            if not (needing := self._pass_over_backlog(AllocationPass, limit)):
+                return app
+            for other in needing:
+                backlog.remove(other)
+        return sorter.first()
+
+    def _pass_over_backlog(self, kind: type[BacklogPass], limit: int) -> list[Application]:
+        """Pass over the backlog up to a position, or return applications that must leave it for a visit."""
+        partition, backlog = self._partition, self._backlog
+        if self._pass is None:
+            self._pass_cost += backlog.overhead
+            if self._pass_cost > _FEW_WAITING * backlog.overhead + 4 * len(backlog.apps):
+                return list(backlog.apps)[::-1]
+            self._pass = kind(partition, backlog, self._retries, self._failures, self._victims)
+        # While visits lead to no decision, ever more applications leave at once, so that the passes are few.
+        returned = self._returned[1] if self._returned[0] == partition.changes else 0
+        needing = self._pass.advance(limit, 1 + returned // 2)
+        self._returned = partition.changes, returned + len(needing)
+        if needing or limit == END:
+            self._finish_pass()
+        return needing
+
+    def _finish_outdated_pass(self) -> None:
+        if self._pass and self._pass.changes != self._partition.changes:
+            self._finish_pass()
+
+    def _finish_pass(self) -> None:
+        if self._pass:
+            self._pass.finish()
+            self._pass = None
 
     def _process_changes(self) -> None:
         """Run the reserved and placeholder passes, and requeue the applications whose asks may now succeed."""
-        partition = self._partition
+        partition, retries = self._partition, self._retries
         while self._seen_releases != partition.releases or self._seen_changes != partition.changes:
             freed = self._seen_releases != partition.releases
             self._seen_releases, self._seen_changes = partition.releases, partition.changes
-            if freed:
-                self._wake_time = inf
-                self._would_preempt.clear()
-            for app in list(self._skipped if freed else self._placement_sensitive):
-                self._requeue(app)
-            if freed or self._reserved_due:
-                self._reserved_due = False
+            if freed or retries.placement_sensitive or self._backlog.apps:
+                self._requeue(freed=freed)
+            if freed or retries.reserved_due:
+                retries.reserved_due = False
                 self._reserved_pass()
             if freed:
-                self._retries -= len(self._placeholders.holding)
-                for app in list(self._placeholders.holding):
+                retries.budget -= len(self._placeholders.holding)
+                for app in [app for app in self._placeholders.holding if not app.reserving]:
                     self._placeholders.replace(app)
 
-    def _requeue(self, app: Application) -> None:
-        self._retries -= app.cursor + 1
-        self._count_skipped_attempts(app)
-        self._skipped.pop(app, None)
-        self._placement_sensitive.pop(app, None)
-        app.cursor = app.failures = 0
-        self._partition.sorter.offer(app)
+    def _requeue(self, *, freed: bool) -> None:
+        partition, retries, backlog = self._partition, self._retries, self._backlog
+        backlog.catch_up()
+        if backlog.apps:
+            backlog.requeue(freed=freed)
+        if freed:
+            retries.wake_time = inf
+            retries.would_preempt.clear()
+        is_busy = freed and partition.root.pending.get("pods", 0) > _FEW_WAITING
+        for app in list(retries.skipped if freed else retries.placement_sensitive):
+            retries.reset(app)
+            if is_busy and app.requeues >= _VISITS_BEFORE_BACKLOG and (asks := self._asks_for_backlog(app)):
+                backlog.add(app, asks)
+            else:
+                app.requeues += freed
+                partition.sorter.offer(app)
 
-    def _count_skipped_attempts(self, app: Application) -> None:
-        """Count the attempts that were skipped: the real scheduler retries a failed ask after every decision."""
-        repeats = self._repeats.pop(app, {}).items()
-        skipped = sum(nodes * max(self._decisions - since - 1, 0) for since, nodes in repeats)
-        self._partition.count_attempts(app, skipped)
+    def _asks_for_backlog(self, app: Application) -> list[Ask]:
+        """The asks that a visit would try, or none if a failure of the application can have more effects."""
+        if app.queue.backoff or (app.spark and self._partition.config.spark_at_once) or not app.priorities:
+            return []
+        pending, awaits = [ask for ask in app.asks if ask.pending], self._placeholders.awaits_placeholder
+        if any(ask.required_node or (ask.reserved >= 0 and awaits(ask)) for ask in pending):
+            return []
+        return [ask for ask in pending if not awaits(ask)]
 
     def _reserved_pass(self) -> None:
-        partition = self._partition
-        by_app: dict[Application, list[Ask]] = {}
-        for holders in partition.nodes.reservations.values():
-            self._retries -= len(holders)
-            for ask in holders.values():
-                by_app.setdefault(ask.app, []).append(ask)
-        for app in sorted(by_app, key=partition.sorter.full_key):
-            for attempt in (self._try_reserved_node, self._try_elsewhere):
-                for ask in by_app[app]:
-                    if ask.reserved >= 0 and app.may_run() and self._has_headroom(ask) and attempt(ask):
-                        self._decisions += 1
-                        if self._retries > 0:
-                            return
+        """Try the reserved asks, by the order that their applications have as the pass begins."""
+        partition, backlog, reservations = self._partition, self._backlog, self._partition.nodes.reservations
+        if not reservations.count:
+            return
+        self._retries.budget -= reservations.count
+        turns = sorted((partition.sorter.full_key(app), app) for app in reservations.by_app if app not in backlog.apps)
+        if backlog.apps:
+            backlog.sort_leaves()
+            backlog.table.reserved_due[:] = backlog.table.reserved >= 0
+        while True:
+            if self._pass or (backlog.apps and backlog.table.reserved_due.any()):
+                limit = backlog.position(turns[0][1], turns[0][0]) if turns else END
+                if needing := self._pass_over_backlog(ReservedPass, limit):
+                    for app in needing:
+                        if backlog.awaits_reserved_pass(app):
+                            heappush(turns, (backlog.full_key(app), app))
+                        backlog.remove(app)
+                    continue
+            if not turns or self._try_reserved(heappop(turns)[1]):
+                break
+            if self._pass is None and backlog.apps:
+                backlog.catch_up()
+        self._finish_pass()
+
+    def _try_reserved(self, app: Application) -> bool:
+        """Return whether a decision has ended the pass."""
+        asks = self._partition.nodes.reservations.of(app)
+        for attempt in (self._try_reserved_node, self._try_elsewhere):
+            for ask in asks:
+                may_try = ask.reserved >= 0 and app.may_run() and self._has_headroom(ask)
+                if may_try and attempt(ask) and self._decide() > 0:
+                    return True
+        self._finish_outdated_pass()
+        return False
 
     def _has_headroom(self, ask: Ask) -> bool:
         """Whether a reserved ask fits its quotas and queues. If not, its reservation is released once it expires."""
         if not ask.app.held_by(ask.demand):
             return True
-        if self._has_passed(ask.reserved_at + _RESERVATION_LIFE):
+        if self._retries.has_passed(ask.reserved_at + RESERVATION_LIFE):
             self._partition.unreserve(ask)
         return False
 
@@ -173,7 +249,7 @@ class SchedulingLoop:
         if partition.nodes.fit(ask.pod.template).admits(row):
             self._allocate(ask, row)
             return True
-        self._reserved_due |= _depends_on_others(ask.pod.template)
+        self._retries.reserved_due |= depends_on_others(ask.pod.template)
         return False
 
     def _try_elsewhere(self, ask: Ask) -> bool:
@@ -185,7 +261,7 @@ class SchedulingLoop:
         if app in self._backing_off:
             return False
         if not app.may_run():
-            self._skipped[app] = None
+            self._retries.skipped[app] = None
             return False
         while app.cursor < len(app.asks):
             if 0 < queue.backoff <= app.failures:
@@ -197,7 +273,7 @@ class SchedulingLoop:
             if ask.pending:
                 if self._allocate_alike(app) or self._try_ask(ask):
                     return True
-                self._skipped[app] = None
+                self._retries.skipped[app] = None
             app.cursor += 1
         return False
 
@@ -224,9 +300,10 @@ class SchedulingLoop:
         partition, ask = self._partition, app.asks[app.cursor]
         if ask.failed or app.priorities[ask.priority] == 1 or ask.group or ask.required_node or app.failures:
             return False
-        if self._placement_sensitive or self._reserved_due or self._seen_releases != partition.releases:
+        if self._retries.placement_sensitive or self._retries.reserved_due or self._seen_releases != partition.releases:
             return False
-        if not partition.sorter.keeps_turn(app):
+        table = self._backlog.table
+        if not partition.sorter.keeps_turn(app) or (len(table) and (table.due | table.placement_sensitive).any()):
             return False
         if not (count := partition.bind_alike(app, min(app.room_for(ask.demand), _LONGEST_RUN))):
             return False
@@ -234,22 +311,18 @@ class SchedulingLoop:
             self._tick()
         app.running = True
         app.cursor += count - 1
-        self._decisions += count - 1
+        self._retries.decisions += count - 1
         return True
 
     def _try_nodes(self, ask: Ask) -> bool:
-        partition, template = self._partition, ask.pod.template
-        self._drop_stale_caches()
-        kind = partition.nodes.representative(template)
-        row, tried = (-1, self._refused[kind]) if kind in self._refused else partition.nodes.first_fit(template)
-        partition.count_attempts(ask.app, tried)
+        retries, (row, tried) = self._retries, self._failures.first_fit(ask)
+        self._partition.count_attempts(ask.app, tried)
         if row >= 0:
             self._allocate(ask, row)
             return True
-        self._refused[kind] = tried
-        self._repeats.setdefault(ask.app, Counter())[self._decisions] += tried
-        if _depends_on_others(template):
-            self._placement_sensitive[ask.app] = None
+        retries.repeat(ask.app, tried, retries.decisions)
+        if depends_on_others(ask.pod.template):
+            retries.placement_sensitive[ask.app] = None
         return False
 
     def _try_required_node(self, ask: Ask) -> bool:
@@ -257,14 +330,14 @@ class SchedulingLoop:
         row = nodes.nodes.row.get(ask.required_node)
         if row is None or ask.reserved >= 0 or not nodes.large_enough(ask.demand)[row]:
             return False
-        for other in [holder for holder in nodes.reservations.get(row, {}).values() if not holder.required_node]:
+        for other in [holder for holder in nodes.reservations.by_row.get(row, ()) if not holder.required_node]:
             partition.unreserve(other)
         partition.count_attempts(ask.app, 1)
-        if row not in nodes.reservations and nodes.fit(ask.pod.template).admits(row):
+        if row not in nodes.reservations.by_row and nodes.fit(ask.pod.template).admits(row):
             self._allocate(ask, row)
         else:
             partition.reserve(ask, row)
-            self._reserved_due = True
+            self._retries.reserved_due = True
         return True
 
     def _allocate(self, ask: Ask, row: int) -> None:
@@ -276,36 +349,26 @@ class SchedulingLoop:
             ask.app.running = True
 
     def _reserve(self, ask: Ask) -> bool:
-        partition, template = self._partition, ask.pod.template
-        may_reserve = ask.reserved < 0 and partition.config.reservations
-        if not may_reserve or not self._has_passed(ask.created + _RESERVATION_DELAY):
+        may_reserve = ask.reserved < 0 and self._partition.config.reservations
+        if not may_reserve or not self._retries.has_passed(ask.created + RESERVATION_DELAY):
             return False
-        kind = partition.nodes.representative(template)
-        if kind not in self._unreservable:
-            row = partition.nodes.closest_fit(ask.demand)
-            if row >= 0 and partition.nodes.could_take(template, row):
-                partition.reserve(ask, row)
-                return True
-            self._unreservable[kind] = row >= 0
-        # Only the closest fit is tested, and any decision may make another node the closest.
-        if self._unreservable[kind]:
-            self._placement_sensitive[ask.app] = None
-        return False
+        row, has_candidates = self._failures.node_to_reserve(ask)
+        if row >= 0:
+            self._partition.reserve(ask, row)
+        elif has_candidates:
+            # Only the closest fit is tested, and any decision may make another node the closest.
+            self._retries.placement_sensitive[ask.app] = None
+        return row >= 0
 
     def _preempt(self, ask: Ask, *, nodes_tried: bool) -> bool:
-        partition, queue = self._partition, ask.app.queue
-        if not self._preempts or ask.has_preempted or ask.required_node or not ask.pod.template.preempts:
+        partition, retries, queue = self._partition, self._retries, ask.app.queue
+        if not partition.may_preempt(ask) or not retries.has_passed(ask.created + queue.preemption_delay):
             return False
-        has_guarantee = any(ancestor.guaranteed for ancestor in queue.lineage)
-        if not has_guarantee or not self._has_passed(ask.created + queue.preemption_delay):
+        retries.would_preempt[ask], changes = None, partition.changes
+        if partition.now < ask.preemption_tried[0] + PREEMPTION_INTERVAL:
             return False
-        self._would_preempt[ask] = None
-        if partition.now < ask.preemption_tried[0] + _PREEMPTION_INTERVAL:
-            return False
-        ask.preemption_tried = partition.now, partition.changes
-        self._drop_stale_caches()
-        case = (queue, partition.nodes.representative(ask.pod.template), ask.priority, ask.reserved, nodes_tried)
-        if case in self._failed_preemptions:
+        ask.preemption_tried = partition.now, changes
+        if self._failures.has_preemption(ask, nodes_tried=nodes_tried):
             return False
         preemptor = Preemptor(partition, ask, self._victims)
         if preemptor.within_guarantee():
@@ -315,44 +378,24 @@ class SchedulingLoop:
                     rule = f"{queue.path} is below its guarantee, and {victim.app.queue.path} is not"
                     partition.evict(victim, ask, rule)
                 partition.reserve(ask, found[0])
-                del self._would_preempt[ask]
+                del retries.would_preempt[ask]
                 return True
-        self._failed_preemptions.add(case)
+        if changes == partition.changes:
+            self._failures.add_preemption(ask, nodes_tried=nodes_tried)
         return False
 
     def _cancel_old_reservations(self, ask: Ask) -> None:
         """Runs once per ask. The cancelled reservations are made again, so repeating this would never end."""
         partition = self._partition
-        if ask.has_cancelled:
-            return
-        old = partition.now - _RESERVATION_LIFE - _RESERVATION_DELAY
-        for other in [holder for holders in partition.nodes.reservations.values() for holder in holders.values()]:
-            is_protected = other.required_node or other.has_preempted
-            if other.priority < ask.priority and other.created < old and not is_protected:
-                ask.has_cancelled = True
-                partition.unreserve(other)
+        for other in () if ask.has_cancelled else partition.nodes.reservations.cancellable(ask.priority, partition.now):
+            ask.has_cancelled = True
+            partition.unreserve(other)
 
     def _back_off(self, app: Application) -> None:
         partition, delay = self._partition, app.queue.backoff_delay
         if app.backoff_until == -inf:
             detail = f"{app.key} is skipped for {format_duration(delay)} at a time, after {app.failures} failed asks"
             partition.record_event("backoff", app.asks[app.cursor - 1].pod.key, detail)
-        self._count_skipped_attempts(app)
+        self._retries.count_skipped_attempts(app)
         app.backoff_until, app.backoff_stamp = partition.now + delay, self._stamp
         self._backing_off[app] = None
-
-    def _has_passed(self, time: float) -> bool:
-        """Whether that time has been reached. If not, schedule a wake-up for it."""
-        if self._partition.now < time:
-            self._wake_time = min(self._wake_time, time)
-        return self._partition.now >= time
-
-    def _drop_stale_caches(self) -> None:
-        if self._cached_at != self._partition.changes:
-            self._cached_at = self._partition.changes
-            self._refused, self._unreservable, self._failed_preemptions = {}, {}, set()
-
-
-def _depends_on_others(pod: Template) -> bool:
-    """Whether placing other pods can make a node feasible for this one."""
-    return bool(pod.affinity) or any(constraint.hard for constraint in pod.spread)

@@ -15,6 +15,7 @@ from scheduler.model.state import State
 from scheduler.schedulers.yunikorn.applications import Ask
 from scheduler.schedulers.yunikorn.config import DEFAULT_WEIGHTS, PartitionConfig
 from scheduler.schedulers.yunikorn.plugins import RESERVATION_PLUGINS, plugins_of
+from scheduler.schedulers.yunikorn.reservations import Reservations
 
 
 class _Selection(NamedTuple):
@@ -34,7 +35,7 @@ class NodeCollection:
         self._representatives: dict[Template, Template] = {}
         self._shared: dict[Hashable, Template] = {}
         self._epoch = state.epoch
-        self.reservations: dict[int, dict[str, Ask]] = {}
+        self.reservations = Reservations()
         self.refresh()
 
     def refresh(self) -> None:
@@ -51,7 +52,7 @@ class NodeCollection:
         self.capacity: Resources = {name: int(nodes.allocatable[name].sum()) for name in self._resources}
         self.open: Mask = ~nodes.unschedulable
         """Neither cordoned nor reserved."""
-        self.open[list(self.reservations)] = False
+        self.open[list(self.reservations.by_row)] = False
         self._scores = self.scores(ALL)
         self._sort_keys = np.where(self.open, self._scores, np.inf)
         # One item of a view is read much faster than one of an array.
@@ -127,17 +128,14 @@ class NodeCollection:
         return all(check.admits(row) for name in RESERVATION_PLUGINS for check in checks[name][0])
 
     def reserve(self, ask: Ask, row: int) -> None:
-        ask.reserved = row
-        self.reservations.setdefault(row, {})[ask.pod.key] = ask
+        self.reservations.add(ask, row)
         self.open[row], self._sort_keys[row] = False, inf
 
     def unreserve(self, ask: Ask) -> None:
-        row, ask.reserved = ask.reserved, -1
-        del self.reservations[row][ask.pod.key]
-        if not self.reservations[row]:
-            del self.reservations[row]
-            if not self.nodes.unschedulable[row]:
-                self.open[row], self._sort_keys[row] = True, self._scores[row]
+        row = ask.reserved
+        self.reservations.remove(ask)
+        if row not in self.reservations.by_row and not self.nodes.unschedulable[row]:
+            self.open[row], self._sort_keys[row] = True, self._scores[row]
 
     def _score(self, terms: Any, at: At) -> Vector:
         usage: Any = 0.0

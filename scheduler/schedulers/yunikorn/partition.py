@@ -1,8 +1,9 @@
 """The core's queues, nodes and applications, kept in step with the run's state (`scheduler/partition.go`)."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import floor
+from operator import attrgetter
 
 from scheduler.framework.ties import Ties
 from scheduler.model.annotations import TASK_GROUP
@@ -18,12 +19,13 @@ from scheduler.schedulers.yunikorn.placement import PlacementManager, RejectedEr
 from scheduler.schedulers.yunikorn.queues import Queue, Quota, quotas_for
 from scheduler.schedulers.yunikorn.sorters import Sorter
 from scheduler.schedulers.yunikorn.task_groups import NO_GANG, gang_rejection, gang_spec_of
-from scheduler.schedulers.yunikorn.versions import PRIORITIES, USER_LIMITS
+from scheduler.schedulers.yunikorn.versions import PREEMPTION, PRIORITIES, USER_LIMITS
 
 # How long an application with no pods stays in the Completing state.
 COMPLETING_SECONDS = 30.0
 # A bind step's start row is 0, or this plus the node's row if the pod replaced a placeholder on that node.
 IN_PLACEHOLDER = 1
+_GUARANTEED = attrgetter("guaranteed")
 
 
 class History:
@@ -36,6 +38,8 @@ class History:
         self.apps: dict[str, Application] = {}
         """The most recent application for each key."""
         self.attempts: Counter[str] = Counter()
+        self.count_deferred_attempts: Callable[[], None] = lambda: None
+        """Brings `attempts` up to date."""
         self.alike_failures: dict[str, int] = {}
         """For each application, the largest number of equivalent asks that every node rejected."""
         self.failed: dict[str, tuple[Pod, str]] = {}
@@ -69,13 +73,20 @@ class PartitionContext:
         """Counts the events that could change the outcome of an attempt."""
         self.releases = 0
         """Counts the events that could make room for a failed ask."""
+        self.limit_changes = 0
+        """Counts the changes to the cluster's capacity, and to the limits of existing queues."""
+        self.changed_apps: dict[Application, None] = {}
+        """The applications whose asks or usage have changed since `Backlog` last looked."""
         self.moved: dict[Ask, None] | None = None
         """The asks that were allocated, preempted or released since `Victims` last looked. None before it first has."""
+        self._preempts = config.partition.preemption and config.version >= PREEMPTION
         self._placement = PlacementManager(self.root, config.partition.rules, state.cluster)
 
     def refresh_nodes(self) -> None:
         self.nodes.refresh()
-        self.root.max = self.nodes.capacity
+        if self.root.max != self.nodes.capacity:
+            self.root.max = self.nodes.capacity
+            self._note_limits()
         self.count_release()
 
     def nominations(self) -> dict[str, int]:
@@ -117,6 +128,8 @@ class PartitionContext:
             if key not in state.unbound and (row := self.row_of(key)) >= 0 and app.queue.leaf:
                 ask.row = row
             asks.append(ask)
+        for app in dict.fromkeys([ask.app for ask in asks]):
+            self._note_change(app)
         self._recover([ask for ask in asks if ask.row >= 0])
         return asks
 
@@ -125,6 +138,12 @@ class PartitionContext:
         if ask.row >= 0 and ask.pod.key in self.state.evicted and not ask.preempted:
             ask.app.mark_preempted(ask)
             self._note_move(ask)
+
+    def may_preempt(self, ask: Ask) -> bool:
+        """Whether the ask may preempt for its queue's guarantee, once it has waited long enough."""
+        if not self._preempts or ask.has_preempted or ask.required_node or not ask.pod.template.preempts:
+            return False
+        return any(map(_GUARANTEED, ask.app.queue.lineage))
 
     def row_of(self, key: str) -> int:
         return self.state.where.get(key, self.state.evicted.get(key, -1))
@@ -138,12 +157,12 @@ class PartitionContext:
             app.submit(alike)
             app.cursor = app.failures = 0
             self.changes += len(alike)
-            self.sorter.offer(app)
+            self._resort(app)
 
     def withdraw(self, ask: Ask) -> None:
         self.unreserve(ask)
         ask.app.withdraw(ask)
-        self.sorter.offer(ask.app)
+        self._resort(ask.app)
 
     def remove(self, ask: Ask) -> None:
         """Forget a pod that has left the state."""
@@ -199,11 +218,13 @@ class PartitionContext:
             ask.reserved_at = self.now
             self.state.nominate(ask.pod, row)
         ask.app.count_as_running()
+        self._note_change(ask.app)
         self.changes += 1
 
     def unreserve(self, ask: Ask) -> None:
         if ask.reserved >= 0:
             self.nodes.unreserve(ask)
+            self._note_change(ask.app)
             if ask.pod.key in self.state.nominated:
                 self.state.nominate(ask.pod, -1)
             self.count_release()
@@ -281,12 +302,24 @@ class PartitionContext:
     def _count_allocations(self, alike: Sequence[Ask]) -> None:
         app = alike[0].app
         app.allocate(alike)
-        self.sorter.offer(app)
+        self._resort(app)
         self.changes += len(alike)
         if self.moved is not None:
             self.moved.update(dict.fromkeys(alike))
 
+    def _resort(self, app: Application) -> None:
+        self.sorter.offer(app)
+        self._note_change(app)
+
+    def _note_change(self, app: Application) -> None:
+        self.changed_apps[app], app.requeues = None, 0
+
+    def _note_limits(self) -> None:
+        self.limit_changes += 1
+        self.sorter.forget_keys()
+
     def _note_move(self, ask: Ask) -> None:
+        self._note_change(ask.app)
         if self.moved is not None:
             self.moved[ask] = None
 
@@ -304,7 +337,7 @@ class PartitionContext:
             spark=SPARK_ID in pod.template.labels,
             gang=gang_spec_of(pod) if self.config.gangs else NO_GANG,
         )
-        user = metadata.user_of(pod)
+        user, limit_changes = metadata.user_of(pod), self._placement.limit_changes
         try:
             app.queue = self._placement.place(pod, user, bound=self.row_of(pod.key) >= 0)
         except RejectedError as error:
@@ -313,6 +346,8 @@ class PartitionContext:
             app.failure = gang_rejection(app.gang, app.queue, name)
             if self.config.version >= USER_LIMITS:
                 app.quotas = quotas_for(user, app.queue)
+        if limit_changes != self._placement.limit_changes:
+            self._note_limits()
         if app.failure:
             self.record_event("rejected", pod.key, f"{app.key}: {app.failure}")
         return app

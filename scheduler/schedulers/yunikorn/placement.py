@@ -52,6 +52,8 @@ class PlacementManager:
         self._broken = any(rule_error(rule) for rule in rules)
         self._found: dict[tuple[User, str, str, bool], Queue] = {}
         self._queues = root.descendants
+        self.limit_changes = 0
+        """How often a namespace's annotations have changed a queue that existed already."""
 
     def place(self, pod: Pod, user: User, *, bound: bool) -> Queue:
         """`PlaceApplication`: return the leaf queue of the application that this pod begins, creating it if need be."""
@@ -62,7 +64,10 @@ class PlacementManager:
         if (queue := self._found.get(key)) is None:
             queue = self._found[key] = self._find(Submission(user, asked, namespace, annotated, bound))
         if not queue.managed and queue.name != RECOVERY:
+            before = queue.max, queue.guaranteed, queue.max_applications
             _apply_namespace(queue, annotated)
+            is_new = self._queues != self._root.descendants
+            self.limit_changes += not is_new and before != (queue.max, queue.guaranteed, queue.max_applications)
         return queue
 
     def _find(self, submission: Submission) -> Queue:

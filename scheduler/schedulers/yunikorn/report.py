@@ -29,6 +29,7 @@ _RETRIED_LATE = (
 
 def build_report(partition: PartitionContext, placeholders: PlaceholderManager) -> Report:
     reasons, history = PendingReasons(partition, placeholders), partition.history
+    history.count_deferred_attempts()
     unbound = partition.state.unbound.items()
     pending = {key: reasons.of(pod) for key, pod in unbound if pod.template.scheduler == metadata.SCHEDULER}
     jobs = {}

@@ -34,6 +34,7 @@ class Sorter:
         self._moved[app] = None
 
     def drop(self, app: Application) -> None:
+        self._catch_up()
         self._current.pop(app, None)
 
     def first(self) -> Application | None:
@@ -60,7 +61,7 @@ class Sorter:
             return False
         return all(len(self._heaps[queue]) == 1 for queue in app.queue.lineage[1:])
 
-    def full_key(self, app: Application) -> Key:
+    def full_key(self, app: Application) -> tuple[Key, Key]:
         """A sort key that is comparable across queues."""
         return self.leaf_key(app.queue), application_key(app)
 
@@ -69,7 +70,7 @@ class Sorter:
         return tuple([self._queue_key(queue) for queue in leaf.lineage[-2::-1]])
 
     def forget_keys(self) -> None:
-        """Call this after the cluster's capacity or the queue tree may have changed."""
+        """Call this after the cluster's capacity or a queue's guarantee or max has changed."""
         self._keys.clear()
 
     def _catch_up(self) -> None:
