@@ -7,12 +7,12 @@ import numpy as np
 
 from scheduler.dra.extended import needs_claims
 from scheduler.framework.budgets import Budgets
+from scheduler.framework.evaluation import Fit
 from scheduler.framework.filter_failures import FilterFailure
 from scheduler.framework.scheduler import Options
 from scheduler.model.pods import Pod, Template
 from scheduler.model.result import Eviction
 from scheduler.model.state import State
-from scheduler.model.volume_bindings import uses_claims
 from scheduler.schedulers.kube.algorithm import Algorithm, Choice
 from scheduler.schedulers.kube.config import KubeConfig
 from scheduler.schedulers.kube.nominator import Nominations, Nominator
@@ -24,7 +24,7 @@ from scheduler.schedulers.kube.shortage import Shortage
 from scheduler.schedulers.kube.victim_table import VictimTable
 from scheduler.schedulers.kube.victims import VictimFinder
 
-_MOST_TABLES = 8
+_MOST_TABLES, _MOST_DIAGNOSES = 8, 256
 
 
 class PodCycle:
@@ -51,6 +51,8 @@ class PodCycle:
 
     def open(self, now: float) -> None:
         self._now = now
+        self._diagnoses: dict[tuple[Fit, int], tuple[str, int]] = {}
+        """By fit and the queue's count of changes, the message and the attempts of a failure in this cycle."""
 
     def is_schedulable(self, pod: Pod) -> bool:
         template = pod.template
@@ -148,14 +150,26 @@ class PodCycle:
             self.reject(pod, message)
 
     def _diagnose(self, pod: Pod) -> tuple[str, Candidate | None]:
-        fit, profile = self.algorithm.fit(pod.template), self.config.profiles[pod.template.scheduler]
-        return self.post_filter(pod, Nominator(pod, self.state).all_failures(fit, profile))
+        """`post_filter` on all nodes. A failure holds for all pods of one fit, while nothing changes."""
+        state, fit, changes = self.state, self.algorithm.fit(pod.template), self.queue.changes
+        is_nominated, before = pod.key in state.nominated, state.attempts
+        if not is_nominated and (known := self._diagnoses.get((fit, changes))):
+            state.attempts += known[1]
+            return known[0], None
+        profile = self.config.profiles[pod.template.scheduler]
+        message, candidate = self.post_filter(pod, Nominator(pod, state).all_failures(fit, profile))
+        if not is_nominated and not candidate:
+            if len(self._diagnoses) == _MOST_DIAGNOSES:
+                self._diagnoses.clear()
+            self._diagnoses[fit, changes] = message, state.attempts - before
+        return message, candidate
 
     def _shortage(self, pod: Template) -> Shortage | None:
-        """None for a pod whose failure may turn on volumes or groups, whatever room there is."""
+        """None for a pod whose failure may turn on groups, whatever room there is."""
         preempts = pod.preempts and self.config.profiles[pod.scheduler].preemption is not None
-        if pod.scheduling_group or uses_claims(pod) or (preempts and self._victim_groups) or not self.state.nodes:
+        if pod.scheduling_group or (preempts and self._victim_groups) or not self.state.nodes:
             return None
+        preempts = preempts and self.state.templates.lowest_priority < pod.priority
         return self.queue.shortage(pod.priority, preempts=preempts)
 
     def _slot(self, pod: Template, shortage: Shortage) -> int | None:
@@ -168,6 +182,7 @@ class PodCycle:
     def _word_backlog(self) -> None:
         """Work out the messages of the pods that failed in a backlog. Any change since would have had them retried."""
         state, attempts = self.state, self.state.attempts
+        self._diagnoses.clear()
         worded = {
             pod: message for pod, (changes, message) in self._last_failures.items() if changes == self.queue.changes
         }

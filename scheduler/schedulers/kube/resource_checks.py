@@ -16,6 +16,7 @@ from scheduler.framework.interface import Check, Scope
 from scheduler.model.columns import ALL, Mask, Nodes, Vector
 from scheduler.model.pods import Template
 from scheduler.model.state import State
+from scheduler.model.volume_bindings import uses_claims
 from scheduler.plugins.interpodaffinity import existing_anti_affinity
 from scheduler.plugins.podtopologyspread import PodTopologySpreadFilter, constraints_of
 from scheduler.schedulers.kube.config import Profile
@@ -92,19 +93,33 @@ class ResourceChecks:
         return found
 
     @cached_property
-    def nodes_for_want_of_room(self) -> Mask | None:
-        """The nodes on which preemption is tried, if none of them has room. They depend on the nodes alone.
+    def nodes_to_wait_for(self) -> Mask | None:
+        """The nodes that the pod could use, as far as that depends on the nodes alone.
 
-        None if a plugin that reads more than the node may refuse one before NodeResourcesFit does.
+        None if a check that counts pods elsewhere comes before those of resources. The pod's message could then change
+        while it waits for room.
         """
-        is_before, nodes = True, self._fit.fixed
+        nodes, is_before = self._state.nodes.everywhere, True
         for plugin, (members,) in self._fit.checks.items():
             is_before = is_before and plugin != _RESOURCES
-            for check in () if plugin in _READ_ONLY_NODES else members:
-                if is_before or (check.scope is Scope.FIXED and not check.admits(ALL).all()):
+            for check in members:
+                if plugin in _READ_ONLY_NODES:
+                    nodes = nodes & check.admits(ALL)
+                elif is_before and check.scope is Scope.CLUSTER:
                     return None
-                if check.incurable and plugin == _RESOURCES:
-                    nodes = nodes & ~check.incurable(ALL)
+        return nodes
+
+    @cached_property
+    def nodes_to_preempt_on(self) -> Mask | None:
+        """Those of them that preemption tries if none has room. None if that depends on more than the nodes."""
+        nodes, plugins = self.nodes_to_wait_for, list(self._fit.checks)
+        if nodes is None or uses_claims(self._pod) or np.count_nonzero(nodes != self._fit.fixed):
+            return None
+        if not self._others.keys().isdisjoint(plugins[: plugins.index(_RESOURCES)]):
+            return None
+        for check in self._checks.values():
+            if check.incurable:
+                nodes = nodes & ~check.incurable(ALL)
         return nodes
 
 

@@ -36,7 +36,7 @@ class SchedulingQueue:
         self.lacking_room: set[str] = set()
         """The pods in backlogs."""
         self._seen = len(state.log)
-        self._epoch, self._nodes = state.epoch, state.nodes
+        self._epoch, self._nodes, self._lowest = state.epoch, state.nodes, state.templates.lowest_priority
         self.changes = 0
         """Counts the events that could make an unschedulable pod schedulable."""
         self._retried_at = 0
@@ -47,9 +47,9 @@ class SchedulingQueue:
         state, create, delete = self._state, Op.CREATE, Op.DELETE
         steps, self._seen = state.log[self._seen :], len(state.log)
         created, deleted = [step[1] for step in steps if step[0] is create], {s[1] for s in steps if s[0] is delete}
-        if self._nodes is not state.nodes:
+        if self._nodes is not state.nodes or self._lowest != state.templates.lowest_priority:
             self._release(set(self.lacking_room))
-            self._nodes, self._shortages = state.nodes, {}
+            self._nodes, self._lowest, self._shortages = state.nodes, state.templates.lowest_priority, {}
         elif deleted:
             self._release(deleted & self.lacking_room)
         if created or deleted or self._epoch != state.epoch:

@@ -21,7 +21,7 @@ class Shortage:
     """For the templates of one priority that have waiting pods, how many nodes have room for each.
 
     Room is what is neither requested nor nominated. For pods that preempt, it includes what pods of lower priority
-    hold. Each template has a slot in the arrays. It is valid until the state's nodes are replaced.
+    hold. Each template has a slot in the arrays. It is valid until the state's nodes, or the lowest priority, change.
     """
 
     def __init__(self, state: State, priority: int, *, preempts: bool) -> None:
@@ -52,7 +52,8 @@ class Shortage:
 
     def add(self, pod: Template, checks: ResourceChecks) -> int | None:
         """Give the template a slot, unless it waits for something other than room."""
-        if (nodes := checks.nodes_for_want_of_room) is None or (mask := self._mask_number(nodes)) is None:
+        nodes = checks.nodes_to_preempt_on if self._preempts else checks.nodes_to_wait_for
+        if nodes is None or (mask := self._mask_number(nodes)) is None:
             return None
         self.catch_up()
         if added := [name for name in checks.resources if name not in self._resources]:
