@@ -73,6 +73,9 @@ class Scheduler(ABC):
     keeps_group_on_restart = False
     """Whether the job controller of its release keeps a job's PodGroup when it restarts only some of the pods."""
 
+    runs_until_settled = False
+    """Set by a caller that follows each cycle that binds a pod with another, so that its messages are never read."""
+
     def __init__(self, state: State) -> None:
         self.state = state
         self.events: list[Event] = []
