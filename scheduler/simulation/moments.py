@@ -1,6 +1,7 @@
 """The cluster at the moment at which a run stopped."""
 
 from scheduler.model.result import Moment
+from scheduler.model.state import State
 from scheduler.simulation.metrics import node_reports
 from scheduler.simulation.simulation import Simulation, held_jobs
 from scheduler.simulation.timeline.gauges import allocation
@@ -16,15 +17,20 @@ def moment_of(simulation: Simulation, at: float) -> Moment:
     else:
         result = simulation.result()
         pending, jobs, queues = result.pending, result.jobs, result.queues
-    keys = state.where if state.has_releasing_pods else ()
     return Moment(
         at=at,
         nodes=node_reports(state, simulation.requested_before),
         pods={name: list(pods) for name, pods in sorted(zip(state.nodes.names, state.pods_on_node, strict=True))},
-        terminating=[key for key in keys if state.pods[key].template.terminating],
+        terminating=_terminating(state),
         troubles=[spell for spell in timeline.recorder.spells if spell.until is None] if timeline else [],
         pending=pending,
         jobs=jobs,
         queues=queues,
         allocation=allocation(state),
     )
+
+
+def _terminating(state: State) -> list[str]:
+    rows = {row for template, by_row in state.template_counts.items() if template.terminating for row in by_row}
+    keys = {key for row in rows for key, pod in state.pods_on_node[row].items() if pod.template.terminating}
+    return [key for key in state.where if key in keys] if keys else []
