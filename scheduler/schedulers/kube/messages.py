@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from scheduler.framework.filter_failures import FilterFailure, count_reasons, format_reasons
 
 GATED = "Scheduling is blocked due to non-empty scheduling gates"
+NOT_TRIED_AGAIN = "It was waiting for room, and the run ended before it was tried again."
 NO_NODES = "no nodes available to schedule pods"
 
 

@@ -15,12 +15,12 @@ from scheduler.model.result import Eviction
 from scheduler.model.state import State
 from scheduler.schedulers.kube.algorithm import Algorithm, Choice
 from scheduler.schedulers.kube.config import KubeConfig
+from scheduler.schedulers.kube.messages import NOT_TRIED_AGAIN
 from scheduler.schedulers.kube.nominator import Nominations, Nominator
 from scheduler.schedulers.kube.pod_groups import PodGroups
 from scheduler.schedulers.kube.preemption import Candidate, Evaluator
 from scheduler.schedulers.kube.resource_checks import ResourceChecks
 from scheduler.schedulers.kube.scheduling_queue import SchedulingQueue
-from scheduler.schedulers.kube.shortage import Shortage
 from scheduler.schedulers.kube.victim_table import VictimTable
 from scheduler.schedulers.kube.victims import VictimFinder
 
@@ -33,6 +33,8 @@ class PodCycle:
         self.algorithm = Algorithm(state, config, options)
         self.queue = SchedulingQueue(state, self.is_schedulable)
         self._messages: dict[str, str] = {}
+        self._unworded: set[str] = set()
+        """The pods whose last message is worked out only when it is read."""
         self._worded_at = 0
         knows_groups = config.groups.enabled and config.version >= (1, 37) and state.cluster.scheduling_groups
         self._victim_groups = groups if knows_groups else None
@@ -46,7 +48,7 @@ class PodCycle:
         """Each pod's message at its last failure."""
         if self._worded_at != len(self.state.log):
             self._worded_at = len(self.state.log)
-            self._word_backlog()
+            self._word()
         return self._messages
 
     def open(self, now: float) -> None:
@@ -77,6 +79,7 @@ class PodCycle:
 
     def reject(self, pod: Pod, message: str) -> None:
         self._messages[pod.key] = message
+        self._unworded.discard(pod.key)
         self.queue.add_unschedulable(pod)
 
     def post_filter(self, pod: Pod, failures: list[FilterFailure]) -> tuple[str, Candidate | None]:
@@ -128,26 +131,25 @@ class PodCycle:
                     self.nominate(other, -1)
 
     def _fail(self, pod: Pod) -> None:
-        state, template = self.state, pod.template
+        state, template, is_nominated = self.state, pod.template, pod.key in self.state.nominated
         state.fail(pod)
+        if self._wait_for_victims(pod) if is_nominated else self._wait_for_room(pod):
+            return
         changes, message = self._last_failures.get(template, (-1, ""))
-        shortage = self._shortage(template)
-        is_known = changes == self.queue.changes or (shortage and shortage.has_failed(template, self.queue.changes))
-        if not is_known or pod.key in state.nominated:
+        if changes != self.queue.changes or is_nominated:
             message, candidate = self._diagnose(pod)
             if candidate:
                 self._messages[pod.key] = message
+                self._unworded.discard(pod.key)
                 self.preempt(pod, candidate)
                 self.nominate(pod, candidate.row)
                 self.queue.activate(pod)
                 return
             if pod.key not in state.nominated:
                 self._last_failures[template] = (self.queue.changes, message)
-        if shortage and pod.key not in state.nominated and (slot := self._slot(template, shortage)) is not None:
-            self._messages[pod.key] = message
-            self.queue.add_lacking_room(pod, shortage, slot)
-        else:
-            self.reject(pod, message)
+                if is_nominated and self._wait_for_room(pod):
+                    return
+        self.reject(pod, message)
 
     def _diagnose(self, pod: Pod) -> tuple[str, Candidate | None]:
         """`post_filter` on all nodes. A failure holds for all pods of one fit, while nothing changes."""
@@ -164,33 +166,52 @@ class PodCycle:
             self._diagnoses[fit, changes] = message, state.attempts - before
         return message, candidate
 
-    def _shortage(self, pod: Template) -> Shortage | None:
-        """None for a pod whose failure may turn on groups, whatever room there is."""
-        preempts = pod.preempts and self.config.profiles[pod.scheduler].preemption is not None
-        if pod.scheduling_group or (preempts and self._victim_groups) or not self.state.nodes:
-            return None
-        preempts = preempts and self.state.templates.lowest_priority < pod.priority
-        return self.queue.shortage(pod.priority, preempts=preempts)
+    def _wait_for_room(self, pod: Pod) -> bool:
+        """Put the pod in a backlog, if no node has room for it even by preemption."""
+        state, template, changes = self.state, pod.template, self.queue.changes
+        preempts = template.preempts and self.config.profiles[template.scheduler].preemption is not None
+        if template.scheduling_group or (preempts and self._victim_groups) or not state.nodes:
+            return False
+        preempts = preempts and state.templates.lowest_priority < template.priority
+        shortage = self.queue.shortage(template.priority, preempts=preempts)
+        if (slot := shortage.enter(template, partial(self._checks, template))) is None:
+            return False
+        attempts = shortage.fail_preemption(slot, changes)
+        if self._last_failures.get(template, (-1,))[0] != changes:
+            state.attempts += attempts
+        self.queue.add_lacking_room(pod, shortage, slot)
+        self._unworded.add(pod.key)
+        return True
 
-    def _slot(self, pod: Template, shortage: Shortage) -> int | None:
-        """The template's slot, if no node has room for it."""
-        if (slot := shortage.slot_of(pod)) is not None:
-            return None if shortage.has_room(slot) else slot
-        checks = ResourceChecks.of(pod, self.algorithm.fit(pod), self.state, self.config.profiles[pod.scheduler])
-        return shortage.add(pod, checks) if checks else None
+    def _wait_for_victims(self, pod: Pod) -> bool:
+        if awaits := self._awaits_victims(pod):
+            self.queue.add_unschedulable(pod)
+            self._unworded.add(pod.key)
+        return awaits
 
-    def _word_backlog(self) -> None:
-        """Work out the messages of the pods that failed in a backlog. Any change since would have had them retried."""
+    def _awaits_victims(self, pod: Pod) -> bool:
+        """Whether a nominated pod lacks nothing but room, and may not preempt again while its victims terminate."""
+        template, row = pod.template, self.state.nominated[pod.key]
+        if not template.preempts or not self.config.profiles[template.scheduler].preemption:
+            return False
+        checks = self._checks(template) if self.victim_finder().is_vacating(row, template.priority) else None
+        nodes = checks.nodes_to_preempt_on if checks and checks.are_all else None
+        return nodes is not None and bool(nodes[row])
+
+    def _checks(self, pod: Template) -> ResourceChecks | None:
+        return ResourceChecks.of(pod, self.algorithm.fit(pod), self.state, self.config.profiles[pod.scheduler])
+
+    def _word(self) -> None:
+        """Work out the messages of the pods that wait for room or for victims, as of now.
+
+        Any change that bears on them has had them tried again, unless the run was cut short before that cycle.
+        """
         state, attempts = self.state, self.state.attempts
         self._diagnoses.clear()
-        worded = {
-            pod: message for pod, (changes, message) in self._last_failures.items() if changes == self.queue.changes
-        }
-        for pod in filter(None, map(state.unbound.get, self.queue.lacking_room)):
-            template, profile = pod.template, self.config.profiles[pod.template.scheduler]
-            if template not in worded:
-                # A run that is cut short may end between a change and the cycle that answers it.
-                fits = Nominator(pod, state).feasible(self.algorithm.fit(template), profile).any()
-                worded[template] = "" if fits else self._diagnose(pod)[0]
-            self._messages[pod.key] = worded[template] or self._messages[pod.key]
+        for pod in filter(self.is_schedulable, filter(None, map(state.unbound.get, self._unworded))):
+            template = pod.template
+            fit, profile = self.algorithm.fit(template), self.config.profiles[template.scheduler]
+            is_due = pod.key in state.nominated and not self._awaits_victims(pod)
+            is_due = is_due or np.count_nonzero(Nominator(pod, state).feasible(fit, profile)) > 0
+            self._messages[pod.key] = NOT_TRIED_AGAIN if is_due else self._diagnose(pod)[0]
         state.attempts = attempts

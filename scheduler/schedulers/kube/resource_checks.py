@@ -72,6 +72,11 @@ class ResourceChecks:
         return failed_checks(self._fit.checks, scope, has_room)
 
     @property
+    def are_all(self) -> bool:
+        """Whether no other check depends on the pods that are placed."""
+        return not self._others
+
+    @property
     def counts_volumes(self) -> bool:
         """Whether any pod with volumes may change the result of the other checks."""
         return any(plugin not in _COUNT_TEMPLATES for plugin in self._others)

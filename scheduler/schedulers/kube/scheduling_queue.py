@@ -33,7 +33,7 @@ class SchedulingQueue:
         self._unschedulable: dict[Entry, None] = {}
         self._sequence = count()
         self._shortages: dict[tuple[int, bool], Shortage] = {}
-        self.lacking_room: set[str] = set()
+        self._lacking_room: set[str] = set()
         """The pods in backlogs."""
         self._seen = len(state.log)
         self._epoch, self._nodes, self._lowest = state.epoch, state.nodes, state.templates.lowest_priority
@@ -48,10 +48,10 @@ class SchedulingQueue:
         steps, self._seen = state.log[self._seen :], len(state.log)
         created, deleted = [step[1] for step in steps if step[0] is create], {s[1] for s in steps if s[0] is delete}
         if self._nodes is not state.nodes or self._lowest != state.templates.lowest_priority:
-            self._release(set(self.lacking_room))
+            self._release(set(self._lacking_room))
             self._nodes, self._lowest, self._shortages = state.nodes, state.templates.lowest_priority, {}
         elif deleted:
-            self._release(deleted & self.lacking_room)
+            self._release(deleted & self._lacking_room)
         if created or deleted or self._epoch != state.epoch:
             self._epoch = state.epoch
             self.changes += 1
@@ -98,8 +98,7 @@ class SchedulingQueue:
 
     def add_lacking_room(self, pod: Pod, shortage: Shortage, slot: int) -> None:
         """`add_unschedulable` for a pod that need not be popped until its slot has room. It may not be taken."""
-        shortage.enter(slot, self.changes)
-        self.lacking_room.add(pod.key)
+        self._lacking_room.add(pod.key)
         self._set_aside(Backlog(shortage, [pod.key], array("q", [slot])))
 
     def activate(self, pod: Pod) -> None:
@@ -144,7 +143,7 @@ class SchedulingQueue:
                 state.log.append(_FAILED_AGAIN)
             self._set_aside(failed)
         key = backlog.release() if backlog.keys else ""
-        self.lacking_room.discard(key)
+        self._lacking_room.discard(key)
         return key
 
     def _set_aside(self, backlog: Backlog) -> None:
@@ -159,7 +158,7 @@ class SchedulingQueue:
         """Take these pods out of their backlogs. They keep their places."""
         if not keys:
             return
-        self.lacking_room -= keys
+        self._lacking_room -= keys
         self._unschedulable = dict.fromkeys(_split(self._unschedulable, keys))
         for _, sequence, _, run in self._heap:
             entries = list(_split(run, keys))

@@ -1,6 +1,7 @@
 """Which waiting pods still lack room on every node, so that trying them again can only fail."""
 
 from array import array
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import inf
 
@@ -47,30 +48,16 @@ class Shortage:
         self._room, self._occupied = np.empty((0, nodes)), np.zeros(nodes, np.int8)
         self._seen: tuple[int, int] | None = None
 
-    def slot_of(self, pod: Template) -> int | None:
-        return self._slots.get(pod)
-
-    def add(self, pod: Template, checks: ResourceChecks) -> int | None:
-        """Give the template a slot, unless it waits for something other than room."""
-        nodes = checks.nodes_to_preempt_on if self._preempts else checks.nodes_to_wait_for
-        if nodes is None or (mask := self._mask_number(nodes)) is None:
+    def enter(self, pod: Template, checks: Callable[[], ResourceChecks | None]) -> int | None:
+        """Count one more waiting pod, and return its slot. None if it waits for something other than room."""
+        self._catch_up()
+        slot = self._slots.get(pod)
+        if slot is None and (found := checks()):
+            slot = self._add(pod, found)
+        if slot is None or self._roomy[slot]:
             return None
-        self.catch_up()
-        if added := [name for name in checks.resources if name not in self._resources]:
-            self._resources += added
-            self._asked = np.vstack((self._asked, np.full((len(added), len(self._waiting)), -inf)))
-            self._room = self._room_now()
-        asked = np.array([pod.demand[name] if name in checks.resources else -inf for name in self._resources])
-        if np.count_nonzero(nodes & (asked[:, None] <= self._room).all(0)):
-            return None
-        slot = self._slots[pod] = self._unused.pop() if self._unused else self._grow()
-        self._templates[slot], self._asked[:, slot], self._mask_of[slot], self._roomy[slot] = pod, asked, mask, 0
-        return slot
-
-    def enter(self, slot: int, changes: int) -> None:
-        """One more pod waits in the slot, having just failed."""
         self._waiting[slot] += 1
-        self._failed_at[slot] = changes
+        return slot
 
     def leave(self, slot: int) -> None:
         self._waiting[slot] -= 1
@@ -78,16 +65,9 @@ class Shortage:
             del self._slots[self._templates.pop(slot)]
             self._unused.append(slot)
 
-    def has_room(self, slot: int) -> bool:
-        self.catch_up()
-        return bool(self._roomy[slot])
-
-    def has_failed(self, pod: Template, changes: int) -> bool:
-        return pod in self._slots and self._failed_at[self._slots[pod]] == changes
-
     def count_lacking(self, slots: "array[int]") -> int:
         """How many of these pods, from the first on, have no room."""
-        self.catch_up()
+        self._catch_up()
         if self._roomy[slots[0]]:
             return 0
         return int((self._roomy > 0).take(np.asarray(slots)).argmax()) or len(slots)
@@ -105,7 +85,12 @@ class Shortage:
         self._failed_at[at] = changes
         return attempts
 
-    def catch_up(self) -> None:
+    def fail_preemption(self, slot: int, changes: int) -> int:
+        """`fail` for one pod whose filters have been counted."""
+        is_first, self._failed_at[slot] = self._failed_at[slot] != changes, changes
+        return int(self._tried[self._mask_of[slot]]) if is_first else 0
+
+    def _catch_up(self) -> None:
         state = self._state
         seen = self._placed.changes, state.ledger(Nominations).current().changes if state.nominated else -1
         if seen == self._seen:
@@ -122,6 +107,22 @@ class Shortage:
                 rows = changed[first : first + _ROWS_AT_ONCE]
                 gained = self._fitting(self._room, rows) - self._fitting(room, rows)
                 self._roomy += (gained * self._masks.take(rows, 0).take(self._mask_of, 1)).sum(0)
+
+    def _add(self, pod: Template, checks: ResourceChecks) -> int | None:
+        nodes = checks.nodes_to_preempt_on if self._preempts else checks.nodes_to_wait_for
+        if nodes is None or (mask := self._mask_number(nodes)) is None:
+            return None
+        if added := [name for name in checks.resources if name not in self._resources]:
+            self._resources += added
+            self._asked = np.vstack((self._asked, np.full((len(added), len(self._waiting)), -inf)))
+            self._room = self._room_now()
+        asked = np.array([pod.demand[name] if name in checks.resources else -inf for name in self._resources])
+        if np.count_nonzero(nodes & (asked[:, None] <= self._room).all(0)):
+            return None
+        slot = self._slots[pod] = self._unused.pop() if self._unused else self._grow()
+        self._templates[slot], self._asked[:, slot], self._mask_of[slot], self._roomy[slot] = pod, asked, mask, 0
+        self._failed_at[slot] = -1
+        return slot
 
     def _fitting(self, room: Vector, rows: Rows) -> Rows:
         """By node and slot, 1 if the node has room."""
