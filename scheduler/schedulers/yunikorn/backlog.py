@@ -6,7 +6,7 @@ for it what `Retries` keeps for the others.
 """
 
 from bisect import bisect_left
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from math import inf
 
@@ -26,6 +26,9 @@ _LEAF = 1 << 32
 END = 1 << 62
 _SPARE_CASES = 256
 
+# A row's asks, and its values in the order of `Table._name_columns`.
+_Row = tuple[list[Ask], tuple[int, ...], tuple[float, ...], tuple[bool, ...]]
+
 
 class Table:
     """A row stands for asks of one application that would all fail in the same way."""
@@ -42,29 +45,33 @@ class Table:
     def __len__(self) -> int:
         return len(self.asks)
 
-    def append(
-        self, asks: list[Ask], integers: tuple[int, ...], times: tuple[float, ...], flags: tuple[bool, ...]
-    ) -> None:
-        """The values are in the order of `_name_columns`."""
-        row = len(self.asks)
-        if row == self._times.shape[1]:
+    def extend(self, rows: Sequence[_Row]) -> None:
+        start, end = len(self.asks), len(self.asks) + len(rows)
+        while end > self._times.shape[1]:
             blocks = self._integers, self._times, self._flags
             self._integers, self._times, self._flags = (np.concatenate([block, block], 1) for block in blocks)
-        self._integers[:, row], self._times[:, row], self._flags[:, row] = integers, times, flags
-        self.asks.append(asks)
-        self.repeats = {since: np.append(attempts, 0) for since, attempts in self.repeats.items()}
+        asks, integers, times, flags = zip(*rows, strict=True)
+        self._integers.T[start:end], self._times.T[start:end], self._flags.T[start:end] = integers, times, flags
+        self.asks += asks
+        for since, attempts in self.repeats.items():
+            self.repeats[since] = np.concatenate([attempts, np.zeros(len(rows), np.intp)])
         self._name_columns()
 
-    def remove(self, row: int) -> None:
-        """The last row takes its place."""
-        last = len(self.asks) - 1
-        for block in (self._integers, self._times, self._flags):
-            block[:, row] = block[:, last]
-        for since, attempts in self.repeats.items():
-            attempts[row], self.repeats[since] = attempts[last], attempts[:last]
-        self.asks[row] = self.asks[last]
-        self.asks.pop()
+    def remove(self, rows: Collection[int]) -> dict[int, int]:
+        """The last rows take their places. Return the new place of each of those."""
+        size, gone = len(self.asks) - len(rows), set(rows)
+        kept = [row for row in range(size, len(self.asks)) if row not in gone]
+        moves = dict(zip(kept, [row for row in rows if row < size], strict=True))
+        for old, new in moves.items():
+            self.asks[new] = self.asks[old]
+        if moves:
+            olds, news = np.array(kept), np.array(list(moves.values()))
+            for block in (self._integers.T, self._times.T, self._flags.T, *self.repeats.values()):
+                block[news] = block[olds]
+        del self.asks[size:]
+        self.repeats = {since: attempts[:size] for since, attempts in self.repeats.items()}
         self._name_columns()
+        return moves
 
     def _name_columns(self) -> None:
         size = len(self.asks)
@@ -73,15 +80,15 @@ class Table:
             self.guarantee,
             self.place,  # Among the leaf's applications.
             self.gate,  # Applications with one gate all may run, or none.
+            self.is_first,  # 1 in one row of each application.
+            self.listed,  # The length of `Application.asks`, or 0 unless `is_first`.
             self.case,
             self.kind,  # The `id` of its representative template.
             self.priority,
             self.reserved,
             self.obstacle,  # What refused it last.
             self.count,  # The number of asks.
-            self.is_first,  # 1 in one row of each application. The next two are 0 in its other rows.
-            self.listed,  # The length of `Application.asks`.
-            self.cursor,
+            self.cursor,  # 0 unless `is_first`.
             self.attempts,  # Those that `History` still lacks.
             self.preemption_changes,  # With `preemption_tried`, that of `Ask`.
         ) = self._integers[:, :size]
@@ -135,26 +142,11 @@ class Backlog:
         if place < len(leaf.applications):
             table.place += (table.leaf == leaf.number) & (table.place >= place)
         leaf.applications.insert(place, key)
-        entry = self.apps[app] = _Entry(key, _gate(app), [])
-        gate = self._join_gate(app, entry.gate)
-        for alike in _group(asks):
-            ask, is_first = alike[0], not entry.rows
-            template, (tried, changes) = ask.pod.template, ask.preemption_tried
-            case, kind = self.cases.number(app, ask.demand), id(partition.nodes.representative(template))
-            about = case, kind, ask.priority, ask.reserved, self.cases.last_obstacle(ask), len(alike)
-            turn = is_first, is_first * len(app.asks), 0
-            may_reserve = ask.reserved < 0 and partition.config.reservations
-            times = (
-                ask.created + RESERVATION_DELAY if may_reserve else inf,
-                ask.reserved_at + RESERVATION_LIFE,
-                ask.created + app.queue.preemption_delay if partition.may_preempt(ask) else inf,
-                tried,
-            )
-            integers = leaf.number, self.cases.obstacle(app.queue), place, gate, *about, *turn, 0, changes
-            entry.rows.append(len(table))
-            table.append(
-                alike, integers, times, (True, False, False, False, depends_on_others(template), ask.has_cancelled)
-            )
+        gate, (first, *others) = _gate(app), _group(asks)
+        shared = leaf.number, self.cases.obstacle(app.queue), place, self._join_gate(app, gate)
+        rows = [self._row(first, (*shared, 1, len(app.asks))), *[self._row(own, (*shared, 0, 0)) for own in others]]
+        self.apps[app] = _Entry(key, gate, list(range(len(table), len(table) + len(rows))))
+        table.extend(rows)
         # A change to the application resets this, which `remove` must not undo.
         app.cursor = len(app.asks)
 
@@ -168,12 +160,10 @@ class Backlog:
         else:
             retries.skipped[app] = None
         leaf, place = self._leaves[app.queue], int(table.place[first])
-        for row in sorted(entry.rows, reverse=True):
-            self._restore(app, row)
-            if row != (last := len(table) - 1):
-                rows = self.apps[table.asks[last][0].app].rows
-                rows[rows.index(last)] = row
-            table.remove(row)
+        self._restore(app, entry.rows)
+        for old, new in table.remove(entry.rows).items():
+            rows = self.apps[table.asks[new][0].app].rows
+            rows[rows.index(old)] = new
         del leaf.applications[place]
         if place < len(leaf.applications):
             table.place -= (table.leaf == leaf.number) & (table.place > place)
@@ -208,7 +198,7 @@ class Backlog:
         table = self.table
         if freed:
             table.would_preempt[:], rows = False, ~table.due
-        elif table.placement_sensitive.any():
+        elif np.count_nonzero(table.placement_sensitive):
             positions = table.leaf * _LEAF + table.place
             rows = np.isin(positions, positions[table.placement_sensitive])
         else:
@@ -224,7 +214,7 @@ class Backlog:
             if cycles := self._retries.cycles_after(since):
                 self.count_attempts(counted * cycles)
             attempts -= counted
-        self.table.repeats = {since: attempts for since, attempts in repeats.items() if attempts.any()}
+        self.table.repeats = {since: attempts for since, attempts in repeats.items() if np.count_nonzero(attempts)}
 
     def count_attempts(self, attempts: Rows) -> None:
         self.table.attempts += attempts
@@ -233,7 +223,7 @@ class Backlog:
     def next_preemption(self, after: float) -> float:
         """See `Retries.next_preemption`."""
         table = self.table
-        if not self.apps or not table.would_preempt.any():
+        if not self.apps or not np.count_nonzero(table.would_preempt):
             return inf
         times = table.preemption_tried + PREEMPTION_INTERVAL
         counted = table.would_preempt & (table.preemption_changes != self._partition.changes) & (times > after)
@@ -319,18 +309,32 @@ class Backlog:
         apps[app] = None
         return number
 
-    def _restore(self, app: Application, row: int) -> None:
-        retries, table = self._retries, self.table
-        self._partition.history.attempts[app.key] += int(table.attempts[row])
+    def _row(self, alike: list[Ask], of_app: tuple[int, ...]) -> _Row:
+        partition, ask = self._partition, alike[0]
+        template, (tried, changes) = ask.pod.template, ask.preemption_tried
+        case, kind = self.cases.number(ask.app, ask.demand), id(partition.nodes.representative(template))
+        own = case, kind, ask.priority, ask.reserved, self.cases.last_obstacle(ask), len(alike), 0, 0, changes
+        times = (
+            ask.created + RESERVATION_DELAY if ask.reserved < 0 and partition.config.reservations else inf,
+            ask.reserved_at + RESERVATION_LIFE,
+            ask.created + ask.app.queue.preemption_delay if partition.may_preempt(ask) else inf,
+            tried,
+        )
+        return alike, of_app + own, times, (True, False, False, False, depends_on_others(template), ask.has_cancelled)
+
+    def _restore(self, app: Application, rows: list[int]) -> None:
+        retries, table, at = self._retries, self.table, np.array(rows)
+        self._partition.history.attempts[app.key] += sum(table.attempts.take(at).tolist())
         for since, attempts in table.repeats.items():
-            retries.repeat(app, int(attempts[row]), since)
-        if table.placement_sensitive[row]:
+            retries.repeat(app, sum(attempts.take(at).tolist()), since)
+        if np.count_nonzero(table.placement_sensitive.take(at)):
             retries.placement_sensitive[app] = None
-        if table.would_preempt[row]:
-            retries.would_preempt.update(dict.fromkeys(table.asks[row]))
-        tried = float(table.preemption_tried[row]), int(table.preemption_changes[row])
-        for ask in table.asks[row]:
-            ask.preemption_tried = tried
+        columns = table.would_preempt, table.preemption_tried, table.preemption_changes
+        for row, would_preempt, tried, changes in zip(rows, *[own.take(at).tolist() for own in columns], strict=True):
+            for ask in table.asks[row]:
+                ask.preemption_tried = tried, changes
+                if would_preempt:
+                    retries.would_preempt[ask] = None
 
     def _count_attempts(self) -> None:
         table = self.table

@@ -25,6 +25,7 @@ class Cases:
         self._partition = partition
         self.demands = DemandTable(-inf)
         self._numbers: dict[Hashable, int] = {}
+        self._last: tuple[object, object, int] = None, None, 0
         self._obstacles: dict[Quota | Queue, int] = {}
         self._chains = np.zeros((0, 0), np.intp)
         """A column for each case: its obstacles in the order in which they are checked, padded with `NODES`."""
@@ -32,18 +33,26 @@ class Cases:
         self._headroom: Vector = np.zeros((0, 1))
         self._unused: Vector = np.zeros((0, 1))
         self._stale: dict[Quota | Queue, None] = {}
-        self._sizes: tuple[bytes, Rows, Vector] | None = None
+        self._allocatable: Vector = np.zeros((0, 0))
+        self._sizes: Vector = np.zeros((0, 0))
+        """The distinct columns of `_allocatable`."""
+        self._size_of: Rows = np.zeros(0, np.intp)
+        self._holds: Rows | None = None
+        """For each size and case, 1 if a node of that size is large enough."""
 
     def __len__(self) -> int:
         return len(self._numbers)
 
     def number(self, app: Application, demand: Resources) -> int:
+        if self._last[0] is app and self._last[1] is demand:
+            return self._last[2]
         chain = (*app.quotas, *[queue for queue in app.queue.lineage if queue.max or not queue.parent])
         key = chain, *demand.items()
         if key not in self._numbers:
             number = self._numbers[key] = self.demands.append(demand)
             self._chains = np.pad(self._chains, ((0, max(len(chain) - len(self._chains), 0)), (0, 1)))
             self._chains[: len(chain), number] = list(map(self.obstacle, chain))
+        self._last = app, demand, self._numbers[key]
         return self._numbers[key]
 
     def obstacle(self, limit: Quota | Queue) -> int:
@@ -78,18 +87,15 @@ class Cases:
         fits: Mask = (self.demands.amounts.take(cases, 1) <= self._unused.take(leaves, 1)).all(0)
         return fits
 
-    def large_enough(self, allocatable: Vector, among: Mask) -> Rows:
+    def large_enough(self, allocatable: Vector, among: Rows) -> Rows:
         """For each case, how many of these nodes are large enough. Nodes of one size are compared once."""
-        key = allocatable.tobytes()
-        if not self._sizes or self._sizes[0] != key or self._sizes[2].shape[1] != len(self):
-            if not self._sizes or self._sizes[0] != key:
-                self._distinct, size_of = np.unique(allocatable, axis=1, return_inverse=True)
-            else:
-                size_of = self._sizes[1]
-            holds = (self.demands.amounts[:, None, :] <= self._distinct[:, :, None]).all(0)
-            self._sizes = key, size_of.ravel(), holds.astype(np.intp)
-        _, size_of, holds = self._sizes
-        counts: Rows = np.bincount(size_of[among], minlength=len(holds)) @ holds
+        if self._allocatable is not allocatable and not np.array_equal(self._allocatable, allocatable):
+            self._sizes, size_of = np.unique(allocatable, axis=1, return_inverse=True)
+            self._size_of, self._holds = size_of.ravel(), None
+        self._allocatable = allocatable
+        if self._holds is None or self._holds.shape[1] != len(self):
+            self._holds = (self.demands.amounts[:, None, :] <= self._sizes[:, :, None]).all(0).astype(np.intp)
+        counts: Rows = np.bincount(self._size_of.take(among), minlength=len(self._holds)) @ self._holds
         return counts
 
     def _read_usage(self) -> None:
@@ -117,8 +123,7 @@ class Room:
 
     def __init__(self, partition: PartitionContext, cases: Cases) -> None:
         self._partition, self._cases, self._amounts = partition, cases, cases.demands.amounts
-        self._open = partition.nodes.open
-        self._any_open = bool(self._open.any())
+        self._open = partition.nodes.open.nonzero()[0]
 
     @cached_property
     def available(self) -> Vector:
@@ -127,11 +132,11 @@ class Room:
 
     def tried(self) -> Rows | None:
         """How many nodes each case would be tried on if none fitted. None if no node is open."""
-        return self._cases.large_enough(self._allocatable, self._open) if self._any_open else None
+        return self._cases.large_enough(self._allocatable, self._open) if len(self._open) else None
 
     def may_fit_open_node(self, room: Vector) -> Mask:
         """For each case, False if no open node has that much of the room."""
-        most = room.max(1, initial=-inf, where=self._open, keepdims=True)
+        most = np.maximum.reduce(room.take(self._open, 1), 1, initial=-inf, keepdims=True)
         fits: Mask = (self._amounts <= most).all(0)
         return fits
 

@@ -14,7 +14,6 @@ from scheduler.schedulers.yunikorn.applications import Application
 from scheduler.schedulers.yunikorn.backlog import END, Backlog
 from scheduler.schedulers.yunikorn.backlog_limits import NODES, Room
 from scheduler.schedulers.yunikorn.failures import Failures
-from scheduler.schedulers.yunikorn.guarantees import victim_priority_limits
 from scheduler.schedulers.yunikorn.partition import PartitionContext
 from scheduler.schedulers.yunikorn.retries import PREEMPTION_INTERVAL, Retries
 from scheduler.schedulers.yunikorn.victims import Victims
@@ -82,7 +81,7 @@ class BacklogPass(ABC):
         obstacles = cases.obstacles()
         self._obstacles = obstacles.take(table.case)
         self._on_nodes = self._trying & (self._obstacles == NODES)
-        self._any_on_nodes = bool(self._on_nodes.any())
+        self._any_on_nodes = bool(np.count_nonzero(self._on_nodes))
         tried = self._room.tried() if self._any_on_nodes else None
         self._tried = None if tried is None else tried.take(table.case) * self._on_nodes
         self._may_fit = np.zeros(len(table), bool)
@@ -141,7 +140,7 @@ class ReservedPass(BacklogPass):
         if self._any_on_nodes:
             on_nodes = passed & self._on_nodes
             self._backlog.count_attempts(table.count * on_nodes)
-            self._retries.reserved_due |= bool((on_nodes & table.depends_on_others).any())
+            self._retries.reserved_due |= bool(np.count_nonzero(on_nodes & table.depends_on_others))
             self._record_tried(passed)
 
 
@@ -162,7 +161,7 @@ class AllocationPass(BacklogPass):
         self._may_reserve = self._reserving
         self._preemptors = self._trying & (table.preempts_at < inf)
         self._may_preempt = np.zeros(len(table), bool)
-        if self._preemptors.any():
+        if np.count_nonzero(self._preemptors):
             self._preemptors &= ~cases.is_quota.take(self._obstacles)
             self._ready = self._preemptors & (table.preempts_at <= self._now)
             self._preempting = self._ready & (self._now >= table.preemption_tried + PREEMPTION_INTERVAL)
@@ -207,7 +206,7 @@ class AllocationPass(BacklogPass):
     def _have_victims(self, rows: Rows) -> Mask | bool:
         """For rows of one leaf and priority, False where an attempt would find no node and cancel no reservation."""
         table, room, ask = self._table, self._room, self._table.asks[rows[0]][0]
-        if not (limits := victim_priority_limits(ask.app.queue, ask.priority, None)):
+        if not (limits := self._victims.limits(ask.app.queue, ask.priority, None)):
             return False
         cleared = room.available + self._victims.eligible(limits).held(self._backlog.cases.demands.names)
         cases, reserved = table.case.take(rows), table.reserved.take(rows)
@@ -225,7 +224,7 @@ class AllocationPass(BacklogPass):
             self._record_tried(passed)
             table.placement_sensitive |= passed & self._reserving
             self._wake_at(table.reserves_at, passed & self._on_nodes & (table.reserves_at < inf))
-        if self._preemptors.any():
+        if np.count_nonzero(self._preemptors):
             self._wake_at(table.preempts_at, passed & self._preemptors)
             table.would_preempt |= passed & self._ready
             tried = (passed & self._preempting).nonzero()[0]

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from heapq import heappop, heappush
 from math import ceil, inf
 
+import numpy as np
+
 from scheduler.model.durations import format_duration
 from scheduler.schedulers.yunikorn.applications import Application, Ask
 from scheduler.schedulers.yunikorn.backlog import END, Backlog
@@ -16,7 +18,7 @@ from scheduler.schedulers.yunikorn.backlog_pass import AllocationPass, BacklogPa
 from scheduler.schedulers.yunikorn.failures import Failures
 from scheduler.schedulers.yunikorn.partition import PartitionContext
 from scheduler.schedulers.yunikorn.placeholders import PlaceholderManager
-from scheduler.schedulers.yunikorn.preemption import Preemptor, required_node_victims
+from scheduler.schedulers.yunikorn.preemption import required_node_victims
 from scheduler.schedulers.yunikorn.queues import Queue
 from scheduler.schedulers.yunikorn.reservations import RESERVATION_DELAY, RESERVATION_LIFE
 from scheduler.schedulers.yunikorn.resources import fits_in
@@ -30,13 +32,14 @@ _RETRY_BUDGET = 4_000
 _LONGEST_RUN = 1_000
 # Up to this many waiting asks, visiting each is faster than a pass over the backlog.
 _FEW_WAITING = 48
-_VISITS_BEFORE_BACKLOG = 2
+_VISITS_BEFORE_BACKLOG = 1
 
 
 class SchedulingLoop:
     def __init__(self, partition: PartitionContext, placeholders: PlaceholderManager, tick: Callable[[], None]) -> None:
         self._partition, self._placeholders, self._tick = partition, placeholders, tick
-        self._retries, self._failures, self._victims = Retries(partition), Failures(partition), Victims(partition)
+        self._retries, self._victims = Retries(partition), Victims(partition)
+        self._failures = Failures(partition, self._victims)
         self._backlog = Backlog(partition, self._retries)
         self._pass: BacklogPass | None = None
         self._pass_cost = 0
@@ -107,7 +110,7 @@ class SchedulingLoop:
     def _awaits_retry(self) -> bool:
         """Whether `_process_changes` would requeue an application."""
         retries, table = self._retries, self._backlog.table
-        if retries.placement_sensitive or (len(table) and table.placement_sensitive.any()):
+        if retries.placement_sensitive or (len(table) and np.count_nonzero(table.placement_sensitive)):
             return True
         return self._seen_releases != self._partition.releases and bool(retries.skipped or not table.due.all())
 
@@ -116,7 +119,7 @@ class SchedulingLoop:
         while backlog.apps:
             if self._pass is None:
                 backlog.catch_up()
-                if not backlog.table.due.any():
+                if not np.count_nonzero(backlog.table.due):
                     break
                 backlog.sort_leaves()
             app = sorter.first()
@@ -205,7 +208,7 @@ class SchedulingLoop:
             backlog.sort_leaves()
             backlog.table.reserved_due[:] = backlog.table.reserved >= 0
         while True:
-            if self._pass or (backlog.apps and backlog.table.reserved_due.any()):
+            if self._pass or (backlog.apps and np.count_nonzero(backlog.table.reserved_due)):
                 limit = backlog.position(turns[0][1], turns[0][0]) if turns else END
                 if needing := self._pass_over_backlog(ReservedPass, limit):
                     for app in needing:
@@ -303,7 +306,9 @@ class SchedulingLoop:
         if self._retries.placement_sensitive or self._retries.reserved_due or self._seen_releases != partition.releases:
             return False
         table = self._backlog.table
-        if not partition.sorter.keeps_turn(app) or (len(table) and (table.due | table.placement_sensitive).any()):
+        if not partition.sorter.keeps_turn(app) or (
+            len(table) and np.count_nonzero(table.due | table.placement_sensitive)
+        ):
             return False
         if not (count := partition.bind_alike(app, min(app.room_for(ask.demand), _LONGEST_RUN))):
             return False
@@ -370,10 +375,10 @@ class SchedulingLoop:
         ask.preemption_tried = partition.now, changes
         if self._failures.has_preemption(ask, nodes_tried=nodes_tried):
             return False
-        preemptor = Preemptor(partition, ask, self._victims)
-        if preemptor.within_guarantee():
+        preemptor = self._failures.preemptor(ask)
+        if preemptor.within_guarantee:
             self._cancel_old_reservations(ask)
-            if found := preemptor.choose(nodes_tried=nodes_tried):
+            if found := preemptor.choose(ask, nodes_tried=nodes_tried):
                 for victim in found[1]:
                     rule = f"{queue.path} is below its guarantee, and {victim.app.queue.path} is not"
                     partition.evict(victim, ask, rule)

@@ -5,16 +5,22 @@ from collections.abc import Hashable
 from scheduler.model.pods import Template
 from scheduler.schedulers.yunikorn.applications import Ask
 from scheduler.schedulers.yunikorn.partition import PartitionContext
+from scheduler.schedulers.yunikorn.preemption import Preemptor
+from scheduler.schedulers.yunikorn.victims import Victims
+
+# Each holds a few columns.
+_MOST_PREEMPTORS = 64
 
 
 class Failures:
     """No method changes the partition."""
 
-    def __init__(self, partition: PartitionContext) -> None:
-        self._partition, self._changes = partition, -1
+    def __init__(self, partition: PartitionContext, victims: Victims) -> None:
+        self._partition, self._victims, self._changes = partition, victims, -1
         self._refused: dict[Template, int] = {}
         self._unreservable: dict[Template, bool] = {}
         self._preemptions: set[Hashable] = set()
+        self._preemptors: dict[Hashable, Preemptor] = {}
 
     def first_fit(self, ask: Ask) -> tuple[int, int]:
         """See `NodeCollection.first_fit`."""
@@ -36,6 +42,14 @@ class Failures:
             self._unreservable[kind] = row >= 0
         return -1, self._unreservable[kind]
 
+    def preemptor(self, ask: Ask) -> Preemptor:
+        key = ask.app.queue, self._kind(ask), ask.priority
+        if key not in self._preemptors:
+            if len(self._preemptors) == _MOST_PREEMPTORS:
+                self._preemptors.clear()
+            self._preemptors[key] = Preemptor(self._partition, ask, self._victims)
+        return self._preemptors[key]
+
     def has_preemption(self, ask: Ask, *, nodes_tried: bool) -> bool:
         case = self._case(ask, nodes_tried)
         return case in self._preemptions
@@ -50,5 +64,5 @@ class Failures:
     def _kind(self, ask: Ask) -> Template:
         if self._changes != self._partition.changes:
             self._changes = self._partition.changes
-            self._refused, self._unreservable, self._preemptions = {}, {}, set()
+            self._refused, self._unreservable, self._preemptions, self._preemptors = {}, {}, set(), {}
         return self._partition.nodes.representative(ask.pod.template)

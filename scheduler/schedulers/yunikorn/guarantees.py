@@ -6,7 +6,7 @@ from math import inf
 from scheduler.model.nodes import Resources
 from scheduler.schedulers.yunikorn.applications import Ask
 from scheduler.schedulers.yunikorn.queues import Queue
-from scheduler.schedulers.yunikorn.resources import add, component_min, fits_in
+from scheduler.schedulers.yunikorn.resources import component_min, fits_in
 
 PriorityLimits = Mapping[Queue, float]
 """For each leaf that may lose pods, the highest priority that it may lose."""
@@ -93,13 +93,19 @@ class GuaranteeSnapshot:
             self.move(self._asker, total, sign)
 
 
-def victim_priority_limits(leaf: Queue, priority: int, demand: Resources | None) -> PriorityLimits:
-    """`findEligiblePreemptionVictims`. With no `demand`, no max narrows the search."""
+def preemption_fence(leaf: Queue, demand: Resources | None) -> Queue:
+    """The queue within which an ask may preempt. With no `demand`, no max narrows that."""
+    for queue in leaf.lineage[:-1]:
+        if queue.preemption == "fence" or (demand and _would_exceed_max(queue, demand)):
+            return queue
+    return leaf.lineage[-1]
+
+
+def victim_priority_limits(leaf: Queue, priority: int, fence: Queue) -> PriorityLimits:
+    """`findEligiblePreemptionVictims`. Of the queues' usage, it reads only `victim_standing`."""
     on_path: dict[Queue, float] = {}
-    for fence in leaf.lineage:
-        priority = on_path[fence] = fence.offset + (0 if fence.priority_fence else priority)
-        if fence.preemption == "fence" or (demand and fence.parent and _would_exceed_max(fence, demand)):
-            break
+    for queue in leaf.lineage[: leaf.lineage.index(fence) + 1]:
+        priority = on_path[queue] = queue.offset + (0 if queue.priority_fence else priority)
     limits: dict[Queue, float] = {}
 
     def descend(queue: Queue, priority: float, fenced: bool, over: bool | None) -> None:
@@ -123,10 +129,26 @@ def victim_priority_limits(leaf: Queue, priority: int, demand: Resources | None)
     return limits
 
 
+def victim_standing(queue: Queue) -> tuple[bool, bool]:
+    """Whether the queue has pods, and whether it is over its own guarantee."""
+    return bool(queue.allocated.get("pods")), _is_over_own(queue)
+
+
 def _would_exceed_max(queue: Queue, demand: Resources) -> bool:
-    projected = dict(queue.allocated)
-    add(projected, demand)
-    return not fits_in(projected, queue.effective_max())
+    held = queue.allocated
+    for ancestor in queue.lineage:
+        for name, most in ancestor.max.items():
+            if held.get(name, 0) + demand.get(name, 0) > most:
+                return True
+    return False
+
+
+def _is_over_own(queue: Queue) -> bool:
+    held, leaving = queue.allocated, queue.preempting
+    for name, amount in queue.guaranteed.items():  # noqa: SIM110
+        if held.get(name, 0) - leaving.get(name, 0) > amount:
+            return True
+    return False
 
 
 def _is_over(queue: Queue, asker: Queue, above: bool | None) -> bool | None:
@@ -135,7 +157,7 @@ def _is_over(queue: Queue, asker: Queue, above: bool | None) -> bool | None:
         return above
     if _is_ignored(queue, asker):
         return None
-    return above or min(queue.unused_guarantee().values()) < 0
+    return above or _is_over_own(queue)
 
 
 def _is_ignored(queue: Queue, asker: Queue) -> bool:

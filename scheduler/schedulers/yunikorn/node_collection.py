@@ -57,6 +57,7 @@ class NodeCollection:
         self._sort_keys = np.where(self.open, self._scores, np.inf)
         # One item of a view is read much faster than one of an array.
         self._term_views = [[column.data for column in term] for term in self._terms]
+        self._last_spare: tuple[object, Vector] = None, self._scores
         self._large: tuple[Resources | None, Any] = None, None
 
     def scores(self, at: At) -> Vector:
@@ -110,12 +111,8 @@ class NodeCollection:
         rows = (self.open & self.large_enough(demand)).nonzero()[0]
         if len(rows) <= 1:
             return int(rows[0]) if len(rows) else -1
-        spare = np.zeros(len(self.nodes))
-        for name in self._resources:
-            available = self.nodes.allocatable[name] - self._state.used[name]
-            spare += np.maximum(available - demand.get(name, 0), 0) / np.maximum(available, 1)
-        spare = spare.take(rows)
-        rows = rows[spare == spare.min()]
+        spare = self._spare(demand).take(rows)
+        rows = rows[spare == spare[spare.argmin()]]
         return int(rows[self._sort_keys.take(rows).argmin()])
 
     def admits_volumes(self, pod: Template, row: int) -> bool:
@@ -143,6 +140,20 @@ class NodeCollection:
             usage = usage + (1 - (capacity[at] - used[at]) / divisor[at]) * weights[at]
         share: Vector = usage / self._total_weight[at]
         return 1 - share if self._packs else share
+
+    def _spare(self, demand: Resources) -> Vector:
+        """The sum of the shares of each node's free resources that the ask would leave."""
+        state = self._state
+        if self._last_spare[0] != (key := (state.epoch, len(state.journal), demand)):
+            spare = np.zeros(len(self.nodes))
+            for name in self._resources:
+                available = self.nodes.allocatable[name] - state.used[name]
+                if name in demand:
+                    spare += np.maximum(available - demand[name], 0) / np.maximum(available, 1)
+                else:
+                    spare += available > 0
+            self._last_spare = key, spare
+        return self._last_spare[1]
 
     def _find_representative(self, pod: Template) -> Template:
         has_terms = pod.affinity or pod.anti_affinity or pod.spread

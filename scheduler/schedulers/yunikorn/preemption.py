@@ -1,18 +1,20 @@
 """Preemption between queues (`scheduler/objects/preemption.go`), and for a pod that requires one node."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from heapq import heappop, heappush
 from itertools import chain
 from math import inf
 
+import numpy as np
+
+from scheduler.framework.evaluation import Fit
 from scheduler.framework.interface import Scope
-from scheduler.model.columns import ALL, Mask
+from scheduler.model.columns import ALL, At, Mask, Vector
 from scheduler.model.nodes import Resources
 from scheduler.schedulers.yunikorn.applications import Ask
-from scheduler.schedulers.yunikorn.guarantees import GuaranteeSnapshot, PriorityLimits, victim_priority_limits
+from scheduler.schedulers.yunikorn.guarantees import GuaranteeSnapshot, PriorityLimits
 from scheduler.schedulers.yunikorn.partition import PartitionContext
-from scheduler.schedulers.yunikorn.plugins import ROOM
 from scheduler.schedulers.yunikorn.resources import add, fits_in
 from scheduler.schedulers.yunikorn.victims import ORIGINATOR, UNFIT, EligibleVictims, Victims, victims_score
 
@@ -24,16 +26,24 @@ _Option = tuple[int, list[Ask], list[Ask], int]
 
 
 class Preemptor:
-    """One preemption attempt for one ask."""
+    """The preemption attempts of like asks: those of one leaf and priority that the filters treat alike.
 
-    def __init__(self, partition: PartitionContext, ask: Ask, victims: Victims) -> None:
-        self._partition, self._ask, self._victims = partition, ask, victims
-        self._leaf = ask.app.queue
+    It is valid until the partition changes.
+    """
+
+    def __init__(self, partition: PartitionContext, like: Ask, victims: Victims) -> None:
+        self._partition, self._victims = partition, victims
+        self._leaf, self._template, self._demand = like.app.queue, like.pod.template, like.demand
+        self._priority = like.priority
+        self._known_options: dict[int, _Option] = {}
+        self._hopeless: set[int] = set()
+        """The nodes that were the best, but whose victims came to too little."""
         self._best_score: float = inf
 
+    @cached_property
     def within_guarantee(self) -> bool:
         """Whether the ask fits its queue's guarantee, if need be once victims under a shared ancestor have gone."""
-        leaf, demand, guarantees = self._leaf, self._ask.demand, GuaranteeSnapshot(self._leaf)
+        leaf, demand, guarantees = self._leaf, self._demand, GuaranteeSnapshot(self._leaf)
         if not fits_in(demand, leaf.unused_guarantee()) or not self._priority_limits:
             return False
         if guarantees.asker_may_have(demand):
@@ -45,19 +55,25 @@ class Preemptor:
                 return True
         return False
 
-    def choose(self, *, nodes_tried: bool) -> tuple[int, list[Ask]] | None:
+    def choose(self, ask: Ask, *, nodes_tried: bool) -> tuple[int, list[Ask]] | None:
         """The node to reserve and the pods to evict."""
-        if not (best := self._best_node(nodes_tried)):
+        best = self._best_node(ask, nodes_tried)
+        if not best or best[0] in self._hopeless:
             return None
-        row, on_node = best
-        demand, guarantees = self._ask.demand, GuaranteeSnapshot(self._leaf)
+        if victims := self._final_victims(*best):
+            return best[0], victims
+        self._hopeless.add(best[0])
+        return None
+
+    def _final_victims(self, row: int, on_node: list[Ask]) -> list[Ask]:
+        demand, guarantees = self._demand, GuaranteeSnapshot(self._leaf)
         for victim in on_node:
             guarantees.move(victim.app.queue, victim.demand, -1)
-        has_room = fits_in(demand, self._partition.nodes.available(row, demand))
+        has_room = self._room[row]
         more: Iterable[Ask] = self._additional_victims(guarantees, on_node)
         if not guarantees.asker_is_under(demand):
             if (more := list(more)) and not guarantees.asker_is_under(demand):
-                return None
+                return []
         elif not has_room:
             more = self._additional_victims_on(row, guarantees, on_node)
         victims: list[Ask] = []
@@ -68,20 +84,57 @@ class Preemptor:
                 add(total, victim.demand)
                 # Every pod counts 1 of the resource `pods`, as does the ask, so a second victim always ends the list.
                 if not _falls_short(total, demand):
-                    return row, victims
-        return None
+                    return victims
+        return []
 
     @cached_property
     def _priority_limits(self) -> PriorityLimits:
-        return victim_priority_limits(self._leaf, self._ask.priority, self._ask.demand)
+        return self._victims.limits(self._leaf, self._priority, self._demand)
 
     @cached_property
     def _eligible(self) -> EligibleVictims:
         return self._victims.eligible(self._priority_limits)
 
-    def _best_node(self, nodes_tried: bool) -> tuple[int, list[Ask]] | None:
-        best = None
-        for row, eligible, victims, needed in self._options(nodes_tried):
+    @cached_property
+    def _fit(self) -> Fit:
+        return self._partition.nodes.fit(self._template)
+
+    @cached_property
+    def _suitable(self) -> Mask:
+        """The nodes that pass the checks which evictions do not help."""
+        suitable = self._fit.fixed & self._partition.nodes.large_enough(self._demand)
+        # Affinity and spread are evaluated before victims are removed, so evictions cannot satisfy them.
+        for check in self._fit.all:
+            if check.scope is Scope.CLUSTER:
+                suitable &= check.admits(ALL)
+        return suitable
+
+    @cached_property
+    def _local_checks(self) -> list[Callable[[At], Mask]]:
+        return [check.admits for check in self._fit.all if check.scope is Scope.NODE]
+
+    @cached_property
+    def _room(self) -> Mask:
+        return self._fewest == 0
+
+    @cached_property
+    def _fewest(self) -> Vector:
+        return self._eligible.fewest_needed(self._demand)
+
+    @cached_property
+    def _clearable(self) -> Mask:
+        """The suitable nodes that lack room, and on which the eligible victims hold enough."""
+        return self._suitable & ~self._room & (self._fewest < inf)
+
+    @cached_property
+    def _lowest_score(self) -> int:
+        """A lower bound for any node that needs a victim: the score of the cluster's first eligible pod."""
+        return victims_score([next(self._eligible.in_order())])
+
+    def _best_node(self, ask: Ask, nodes_tried: bool) -> tuple[int, list[Ask]] | None:
+        best, self._best_score, attempts = None, inf, 0
+        for row, eligible, victims, needed in self._options(ask.reserved, nodes_tried):
+            attempts += 1
             count = self._count_to_pass(row, victims, needed)
             if count is None:
                 continue
@@ -91,40 +144,31 @@ class Preemptor:
                 best, self._best_score = (row, victims[:count]), score
             if score < ORIGINATOR or (count and score <= self._lowest_score):
                 break
+        if attempts:
+            self._partition.count_attempts(ask.app, attempts)
         return best
 
-    @cached_property
-    def _lowest_score(self) -> int:
-        """A lower bound for any node that needs a victim: the score of the cluster's first eligible pod."""
-        return victims_score([next(self._eligible.in_order())])
-
-    def _options(self, nodes_tried: bool) -> Iterator[_Option]:
+    def _options(self, reserved: int, nodes_tried: bool) -> Iterator[_Option]:
         """Yield the nodes on which victims would make room. Fewest victims come first, then by name."""
-        nodes, ask = self._partition.nodes, self._ask
-        fit = nodes.fit(ask.pod.template)
+        nodes = self._partition.nodes
         usable = nodes.open.copy()
-        if ask.reserved >= 0:
-            usable[ask.reserved] = not nodes.nodes.unschedulable[ask.reserved]
-        usable &= fit.fixed & nodes.large_enough(ask.demand)
-        # Affinity and spread are evaluated before victims are removed, so evictions cannot satisfy them.
-        for check in fit.all:
-            if check.scope is Scope.CLUSTER:
-                usable &= check.admits(ALL)
-        has_room = nodes.nodes.everywhere
-        for check in fit.checks[ROOM][0]:
-            has_room = has_room & check.admits(ALL)
+        if reserved >= 0:
+            usable[reserved] = not nodes.nodes.unschedulable[reserved]
         if not nodes_tried:
-            for row in _rows_of(usable & has_room):
+            for row in _rows_of(usable & self._suitable & self._room):
                 yield row, self._eligible.on(row), [], 0
-        yield from self._options_with_victims(usable & ~has_room)
+        usable &= self._clearable
+        if np.count_nonzero(usable):
+            yield from self._options_with_victims(usable)
 
-    def _options_with_victims(self, full: Mask) -> Iterator[_Option]:
+    def _options_with_victims(self, usable: Mask) -> Iterator[_Option]:
         """A node's victims are worked out only when the fewest that it could need make it the next."""
-        fewest, scores = self._eligible.fewest_needed(self._ask.demand), self._eligible.first_scores
-        to_beat = self._best_score
-        may_win = full & (fewest < inf) & (scores < to_beat)
-        first, later = may_win & (fewest <= 1), may_win & (fewest > 1)
+        fewest, scores, to_beat = self._fewest, self._eligible.first_scores, self._best_score
+        if to_beat < inf:
+            usable &= scores < to_beat
         found: list[tuple[int, int, _Option]] = []
+        first = usable & (fewest == 1)
+        later = usable ^ first
         for row in _rows_of(first):
             option = self._option(row)
             if option[3] == 1:
@@ -145,12 +189,14 @@ class Preemptor:
             yield heappop(found)[2]
 
     def _option(self, row: int) -> _Option:
-        eligible = self._eligible.on(row)
-        return row, eligible, *self._victims_on(row, eligible)
+        if row not in self._known_options:
+            eligible = self._eligible.on(row)
+            self._known_options[row] = row, eligible, *self._victims_on(row, eligible)
+        return self._known_options[row]
 
     def _victims_on(self, row: int, eligible: list[Ask]) -> tuple[list[Ask], int]:
         """`calculateVictimsByNode`: return the victims, useful ones first, and how many make room (0 if none do)."""
-        demand, guarantees = self._ask.demand, GuaranteeSnapshot(self._leaf)
+        demand, guarantees = self._demand, GuaranteeSnapshot(self._leaf)
         available = self._partition.nodes.available(row, demand)
         room, helpful, others = dict(available), [], []
         for victim in eligible:
@@ -176,9 +222,9 @@ class Preemptor:
 
     def _count_to_pass(self, row: int, victims: list[Ask], needed: int) -> int | None:
         """How many victims must go for the node's own filters, such as host ports, to pass."""
-        state, fit = self._partition.state, self._partition.nodes.fit(self._ask.pod.template)
-        local = [check.admits for check in fit.all if check.scope is Scope.NODE]
-        self._partition.count_attempts(self._ask.app, 1)
+        state, local = self._partition.state, self._local_checks
+        if len(local) == len(self._demand):
+            return needed  # The only checks are those of room.
         gone, passes = 0, not needed and all(admits(row) for admits in local)
         while not passes and gone < len(victims):
             state.count_pod(victims[gone].pod, row, -1)
@@ -193,7 +239,7 @@ class Preemptor:
         for victim in self._eligible.in_order():
             if victim in taken:
                 continue
-            if (moved := guarantees.transfer(victim, self._ask.demand)) is None:
+            if (moved := guarantees.transfer(victim, self._demand)) is None:
                 return
             if moved:
                 yield victim
@@ -208,14 +254,14 @@ class Preemptor:
             if not self._transfer_between(guarantees, start, end):
                 return
             start = end + 1
-            if (moved := victim not in taken and guarantees.transfer(victim, self._ask.demand)) is None:
+            if (moved := victim not in taken and guarantees.transfer(victim, self._demand)) is None:
                 return
             if moved:
                 yield victim
 
     def _transfer_between(self, guarantees: GuaranteeSnapshot, start: int, end: int) -> bool:
         """Transfer the eligible victims between two positions. Return False if one of them ends the search."""
-        demand = self._ask.demand
+        demand = self._demand
         if end - start <= _FEW_VICTIMS + 2 * len(self._priority_limits):
             return all(guarantees.transfer(own, demand) is not None for own in self._eligible.in_order(start, end))
         if guarantees.transfer_all(self._eligible.totals(start, end, guarantees.remaining(self._leaf)), demand):

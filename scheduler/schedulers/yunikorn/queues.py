@@ -129,11 +129,8 @@ class Queue:
     def headroom(self) -> Resources:
         return component_min(subtract(self.max, self.allocated), self.parent.headroom() if self.parent else {})
 
-    def effective_max(self) -> Resources:
-        return component_min(self.max, self.parent.effective_max() if self.parent else {})
-
     def configured_max(self) -> Resources:
-        """Like `effective_max`, but without the root's max, which is the cluster's capacity."""
+        """The lowest max on the way up, without the root's, which is the cluster's capacity."""
         return component_min(self.max, self.parent.configured_max()) if self.parent else {}
 
     def full_for(self, application: str) -> "Queue | None":

@@ -11,7 +11,12 @@ from scheduler.model.columns import Columns, Mask, Rows, Vector
 from scheduler.model.nodes import Resources
 from scheduler.schedulers.yunikorn.applications import Ask
 from scheduler.schedulers.yunikorn.demand_table import DemandTable
-from scheduler.schedulers.yunikorn.guarantees import PriorityLimits
+from scheduler.schedulers.yunikorn.guarantees import (
+    PriorityLimits,
+    preemption_fence,
+    victim_priority_limits,
+    victim_standing,
+)
 from scheduler.schedulers.yunikorn.partition import PartitionContext
 from scheduler.schedulers.yunikorn.queues import Queue
 
@@ -52,6 +57,21 @@ class Victims:
         self._rows: dict[Queue, dict[Ask, int]] = defaultdict(dict)
         self._kinds: dict[Hashable, int] = {}
         self._selections: dict[Hashable, EligibleVictims] = {}
+        self._tree = (-1, -1)
+        self._standings: dict[Queue, tuple[bool, bool]] = {}
+        self._limits: dict[Hashable, PriorityLimits] = {}
+
+    def limits(self, leaf: Queue, priority: int, demand: Resources | None) -> PriorityLimits:
+        """See `victim_priority_limits`."""
+        self._catch_up()
+        partition, key = self.partition, (leaf, priority, preemption_fence(leaf, demand))
+        if self._tree != (tree := (partition.limit_changes, partition.root.descendants)):
+            self._tree, self._standings, self._limits = tree, {}, {}
+        if key not in self._limits:
+            if len(self._limits) >= _MOST_SELECTIONS:
+                self._limits.clear()
+            self._limits[key] = victim_priority_limits(*key)
+        return self._limits[key]
 
     def eligible(self, limits: PriorityLimits) -> "EligibleVictims":
         """The victims within these limits. The answer is valid until the partition changes."""
@@ -77,6 +97,9 @@ class Victims:
         moved = partition.asks.values() if partition.moved is None else partition.moved
         if not moved:
             return
+        for queue in {queue for leaf in {ask.app.queue for ask in moved} for queue in leaf.lineage}:
+            if self._standings.get(queue) != (standing := victim_standing(queue)):
+                self._standings[queue], self._limits = standing, {}
         gone = [ask for ask in moved if ask in self._rows[ask.app.queue]]
         new = [ask for ask in moved if ask.row >= 0 and not (ask.preempted or ask.required_node)]
         partition.moved = {}
@@ -173,7 +196,7 @@ class EligibleVictims:
         fewest, too_little = np.zeros(len(self._versions)), False
         for (name, amount), held in zip(demand.items(), self.held(demand), strict=True):
             short = state.used[name] + amount - state.nodes.allocatable[name]
-            if short.max(initial=0) > 0:
+            if np.count_nonzero(short > 0):
                 fewest = np.maximum(fewest, short / np.maximum(self._largest[name], 1))
                 too_little = too_little | (short > held)
         return np.where(too_little, inf, np.ceil(fewest))
