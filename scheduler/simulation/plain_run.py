@@ -20,6 +20,7 @@ Times = list[tuple[int, float]]
 def settle(scheduler: Scheduler, victims: Victims, now: float, until: float | None = None) -> tuple[Times, Ending]:
     """Run cycles until nothing changes. `until`, in seconds from now, ends a wait for a timer but not busy cycles."""
     state, idle, start = scheduler.state, 0, now
+    scheduler.runs_until_settled = True
     times: Times = []
     end = inf if until is None else now + until
     while idle < MOST_IDLE_CYCLES:
