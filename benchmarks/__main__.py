@@ -10,7 +10,7 @@ from benchmarks.shape_cases import SHAPES
 
 NAMES = [
     *("shapes", "throughput", "start_up", "peer", "week"),
-    *("slider", "pages", "fan_out", "upload", "filler", "waiters"),
+    *("slider", "pages", "moments", "fan_out", "upload", "filler", "waiters"),
 ]
 
 
