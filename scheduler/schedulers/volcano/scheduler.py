@@ -45,7 +45,7 @@ class VolcanoScheduler(Scheduler):
         self.keeps_group_on_restart = self._behaviour.keeps_group
         self._selection = NodeSelection(state, config, self._behaviour, options)
         self._cache = SchedulerCache(state, self.serves, self._selection.ties, self._behaviour)
-        self._carried = Carried(self._cache, config)
+        self._carried = Carried(state, self._cache, config)
         queues = {queue.name: queue for queue in state.cluster.queues}
         self._before = reports.queue_totals(self._cache.jobs(), queues, state.cluster)
 

@@ -13,12 +13,13 @@ from scheduler.schedulers.volcano.behaviour import Behaviour
 from scheduler.schedulers.volcano.cache import SchedulerCache
 from scheduler.schedulers.volcano.jobs import Job, Task, TaskStatus
 from scheduler.schedulers.volcano.node_selection import NodeSelection
-from scheduler.schedulers.volcano.plugins.base import STEADY_HOOKS, SessionInfo
+from scheduler.schedulers.volcano.plugins.base import HOOK_FLAGS, STEADY_HOOKS, SessionInfo
 from scheduler.schedulers.volcano.plugins.gang import GangPlugin
 from scheduler.schedulers.volcano.plugins.registry import PLUGINS, entry_name
 from scheduler.schedulers.volcano.resolved import VolcanoConfig
 from scheduler.schedulers.volcano.session_plugins import SessionPlugins
 from scheduler.schedulers.volcano.statement import Statement, release
+from scheduler.schedulers.volcano.victim_table import VictimTable
 from scheduler.schedulers.volcano.waiting_jobs import AdmittedJobs, UnadmittedJobs, WaitingJob
 
 _JOB = attrgetter("job")
@@ -27,13 +28,14 @@ _JOB = attrgetter("job")
 class Carried:
     """What one session leaves for the next, so that each looks only at the jobs that wait or have changed."""
 
-    def __init__(self, cache: SchedulerCache, config: VolcanoConfig) -> None:
+    def __init__(self, state: State, cache: SchedulerCache, config: VolcanoConfig) -> None:
         self.cache = cache
         self.unadmitted, self.admitted = UnadmittedJobs(cache), AdmittedJobs(cache)
         self.changed = cache.watch()
         """The jobs whose phase may be out of date."""
         self.tried: set[Job] = set()
         """The jobs that may have errors, attempts or a wait reason."""
+        self.victim_table = VictimTable(state, cache)
         self.reused: dict[str, tuple[object, Any]] = {}
         self.total: Amount = {}
         entries = (PLUGINS[entry_name(plugin.name)] for plugin in config.plugins)
@@ -71,6 +73,7 @@ class Session:
         self.state, self.config, self.behaviour, self.selection = state, config, behaviour, selection
         self._carried, self.cache = carried, carried.cache
         self.tasks, self.queues, self.tried = self.cache.tasks, self.cache.queues, carried.tried
+        self.victim_table = carried.victim_table
         self.jobs: Collection[Job] = self.cache.served
         self.progressed = False
         """Whether this cycle changed something, so that the next could decide otherwise."""
@@ -154,6 +157,16 @@ class Session:
     def sorted_queues(self, names: Iterable[str]) -> list[Queue]:
         queues = [self.queues[name] for name in names]
         return sorted(queues, key=self.queue_key) if len(queues) > 1 else queues
+
+    def names_by_tier(self, hook: str) -> list[list[str]]:
+        """The plugins that have the hook, for each tier in which any does."""
+
+        def read() -> list[list[str]]:
+            names, flag = dict(self.plugins.hooks[hook]), HOOK_FLAGS[hook]
+            tiers = ([it.name for it in tier if it.name in names and flag in it.flags] for tier in self.config.tiers)
+            return list(filter(None, tiers))
+
+        return self.info.reuse(hook, None, read)
 
     def preemptor_tasks(self, job: Job) -> list[Task]:
         """The job's pending tasks that may evict others, in order."""

@@ -51,12 +51,8 @@ def _admit(session: Session, queue: Queue, lists: Collection[list[WaitingJob]]) 
 
 def _limits(session: Session, queue: Queue) -> list[AdmissionLimit]:
     """The limits of the plugins that vote first, as far as nothing else can decide or be changed before them."""
-    hooks, found = session.plugins.hooks, list[AdmissionLimit]()
-    names = [name for name, _ in hooks["job_enqueueable"]]
-    voters = (
-        [it.name for it in tier if it.name in names and "JobEnqueued" in it.flags] for tier in session.config.tiers
-    )
-    for voter, (name, limits_of) in zip(next(filter(None, voters), ()), hooks["admission_limits"], strict=False):
+    found, voters = list[AdmissionLimit](), next(iter(session.names_by_tier("job_enqueueable")), ())
+    for voter, (name, limits_of) in zip(voters, session.plugins.hooks["admission_limits"], strict=False):
         if name != voter or (limits := limits_of(queue)) is None:
             break
         found += limits

@@ -7,7 +7,8 @@ import numpy as np
 
 from scheduler.framework.interface import Check
 from scheduler.framework.ties import TOLERANCE
-from scheduler.model.columns import ALL
+from scheduler.model.columns import ALL, Rows
+from scheduler.schedulers.volcano.actions.promising_nodes import PromisingNodes
 from scheduler.schedulers.volcano.actions.topology_aware_preempt import topology_aware_preempt
 from scheduler.schedulers.volcano.actions.victims import evict_for_job, evict_for_task, filter_checks, fits_future_idle
 from scheduler.schedulers.volcano.jobs import Task, TaskStatus
@@ -17,24 +18,28 @@ from scheduler.schedulers.volcano.statement import Statement
 
 def preempt(session: Session) -> None:
     plugins = session.plugins
-    starving = session.valid_jobs(lambda job: job.group.network_topology is None and plugins.job_starving(job))
+    starving = session.admitted_jobs(lambda waiting: waiting.is_starving and waiting.job.group.network_topology is None)
+    make_room = partial(_make_room, session, PromisingNodes(session, "preemptable"))
     for queue in session.sorted_queues(starving):
-        for job in sorted(starving[queue.name], key=plugins.job_key):
+        jobs = [waiting.job for waiting in starving[queue.name] if waiting.job.pending]
+        for job in jobs:
             barred = next((task for task in job.pending.values() if _waits_on_nomination(session, task)), None)
-            evict_for_job(session, job, partial(_make_room, session))
+            evict_for_job(session, job, make_room)
             if barred and not plugins.job_pipelined(job):
                 node = session.state.nodes.names[session.state.nominated[barred.pod.key]]
                 note = f"{barred.pod.name} does not preempt again, as an earlier attempt left it nominated to {node}."
                 session.eviction_notes[job].append(note)
-        for job in starving[queue.name]:
+        for job in session.in_group_order(jobs):
             for task in session.preemptor_tasks(job):
                 statement = session.statement()
-                if not _make_room(session, statement, task, own_job=True):
+                if not make_room(statement, task, own_job=True):
                     break
                 statement.commit()
 
 
-def _make_room(session: Session, statement: Statement, task: Task, *, own_job: bool = False) -> bool | None:
+def _make_room(
+    session: Session, promising: PromisingNodes, statement: Statement, task: Task, *, own_job: bool = False
+) -> bool | None:
     """Pipeline the task on the best node where evictions make it fit. None if it may not try."""
     plugins, selection = session.plugins, session.selection
     if session.never_preempts(task) or _waits_on_nomination(session, task):
@@ -42,7 +47,6 @@ def _make_room(session: Session, statement: Statement, task: Task, *, own_job: b
     rows = selection.preemption_nodes(task)
     if not len(rows):
         return False
-    rows = selection.ties.shuffled(task.pod.key, rows)
 
     def eligible(victim: Task) -> bool:
         running = victim.status in (TaskStatus.Bound, TaskStatus.Running)
@@ -50,8 +54,10 @@ def _make_room(session: Session, statement: Statement, task: Task, *, own_job: b
         return running and in_scope and (victim.best_effort or not task.best_effort)
 
     if session.config.configurations.get("preempt", {}).get("enableTopologyAwarePreemption"):
-        return topology_aware_preempt(session, statement, task, rows, eligible)
-    rows = rows[np.argsort(-np.round(selection.totals(task, rows) / TOLERANCE), kind="stable")]
+        return topology_aware_preempt(session, statement, task, selection.ties.shuffled(task.pod.key, rows), eligible)
+    rows = _best_first(session, task, rows, promising.for_preempt(task, rows, own_job=own_job))
+    if not len(rows):
+        return False
     live: list[Check] = []
     if session.behaviour.preempt_filters_again:
         counted, live = _split_checks(session, task)
@@ -63,6 +69,20 @@ def _make_room(session: Session, statement: Statement, task: Task, *, own_job: b
         return has_room and all(check.admits(row) for check in live)
 
     return evict_for_task(session, statement, task, rows, "preempt", eligible, is_enough)
+
+
+def _best_first(session: Session, task: Task, rows: Rows, chosen: Rows) -> Rows:
+    """The `chosen` rows by the score that each has among all `rows`, with ties in a random order."""
+    selection = session.selection
+    # Scoring also shows which scorers are idle.
+    if len(chosen) < 2 and not selection.scorers and not selection.ranker.scores(task.pod.template).varying:
+        return chosen
+    totals = np.empty(len(session.state.nodes))
+    totals[rows] = selection.totals(task, rows)
+    if len(chosen) < 2:
+        return chosen
+    chosen = selection.ties.shuffled(task.pod.key, chosen)
+    return chosen[np.argsort(-np.rint(totals[chosen] / TOLERANCE), kind="stable")]
 
 
 def _split_checks(session: Session, task: Task) -> tuple[list[Check], list[Check]]:

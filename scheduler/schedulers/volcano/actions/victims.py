@@ -53,7 +53,7 @@ def evict_for_task(
     """
     plugins, is_preempt = session.plugins, action == "preempt"
     hook: VictimHook = "preemptable" if is_preempt else "reclaimable"
-    for row in large_enough(session, task, rows):
+    for row in rows.tolist():
         candidates = candidates_on(session, row, eligible)
         victims, rule = plugins.victims(hook, task, candidates) if candidates else ([], "")
         # Preempt also takes a node that has room without any eviction.
@@ -73,7 +73,9 @@ def evict_for_task(
 
 
 def pipeline(session: Session, statement: Statement, task: Task, row: int, *, evicted: bool) -> None:
-    passed_over = (("passed over: room was made on one node", np.arange(len(session.state.nodes)) != row),)
+    others = session.state.nodes.everywhere.copy()
+    others[row] = False
+    passed_over = (("passed over: room was made on one node", others),)
     statement.place(task, NodeChoice(row, idle=False, passed_over=passed_over), evicted=evicted)
 
 

@@ -1,6 +1,6 @@
 """The interface of a Volcano plugin. Its hooks are named after those of `framework/session_plugins.go`."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -155,6 +155,21 @@ class SessionPlugin:
 
     def reclaimable(self, task: Task, candidates: list[Task]) -> list[Task]:
         return candidates
+
+    def victim_level(self, victim: Task) -> float:
+        """`preemptable` and `reclaimable` offer another job's task only if this is at least `least_victim_level`.
+
+        The two only spare the search some nodes. A level goes by the victim's amount, its job and `SessionInfo.total`,
+        and no eviction raises it.
+        """
+        return 0
+
+    def least_victim_level(self, task: Task) -> float:
+        return 0
+
+    def lends(self, queue: Queue, victims: Iterable[Amount]) -> bool:
+        """False if `reclaimable` offers no task of the queue that has any of these amounts. It only spares a search."""
+        return True
 
     def gang_preemptable(self, task: Task, candidates: list[Task]) -> list[Task]:
         """UnifiedEvictableFn in gangpreempt, for the task's whole job. `gang_reclaimable` is that in gangreclaim."""

@@ -1,6 +1,6 @@
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from scheduler.model.cluster import Queue
 from scheduler.schedulers.volcano import amounts
@@ -99,13 +99,17 @@ class CapacityPlugin(QuotaPlugin):
             ancestors = self._reclaim_ancestors(attr)
             related = not set(ancestors).isdisjoint(own_ancestors)
             # Two related queues that both deserve nothing would take the room from each other in turn.
-            if related and not _deserves(victim, attr.deserved) and not _deserves(task, own.deserved):
+            if related and not _deserves(victim.amount, attr.deserved) and not _deserves(task.amount, own.deserved):
                 continue
             # An ancestor is spared the test only if it is as far above both queues.
             shared = {ours for ours, theirs in zip(own_ancestors, ancestors, strict=False) if ours is theirs}
             if _give_up(victim, [attr, *(level for level in ancestors if level not in shared)], left):
                 victims.append(victim)
         return victims
+
+    def lends(self, queue: Queue, victims: Iterable[Amount]) -> bool:
+        attr = self.attrs[queue.name]
+        return any(_borrowed(victim, attr.allocated, attr.deserved) for victim in victims)
 
     def gang_preemptable(self, task: Task, candidates: list[Task]) -> list[Task]:
         return candidates
@@ -174,24 +178,24 @@ def _give_up(victim: Task, levels: list[QueueAttr], left: dict[QueueAttr, Amount
     held = [left.setdefault(level, dict(level.allocated)) for level in levels]
     if not amounts.less_equal(levels[0].guarantee, amounts.add(dict(held[0]), victim.amount, -1)):
         return False
-    if not all(_borrowed(victim, allocated, level.deserved) for level, allocated in zip(levels, held, strict=True)):
+    if not all(_borrowed(victim.amount, own, level.deserved) for level, own in zip(levels, held, strict=True)):
         return False
     for allocated in held:
         amounts.add(allocated, victim.amount, -1)
     return True
 
 
-def _deserves(task: Task, deserved: Amount) -> bool:
-    """Whether the queue deserves some of any resource that the task asks for."""
-    return any(deserved.get(name, 0.0) >= TOLERANCE for name in task.amount)
+def _deserves(asked: Amount, deserved: Amount) -> bool:
+    """Whether the queue deserves some of any resource that a task asks for."""
+    return any(deserved.get(name, 0.0) >= TOLERANCE for name in asked)
 
 
-def _borrowed(victim: Task, allocated: Amount, deserved: Amount) -> bool:
+def _borrowed(victim: Amount, allocated: Amount, deserved: Amount) -> bool:
     """Whether the victim's queue deserves none of the victim's resources, or has more of one than it deserves."""
     if not _deserves(victim, deserved):
         return True
     return any(
         allocated.get(name, 0.0) - deserved[name] >= TOLERANCE
-        for name in victim.amount
+        for name in victim
         if name != "pods" and name in deserved and (deserved[name] or name not in ("cpu", "memory"))
     )

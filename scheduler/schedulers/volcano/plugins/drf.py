@@ -12,12 +12,17 @@ class DrfPlugin(SessionPlugin):
         return dominant_share(job.allocated, self.info.total) if job.allocated else 0.0
 
     def preemptable(self, task: Task, candidates: list[Task]) -> list[Task]:
-        total = self.info.total
-        gained = dominant_share(add(dict(task.job.allocated), task.amount), total)
+        total, least = self.info.total, self.least_victim_level(task)
         left: dict[Job, Amount] = {}
         victims = []
         for victim in candidates:
             remaining = add(left.setdefault(victim.job, dict(victim.job.allocated)), victim.amount, -1)
-            if dominant_share(remaining, total) >= gained - _SAME_SHARE:
+            if dominant_share(remaining, total) >= least:
                 victims.append(victim)
         return victims
+
+    def victim_level(self, victim: Task) -> float:
+        return dominant_share(add(dict(victim.job.allocated), victim.amount, -1), self.info.total)
+
+    def least_victim_level(self, task: Task) -> float:
+        return dominant_share(add(dict(task.job.allocated), task.amount), self.info.total) - _SAME_SHARE

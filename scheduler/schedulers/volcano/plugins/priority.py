@@ -24,6 +24,12 @@ class PriorityPlugin(SessionPlugin):
             if (victim.priority < task.priority if victim.job is task.job else victim.job.priority < task.job.priority)
         ]
 
+    def victim_level(self, victim: Task) -> float:
+        return -victim.job.priority
+
+    def least_victim_level(self, task: Task) -> float:
+        return 1 - task.job.priority
+
     def gang_preemptable(self, task: Task, candidates: list[Task]) -> list[Task]:
         return [victim for victim in candidates if victim.job.priority < task.job.priority]
 

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from scheduler.model.cluster import Queue
@@ -55,6 +55,10 @@ class ProportionPlugin(QuotaPlugin):
                 amounts.add(allocated, candidate.amount, -1)
                 victims.append(candidate)
         return victims
+
+    def lends(self, queue: Queue, victims: Iterable[Amount]) -> bool:
+        attr = self.attrs[queue.name]
+        return not amounts.less_equal(attr.allocated, attr.deserved)
 
 
 def _has_its_share(attr: QueueAttr) -> str:
