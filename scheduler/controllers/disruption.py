@@ -135,7 +135,8 @@ class DisruptionController(Controller):
             for requirement in (selector.requirements if selector else ())
             if requirement.operator == "In"
         ]
-        for key in min(choices or [[(namespace,)]], key=lambda keys: sum(len(self._by_label[key]) for key in keys)):
+        choices = choices or [[(namespace,)]]
+        for key in min(choices, key=lambda keys: sum(len(self._by_label[key]) for key in keys)):
             self._by_label[key].append(account)
 
     def _recount(self, pod: Pod, *_: object, **__: object) -> None:

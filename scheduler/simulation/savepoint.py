@@ -219,7 +219,8 @@ class _Walk:
     """Visits each object once, however many calls lead to it."""
 
     def __init__(self, constants: tuple[type, ...]) -> None:
-        self._is_constant = cache(lambda cls: issubclass(cls, (*_ATOMS, *_CODE, *constants)) or cls is object)
+        constants = (*_ATOMS, *_CODE, *constants)
+        self._is_constant: Callable[[type], bool] = cache(lambda cls: issubclass(cls, constants) or cls is object)
         self._seen: dict[int, object] = {}
         self._counts: dict[Any, _Count] = {}
 
@@ -231,14 +232,15 @@ class _Walk:
             if id(own := stack.pop()) in seen or is_constant(type(own)):
                 continue
             seen[id(own)] = own
-            if strict and (not _is_supported(type(own)) or (type(own) is np.ndarray and own.dtype.hasobject)):
-                raise UnsupportedObjectError(f"{type(own).__module__}.{type(own).__qualname__}")
+            cls: type = type(own)
+            if strict and (not _is_supported(cls) or (isinstance(own, np.ndarray) and own.dtype.hasobject)):
+                raise UnsupportedObjectError(f"{cls.__module__}.{cls.__qualname__}")
             stack += [held for held in self._visit(own, found, strict) if not is_constant(type(held))]
         return found
 
     def _visit(self, own: Any, found: list[tuple[_Kind, Any]], strict: bool) -> Iterator[Any]:
         """Add the object's mutable parts to `found`, and yield what it holds."""
-        cls = type(own)
+        cls: type = type(own)
         if cls is FunctionType:
             yield from (own.__closure__, own.__defaults__, own.__kwdefaults__)
         elif cls is CellType:
@@ -252,12 +254,13 @@ class _Walk:
         elif issubclass(cls, _HOLDERS):
             yield from gc.get_referents(own)
         else:
-            if kind := _container(cls):
+            if kind := _container(own.__class__):
                 found.append((kind, own))
                 yield from (own.base,) if cls is np.ndarray else gc.get_referents(own)
-            if slots := _slots(cls):
+            if slots := _slots(own.__class__):
                 found.append((slots, own))
-                yield from gc.get_referents(own)
+                # The garbage collector passes over a slot that is not set, but it does not know every struct.
+                yield from slots.save(own) if issubclass(cls, Struct) else gc.get_referents(own)
             if hasattr(own, "__dict__"):
                 attributes = vars(own)
                 for name in [name for name, value in attributes.items() if strict and type(value) is count]:

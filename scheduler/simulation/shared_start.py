@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from threading import Lock
 from typing import NamedTuple
@@ -53,10 +54,8 @@ class SharedStart:
         simulation.run()
         timeline.nodes.publish()
         scheduler = timeline.scheduler
-        report = (
-            scheduler.report() if needs_reasons(timeline) else Report(pending={}, unmodelled=scheduler.unmodelled())
-        )
-        report = simulation.final_report(timeline, report)
+        report = scheduler.brief_report() if needs_reasons(timeline) else Report(pending={})
+        report = simulation.final_report(timeline, replace(report, unmodelled=scheduler.unmodelled()))
         found = recoveries(timeline, report.pending, report.jobs, report.unmodelled)
         stops = [(stay.job, stay.stopped) for stay in timeline.recorder.stays if stay.stopped is not None]
         return Outcome(found, stops, [entry.feature for entry in report.unmodelled])
@@ -77,6 +76,8 @@ class SharedStart:
         simulation.timeline.run_before(scenario.events[-1].at)
         self._runs += 1
         if self._runs == _RUNS_BEFORE_SAVING:
+            # The index of labels is built on first use, and would otherwise be rolled back after each failure.
+            simulation.state.templates.selected(Selector(), namespaces=())
             with suppress(UnsupportedObjectError):
                 self._saved = simulation, Savepoint(simulation, shared=(self.cluster, config), constants=_CONSTANTS)
         return simulation

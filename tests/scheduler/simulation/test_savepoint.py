@@ -17,8 +17,8 @@ class Slotted:
     value: object
 
 
-class Record(msgspec.Struct):
-    first: int
+class Record(msgspec.Struct, gc=False):
+    first: list[int]
     second: int
 
 
@@ -55,7 +55,9 @@ def move_to_end(table):
         pytest.param(lambda: bytearray(b"ab"), bytearray.reverse, id="bytearray"),
         pytest.param(lambda: np.arange(6.0).reshape(2, 3).T, lambda array: array.fill(0), id="view-of-an-array"),
         pytest.param(lambda: Slotted([1]), lambda own: (own.value.clear(), setattr(own, "value", 2)), id="slots"),
-        pytest.param(lambda: Record(1, 2), lambda record: setattr(record, "second", 3), id="struct"),
+        pytest.param(
+            lambda: Record([1], 2), lambda record: (record.first.clear(), setattr(record, "second", 3)), id="struct"
+        ),
         pytest.param(lambda: ([1],), lambda pair: pair[0].clear(), id="inside-a-tuple"),
     ],
 )
