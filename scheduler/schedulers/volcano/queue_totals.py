@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from itertools import groupby
 from typing import NamedTuple
 
 from scheduler.schedulers.volcano.amounts import Amount, add, amount_of, excess
@@ -25,9 +24,8 @@ class Totals(NamedTuple):
 
     @classmethod
     def of(cls, job: Job) -> "Totals":
-        allocated, pending, uncreated = dict(job.allocated), Amount(), Amount()
-        for amount, count in _runs(task.amount for task in job.pending.values()) if job.pending else ():
-            add(pending, amount, count)
+        allocated, pending = dict(job.allocated), job.pending_amount()
+        uncreated: Amount = {}
         if pods := job.group.uncreated_pods:
             for template, count in Counter(pod.template for pod in pods).items():
                 add(uncreated, amount_of(template.demand), count)
@@ -93,7 +91,3 @@ class QueueTotals:
 
 
 _NOTHING = Totals()
-
-
-def _runs(amounts: Iterable[Amount]) -> Iterable[tuple[Amount, int]]:
-    return ((amount, len(list(run))) for amount, run in groupby(amounts))

@@ -68,6 +68,7 @@ class VolcanoScheduler(Scheduler):
         evictions = len(state.evictions)
         self.open_cycle(now)
         session = self.session
+        session.repeats_after_binding = self.runs_until_settled
         for name in self._config.actions:
             if run := ACTIONS[name].run:
                 run(session)

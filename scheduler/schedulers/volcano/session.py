@@ -77,6 +77,8 @@ class Session:
         self.jobs: Collection[Job] = self.cache.served
         self.progressed = False
         """Whether this cycle changed something, so that the next could decide otherwise."""
+        self.repeats_after_binding = False
+        """Whether another cycle will replace this one's wait reasons if it binds a pod."""
         self.eviction_notes: dict[Job, list[str]] = defaultdict(list)
         """Why an action evicted nothing for a starving job."""
         self.late_reasons: list[Callable[[], Iterable[Job]]] = []
@@ -103,6 +105,7 @@ class Session:
         self.queues_have_keys = len(hooks["queue_key"]) == len(hooks["queue_order"])
         """Whether the order of two queues goes by a key of each, and so is a total order."""
         selection.prefiltered.clear()
+        selection.explains = True
         selection.present = None if present is state.nodes.everywhere else present
         selection.predicates, selection.scorers = hooks["predicate"], hooks["node_order"]
 

@@ -12,6 +12,8 @@ from scheduler.schedulers.volcano.jobs import Job, Task
 from scheduler.schedulers.volcano.session_plugins import SessionPlugins
 
 JOB_ORDER = attrgetter("key")
+# Above this many changed jobs, one pass over all lists is quicker than a search for each job.
+_MANY_JOBS = 500
 
 
 class WaitingJob:
@@ -35,6 +37,8 @@ class WaitingJob:
     def unlike_tasks(self) -> list[Task]:
         """`tasks` without those that a queue's limits cannot tell from the one before."""
         tasks = self.tasks
+        if len(tasks) < 2:
+            return tasks
         rest = (task for last, task in pairwise(tasks) if task.amount != last.amount or _has_claims(last, task))
         return [*tasks[:1], *rest]
 
@@ -56,20 +60,39 @@ class WaitingJobs:
         """No list is empty. They are read-only, and stay as they are until the next call."""
         self._cache.note_own_steps()
         self.plugins, served = plugins, self._cache.served
-        for job in self._changed & self._listed.keys():
-            self._remove(job)
+        stale = self._changed & self._listed.keys()
+        if len(stale) > _MANY_JOBS:
+            self._remove_all(stale)
+        else:
+            for job in stale:
+                self._remove(job)
         # In the groups' order, most jobs go to the end of their list.
         for job in sorted(self._changed & served.keys(), key=served.__getitem__):
             if (name := self._list_of(job, plugins)) is not None:
                 waiting = WaitingJob(job, self)
                 self._listed[job] = waiting, name
-                insort(self._lists.setdefault(waiting.queue, {}).setdefault(name, []), waiting, key=JOB_ORDER)
+                jobs = self._lists.setdefault(waiting.queue, {}).setdefault(name, [])
+                if jobs and waiting.key < jobs[-1].key:
+                    insort(jobs, waiting, key=JOB_ORDER)
+                else:
+                    jobs.append(waiting)
         self._changed.clear()
         return self._lists
 
     def _list_of(self, job: Job, plugins: SessionPlugins) -> Hashable | None:
         """None leaves the job out."""
         raise NotImplementedError
+
+    def _remove_all(self, jobs: set[Job]) -> None:
+        for job in jobs:
+            del self._listed[job]
+        for queue, lists in list(self._lists.items()):
+            for name, members in list(lists.items()):
+                members[:] = [waiting for waiting in members if waiting.job not in jobs]
+                if not members:
+                    del lists[name]
+            if not lists:
+                del self._lists[queue]
 
     def _remove(self, job: Job) -> None:
         waiting, name = self._listed.pop(job)

@@ -3,11 +3,11 @@
 import heapq
 from collections import deque
 from itertools import chain
-from typing import Any
 
 from scheduler.schedulers.volcano.actions.allocate_sub_jobs import JobWorksheet
 from scheduler.schedulers.volcano.actions.allocate_tasks import allocate_tasks, are_alike
-from scheduler.schedulers.volcano.jobs import Job, Task, WaitReason
+from scheduler.schedulers.volcano.job_queue import JobQueue
+from scheduler.schedulers.volcano.jobs import Job, Task, TaskStatus, WaitReason
 from scheduler.schedulers.volcano.plugins.network_topology_aware import NetworkTopologyPlugin
 from scheduler.schedulers.volcano.session import Session
 from scheduler.schedulers.volcano.waiting_jobs import WaitingJob
@@ -25,7 +25,7 @@ def allocate(session: Session) -> None:
                 session.set_phase(waiting.job, "Inqueue")
     topology = plugins.find(NetworkTopologyPlugin)
     worksheets: dict[Job, deque[Task] | JobWorksheet] = {}
-    jobs: dict[str, list[tuple[Any, WaitingJob]]] = {}
+    jobs: dict[str, JobQueue] = {}
     for name, members in session.admitted_jobs(lambda waiting: waiting.job.pending).items():
         for waiting in members:
             job = waiting.job
@@ -33,28 +33,32 @@ def allocate(session: Session) -> None:
                 is_confined = job.policies or (topology and topology.highest_tier(job) is not None)
                 tasks = deque(waiting.tasks)
                 worksheets[job] = JobWorksheet(session, job, tasks, topology) if is_confined else tasks
-        jobs[name] = [(waiting.key, waiting) for waiting in members if worksheets.get(waiting.job, waiting.tasks)]
+        jobs[name] = JobQueue(waiting for waiting in members if worksheets.get(waiting.job, waiting.tasks))
     queues = [(session.queue_key(queue), queue) for queue in session.sorted_queues(jobs)]
+    had_room: set[str] = set()
     while queues:
         queue = heapq.heappop(queues)[1]
         if not (heap := jobs[queue.name]):
             continue
         if (reason := plugins.overused(queue)) is not None:
-            for _, waiting in heap:
+            for waiting in heap:
                 waiting.job.wait_reason = waiting.job.wait_reason or reason
             continue
         while heap:
-            waiting = heapq.heappop(heap)[1]
+            waiting = heap.pop()
             job = waiting.job
-            if job in worksheets or not _queue_refuses(session, waiting):
+            if job in worksheets or queue.name in had_room or not _queue_refuses(session, waiting):
                 worksheet = worksheets[job] if job in worksheets else worksheets.setdefault(job, deque(waiting.tasks))
                 if _allocate_job(session, job, worksheet, topology) and worksheet:
-                    heapq.heappush(heap, (plugins.job_key(job), waiting))
+                    heap.push(plugins.job_key(job), waiting)
+                # While a queue's jobs pass its limits, asking before each turn would only ask twice.
+                (had_room.discard if job.wait_reason else had_room.add)(queue.name)
                 break
             # Nothing has changed, so in a total order the queue would come first again.
             if not session.queues_have_keys:
                 break
-        heapq.heappush(queues, (session.queue_key(queue), queue))
+        # A key is compared only with those of other queues.
+        heapq.heappush(queues, (session.queue_key(queue) if queues else None, queue))
 
 
 def _queue_refuses(session: Session, waiting: WaitingJob) -> bool:
@@ -93,6 +97,8 @@ def _allocate_job(
     if not session.plugins.job_ready(job):
         return False
     statement.commit()
+    if session.repeats_after_binding and job.counts[TaskStatus.Binding]:
+        session.selection.explains = False
     return True
 
 
