@@ -9,7 +9,7 @@ from benchmarks.fleets import SCHEDULER_NAMES
 from benchmarks.shape_cases import SHAPES
 
 NAMES = [
-    *("shapes", "throughput", "start_up", "peer", "week"),
+    *("shapes", "throughput", "start_up", "peer", "week", "drill"),
     *("slider", "pages", "moments", "fan_out", "upload", "filler", "waiters"),
 ]
 
