@@ -37,8 +37,8 @@ class Ties:
 
     def shuffled(self, pod: str, rows: Rows) -> Rows:
         """The rows in a random order, the preferred one first."""
-        order: Rows = rows[np.lexsort((self._draws(f"{pod} 0", rows), rows != self.preferred.get(pod, -1)))]
-        return order
+        order: Rows = rows.take(self._draws(f"{pod} 0", rows).argsort())
+        return order[np.argsort(order != self.preferred[pod], kind="stable")] if pod in self.preferred else order
 
     def draw(self, *words: str) -> bytes:
         """A sort key that puts things other than nodes in a random order."""

@@ -47,6 +47,9 @@ class TemplateIndex:
     def __iter__(self) -> Iterator[Template]:
         return iter(self._all)
 
+    def __len__(self) -> int:
+        return len(self._all)
+
     def __contains__(self, template: Template) -> bool:
         return template in self._all
 
