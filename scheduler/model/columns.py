@@ -3,9 +3,10 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from operator import or_
+from operator import attrgetter, or_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,10 @@ At = Any
 ALL = slice(None)
 
 _MEMO_SIZE = 1024
+# All of a node but what a failure, a drain or a reading of its usage changes.
+_lasting_fields = attrgetter(
+    *(name for name in Node.__struct_fields__ if name not in ("taints", "ready", "unschedulable", "usage"))
+)
 
 
 class Columns(dict[str, Vector]):
@@ -83,10 +88,33 @@ class Nodes:
         self.everywhere: Mask = np.full(len(nodes), True)
         self.memo = Memo(_MEMO_SIZE)
         """Caches values that depend on the nodes alone."""
+        self.lasting = Memo(_MEMO_SIZE)
+        """Like `memo`, for values that read no node's taints, `ready`, `unschedulable` or usage. It outlasts those."""
         self._domains: dict[str, Domains] = {}
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def replaced(self, changed: Iterable[Node]) -> "Nodes":
+        """A copy with these nodes in place of those with their names. It keeps the columns that are still true."""
+        nodes, by_row = list(self.list), {self.row[node.name]: node for node in changed}
+        for row, node in by_row.items():
+            nodes[row] = node
+        if any(_lasting_fields(node) != _lasting_fields(self.list[row]) for row, node in by_row.items()):
+            return Nodes(nodes)
+        new = copy(self)
+        new.list, new.memo = nodes, Memo(_MEMO_SIZE)
+        new.ready, new.unschedulable, taint_sets = self.ready.copy(), self.unschedulable.copy(), dict(self.taint_sets)
+        for row, node in by_row.items():
+            new.ready[row], new.unschedulable[row] = node.ready, node.unschedulable
+            if before := self.list[row].taints:
+                taint_sets[before] = taint_sets[before][taint_sets[before] != row]
+            if node.taints:
+                rows = taint_sets.get(node.taints, np.empty(0, np.intp))
+                taint_sets[node.taints] = np.insert(rows, rows.searchsorted(row), row)
+        in_use = (entry for entry in taint_sets.items() if len(entry[1]))
+        new.taint_sets = dict(sorted(in_use, key=lambda entry: entry[1][0]))
+        return new
 
     def mask(self, test: Callable[[Node], bool]) -> Mask:
         return np.fromiter(map(test, self.list), bool, len(self))
@@ -110,6 +138,10 @@ class Nodes:
     def node_domains(self) -> Domains:
         """Each node as its own domain."""
         return Domains.of(self.names)
+
+    @cached_property
+    def ready(self) -> Mask:
+        return self.mask(lambda node: node.ready)
 
     @cached_property
     def unschedulable(self) -> Mask:
@@ -161,7 +193,7 @@ class Nodes:
                 return having if requirement.operator == "In" else ~having
             return np.array([requirement.accepts(value) for value in (*domains.values, None)])[domains.codes]
 
-        return self.memo((requirement, domains), accepted)
+        return self.lasting((requirement, domains), accepted)
 
 
 class Numbers(NamedTuple):

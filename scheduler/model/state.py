@@ -266,8 +266,7 @@ class State:
 
     def update_nodes(self, changed: Iterable[Node]) -> None:
         """Replace nodes by name."""
-        by_name = {node.name: node for node in changed}
-        self.nodes = Nodes([by_name.get(node.name, node) for node in self.nodes.list])
+        self.nodes = self.nodes.replaced(changed)
         self.invalidate()
 
     @property

@@ -52,7 +52,7 @@ class BalancedAllocation:
                 (column(state.requested[name]), float(asked.get(name, 0)), column(nodes.divisor[name]))
                 for name in names
             ]
-            deviation = nodes.memo(("deviation", numbers, *names), lambda: _deviation(numbers, nodes, names))
+            deviation = nodes.lasting(("deviation", numbers, *names), lambda: _deviation(numbers, nodes, names))
 
             def balance(at: At) -> Any:
                 fills = [minimum((used[at] + amount) / divisor[at], 1.0) for used, amount, divisor in columns]

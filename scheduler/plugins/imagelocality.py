@@ -45,7 +45,7 @@ class ImageLocality:
             above = held.clip(_FLOOR_BYTES, ceiling) - _FLOOR_BYTES
             return Score(np.floor(MAX_NODE_SCORE * above / (ceiling - _FLOOR_BYTES)).__getitem__, Scope.FIXED)
 
-        return nodes.memo(("images", images, counted), scores)
+        return nodes.lasting(("images", images, counted), scores)
 
 
 def _tagged(image: str) -> str:

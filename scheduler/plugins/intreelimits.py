@@ -32,7 +32,7 @@ class InTreeLimits:
         if not (pod.claims or pod.storage) or "CSINode" not in state.cluster.kinds:
             return
         nodes = state.nodes
-        limited = nodes.memo("without a CSINode", lambda: nodes.mask(lambda node: node.attachments is None))
+        limited = nodes.lasting("without a CSINode", lambda: nodes.mask(lambda node: node.attachments is None))
         if not limited.any() or not (wanted := self._volumes(pod, "", state)):
             return
 

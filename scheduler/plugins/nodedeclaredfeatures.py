@@ -22,7 +22,7 @@ class NodeDeclaredFeatures:
     def checks(self, pod: Template, state: State) -> Iterator[Check]:
         if needed := self.known.intersection(pod.node_features):
             nodes = state.nodes
-            declared = nodes.memo(
+            declared = nodes.lasting(
                 ("declared features", needed),
                 lambda: np.array([needed.issubset(node.declared_features) for node in nodes.list], bool),
             )

@@ -92,7 +92,7 @@ class AllocationScorer:
             return Score(lambda at: _mean_of_positive([(ratio(at), weight) for ratio, weight in ratios]))
 
         nodes, part_of = state.nodes, _most_allocated if self.strategy == "MostAllocated" else _least_allocated
-        present = nodes.memo(
+        present = nodes.lasting(
             ("weight present", *weights.items()),
             lambda: np.maximum(sum((nodes.allocatable[name] > 0) * weight for name, weight in weights.items()), 1.0),
         )
@@ -113,7 +113,7 @@ class AllocationScorer:
         return Score.of_formula(formula)
 
     def _ratio(self, state: State, resource: str, amount: int) -> Callable[[At], Any]:
-        curve = state.nodes.memo(("curve", self.shape), lambda: score_curve(self.shape))
+        curve = state.nodes.lasting(("curve", self.shape), lambda: score_curve(self.shape))
         utilization, allocatable = _most_allocated(ARRAYS, state, resource, amount), state.nodes.allocatable[resource]
         return lambda at: curve[utilization(at).astype(np.intp)] * (allocatable[at] > 0)
 

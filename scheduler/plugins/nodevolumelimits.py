@@ -102,8 +102,8 @@ def _limits(nodes: Nodes) -> dict[str, Vector]:
                     found[driver][row] = limit
         return dict(found)
 
-    return nodes.memo("attach limits", limits)
+    return nodes.lasting("attach limits", limits)
 
 
 def _installed(nodes: Nodes, driver: str) -> Mask:
-    return nodes.memo(("CSI driver", driver), lambda: nodes.mask(lambda node: driver in (node.attachments or ())))
+    return nodes.lasting(("CSI driver", driver), lambda: nodes.mask(lambda node: driver in (node.attachments or ())))

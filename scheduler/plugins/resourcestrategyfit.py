@@ -117,7 +117,7 @@ class Proportional:
 
     def _check(self, device: str, pod: Template, state: State) -> Check:
         nodes, (cores, gigabytes) = state.nodes, self.reserves[device]
-        lacks = nodes.memo(("lacks", device), lambda: nodes.mask(lambda node: device not in node.allocatable))
+        lacks = nodes.lasting(("lacks", device), lambda: nodes.mask(lambda node: device not in node.allocatable))
 
         def admits(at: At) -> Mask:
             devices, milli_cpu, memory = (

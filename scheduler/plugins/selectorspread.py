@@ -30,7 +30,7 @@ class SelectorSpread:
         nodes = state.nodes
         tally = spread_tally(state.cluster.default_selector(pod), pod, state, nodes.node_domains)
         names = ("/".join(node.zone) if any(node.zone) else None for node in nodes.list)
-        zones = nodes.memo("zones", lambda: Domains.of(names))
+        zones = nodes.lasting("zones", lambda: Domains.of(names))
 
         def of(rows: Rows) -> Vector:
             counts, codes, zoned = tally.counts()[rows], zones.codes[rows], zones.present[rows]
