@@ -105,7 +105,7 @@ class HyperNodes:
         codes = np.bincount(leaves.codes[rows])[: len(leaves.values)].nonzero()[0]
 
         def ancestor() -> HyperNode | None:
-            return reduce(self.common_ancestor, (self.by_name[leaves.values[code]] for code in codes), None)
+            return reduce(self.common_ancestor, (self.by_name[leaves.values[code]] for code in codes.tolist()), None)
 
         return self._memo(codes.tobytes(), ancestor)
 

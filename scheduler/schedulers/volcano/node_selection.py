@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import and_
 
 import numpy as np
 
@@ -234,8 +236,7 @@ class NodeSelection:
 
     def _idle(self, task: Task, rows: Rows) -> Mask:
         demand, state = volcano_demand(task.pod.template), self._state
-        by_resource = [has_room(state, state.used, name, amount)(rows) for name, amount in demand.items()]
-        return np.asarray(np.all(by_resource, axis=0))
+        return reduce(and_, [has_room(state, state.used, name, amount)(rows) for name, amount in demand.items()])
 
     def _visited(self, start: int, scope: Mask | None) -> Mask:
         visited, end = ~self._state.nodes.everywhere, start + self.sampler.visited

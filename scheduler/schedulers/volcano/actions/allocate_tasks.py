@@ -110,7 +110,11 @@ def _error_cache(session: Session, task: Task, rest: deque[Task], is_ready: Call
     if not session.config.configurations.get("allocate", {}).get("predicateErrorCacheEnable", True):
         return None
     template = task.pod.template
-    alike = all(map(_likeness_test(session, template), (own.pod.template for own in rest if own.role == task.role)))
+    alike = all(other.pod.template is template for other in rest if other.role == task.role)
+    if not alike and not session.selection.predicates:
+        # A task of another role could change why a node fails, and the cache keeps the first reason.
+        is_alike = _likeness_test(session, template)
+        alike = all(other.role == task.role and is_alike(other.pod.template) for other in rest)
     # Placing tasks only takes room, so a node would fail again anyway unless its failure depends on other pods.
     if alike and all(check.scope is not Scope.CLUSTER for check in session.selection.ranker.fit(template).all):
         return None

@@ -4,6 +4,7 @@ import random
 
 from msgspec.structs import replace
 
+import scheduler
 from tests.support.builders import (
     HOST,
     ZONE,
@@ -36,6 +37,11 @@ def gang_cluster(seed):
     setup = volcano(first, second, actions=actions, version=rng.choice(["1.15.1", "1.15.1", "1.12.2", "1.9.0"]))
     sampling = {"minimum-feasible-nodes": "2", "percentage-nodes-to-find": "30"}
     return cluster(*objects), replace(setup, flags=rng.choice([{}, sampling]))
+
+
+def outcome(cluster, setup):
+    run = scheduler.simulate(cluster, setup, diagnosed=False)
+    return replace(run.result, seconds={}), run.log
 
 
 def _hypernode(name, members):
