@@ -2,8 +2,7 @@
 
 from bisect import bisect_left, insort
 from collections.abc import Hashable
-from functools import cached_property
-from itertools import pairwise
+from itertools import groupby, pairwise
 from operator import attrgetter
 from typing import Any
 
@@ -12,6 +11,7 @@ from scheduler.schedulers.volcano.jobs import Job, Task
 from scheduler.schedulers.volcano.session_plugins import SessionPlugins
 
 JOB_ORDER = attrgetter("key")
+_PREEMPTOR_KIND = attrgetter("pod.template", "priority")
 # Above this many changed jobs, one pass over all lists is quicker than a search for each job.
 _MANY_JOBS = 500
 
@@ -19,28 +19,48 @@ _MANY_JOBS = 500
 class WaitingJob:
     """A job, with the plugins' answers about it. It is replaced before the next action once the job has changed."""
 
+    __slots__ = ("_index", "_is_starving", "_preemptors", "_tasks", "_unlike_tasks", "job", "key", "queue")
+
     def __init__(self, job: Job, index: "WaitingJobs") -> None:
         self.job, self.queue, self._index = job, job.group.queue, index
         self.key: tuple[Any, ...] = index.plugins.job_key(job)
+        self._is_starving: bool | None = None
+        self._tasks: list[Task] | None = None
+        self._unlike_tasks: list[Task] | None = None
+        self._preemptors: list[list[Task]] | None = None
 
-    @cached_property
+    @property
     def is_starving(self) -> bool:
-        return self._index.plugins.job_starving(self.job)
+        if self._is_starving is None:
+            self._is_starving = self._index.plugins.job_starving(self.job)
+        return self._is_starving
 
-    @cached_property
+    @property
     def tasks(self) -> list[Task]:
         """The pending tasks that allocate tries, in order."""
-        tasks = [task for task in self.job.pending.values() if not task.best_effort and not task.pod.template.gates]
-        return self._index.plugins.sorted_tasks(tasks)
+        if self._tasks is None:
+            tasks = [task for task in self.job.pending.values() if not (task.best_effort or task.pod.template.gates)]
+            self._tasks = self._index.plugins.sorted_tasks(tasks)
+        return self._tasks
 
-    @cached_property
+    @property
     def unlike_tasks(self) -> list[Task]:
         """`tasks` without those that a queue's limits cannot tell from the one before."""
-        tasks = self.tasks
-        if len(tasks) < 2:
-            return tasks
-        rest = (task for last, task in pairwise(tasks) if task.amount != last.amount or _has_claims(last, task))
-        return [*tasks[:1], *rest]
+        if self._unlike_tasks is None:
+            self._unlike_tasks = self.tasks[:1]
+            self._unlike_tasks += (task for last, task in pairwise(self.tasks) if _differ_in_quota(last, task))
+        return self._unlike_tasks
+
+    @property
+    def preemptors(self) -> list[list[Task]]:
+        """The pending tasks that may evict others, in order, in runs that have the same template and priority."""
+        if self._preemptors is None:
+            tasks = self.tasks
+            if self.job.pending_best_effort:
+                pending = self.job.pending.values()
+                tasks = self._index.plugins.sorted_tasks(task for task in pending if not task.pod.template.gates)
+            self._preemptors = [list(run) for _, run in groupby(tasks, _PREEMPTOR_KIND)]
+        return self._preemptors
 
 
 class WaitingJobs:
@@ -125,5 +145,6 @@ class AdmittedJobs(WaitingJobs):
         return True if plugins.job_valid(job) is None else None
 
 
-def _has_claims(*tasks: Task) -> bool:
-    return any(task.pod.template.resource_claims for task in tasks)
+def _differ_in_quota(first: Task, second: Task) -> bool:
+    has_claims = first.pod.template.resource_claims or second.pod.template.resource_claims
+    return bool(has_claims) or first.amount != second.amount

@@ -13,6 +13,7 @@ import numpy as np
 from scheduler.model.words import counted
 from scheduler.schedulers.volcano.actions.bundles import Bundle, allowed_bundles, job_bundles
 from scheduler.schedulers.volcano.actions.gang_plan import GangPlanner, Plan
+from scheduler.schedulers.volcano.actions.queue_turns import QueueTurns
 from scheduler.schedulers.volcano.actions.victims import pipeline
 from scheduler.schedulers.volcano.amounts import summed
 from scheduler.schedulers.volcano.hypernodes import TOP, HyperNode
@@ -51,14 +52,14 @@ def gangpreempt(session: Session) -> None:
 def gangreclaim(session: Session) -> None:
     plugins = session.plugins
     starving = session.valid_jobs(plugins.job_starving)
-    while starving:
-        queue = session.sorted_queues(starving)[0]
-        jobs = starving.pop(queue.name)
+    turns = QueueTurns(session, starving)
+    while turns:
+        queue = turns.pop()
         if plugins.overused(queue) is not None:
             continue
         lenders = {name for name, other in session.queues.items() if other.reclaimable and other is not queue}
         others = [job for job in session.jobs if job.group.queue in lenders and job.placed]
-        for job in sorted(jobs, key=plugins.job_key):
+        for job in sorted(starving[queue.name], key=plugins.job_key):
             if not (planner := GangPlanner(session, job)).tasks:
                 continue
             if not plugins.preemptive(planner.tasks):

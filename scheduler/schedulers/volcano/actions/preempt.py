@@ -17,21 +17,24 @@ from scheduler.schedulers.volcano.statement import Statement
 
 
 def preempt(session: Session) -> None:
-    plugins = session.plugins
     starving = session.admitted_jobs(lambda waiting: waiting.is_starving and waiting.job.group.network_topology is None)
-    make_room = partial(_make_room, session, PromisingNodes(session, "preemptable"))
+    if not starving:
+        return
+    make_room, nominated = partial(_make_room, session, PromisingNodes(session, "preemptable")), session.state.nominated
     for queue in session.sorted_queues(starving):
-        jobs = [waiting.job for waiting in starving[queue.name] if waiting.job.pending]
-        for job in jobs:
-            barred = next((task for task in job.pending.values() if _waits_on_nomination(session, task)), None)
-            evict_for_job(session, job, make_room)
-            if barred and not plugins.job_pipelined(job):
-                node = session.state.nodes.names[session.state.nominated[barred.pod.key]]
+        jobs = {waiting.job: waiting for waiting in starving[queue.name] if waiting.job.pending}
+        for job, waiting in jobs.items():
+            barred = None
+            if not nominated.keys().isdisjoint(job.pending.keys()):
+                barred = next((task for task in job.pending.values() if _waits_on_nomination(session, task)), None)
+            evict_for_job(session, waiting, make_room)
+            if barred and not session.plugins.job_pipelined(job):
+                node = session.state.nodes.names[nominated[barred.pod.key]]
                 note = f"{barred.pod.name} does not preempt again, as an earlier attempt left it nominated to {node}."
                 session.eviction_notes[job].append(note)
+        statement = session.statement()
         for job in session.in_group_order(jobs):
-            for task in session.preemptor_tasks(job):
-                statement = session.statement()
+            for task in session.preemptor_tasks(job) if job.attempts else chain.from_iterable(jobs[job].preemptors):
                 if not make_room(statement, task, own_job=True):
                     break
                 statement.commit()
@@ -55,7 +58,7 @@ def _make_room(
 
     if session.config.configurations.get("preempt", {}).get("enableTopologyAwarePreemption"):
         return topology_aware_preempt(session, statement, task, selection.ties.shuffled(task.pod.key, rows), eligible)
-    rows = _best_first(session, task, rows, promising.for_preempt(task, rows, own_job=own_job))
+    rows = _best_first(session, task, rows, promising.among(rows, task, statement, own_job=own_job))
     if not len(rows):
         return False
     live: list[Check] = []

@@ -9,6 +9,7 @@ from scheduler.model.columns import Mask, Rows
 from scheduler.plugins.predicates import volcano_demand
 from scheduler.schedulers.volcano.jobs import Task
 from scheduler.schedulers.volcano.session import Session
+from scheduler.schedulers.volcano.statement import Statement
 from scheduler.schedulers.volcano.victim_table import VictimTable
 
 
@@ -17,13 +18,40 @@ class PromisingNodes:
 
     def __init__(self, session: Session, hook: Literal["preemptable", "reclaimable"]) -> None:
         self._session, self._hook, hooks = session, hook, session.plugins.hooks
-        self._levels, self._least_levels = dict(hooks["victim_level"]), dict(hooks["least_victim_level"])
+        self._levels, voters = dict(hooks["victim_level"]), dict(hooks[hook])
+        self._least_levels = {name: least for name, least in hooks["least_victim_level"] if name in voters}
         self._lends = dict(hooks["lends"]) if hook == "reclaimable" else {}
         self._lenders: dict[str, Mask] = {}
         """By plugin, whether it might give up tasks of each queue. Under "", whether the queue is reclaimable."""
         self._stale_queues: set[str] = set()
+        self._version = (0, 0)
+        self._known: dict[tuple[object, ...], Mask | None] = {}
+        """By kind of task, its nodes in the whole cluster, until `_version` changes. None after one search."""
 
-    def for_preempt(self, task: Task, rows: Rows, *, own_job: bool) -> Rows:
+    def among(self, rows: Rows, task: Task, statement: Statement, *, own_job: bool = False) -> Rows:
+        """Those of the rows that are worth a try. `own_job` takes the victims from the task's own job."""
+        state, template = self._session.state, task.pod.template
+        if statement or task.job.placed or template.resource_claims:
+            return self._search(rows, task, own_job=own_job)
+        # What a discarded statement did is undone, and what a committed one did adds to one of these.
+        if self._version != (version := (len(state.pipelined), len(state.evicted))):
+            self._version, self._known = version, {}
+        levels = () if own_job else [least(task) for least in self._least_levels.values()]
+        kind = task.job.group.queue, own_job, *levels, *template.demand.items()
+        if kind not in self._known:
+            self._known[kind] = None
+            return self._search(rows, task, own_job=own_job)
+        if (nodes := self._known[kind]) is None:
+            nodes = self._known[kind] = ~state.nodes.everywhere
+            nodes[self._search(np.arange(len(nodes)), task, own_job=own_job)] = True
+        return rows[nodes.take(rows)]
+
+    def _search(self, rows: Rows, task: Task, *, own_job: bool) -> Rows:
+        if self._hook == "reclaimable":
+            return self._for_reclaim(task, rows)
+        return self._for_preempt(task, rows, own_job=own_job)
+
+    def _for_preempt(self, task: Task, rows: Rows, *, own_job: bool) -> Rows:
         job, session = task.job, self._session
         victims = None
         if job.placed or not own_job:
@@ -40,7 +68,7 @@ class PromisingNodes:
             return rows[self._fits(task, rows, victims)]
         return rows[:0] if victims is None else rows[self._fits(task, rows, victims) & victims.any(axis=0)]
 
-    def for_reclaim(self, task: Task, rows: Rows) -> Rows:
+    def _for_reclaim(self, task: Task, rows: Rows) -> Rows:
         table = self._table()
         self._read_lenders(task.job.group.queue)
         scope = self._lenders[""].take(table.queue) & table.is_running

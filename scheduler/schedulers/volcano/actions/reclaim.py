@@ -1,12 +1,14 @@
 """The reclaim action: evicts other queues' tasks. Mirrors `reclaim.go`."""
 
-import heapq
-from collections import deque
+from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 
 from scheduler.schedulers.volcano.actions.promising_nodes import PromisingNodes
+from scheduler.schedulers.volcano.actions.queue_turns import QueueTurns
 from scheduler.schedulers.volcano.actions.victims import evict_for_job, evict_for_task, fits_future_idle
 from scheduler.schedulers.volcano.amounts import less_equal, summed
+from scheduler.schedulers.volcano.job_queue import JobQueue
 from scheduler.schedulers.volcano.jobs import Job, Task, TaskStatus
 from scheduler.schedulers.volcano.session import Session
 from scheduler.schedulers.volcano.statement import Statement
@@ -14,38 +16,44 @@ from scheduler.schedulers.volcano.statement import Statement
 
 def reclaim(session: Session) -> None:
     plugins, behaviour = session.plugins, session.behaviour
-    starving = session.valid_jobs(plugins.job_starving if behaviour.reclaims_only_starving else lambda job: job.pending)
-    promising = PromisingNodes(session, "reclaimable")
     if not behaviour.reclaims_whole_jobs:
-        _pod_by_pod(session, promising, starving)
+        _pod_by_pod(session)
         return
-    while starving:
-        queue = session.sorted_queues(starving)[0]
-        jobs = starving.pop(queue.name)
+    if not (starving := session.admitted_jobs(lambda waiting: waiting.is_starving)):
+        return
+    reclaim_for = partial(_reclaim_for, session, PromisingNodes(session, "reclaimable"))
+    turns, evictions = QueueTurns(session, starving), len(session.state.evictions)
+    while turns:
+        queue = turns.pop()
         if plugins.overused(queue) is None:
-            for job in sorted(jobs, key=plugins.job_key):
-                evict_for_job(session, job, partial(_reclaim_for, session, promising))
+            jobs = starving[queue.name]
+            if len(session.state.evictions) > evictions:
+                jobs.sort(key=lambda waiting: plugins.job_key(waiting.job))
+            for waiting in jobs:
+                evict_for_job(session, waiting, reclaim_for)
 
 
-def _reclaim_for(session: Session, promising: PromisingNodes, statement: Statement, task: Task) -> bool | None:
-    may_try = not session.never_preempts(task) and session.plugins.preemptive([task])
-    return _make_room(session, promising, statement, task) if may_try else None
+def _reclaim_for(session: Session, promising: PromisingNodes, statement: Statement, task: Task) -> bool:
+    may_try = session.plugins.preemptive([task]) and not session.never_preempts(task)
+    return may_try and _make_room(session, promising, statement, task)
 
 
-def _pod_by_pod(session: Session, promising: PromisingNodes, starving: dict[str, list[Job]]) -> None:
+def _pod_by_pod(session: Session) -> None:
     """Reclaim before 1.14: queues take turns of one task, and each eviction stands even if the job cannot start."""
-    plugins = session.plugins
-    jobs = {name: sorted((plugins.job_key(job), job) for job in members) for name, members in starving.items()}
-    tasks = {job: deque(session.preemptor_tasks(job)) for members in starving.values() for job in members}
-    while jobs:
-        queue = session.sorted_queues(jobs)[0]
-        waiting = jobs.pop(queue.name)
-        if plugins.overused(queue) is not None or not waiting:
+    plugins, only_starving = session.plugins, session.behaviour.reclaims_only_starving
+    starving = session.admitted_jobs(lambda waiting: waiting.is_starving if only_starving else waiting.job.pending)
+    jobs = {name: JobQueue(members) for name, members in starving.items()}
+    tasks: dict[Job, Iterator[Task]] = {}
+    turns, promising = QueueTurns(session, jobs), PromisingNodes(session, "reclaimable")
+    while turns:
+        queue = turns.pop()
+        if plugins.overused(queue) is not None or not jobs[queue.name]:
             continue
-        job = heapq.heappop(waiting)[1]
-        if not tasks[job] or (session.behaviour.reclaims_only_starving and not plugins.job_starving(job)):
+        waiting = jobs[queue.name].pop()
+        job = waiting.job
+        task = next(tasks.setdefault(job, chain.from_iterable(waiting.preemptors)), None)
+        if task is None or (only_starving and not plugins.job_starving(job)):
             continue
-        task = tasks[job].popleft()
         again = session.never_preempts(task)
         if not again:
             over_quota = not session.behaviour.reclaims_past_quota and plugins.allocatable(task) is not None
@@ -55,8 +63,8 @@ def _pod_by_pod(session: Session, promising: PromisingNodes, starving: dict[str,
             again = _make_room(session, promising, statement, task)
             statement.commit()
         if again:
-            heapq.heappush(waiting, (plugins.job_key(job), job))
-        jobs[queue.name] = waiting
+            jobs[queue.name].push(plugins.job_key(job), waiting)
+        turns.add(queue.name)
 
 
 def _make_room(session: Session, promising: PromisingNodes, statement: Statement, task: Task) -> bool:
@@ -72,7 +80,7 @@ def _make_room(session: Session, promising: PromisingNodes, statement: Statement
             return fits_future_idle(session, task, row)
         return less_equal(task.amount, summed(victim.amount for victim in evicted))
 
-    rows = promising.for_reclaim(task, session.selection.preemption_nodes(task))
+    rows = promising.among(session.selection.preemption_nodes(task), task, statement)
     if len(rows) > 1:
         rows = session.selection.ties.shuffled(task.pod.key, rows)
     return evict_for_task(session, statement, task, rows, "reclaim", eligible, is_enough)

@@ -9,30 +9,34 @@ from scheduler.framework.evaluation import Checks
 from scheduler.model.columns import Rows
 from scheduler.model.pods import Template
 from scheduler.plugins.predicates import volcano_demand
-from scheduler.schedulers.volcano.jobs import Job, Task
+from scheduler.schedulers.volcano.jobs import Task, TaskStatus
 from scheduler.schedulers.volcano.session import Session
 from scheduler.schedulers.volcano.session_plugins import VictimHook
 from scheduler.schedulers.volcano.statement import NodeChoice, Statement
+from scheduler.schedulers.volcano.waiting_jobs import WaitingJob
 
 
-def evict_for_job(session: Session, job: Job, make_room: Callable[[Statement, Task], bool | None]) -> None:
+def evict_for_job(session: Session, waiting: WaitingJob, make_room: Callable[[Statement, Task], bool | None]) -> None:
     """Make room for a job's tasks while it starves, and undo it all unless the job ends up pipelined.
 
-    `make_room` returns whether it found room, or None if the task may not try.
+    `make_room` returns whether it found room, or None if this task may not try but an identical one might.
     """
-    statement = session.statement()
+    job, plugins, statement = waiting.job, session.plugins, session.statement()
     # Once a task has failed, an identical one would only repeat the search, until something changes.
     failed: set[tuple[Template, int]] = set()
-    for task in session.preemptor_tasks(job):
-        if not session.plugins.job_starving(job):
-            break
-        if (kind := (task.pod.template, task.priority)) in failed:
-            continue
-        if found_room := make_room(statement, task):
-            failed.clear()
-        elif found_room is not None:
-            failed.add(kind)
-    if session.plugins.job_pipelined(job):
+    # A job may have lost tasks to another since the action began.
+    is_starving = plugins.job_starving(job) if job.counts[TaskStatus.Releasing] else waiting.is_starving
+    for run in waiting.preemptors:
+        kind = run[0].pod.template, run[0].priority
+        for task in run:
+            if not is_starving or kind in failed:
+                break
+            if found_room := make_room(statement, task):
+                failed.clear()
+                is_starving = plugins.job_starving(job)
+            elif found_room is not None:
+                failed.add(kind)
+    if statement and plugins.job_pipelined(job):
         statement.commit()
     else:
         statement.discard()

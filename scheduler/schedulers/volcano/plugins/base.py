@@ -139,7 +139,7 @@ class SessionPlugin:
         return None
 
     def allocatable(self, task: Task) -> WaitReason | None:
-        """It answers alike for a job's tasks that have the same amount and no resource claims."""
+        """It answers alike for a queue's tasks that have the same amount and no resource claims."""
         return None
 
     def simulate_allocatable(self, task: Task) -> WaitReason | None:

@@ -34,11 +34,12 @@ class CapacityPlugin(QuotaPlugin):
         self._branch_ranks = {attr: _rank(attr) for attr, children in self._children.items() if children}
 
     def has_hook(self, hook: str) -> bool:
-        # In a tree, two queues are compared by the branches at which they part, which no key can express.
-        return hook != "queue_key" or not self.is_tree
+        # In a deeper tree, two queues are compared by the branches at which they part, which no key can express.
+        return hook != "queue_key" or len(self._branch_ranks) < 2
 
     def queue_key(self, queue: Queue) -> tuple[float, ...]:
-        return self.priority_key(queue), *_rank(self.attrs[queue.name])
+        attr = self.attrs[queue.name]
+        return self.priority_key(queue), *(self._branch_ranks.get(attr) or _rank(attr))
 
     def queue_order(self, left: Queue, right: Queue) -> float:
         if by_priority := self.priority_key(left) - self.priority_key(right):
