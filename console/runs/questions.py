@@ -1,5 +1,6 @@
 """A worker's answers to questions about a finished run: why a pod went to its node, and the cluster at a moment."""
 
+import logging
 import math
 import time
 from contextlib import suppress
@@ -23,6 +24,9 @@ from scheduler.errors import InputError
 from scheduler.simulation.demand import differing_sides
 from scheduler.simulation.explanation import Explainer
 from scheduler.simulation.rerun import Question, run_again
+from scheduler.version import ENGINE_VERSION
+
+logger = logging.getLogger(__name__)
 
 R = TypeVar("R", bound=RunRequest)
 
@@ -50,26 +54,26 @@ _kept: _Kept | None = None
 
 
 def explain(claim: Claim[ExplanationRequest]) -> None:
-    request = claim.row
-    explainer = _explainer_of(request.run)
-    if explainer.needs_rerun(request.pod):
-        answer_by_rerun(claim, explainer.question(request.pod, request.at), "packed_explanation")
-    else:
-        claim.finish(packed_explanation=pack(explainer.explain(request.pod, request.at)))
+    run, pod, at = claim.row.run, claim.row.pod, claim.row.at
+    explainer = _explainer_of(run)
+    if explainer.needs_rerun(pod):
+        answer_by_rerun(claim, explainer.question(pod, at), "packed_explanation")
+        return
+    packed = _from_checkpoints(run, explainer.question(pod, at), 0) if _is_quicker_from_checkpoints(run) else None
+    claim.finish(packed_explanation=packed or pack(explainer.explain(pod, at)))
 
 
 def answer_by_rerun(claim: Claim[R], question: Question, field: str) -> None:
     """Store the answer in the row's `field`. If it takes a slow run from the start, a long worker takes over."""
     run, packed = claim.row.run, None
-    is_slow = _seconds(run) > QUICK_SECONDS
-    if not claim.row.is_long and (kept := _checkpoints_of(run)):
-        kept.asked_at = time.monotonic()
-        packed = kept.checkpoints.ask(question, PATIENCE_SECONDS if is_slow else math.inf)
-    if packed is None and is_slow and not claim.row.is_long:
-        claim.requeue(is_long=True)
-        messages.wake(TaskQueue.LONG)
-    else:
-        claim.finish(**{field: packed or pack(run_again(_explainer_of(run).inputs, question))})
+    if not claim.row.is_long:
+        is_slow = _seconds(run) > QUICK_SECONDS
+        packed = _from_checkpoints(run, question, PATIENCE_SECONDS if is_slow else math.inf)
+        if is_slow and not packed:
+            claim.requeue(is_long=True)
+            messages.wake(TaskQueue.LONG)
+            return
+    claim.finish(**{field: packed or pack(run_again(_explainer_of(run).inputs, question))})
 
 
 def request_preload(run: Run) -> None:
@@ -81,10 +85,10 @@ def request_preload(run: Run) -> None:
 def preload(run: Run) -> None:
     with suppress(InputError):
         explainer = _explainer_of(run)
-        if explainer.always_needs_rerun:
-            _checkpoints_of(run)
-        else:
+        if not explainer.always_needs_rerun:
             explainer.prepare()
+        if explainer.always_needs_rerun or _is_quicker_from_checkpoints(run):
+            _checkpoints_of(run)
 
 
 def compared_setups(run: Run) -> tuple[Setup, ...]:
@@ -100,6 +104,18 @@ def _explainer_of(run: Run) -> Explainer:
     )
 
 
+def _is_quicker_from_checkpoints(run: Run) -> bool:
+    """Another engine's run is always rebuilt from its log, since a rerun might place its pods elsewhere."""
+    return results.outcome_of(run).summary.engine == ENGINE_VERSION and _explainer_of(run).is_slow_to_rebuild
+
+
+def _from_checkpoints(run: Run, question: Question, patience_seconds: float) -> bytes | None:
+    if not (kept := _checkpoints_of(run)):
+        return None
+    kept.asked_at = time.monotonic()
+    return kept.checkpoints.ask(question, patience_seconds)
+
+
 def _checkpoints_of(run: Run) -> _Kept | None:
     global _kept
     if _seconds(run) < CHECKPOINTS_FROM_SECONDS or not settings.CHECKPOINT_BYTES:
@@ -112,7 +128,11 @@ def _checkpoints_of(run: Run) -> _Kept | None:
     if _kept:
         _kept.checkpoints.close()
     explainer = _explainer_of(run)
-    _kept = _Kept(run, Checkpoints(explainer.inputs, len(explainer.log), settings.CHECKPOINT_BYTES))
+    try:
+        _kept = _Kept(run, Checkpoints(explainer.inputs, len(explainer.log), settings.CHECKPOINT_BYTES))
+    except OSError as error:
+        logger.warning("A run's checkpoints could not be started: %s", error)
+        _kept = None
     return _kept
 
 

@@ -21,6 +21,9 @@ from scheduler.simulation.log_index import LogIndex
 from scheduler.simulation.rerun import RunInputs, run_again
 from scheduler.simulation.state_from_log import LoggedStates
 
+# Rebuilding a state of this many templates takes about a fifth of a second.
+_COSTLY_STATE = 20_000
+
 
 def explain(
     cluster: Cluster,
@@ -92,6 +95,10 @@ class Explainer:
             return True
         created = self.log.keys_with(Op.CREATE)
         return len({pod.key for pod in cluster.uncreated_pods}.intersection(created)) < len(created)
+
+    @property
+    def is_slow_to_rebuild(self) -> bool:
+        return self._states.cost >= _COSTLY_STATE
 
     @cached_property
     def _states(self) -> LoggedStates:

@@ -36,6 +36,11 @@ class LoggedStates:
         self._step_pods = np.array([self._numbers.get(key, -1) for key in log.keys], np.intp)[log.pods]
         """Each step's pod, or -1 if it has none."""
 
+    @cached_property
+    def cost(self) -> int:
+        """What a state costs to rebuild: each template is counted on its own, and some pods are replayed."""
+        return len(set(self._templates.tolist())) + int(self._always_replayed.sum())
+
     def scheduler_after(self, steps: int, key: str) -> Scheduler:
         """A scheduler that evaluates the pod `key` as it would have after so many steps. It is valid for nothing else.
 

@@ -1,5 +1,7 @@
 """Which worker answers a question about a timed run, and from what."""
 
+import math
+
 import pytest
 from django.urls import reverse
 
@@ -11,6 +13,7 @@ from console.runs import outcomes, questions
 from console.runs.services import request_explanation
 from console.runs.tasks import preload
 from console.work.models import State, TaskQueue
+from scheduler.simulation.explanation import Explainer
 from tests.support.inprocess import work_off
 from tests.support.timelines import at
 
@@ -47,6 +50,24 @@ def test_a_preloaded_run_is_not_run_again_in_the_worker(with_checkpoints, run_of
 
     why.refresh_from_db()
     assert (why.explanation.node, moment) == ("d", from_the_start(run, 120))
+
+
+def test_a_plain_run_that_is_slow_to_rebuild_is_explained_from_checkpoints(
+    with_checkpoints, run_of, editor, monkeypatch
+):
+    monkeypatch.setattr(Explainer, "is_slow_to_rebuild", True)
+    run = run_of(afresh=["lab/db"])
+    log, scenario = outcomes.log(run.outcome), run.parsed_scenario
+    from_the_log = scheduler.explain(cluster_of(run.snapshot), run.setup, log, "lab/db-1", scenario=scenario)
+    preload(str(run.pk))
+    assert questions._kept.checkpoints.ask(questions._explainer_of(run).question("lab/db-1"), math.inf)
+    monkeypatch.delattr(Explainer, "explain")
+
+    why = request_explanation(actor=editor, run=run, pod="lab/db-1")
+    work_off()
+
+    why.refresh_from_db()
+    assert why.explanation == from_the_log
 
 
 def test_checkpoints_in_use_do_not_make_way_for_another_run(with_checkpoints, run_of, editor, monkeypatch):

@@ -37,6 +37,18 @@ def test_a_state_rebuilt_from_the_log_explains_as_a_rerun_does(name):
 
 
 @pytest.mark.parametrize("family", SCHEDULERS)
+def test_a_rerun_stops_between_two_like_pods(family):
+    objects = [node(f"n{number}", 10 + number) for number in range(8)]
+    objects += [workload("Deployment", name, 40, schedulerName=NAMES[family]) for name in ("api", "web", "spill")]
+    explainer, run = explainer_of(*inputs(objects, [], family=family)[:2])
+
+    assert run.result.pending
+    assert not explainer.always_needs_rerun
+    for key in list(run.result.placements)[::11]:
+        assert explainer.explain(key) == run_again(explainer.inputs, explainer.question(key))
+
+
+@pytest.mark.parametrize("family", SCHEDULERS)
 @pytest.mark.parametrize("seed", [1, 3, 5])
 def test_a_moment_agrees_with_the_result_of_a_run_that_stops_then(seed, family):
     objects, fields = mixed_cluster(seed, family)
