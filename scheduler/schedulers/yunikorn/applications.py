@@ -58,9 +58,14 @@ class Ask(Struct, eq=False, kw_only=True):
     """Whether a timeout after a restart made YuniKorn forget it."""
 
     def is_like(self, other: "Ask") -> bool:
-        """Whether the two count the same in every account."""
-        same = self.app is other.app and self.priority == other.priority and self.placeholder == other.placeholder
-        return same and (self.demand is other.demand or self.demand == other.demand)
+        """Whether the two are of one task group, and count the same in every account."""
+        return (
+            self.app is other.app
+            and (self.demand is other.demand or self.demand == other.demand)
+            and self.priority == other.priority
+            and self.group == other.group
+            and self.placeholder == other.placeholder
+        )
 
 
 @dataclass(eq=False, slots=True, kw_only=True)

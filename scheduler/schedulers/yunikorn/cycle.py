@@ -249,7 +249,7 @@ class SchedulingLoop:
                 partition.evict(victim, ask, "a DaemonSet's pod needs this node")
             return False
         partition.count_attempts(ask.app, 1)
-        if partition.nodes.fit(ask.pod.template).admits(row):
+        if partition.nodes.admits(ask, row):
             self._allocate(ask, row)
             return True
         self._retries.reserved_due |= depends_on_others(ask.pod.template)
@@ -301,20 +301,19 @@ class SchedulingLoop:
     def _allocate_alike(self, app: Application) -> bool:
         """Allocate a run of like asks in one step, if nothing else would be tried between them."""
         partition, ask = self._partition, app.asks[app.cursor]
-        if ask.failed or app.priorities[ask.priority] == 1 or ask.group or ask.required_node or app.failures:
+        retries, table, waiting = self._retries, self._backlog.table, app.priorities[ask.priority]
+        if waiting == 1 or ask.failed or app.failures or not partition.sorter.keeps_turn(app):
             return False
-        if self._retries.placement_sensitive or self._retries.reserved_due or self._seen_releases != partition.releases:
+        if retries.placement_sensitive or retries.reserved_due or self._seen_releases != partition.releases:
             return False
-        table = self._backlog.table
-        if not partition.sorter.keeps_turn(app) or (
-            len(table) and np.count_nonzero(table.due | table.placement_sensitive)
-        ):
+        if len(table) and np.count_nonzero(table.due | table.placement_sensitive):
             return False
-        if not (count := partition.bind_alike(app, min(app.room_for(ask.demand), _LONGEST_RUN))):
+        most = min(app.room_for(ask.demand), self._placeholders.plain_allocations(ask), _LONGEST_RUN)
+        if not (count := partition.bind_alike(app, most)):
             return False
         for _ in range(count):
             self._tick()
-        app.running = True
+        self._allocated(ask)
         app.cursor += count - 1
         self._retries.decisions += count - 1
         return True
@@ -338,7 +337,7 @@ class SchedulingLoop:
         for other in [holder for holder in nodes.reservations.by_row.get(row, ()) if not holder.required_node]:
             partition.unreserve(other)
         partition.count_attempts(ask.app, 1)
-        if row not in nodes.reservations.by_row and nodes.fit(ask.pod.template).admits(row):
+        if row not in nodes.reservations.by_row and nodes.admits(ask, row):
             self._allocate(ask, row)
         else:
             partition.reserve(ask, row)
@@ -347,6 +346,9 @@ class SchedulingLoop:
 
     def _allocate(self, ask: Ask, row: int) -> None:
         self._partition.bind(ask, row)
+        self._allocated(ask)
+
+    def _allocated(self, ask: Ask) -> None:
         if ask.placeholder:
             self._placeholders.advance(ask.app)
             self._placeholders.replace(ask.app)

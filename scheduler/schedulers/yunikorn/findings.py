@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from math import inf
+from operator import attrgetter
 
 import yaml
 from msgspec import structs
@@ -37,10 +38,13 @@ _MANY_ATTEMPTS = 25
 
 def pods_by_application(pods: Iterable[Pod], config: YuniKornConfig) -> dict[str, list[Pod]]:
     """The real pods of each application, oldest first."""
-    found = defaultdict(list)
-    for pod in sorted(pods, key=lambda pod: pod.created):
-        if pod.template.scheduler == metadata.SCHEDULER and not pod.finished and not is_placeholder(pod):
-            found[application_id(pod, config.unique_ids)].append(pod)
+    found, last = defaultdict(list), None
+    for pod in sorted(pods, key=attrgetter("created")):
+        if not (last and metadata.are_replicas(pod, last)):
+            last, name = pod, metadata.shared_application_id(pod, config.unique_ids)
+            is_real = pod.template.scheduler == metadata.SCHEDULER and not is_placeholder(pod)
+        if is_real and not pod.finished:
+            found[name or application_id(pod, config.unique_ids)].append(pod)
     return found
 
 
@@ -66,7 +70,8 @@ def pod_findings(cluster: Cluster, config: YuniKornConfig) -> list[Finding]:
         for found in chain(*checks):
             by_code[found.code].append(found)
     findings = [found for alike in by_code.values() for found in alike[:_MOST_OF_A_CODE]]
-    if soft := [pod.key for pods in waiting.values() for pod in pods if not pod.node and _has_soft_rules(pod.template)]:
+    pending = (pod for pods in waiting.values() for pod in pods if not pod.node)
+    if soft := list(islice((pod.key for pod in pending if _has_soft_rules(pod.template)), _MOST_OBJECTS)):
         message = "YuniKorn runs no Kubernetes score, so preferred affinity and ScheduleAnyway spread do nothing."
         cure = "Make the rule a required one, if it matters."
         findings.append(_finding("preference-ignored", "note", message, soft, cure))
@@ -85,7 +90,7 @@ def _warning(code: str, message: str, pods: list[Pod], cure: str) -> Finding:
 def _check_id(name: str, pods: list[Pod]) -> Iterator[Finding]:
     cure = f"Give each workload its own {APP_ID} label."
     defined = pods[0].annotations.get(TASK_GROUPS)
-    unlike = [pod for pod in pods if pod.annotations.get(TASK_GROUPS, defined) != defined]
+    unlike = [pod for pod in pods if pod.annotations and pod.annotations.get(TASK_GROUPS, defined) != defined]
     if unlike and gang_spec_of(unlike[0]).groups != gang_spec_of(pods[0]).groups:
         message = f"The pods of {name} disagree on its task groups. Only those of the first, {pods[0].key}, count."
         yield _warning("task-group-ignored", message, unlike, f"{cure} Or define the groups on its first pod.")
@@ -106,15 +111,19 @@ def _check_queue(name: str, pods: list[Pod], queue: Queue | RejectedError, gang:
         cure = "Submit it to a fifo queue whose max holds the whole gang."
         yield _warning("application-rejected", f"The pods of {name} will fail: {error}.", pods, cure)
     asked = metadata.requested_queue(pods[0])
-    # If a `provided` rule accepted the name, the queue's path ends with it, with or without its dots escaped.
-    ending = asked.lower().removeprefix("root.")
-    is_honoured = queue.path.endswith((f".{ending}", f".{ending.replace('.', '_dot_')}"))
-    if others := [pod for pod in pods if metadata.requested_queue(pod) not in ("", asked)]:
+    unlike = [pod for pod in pods if not metadata.are_replicas(pod, pods[0])]
+    if others := [pod for pod in unlike if metadata.requested_queue(pod) not in ("", asked)]:
         message = f"The pods of {name} ask for different queues. The first, {pods[0].key}, puts all in {queue.path}."
         yield _warning("queue-ignored", message, others, f"Give each workload its own {APP_ID} label.")
-    elif asked and not is_honoured and not pods[0].node:
+    elif asked and not _is_honoured(asked, queue) and not pods[0].node:
         message = f"{name} asks for the queue {asked}, but the placement rules put it in {queue.path}."
         yield _warning("queue-ignored", message, pods, "Put a `provided` rule first, and check the queue and its ACLs.")
+
+
+def _is_honoured(asked: str, queue: Queue) -> bool:
+    """If a `provided` rule accepted the name, the queue's path ends with it, with or without its dots escaped."""
+    ending = asked.lower().removeprefix("root.")
+    return queue.path.endswith((f".{ending}", f".{ending.replace('.', '_dot_')}"))
 
 
 def _check_gang(name: str, pods: list[Pod], gang: GangSpec, config: YuniKornConfig) -> Iterator[Finding]:
@@ -122,10 +131,12 @@ def _check_gang(name: str, pods: list[Pod], gang: GangSpec, config: YuniKornConf
         message = f"{name} is not scheduled as a gang, because its task groups cannot be read: {gang.error}."
         yield _warning("task-group-invalid", message, pods[:1], f"Correct the {TASK_GROUPS} annotation.")
         return
-    members = defaultdict(list)
+    members: dict[str, list[Pod]] = {}
     for pod in pods if config.gangs else ():
-        if group := pod.annotations.get(TASK_GROUP):
-            members[group].append(pod)
+        if pod.annotations and (group := pod.annotations.get(TASK_GROUP)):
+            members.setdefault(group, []).append(pod)
+    if not members:
+        return
     groups = {group.name: group for group in gang.groups}
     for named, named_pods in members.items():
         if named in groups:
@@ -188,7 +199,9 @@ def _check_task_group(name: str, group: TaskGroup, pods: list[Pod]) -> Iterator[
 
 
 def _has_soft_rules(pod: Template) -> bool:
-    return bool(pod.preferred or pod.node_affinity.preferred) or not all(constraint.hard for constraint in pod.spread)
+    return bool(
+        pod.preferred or pod.node_affinity.preferred or (pod.spread and not all(own.hard for own in pod.spread))
+    )
 
 
 def run_findings(partition: PartitionContext) -> list[Finding]:
@@ -202,9 +215,10 @@ def _repeated_failures(partition: PartitionContext) -> Iterator[Finding]:
     """Yield one finding per queue, since the cure is a queue property."""
     history = partition.history
     by_queue: dict[str, list[Application]] = defaultdict(list)
-    for key, attempts in history.attempts.most_common():
+    many = [key for key in history.attempts if history.alike_failures.get(key, 0) >= _MANY_ALIKE]
+    for key in sorted(many, key=history.attempts.__getitem__, reverse=True):
         app = history.apps[key]
-        if attempts >= _MANY_ATTEMPTS and history.alike_failures.get(key, 0) >= _MANY_ALIKE:
+        if history.attempts[key] >= _MANY_ATTEMPTS:
             by_queue[app.queue.path] += [app] if app.backoff_until == -inf else []
     for apps in [apps for apps in by_queue.values() if apps][:_MOST_OF_A_CODE]:
         worst, queue = apps[0], apps[0].queue

@@ -50,6 +50,11 @@ def requested_queue(pod: Pod) -> str:
     return pod.template.labels.get(QUEUE) or pod.annotations.get(QUEUE) or pod.template.labels.get("queue") or ""
 
 
+def are_replicas(pod: Pod, other: Pod) -> bool:
+    """Whether the two have one template and equal annotations, so that the shim reads the same from both."""
+    return pod.template is other.template and pod.annotations == other.annotations
+
+
 def shared_application_id(pod: Pod, unique: bool) -> str:
     """Return the id that every pod with these labels and annotations has, or "" if each may have its own."""
     name = application_id(pod, unique)

@@ -7,15 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from scheduler.config.resolved import Version
+from scheduler.formats.objects.templates import replace_template
 from scheduler.framework.evaluation import Fit, Fits
 from scheduler.model.columns import ALL, At, Mask, Rows, Vector
 from scheduler.model.nodes import Resources
 from scheduler.model.pods import Template
+from scheduler.model.selectors import NodeAffinity, NodeSelectorTerm, Requirement
 from scheduler.model.state import State
 from scheduler.schedulers.yunikorn.applications import Ask
 from scheduler.schedulers.yunikorn.config import DEFAULT_WEIGHTS, PartitionConfig
 from scheduler.schedulers.yunikorn.plugins import RESERVATION_PLUGINS, plugins_of
 from scheduler.schedulers.yunikorn.reservations import Reservations
+
+_MOST_FITS = 256
 
 
 class _Selection(NamedTuple):
@@ -33,6 +37,9 @@ class NodeCollection:
         filters = {name: {name: plugin} for name, plugin in plugins_of(version).items()}
         self._fits = Fits(state, filters)
         self._representatives: dict[Template, Template] = {}
+        self._recent_fits: dict[Template, Fit] = {}
+        self._unpinned: dict[Template, Template] = {}
+        """By base, a template without its node affinity."""
         self._shared: dict[Hashable, Template] = {}
         self._epoch = state.epoch
         self.reservations = Reservations()
@@ -72,14 +79,34 @@ class NodeCollection:
     def representative(self, pod: Template) -> Template:
         """Return one template for all those that the filters treat alike, although their labels differ."""
         if self._epoch != self._state.epoch:
-            self._epoch, self._representatives = self._state.epoch, {}
+            self._epoch, self._representatives, self._recent_fits = self._state.epoch, {}, {}
         found = self._representatives.get(pod)
         if found is None:
             found = self._representatives[pod] = self._find_representative(pod)
         return found
 
     def fit(self, pod: Template) -> Fit:
-        return self._fits(self.representative(pod))
+        kind = self.representative(pod)
+        if (fit := self._recent_fits.get(kind)) is None:
+            fit = self._fits(kind)
+            if len(self._recent_fits) == _MOST_FITS:
+                self._recent_fits.clear()
+            self._recent_fits[kind] = fit
+        return fit
+
+    def admits(self, ask: Ask, row: int) -> bool:
+        """Check one node. A DaemonSet's pods, which differ only in the node that they require, share the work."""
+        pod = ask.pod.template
+        if (
+            ask.required_node
+            and pod.node_affinity.required == _pinned_to(self.nodes.names[row])
+            and self._is_plain(pod)
+        ):
+            if pod.base not in self._unpinned:
+                self._unpinned[pod.base] = replace_template(pod, node_affinity=NodeAffinity())
+            if self._is_plain(self._unpinned[pod.base]):
+                pod = self._unpinned[pod.base]
+        return self.fit(pod).admits(row)
 
     def large_enough(self, demand: Resources) -> Mask:
         return self._large_enough(demand).mask
@@ -156,19 +183,20 @@ class NodeCollection:
         return self._last_spare[1]
 
     def _find_representative(self, pod: Template) -> Template:
-        has_terms = pod.affinity or pod.anti_affinity or pod.spread
-        if has_terms or pod.claims or pod.storage or pod.base.has_host_ports or self._is_repelled(pod):
+        if pod.base.has_host_ports or not self._is_plain(pod):
             return pod
         key = (tuple(pod.demand.items()), pod.node_selector, pod.node_affinity.required, pod.tolerations)
         shared = self._shared.setdefault(key, pod)
-        if shared is not pod and self._is_repelled(shared):
+        if shared is not pod and not self._is_plain(shared):
             shared = self._shared[key] = pod
         return shared
 
-    def _is_repelled(self, pod: Template) -> bool:
-        """Whether another pod's required anti-affinity matches this one."""
+    def _is_plain(self, pod: Template) -> bool:
+        """Whether it has no volumes or required terms, and no other pod's required anti-affinity matches it."""
+        if pod.affinity or pod.anti_affinity or pod.spread or pod.claims or pod.storage:
+            return False
         terms = self._state.templates.terms_picking(pod)
-        return bool(terms) and any(held.role == "anti_affinity" for held in terms)
+        return not terms or not any(held.role == "anti_affinity" for held in terms)
 
     def _large_enough(self, demand: Resources) -> _Selection:
         def select() -> _Selection:
@@ -181,3 +209,7 @@ class NodeCollection:
             self._large = demand, self.nodes.memo(("holds", *demand.items()), select)
         found: _Selection = self._large[1]
         return found
+
+
+def _pinned_to(node: str) -> tuple[NodeSelectorTerm, ...]:
+    return (NodeSelectorTerm(fields=(Requirement("metadata.name", "In", (node,)),)),)

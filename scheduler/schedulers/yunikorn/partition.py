@@ -100,8 +100,7 @@ class PartitionContext:
         asks, last = [], None
         for pod in pods:
             key, template = pod.key, pod.template
-            # The replicas of a workload share all that is read here.
-            if not (last and template is last.template and pod.annotations == last.annotations):
+            if not (last and metadata.are_replicas(pod, last)):
                 last, name = pod, metadata.shared_application_id(pod, config.unique_ids)
                 placeholder, demand = is_placeholder(pod), template.demand
                 priority = template.priority if config.version >= PRIORITIES else 0
@@ -197,7 +196,7 @@ class PartitionContext:
         attempts = 0
         for index in range(app.cursor, int(min(len(app.asks), app.cursor + most))):
             ask = app.asks[index]
-            if not ask.pending or ask.reserved >= 0 or ask.group or ask.required_node or not ask.is_like(first):
+            if not ask.pending or ask.reserved >= 0 or ask.required_node or not ask.is_like(first):
                 break
             row, tried = nodes.first_fit(ask.pod.template)
             if row < 0:

@@ -59,6 +59,13 @@ class PlaceholderManager:
             return ask.app.placeholders_placed > 0
         return bool(ask.app.placeholders.get(ask.group))
 
+    def plain_allocations(self, ask: Ask) -> float:
+        """How many asks like this one can be allocated before that could release or replace any pod."""
+        app = ask.app
+        if not ask.placeholder:
+            return 0 if self.awaits_placeholder(ask) else inf
+        return max(group.min_member for group in app.gang.groups) - app.placeholders_placed - 1 if app.reserving else 0
+
     def advance(self, app: Application) -> None:
         """Start or stop the placeholder timer, and submit the real pods once every placeholder is bound."""
         if not app.placeholders_placed:
@@ -101,6 +108,7 @@ class PlaceholderManager:
             return None
         REPLICAS.check(missing, place=f"{app.first.key}: task group {group.name}")
         annotations = placeholder_annotations(group, app.first)
+        pods, refusal = [], None
         for _ in range(missing):
             nonce = partition.ties.draw(app.id, str(len(partition.state.log))).hex()[:10]
             name = f"tg-{app.id[:28]}-{group.name[:20]}-{nonce}"
@@ -109,9 +117,11 @@ class PlaceholderManager:
             admission = partition.state.admission
             created = admission.submit_once(pod) if admission else partition.state.create(pod)
             if isinstance(created, Refusal):
-                return created
-            partition.submit(partition.add([created]))
-        return None
+                refusal = created
+                break
+            pods.append(created)
+        partition.submit(partition.add(pods))
+        return refusal
 
     def _all_bound(self, app: Application) -> bool:
         groups = app.gang.groups

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -26,6 +25,7 @@ INVALID_NAME = (
 )
 RECOVERY = "@recovery@"
 _PLAIN_NAMESPACE = Namespace()
+_LEAF, _PARENT = QueueConfig(), QueueConfig(parent=True)
 _ACL_USER = re.compile(r"[_a-zA-Z][a-zA-Z0-9_.@-]*[$]?")
 _ACL_GROUP = re.compile(r"[_a-zA-Z][a-zA-Z0-9_-]*")
 
@@ -63,7 +63,7 @@ class PlacementManager:
             self._queues, self._found = self._root.descendants, {}
         if (queue := self._found.get(key)) is None:
             queue = self._found[key] = self._find(Submission(user, asked, namespace, annotated, bound))
-        if not queue.managed and queue.name != RECOVERY:
+        if annotated is not _PLAIN_NAMESPACE and not queue.managed and queue.name != RECOVERY:
             before = queue.max, queue.guaranteed, queue.max_applications
             _apply_namespace(queue, annotated)
             is_new = self._queues != self._root.descendants
@@ -84,7 +84,7 @@ class PlacementManager:
             if (missing or queue.leaf) and _has_access(queue, user):
                 return _create(queue, missing)
         if submission.bound:
-            return root.children.get(RECOVERY) or Queue(QueueConfig(name=RECOVERY), root, root.version, managed=False)
+            return root.children.get(RECOVERY) or Queue(_LEAF, root, root.version, created=RECOVERY)
         default = root.children.get("default")
         if default and default.leaf and _has_access(default, user):
             return default
@@ -134,7 +134,7 @@ def _path(root: Queue, rule: PlacementRule, submission: Submission) -> str:
             return ""
         if rule.parent and not above.startswith("root."):
             above = f"root.{above}"
-        queue, missing = _deepest_existing(root, above)
+        queue, missing = _deepest_existing(root, above) if rule.parent else (root, [])
         if queue.leaf and not missing:
             raise RejectedError(f"parent rule returned a leaf queue: {above}")
         name = f"{above}.{name}"
@@ -166,8 +166,8 @@ def _deepest_existing(root: Queue, path: str) -> tuple[Queue, list[str]]:
 
 
 def _has_access(queue: Queue, user: User) -> bool:
-    acls = (acl for ancestor in queue.lineage for acl in (ancestor.config.submit_acl, ancestor.config.admin_acl))
-    return queue.name != RECOVERY and any(_grants(acl, user) for acl in acls if acl)
+    acls = [acl for ancestor in queue.lineage for acl in (ancestor.config.submit_acl, ancestor.config.admin_acl) if acl]
+    return queue.name != RECOVERY and any(_grants(acl, user) for acl in acls)
 
 
 def _grants(acl: str, user: User) -> bool:
@@ -187,8 +187,8 @@ def _create(queue: Queue, names: list[str]) -> Queue:
     if RECOVERY in names:
         raise RejectedError("dynamic queue cannot be root.@recovery@")
     for depth, name in enumerate(names, 1):
-        config = (queue.template or QueueConfig()) if depth == len(names) else QueueConfig(parent=True)
-        queue = Queue(replace(config, name=name), queue, queue.version, managed=False)
+        config = (queue.template or _LEAF) if depth == len(names) else _PARENT
+        queue = Queue(config, queue, queue.version, created=name)
     return queue
 
 

@@ -18,26 +18,40 @@ _LOWEST, _HIGHEST = -(2**31), 2**31 - 1
 class Queue:
     __slots__ = (
         *("_priorities", "allocated", "backoff", "backoff_delay", "children", "config", "descendants", "fair"),
-        *("guaranteed", "leaf", "limits", "lineage", "lower_case", "managed", "max", "max_applications", "name"),
+        *(
+            "guaranteed",
+            "has_limits",
+            "leaf",
+            "limits",
+            "lineage",
+            "lower_case",
+            "managed",
+            "max",
+            "max_applications",
+            "name",
+        ),
         *("offset", "parent", "path", "pending", "preempting", "preemption", "preemption_delay", "priority"),
         *("priority_fence", "priority_first", "properties", "quotas", "running", "template", "version"),
     )
 
-    def __init__(self, config: QueueConfig, parent: "Queue | None", version: Version, *, managed: bool = True) -> None:
-        self.config, self.parent, self.version, self.managed = config, parent, version, managed
-        self.name = config.name.lower()
+    def __init__(self, config: QueueConfig, parent: "Queue | None", version: Version, *, created: str = "") -> None:
+        """`created` is the name of a queue that is not in the config, and whose `config` is a template."""
+        self.config, self.parent, self.version, self.managed = config, parent, version, not created
+        self.name = created or config.name.lower()
         self.path: str = f"{parent.path}.{self.name}" if parent else self.name
         self.lineage: list[Queue] = [self, *(parent.lineage if parent else ())]
         """This queue, then its ancestors up to the root."""
         self.leaf = config.leaf
         self.template: QueueConfig | None = config.template or (parent.template if parent else None)
-        self.lower_case: bool = config.name == self.name and (not parent or parent.lower_case)
+        self.lower_case: bool = (created or config.name) == self.name and (not parent or parent.lower_case)
         """Limits are stored under the path as written, but looked up by the lower-case path."""
         self.limits = config.limits if self.lower_case else ()
+        self.has_limits: bool = bool(self.limits or (parent and parent.has_limits))
+        """Whether it or an ancestor limits users or groups."""
         self.guaranteed, self.max = unless_zero(config.guaranteed), unless_zero(config.max)
         self.max_applications = config.max_applications if version >= MAX_APPLICATIONS else 0
 
-        inherited = keys.inheritable(parent.properties) if parent and managed else {}
+        inherited = keys.inheritable(parent.properties) if parent and not created else {}
         self.properties: Mapping[str, str] = inherited | dict(config.properties)
         value = keys.values_of(tuple(self.properties.items()), version)
         self.fair: bool = value[keys.SORT_POLICY] == "fair"
@@ -157,7 +171,7 @@ class Quota:
 
 def quotas_for(user: User, leaf: Queue) -> list[Quota]:
     """Return the quotas that apply to this user's applications in this leaf queue (`scheduler/ugm/manager.go`)."""
-    if not any(queue.limits for queue in leaf.lineage):
+    if not leaf.has_limits:
         return []
     group, found = _tracked_group(user, leaf), []
     for queue in leaf.lineage:

@@ -52,14 +52,16 @@ def format_pairs(amounts: Resources) -> str:
 
 
 def result_amounts(amounts: Resources) -> Amounts:
-    if not amounts:
-        return {}
-    return to_amounts({name: amount for name, amount in amounts.items() if amount and name != INERT_CPU})
+    listed = {name: amount for name, amount in amounts.items() if amount and name != INERT_CPU}
+    return to_amounts(listed) if listed else {}
 
 
 def add(total: dict[str, int], amounts: Resources, times: int = 1) -> None:
     for name, amount in amounts.items():
-        total[name] = total.get(name, 0) + amount * times
+        if name in total:
+            total[name] += amount * times
+        else:
+            total[name] = amount * times
 
 
 def subtract(bound: Resources, used: Resources) -> dict[str, int]:

@@ -10,7 +10,9 @@ from scheduler.schedulers.yunikorn.applications import Application
 from scheduler.schedulers.yunikorn.queues import Queue
 
 Key = tuple[Any, ...]
-_Entry = tuple[Key, int, Queue | Application]
+# A key's parts, a serial number and the queue or application. It is flat, because nested tuples compare slowly.
+_Entry = tuple[Any, ...]
+_ONLY_CHILD = (0, 0, 0, b"")
 
 
 class Sorter:
@@ -42,10 +44,10 @@ class Sorter:
         at = self._root
         while True:
             heap = self._heaps[at]
-            while heap and self._current.get(heap[0][2]) is not heap[0]:
+            while heap and self._current.get(heap[0][-1]) is not heap[0]:
                 heappop(heap)
             if heap:
-                head = heap[0][2]
+                head = heap[0][-1]
                 if isinstance(head, Application):
                     return head
                 at = head
@@ -59,7 +61,10 @@ class Sorter:
         """Whether the first application stays first while it allocates asks of one priority."""
         if app.queue.fair and len(self._heaps[app.queue]) > 1:
             return False
-        return all(len(self._heaps[queue]) == 1 for queue in app.queue.lineage[1:])
+        queue = app.queue
+        while queue.parent and len(self._heaps[queue.parent]) == 1:
+            queue = queue.parent
+        return not queue.parent
 
     def full_key(self, app: Application) -> tuple[Key, Key]:
         """A sort key that is comparable across queues."""
@@ -96,8 +101,8 @@ class Sorter:
 
     def _push(self, into: Queue, item: Queue | Application, key: Key) -> None:
         current = self._current.get(item)
-        if current is None or current[0] != key:
-            entry = self._current[item] = (key, next(self._serial), item)
+        if current is None or current[:-2] != key:
+            entry = self._current[item] = (*key, next(self._serial), item)
             heap = self._heaps[into]
             if heap and heap[0] is current:
                 heapreplace(heap, entry)
@@ -105,18 +110,19 @@ class Sorter:
                 heappush(heap, entry)
 
     def _queue_key(self, queue: Queue) -> Key:
-        if len(queue.lineage[1].children) == 1:
-            return ()
-        if queue not in self._keys:
-            if queue not in self._draws:
-                self._draws[queue] = self._ties.draw(queue.path)
+        if (key := self._keys.get(queue)) is None:
+            parent = queue.lineage[1]
+            if len(parent.children) == 1:
+                return _ONLY_CHILD
+            if (draw := self._draws.get(queue)) is None:
+                draw = self._draws[queue] = self._ties.draw(queue.path)
             # YuniKorn prefers a queue with at least as much pending of every resource. Such a queue has the larger sum.
             whole, pending = self._root.max, queue.pending
             waiting = sum([pending[name] / whole.get(name, 1) for name in sorted(pending)])
             priority, share = -(queue.priority or 0), queue.share()
-            first, second = (priority, share) if queue.lineage[1].priority_first else (share, priority)
-            self._keys[queue] = first, second, -waiting, self._draws[queue]
-        return self._keys[queue]
+            first, second = (priority, share) if parent.priority_first else (share, priority)
+            key = self._keys[queue] = first, second, -waiting, draw
+        return key
 
 
 def application_key(app: Application) -> Key:
