@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from scheduler import limits
 from scheduler.analysis.capacity.answers import Answer, Baseline, CitedRun, unmodelled_features, why_pending
+from scheduler.analysis.capacity.pod_order import are_interchangeable
 from scheduler.analysis.capacity.pools import affected_in
 from scheduler.analysis.occupancy import FreeResources, unfinished_pods
 from scheduler.analysis.uncertainty import NO_ANSWER
@@ -107,7 +108,7 @@ def capacity(
     answer.message, answer.runs_out = _why(failing, FreeResources(baseline.cluster, fitting.result), pods)
     if first_failing and len(first_failing.copies) < fits:
         answer.message += f" Not every smaller number fits: with {len(first_failing.copies):,}, {first_failing.harm}"
-    if fits and (failures := _failures_on_other_seeds(baseline, fitting)):
+    if fits and not are_interchangeable(baseline, pods) and (failures := _failures_on_other_seeds(baseline, fitting)):
         answer.depends_on_ties = True
         answer.message += (
             f" It depends on how ties fall: in {failures} of {len(_OTHER_PREFIXES)} runs with other seeds and names, "
@@ -156,12 +157,15 @@ def _search(
     # The most copies that free resources could hold, if each kind of pod had them to itself.
     ceiling = min(int(_slots(room, template).min(0).sum()) // needed for template, needed in kinds.items())
     guesses: list[int] | None = None
+    # Of interchangeable pods, every number below one that fits does too, so the larger steps need no run.
+    leap_from = ceiling // _GROWTH**2 if are_interchangeable(baseline, pods) else ceiling
     while True:
         low = len(fitting.copies)
         if failing is None:
             if low and low == most:
                 return fitting, None
-            count = max(min(low * _GROWTH, ceiling + 1 if low <= ceiling else most, most), 1)
+            step = ceiling + 1 if leap_from < low <= ceiling else low * _GROWTH
+            count = max(min(step, ceiling + 1 if low <= ceiling else most, most), 1)
         elif (high := len(failing.copies)) == low + 1:
             return fitting, failing
         else:

@@ -7,9 +7,9 @@ from functools import partial
 
 from msgspec import structs
 
-from scheduler.analysis.capacity.ample_room import AmpleRoom
 from scheduler.analysis.capacity.answers import Answer, Baseline, CitedRun, unmodelled_features
 from scheduler.analysis.capacity.evictability import DO_NOT_DISRUPT, Evictability
+from scheduler.analysis.capacity.pod_order import AmpleRoom
 from scheduler.analysis.capacity.pools import affected_in
 from scheduler.analysis.uncertainty import NO_ANSWER
 from scheduler.config.setup import Setup

@@ -3,8 +3,9 @@ import random
 import pytest
 
 import scheduler
-from scheduler.analysis.capacity.ample_room import AmpleRoom
+from scheduler.analysis.capacity import copies
 from scheduler.analysis.capacity.answers import Baseline
+from scheduler.analysis.capacity.pod_order import AmpleRoom
 from tests.support.builders import apart, spread
 from tests.support.timelines import KUBE, SCHEDULERS, budget, node, pod, replicas
 
@@ -24,7 +25,9 @@ def random_cluster(seed, family):
         objects += replicas("ReplicaSet", app, draw.sample(names, draw.randint(1, 4)), family=family, **fields)
         if draw.random() < 0.4:
             objects.append(budget(app, maxUnavailable=2) | {"status": {"disruptionsAllowed": 2}})
-    objects += [pod(f"new{index}", family=family, cpu=draw.choice((1, 20))) for index in range(draw.randrange(3))]
+    objects += [
+        pod(f"new{index}", family=family, cpu=draw.choice((1, 20))) for index in range(draw.choice((0, 0, 1, 2)))
+    ]
     return scheduler.load(objects)
 
 
@@ -41,7 +44,7 @@ def runs(monkeypatch):
 
 
 @pytest.mark.parametrize("family", SCHEDULERS)
-def test_skipping_runs_changes_no_answer(family, runs, monkeypatch):
+def test_skipping_runs_changes_no_spare_nodes(family, runs, monkeypatch):
     clusters, setup = [random_cluster(f"{family}{seed}", family) for seed in range(5)], scheduler.default_setup(family)
     answers = [scheduler.spare_nodes(cluster, setup) for cluster in clusters]
     fewer = len(runs)
@@ -50,6 +53,19 @@ def test_skipping_runs_changes_no_answer(family, runs, monkeypatch):
     monkeypatch.setattr(AmpleRoom, "without", lambda *_: False)
 
     assert answers == [scheduler.spare_nodes(cluster, setup) for cluster in clusters]
+    assert fewer < len(runs)
+
+
+@pytest.mark.parametrize("family", SCHEDULERS)
+def test_skipping_runs_changes_no_count_of_copies(family, runs, monkeypatch):
+    clusters, setup = [random_cluster(f"{family}{seed}", family) for seed in range(4)], scheduler.default_setup(family)
+    answers = [scheduler.capacity(cluster, setup, "lab/app0") for cluster in clusters]
+    fewer = len(runs)
+
+    runs.clear()
+    monkeypatch.setattr(copies, "are_interchangeable", lambda *_: False)
+
+    assert answers == [scheduler.capacity(cluster, setup, "lab/app0") for cluster in clusters]
     assert fewer < len(runs)
 
 

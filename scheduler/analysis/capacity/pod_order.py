@@ -1,4 +1,4 @@
-"""Whether the pods of some nodes fit on the others, in whatever order and wherever a scheduler puts them."""
+"""When neither the order of pods nor a tie can decide whether they all fit, so that one run stands for several."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
@@ -8,6 +8,7 @@ import numpy as np
 
 from scheduler.analysis.capacity.answers import Baseline
 from scheduler.analysis.occupancy import FreeResources
+from scheduler.model.annotations import TASK_GROUP
 from scheduler.model.columns import Mask
 from scheduler.model.index import TemplateIndex
 from scheduler.model.nodes import HOSTNAME
@@ -20,21 +21,21 @@ _TOPOLOGY_KINDS = ("Numatopology", "HyperNode")
 
 
 class AmpleRoom:
-    """It knows resources, node selectors, taints and anti-affinity by host. A pod that needs more has no ample room."""
+    """Whether the pods of some nodes fit on the others, wherever a scheduler puts each.
+
+    It knows resources, node selectors, taints and anti-affinity by host. A pod that needs more has no ample room.
+    """
 
     def __init__(self, baseline: Baseline) -> None:
         cluster, today = baseline.cluster, baseline.today
         self._room = FreeResources(cluster, today)
-        self._is_known = not (
-            today.evictions or cluster.dra.classes or any(map(cluster.manifests.get, _TOPOLOGY_KINDS))
-        )
         self._placed = [pod for key, pod in baseline.pods.items() if today.placements.get(key)]
         self._pending = [pod for key, pod in baseline.pods.items() if key in today.pending]
         self._repelling = _repelling(baseline)
         # A pod that waits for something other than room may come to preempt as others move.
         lowest = min((pod.template.priority for pod in baseline.pods.values()), default=0)
         urgent = {pod.template for pod in self._pending if pod.template.priority > lowest}
-        self._is_known = self._is_known and all(_is_plain(pod) and pod not in self._repelling for pod in urgent)
+        self._is_known = _is_simple(baseline) and all(_is_plain(pod) and pod not in self._repelling for pod in urgent)
 
     def without(self, names: Collection[str], moved: Iterable[Pod]) -> bool:
         """Whether a node is sure to be left for each moved pod, and for each that is placed today."""
@@ -59,6 +60,24 @@ class AmpleRoom:
         """On how many of the nodes pods that ask for `total` could leave less than `amount`."""
         spare = np.sort(self._room.free[resource][nodes]) - amount
         return int(np.searchsorted(np.cumsum(spare + 1), total, "right"))
+
+
+def are_interchangeable(baseline: Baseline, pods: Collection[Pod]) -> bool:
+    """Whether copies of these pods are the only pods to place, and each node holds a fixed number of any of them."""
+    templates = {pod.template for pod in pods}
+    return (
+        _is_simple(baseline)
+        and not baseline.today.placements
+        and len({(template.base, template.node_affinity) for template in templates}) == 1
+        and all(_is_plain(template) and not template.anti_affinity for template in templates)
+        and not any(pod.start_rule or TASK_GROUP in pod.annotations for pod in pods)
+    )
+
+
+def _is_simple(baseline: Baseline) -> bool:
+    """Whether nothing is evicted today, and pods are fitted to whole nodes."""
+    cluster = baseline.cluster
+    return not (baseline.today.evictions or cluster.dra.classes or any(map(cluster.manifests.get, _TOPOLOGY_KINDS)))
 
 
 def _is_plain(pod: Template) -> bool:
