@@ -1,12 +1,13 @@
 """The usage of each GPU card, as Volcano's deviceshare plugin tracks it (api/devices/nvidia/vgpu)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
-from scheduler.model.columns import At, Mask, Rows, Vector
+from scheduler.model.columns import ALL, At, Mask, Rows, Vector
 from scheduler.model.devices import (
     ALL_CORES,
     MOST_CARDS,
@@ -63,6 +64,24 @@ class CardSharing:
         return cards_of(node, self.mode) if registered or self.mode != "vgpu" else []
 
 
+class _Column:
+    """A value for each node, worked out again for the nodes whose cards have changed."""
+
+    def __init__(self, touched: list[int], of: Callable[[At], Any]) -> None:
+        self._touched, self._of = touched, of
+        self._seen, self._values = len(touched), of(ALL)
+
+    def current(self) -> Any:
+        if behind := len(self._touched) - self._seen:
+            if behind > len(self._values) // 8:
+                at: At = ALL
+            else:
+                at = self._touched[-1] if behind == 1 else np.array(self._touched[self._seen :])
+            self._values[at] = self._of(at)
+            self._seen += behind
+        return self._values
+
+
 class CardLedger(Holdings[CardAsk]):
     """The cards under one `CardSharing`. `taken` has the users, memory and cores of each card of each node."""
 
@@ -87,30 +106,23 @@ class CardLedger(Holdings[CardAsk]):
         self._by_card = np.zeros((3, width, len(self.cards)))
         self.taken = self._by_card.transpose(2, 0, 1)
         self._most_taken = lru_cache(_ASKS_KEPT)(self._most_taken_for)
+        self._admitting = lru_cache(_ASKS_KEPT)(lambda ask: _Column(self._touched, partial(self._enough_fit, ask)))
+        self._scores = lru_cache(_ASKS_KEPT)(lambda ask: _Column(self._touched, partial(self._one_card_score, ask)))
         self._open()
 
     def admits(self, ask: CardAsk, at: At) -> Any:
         """Whether the nodes' cards can meet the ask."""
-        if (wanted := ask.distinct_cards) is None:
+        if ask.distinct_cards is None:
             return self.offers(ask).refusal[at] == 0
         self._catch_up()
-        fits = self._fitting_cards(ask, at, _of_nodes(self._by_card, at))
-        return np.logical_or.reduce(fits) if wanted == 1 else np.add.reduce(fits) >= wanted
+        return self._admitting(ask).current()[at]
 
     def score(self, ask: CardAsk, at: At) -> Any:
         """The nodes' scores, for a policy that `scores`."""
         if ask.distinct_cards != 1:
             return self.offers(ask).score[at]
         self._catch_up()
-        taken, asked = _of_nodes(self._by_card, at), ask.slices[0].memory
-        if self._sharing.policy == "binpack":
-            memory = taken[_MEMORY].T + (self._memory[at] if asked is None else float(asked))
-            by_card = 100.0 * (memory / self._divisor[at])
-        else:
-            by_card = 100.0 * (taken[_USERS].T == 0.0)
-        ranks = self._fitting_ranks(ask, at, taken)
-        first = np.minimum.reduce(ranks, -1, keepdims=True, initial=_AFTER_ALL_RANKS)
-        return np.floor(np.add.reduce(by_card * (ranks == first), -1) + 0.5)
+        return self._scores(ask).current()[at]
 
     def allocated(self) -> float:
         """The allocation in whole cards. A card counts for the larger of its memory share and its core share."""
@@ -142,6 +154,21 @@ class CardLedger(Holdings[CardAsk]):
             self._read_back[pod.key] = self._offer(ask, np.array([row]), first_only=True).parts[0]
         offers = self._offer(ask, np.array([row]))
         return None if offers.refusal[0] else offers.parts[0]
+
+    def _enough_fit(self, ask: CardAsk, at: At) -> Any:
+        fits, wanted = self._fitting_cards(ask, at, _of_nodes(self._by_card, at)), ask.distinct_cards
+        return np.logical_or.reduce(fits) if wanted == 1 else np.add.reduce(fits) >= wanted
+
+    def _one_card_score(self, ask: CardAsk, at: At) -> Any:
+        taken, asked = _of_nodes(self._by_card, at), ask.slices[0].memory
+        if self._sharing.policy == "binpack":
+            memory = taken[_MEMORY].T + (self._memory[at] if asked is None else float(asked))
+            by_card = 100.0 * (memory / self._divisor[at])
+        else:
+            by_card = 100.0 * (taken[_USERS].T == 0.0)
+        ranks = self._fitting_ranks(ask, at, taken)
+        first = np.minimum.reduce(ranks, -1, keepdims=True, initial=_AFTER_ALL_RANKS)
+        return np.floor(np.add.reduce(by_card * (ranks == first), -1) + 0.5)
 
     def _one_card(self, ask: CardAsk, row: int) -> Vector | None:
         """What a pod that asks for one card would hold on the node."""

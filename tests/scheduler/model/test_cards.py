@@ -25,20 +25,21 @@ def random_template(rng):
 
 
 @pytest.mark.parametrize("sharing", SHARINGS)
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_direct_answers_equal_the_offers(sharing, seed):
     rng = random.Random(seed)
     models = ["NVIDIA-T4", "NVIDIA-A100"]
-    nodes = [vgpu_node(f"n{i}", rng.randint(1, 4), rng.choice([2, 10]), rng.choice(models)) for i in range(6)]
-    pods = [model_pod(f"p{i}", random_template(rng)) for i in range(60)]
+    nodes = [vgpu_node(f"n{i}", rng.randint(1, 4), rng.choice([2, 10]), rng.choice(models)) for i in range(23)]
+    templates = [random_template(rng) for _ in range(30)]
+    pods = [model_pod(f"p{i}", rng.choice(templates[: rng.choice([2, 30])])) for i in range(100)]
     state = state_of([*nodes, model_node("bare", {"cpu": 1})], pods)
     ledger, distinct = state.ledger(Cards).for_sharing(sharing), set()
 
     for pod in pods:
-        ask, row = ledger.ask(pod.template), rng.randrange(7)
+        ask, row = ledger.ask(pod.template), rng.choice([0, 1, 2, 3, 5, 23])
         distinct.add(ask.distinct_cards)
         offers = ledger.offers(ask)
-        for at in (ALL, row, np.array([5, 0, 6])):
+        for at in (ALL, row, np.array([5, 0, 23])):
             assert np.array_equal(ledger.admits(ask, at), offers.refusal[at] == 0)
             assert not sharing.scores or np.array_equal(ledger.score(ask, at), offers.score[at])
         expected = ledger.taken[row] + (0 if offers.refusal[row] else offers.parts[row])
