@@ -71,11 +71,18 @@ def objects(name: str, nodes: int = NODES) -> list[Manifest]:
 def config(name: str, nodes: int = NODES) -> Manifest | None:
     """None for kube-scheduler, which has no queues and preempts by priority as it ships."""
     if name == "volcano":
-        tiers = (("priority", "gang", "conformance"), ("drf", "predicates", "proportion", "nodeorder", "binpack"))
-        return {
-            "actions": "enqueue, allocate, preempt, reclaim, backfill",
-            "tiers": [{"plugins": [{"name": plugin} for plugin in tier]} for tier in tiers],
-        }
+        # In a tier of its own, gang would give up the pods that gangs can spare whatever their queue deserves. They
+        # would be evicted and placed again every few seconds, all week.
+        packing = {"binpack.weight": 10, "binpack.resources": GPU, f"binpack.resources.{GPU}": 10}
+        plugins = [
+            {"name": "priority"},
+            {"name": "gang", "enablePreemptable": False, "enableReclaimable": False},
+            {"name": "conformance"},
+            {"name": "drf", "enablePreemptable": False},
+            *({"name": plugin} for plugin in ("predicates", "proportion", "nodeorder")),
+            {"name": "binpack", "arguments": packing},
+        ]
+        return {"actions": "enqueue, allocate, preempt, reclaim, backfill", "tiers": [{"plugins": plugins}]}
     if name == "yunikorn":
         leaves = [
             {"name": queue, "resources": {"guaranteed": _share(nodes * weight // sum(_QUEUE_WEIGHTS.values()))}}

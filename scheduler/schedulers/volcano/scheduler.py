@@ -82,6 +82,8 @@ class VolcanoScheduler(Scheduler):
 
     def open_cycle(self, now: float) -> None:
         self.state.open_cycle()
+        if "session" in vars(self):
+            self.session.discard()
         self.session = self._open(now)
 
     def evaluate(self, pod: Pod, start: int | None = None, within: Mask | None = None) -> NodeEvaluation:

@@ -204,6 +204,10 @@ class Session:
         before = {phase for job, phase in self._first_phases.items() if phase != job.group.phase}
         self.progressed |= bool(before) and ("Pending" in before or bool(self.cache.pending_groups))
 
+    def discard(self) -> None:
+        """Make the session unusable. Its plugins refer to one another, and would be left for the garbage collector."""
+        vars(self.plugins).clear()
+
     def give_late_reasons(self) -> None:
         """Complete the jobs' wait reasons. A cycle leaves some out, since only those of the last cycle are read."""
         while self.late_reasons:
@@ -225,7 +229,7 @@ def _present(state: State, behaviour: Behaviour) -> tuple[Mask, Amount]:
 
     present = nodes.everywhere
     if not behaviour.keeps_unready:
-        present = nodes.memo("ready", lambda: nodes.mask(lambda node: node.ready))
+        present = nodes.ready
     if behaviour.keeps_overfull:
         return nodes.memo(("present", behaviour.keeps_unready), lambda: with_total(present))
     for name, used in state.used.items():

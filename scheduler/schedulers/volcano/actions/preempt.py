@@ -56,9 +56,11 @@ def _make_room(
         in_scope = (victim.job is task.job) == own_job and victim.job.group.queue == task.job.group.queue
         return running and in_scope and (victim.best_effort or not task.best_effort)
 
+    chosen = promising.among(rows, task, statement, own_job=own_job)
     if session.config.configurations.get("preempt", {}).get("enableTopologyAwarePreemption"):
-        return topology_aware_preempt(session, statement, task, selection.ties.shuffled(task.pod.key, rows), eligible)
-    rows = _best_first(session, task, rows, promising.among(rows, task, statement, own_job=own_job))
+        chosen = selection.ties.shuffled(task.pod.key, chosen)
+        return topology_aware_preempt(session, statement, task, chosen, len(rows), eligible)
+    rows = _best_first(session, task, rows, chosen)
     if not len(rows):
         return False
     live: list[Check] = []

@@ -13,7 +13,7 @@ from scheduler.framework.interface import Check
 from scheduler.model.columns import ALL, Rows
 from scheduler.plugins.deviceshare import DeviceShareFilter
 from scheduler.plugins.interpodaffinity import InterPodAffinityFilter
-from scheduler.schedulers.volcano.actions.victims import candidates_on, fits_future_idle, large_enough, pipeline
+from scheduler.schedulers.volcano.actions.victims import candidates_on, fits_future_idle, pipeline
 from scheduler.schedulers.volcano.jobs import Task
 from scheduler.schedulers.volcano.session import Session
 from scheduler.schedulers.volcano.statement import Statement
@@ -27,12 +27,15 @@ class _Candidate:
 
 
 def topology_aware_preempt(
-    session: Session, statement: Statement, task: Task, rows: Rows, eligible: Callable[[Task], bool]
+    session: Session, statement: Statement, task: Task, rows: Rows, sampled: int, eligible: Callable[[Task], bool]
 ) -> bool:
-    """Pipeline the task on the best of the first few `rows` where victims make room. Return whether there was one."""
-    wanted = candidate_count(session.config.configurations["preempt"], len(rows))
+    """Pipeline the task on the best of the first few `rows` where victims make room. Return whether there was one.
+
+    `sampled` also counts the nodes that have been ruled out.
+    """
+    wanted = candidate_count(session.config.configurations["preempt"], sampled)
     checks = _simulated_checks(session, task)
-    found = (_select_victims(session, task, row, eligible, checks) for row in large_enough(session, task, rows))
+    found = (_select_victims(session, task, row, eligible, checks) for row in rows.tolist())
     candidates = list(islice(filter(None, found), wanted))
     if not candidates:
         return False

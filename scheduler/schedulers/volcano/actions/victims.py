@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterable
 from typing import Literal
 
-import numpy as np
-
 from scheduler.framework.evaluation import Checks
 from scheduler.model.columns import Rows
 from scheduler.model.pods import Template
@@ -81,14 +79,6 @@ def pipeline(session: Session, statement: Statement, task: Task, row: int, *, ev
     others[row] = False
     passed_over = (("passed over: room was made on one node", others),)
     statement.place(task, NodeChoice(row, idle=False, passed_over=passed_over), evicted=evicted)
-
-
-def large_enough(session: Session, task: Task, rows: Rows) -> list[int]:
-    """The rows whose nodes would hold the task if they were empty. On any other, no choice of victims helps."""
-    allocatable = session.state.nodes.allocatable
-    large = np.all([allocatable[name] >= amount for name, amount in task.pod.template.demand.items()], axis=0)
-    found: list[int] = rows[large[rows]].tolist()
-    return found
 
 
 def filter_checks(session: Session, task: Task) -> Checks:

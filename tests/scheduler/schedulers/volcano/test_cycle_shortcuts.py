@@ -1,0 +1,138 @@
+"""A cycle that skips what cannot matter decides, logs and reports just as one that tries everything."""
+
+from collections import Counter
+
+import pytest
+from msgspec import structs
+
+import scheduler
+from scheduler.schedulers.volcano import reports
+from scheduler.schedulers.volcano.actions import allocate, enqueue
+from scheduler.schedulers.volcano.actions.promising_nodes import PromisingNodes
+from scheduler.schedulers.volcano.cache import SchedulerCache
+from scheduler.schedulers.volcano.plugins.base import SessionInfo
+from scheduler.schedulers.volcano.plugins.capacity import CapacityPlugin
+from scheduler.schedulers.volcano.plugins.proportion import ProportionPlugin
+from scheduler.schedulers.volcano.queue_shares import queue_shares
+from scheduler.schedulers.volcano.queue_totals import QueueTotals
+from scheduler.schedulers.volcano.scheduler import VolcanoScheduler
+from scheduler.schedulers.volcano.session import Carried
+from scheduler.schedulers.volcano.session_plugins import SessionPlugins
+from tests.support.builders import cluster, gang, group, node, priority_class, queue, volcano
+from tests.support.contended_clusters import contended_run
+from tests.support.runs import Drive
+
+SEEDS = [*range(0, 40, 2), 1, 3, 5]
+ASKED = ("job_enqueueable", "victims", "job_key", "_queue_order")
+
+
+def outcome(seed):
+    snapshot, setup, scenario = contended_run(seed)
+    run = scheduler.simulate(snapshot, setup, scenario=scenario)
+    return structs.replace(run.result, seconds=None), run.log
+
+
+def count_calls(monkeypatch, cls, *names):
+    calls = Counter()
+    for name in names:
+
+        def counted(*arguments, name=name, call=getattr(cls, name)):  # noqa: B008
+            calls[name] += 1
+            return call(*arguments)
+
+        monkeypatch.setattr(cls, name, counted)
+    return calls
+
+
+def try_everything(monkeypatch):
+    """Have each session read every job anew, and each action try every job on every node."""
+    opened = Carried.open
+
+    def open_afresh(self, total):
+        self.is_steady = False
+        self.tried.update(self.cache.served)
+        self.changed.update(self.cache.served)
+        opened(self, total)
+
+    monkeypatch.setattr(Carried, "open", open_afresh)
+    monkeypatch.setattr(SchedulerCache, "totals", lambda self: QueueTotals(self.served).by_queue())
+    monkeypatch.setattr(SessionInfo, "reuse", lambda self, name, inputs, make: make())
+    monkeypatch.setattr(enqueue, "_limits", lambda session, queue: [])
+    monkeypatch.setattr(allocate, "_queue_refuses", lambda session, waiting: False)
+    monkeypatch.setattr(PromisingNodes, "among", lambda self, rows, *_, **__: rows)
+    for plugin in (ProportionPlugin, CapacityPlugin):
+        monkeypatch.setattr(plugin, "has_hook", lambda self, hook: hook != "queue_key")
+
+
+def test_the_shortcuts_change_no_step_and_no_result(monkeypatch):
+    calls = count_calls(monkeypatch, SessionPlugins, *ASKED)
+    turns = count_calls(monkeypatch, allocate, "_allocate_job")
+    quick = {seed: outcome(seed) for seed in SEEDS}
+    quick_calls = calls + turns
+    calls.clear()
+    turns.clear()
+    try_everything(monkeypatch)
+
+    assert [seed for seed in SEEDS if outcome(seed) != quick[seed]] == []
+    assert (calls + turns - quick_calls).keys() == {*ASKED, "_allocate_job"}
+    assert {eviction.reason for result, _ in quick.values() for eviction in result.evictions} >= {"preempt", "reclaim"}
+
+
+def test_the_running_totals_of_queues_are_those_of_the_report(monkeypatch):
+    compared = []
+
+    def busy(queues):
+        found = {name: (it.deserved, it.allocated, it.pending, it.parent) for name, it in queues.items()}
+        return {name: shares for name, shares in found.items() if any(shares[1:])}
+
+    def queues(self):
+        self._cache.sync()
+        kept = queue_shares(self.session)
+        compared.append((busy(kept), busy(reports.queue_reports(self.session, self._before))))
+        return kept
+
+    monkeypatch.setattr(VolcanoScheduler, "queues", queues)
+    for seed in (7, 9, 11):
+        outcome(seed)
+
+    assert len(compared) > 50
+    assert [pair for pair in compared if pair[0] != pair[1]] == []
+
+
+def test_a_deleted_group_that_comes_back_is_served_last():
+    drive = Drive(volcano(), node("n"), queue("default"), group("a"), group("b"), group("c")).until(1)
+    groups = drive.engine.state.groups
+
+    groups["lab/a"] = groups.pop("lab/a")
+    groups["lab/b"] = structs.replace(groups["lab/b"], min_member=2)
+    drive.engine.cycle(2)
+
+    assert [job.group.key for job in drive.engine.session.jobs] == ["lab/b", "lab/c", "lab/a"]
+
+
+def test_an_idle_cycle_asks_about_no_running_job_and_no_job_that_is_over_a_limit(monkeypatch):
+    running = [gang(f"old{number}", 1, on=["n"]) for number in range(30)]
+    waiting = [group(f"new{number}", minResources={"cpu": "2"}) for number in range(30)]
+    drive = Drive(volcano(), node("n", 31), queue("default"), *running, *waiting).until(2)
+    calls = count_calls(monkeypatch, SessionPlugins, "job_key", "job_valid", "job_enqueueable")
+
+    drive.engine.cycle(3)
+
+    assert not calls
+    assert drive.engine.report().jobs["lab/new29"].arithmetic.startswith("cpu: its minimum 2 + 30 allocated")
+
+
+@pytest.mark.parametrize(("action", "own_queue"), [("preempt", "full"), ("reclaim", "owed")])
+def test_a_task_that_no_victims_could_make_room_for_asks_about_no_node(monkeypatch, action, own_queue):
+    names = [f"n{number}" for number in range(20)]
+    small = gang("small", 20, 1, min_member=1, queue="full", on=names)
+    shielded = {"labels": {"volcano.sh/preemptable": "false"}}
+    large = gang("large", 20, 3, queue="full", on=names, **shielded)
+    urgent = gang("urgent", 1, 2, queue=own_queue, group_spec={"priorityClassName": "high"})
+    objects = [*map(node, names), queue("full"), queue("owed"), priority_class("high", 9), small, large, urgent]
+    calls = count_calls(monkeypatch, SessionPlugins, "victims")
+
+    result = scheduler.simulate(cluster(*objects), volcano(actions=f"enqueue, allocate, {action}")).result
+
+    assert (calls, result.evictions) == ({}, [])
+    assert result.metrics["attempts"] >= 2 * len(names)
