@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from scheduler.model.claims import Binding, PodClaim, claims_of, pod_claims
+from scheduler.model.claims import Binding, PodClaim, PodClaims, pod_claims
 from scheduler.model.cluster import Cluster
 from scheduler.model.columns import Columns
 from scheduler.model.pods import Pod, Template
@@ -14,10 +14,10 @@ from scheduler.model.storage import MIGRATED_DRIVERS, VolumeId
 from scheduler.model.volume_bindings import VolumeBindings, uses_claims
 
 
-def attachment_of(wanted: PodClaim, cluster: Cluster, own_handle: str) -> VolumeId | None:
+def attachment_of(wanted: PodClaim, own_handle: str) -> VolumeId | None:
     """As in `getCSIDriverInfo`, a claim without a volume counts as one of its class's provisioner."""
-    if volume := cluster.volumes.get(wanted.claim.volume):
-        return volume.attachment
+    if wanted.volume:
+        return wanted.volume.attachment
     return (wanted.storage_class.driver, wanted.key or own_handle) if wanted.storage_class else None
 
 
@@ -29,9 +29,9 @@ def in_tree_attachments(pod: Template, cluster: Cluster, key: str = "") -> set[V
     """The pod's volumes that count for a CSI driver only by migration. `key` tells apart the pods of one template."""
     found = inline_attachments(pod)
     for index, wanted in enumerate(pod_claims(pod, cluster)):
-        volume, storage_class = cluster.volumes.get(wanted.claim.volume), wanted.storage_class
+        volume, storage_class = wanted.volume, wanted.storage_class
         is_in_tree = not volume.driver if volume else storage_class and storage_class.provisioner in MIGRATED_DRIVERS
-        if is_in_tree and (attachment := attachment_of(wanted, cluster, f"{key}/new/{index}")):
+        if is_in_tree and (attachment := attachment_of(wanted, f"{key}/new/{index}")):
             found.add(attachment)
     return found
 
@@ -43,7 +43,7 @@ class AttachedVolumes:
     """
 
     def __init__(self, state: State) -> None:
-        self._state, self._bindings = state, state.ledger(VolumeBindings)
+        self._state, self._bindings, self._claims = state, state.ledger(VolumeBindings), state.ledger(PodClaims)
         self._of_pods, self._with_attachments = (Columns(lambda _: np.zeros(len(state.nodes))) for _ in range(2))
         self._users: dict[VolumeId, dict[int, int]] = defaultdict(dict)
         self._holders: dict[tuple[VolumeId, int], int] = defaultdict(int)
@@ -113,12 +113,12 @@ class AttachedVolumes:
                 self._with_attachments[volume[0]][row] += sign
 
     def _volumes(self, pod: Pod) -> list[VolumeId]:
-        cluster, claims = self._state.cluster, claims_of(pod.template, self._state)
+        claims = self._claims.of(pod.template)
         found: list[VolumeId | None] = [*inline_attachments(pod.template)]
         if any(claim.binding is Binding.DELAYED for claim in claims):
             bound = self._bindings.current().volumes_of(pod.key)
             if bound:
                 found += (entry.volume.attachment for entry in bound)
                 claims = [claim for claim in claims if claim.binding is not Binding.DELAYED]
-        found += (attachment_of(claim, cluster, f"{pod.key}/new/{index}") for index, claim in enumerate(claims))
+        found += (attachment_of(claim, f"{pod.key}/new/{index}") for index, claim in enumerate(claims))
         return [volume for volume in set(found) if volume]

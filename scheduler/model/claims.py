@@ -1,11 +1,13 @@
 """A pod's claims, and how each gets its volume, as far as the snapshot tells."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from scheduler.model.cluster import Cluster
-from scheduler.model.pods import Template
+from scheduler.model.pods import Pod, Template
 from scheduler.model.state import State
 from scheduler.model.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
 
@@ -22,25 +24,69 @@ class Binding(Enum):
     """The snapshot lacks its class, or what it asks for."""
 
 
-class PodClaim(NamedTuple):
+class PodClaim(Struct, frozen=True, gc=False):
     key: str
     """`namespace/name`, or empty for the claim of an ephemeral volume that is made with the pod."""
     claim: PersistentVolumeClaim
     binding: Binding
     storage_class: StorageClass | None
+    volume: PersistentVolume | None
+    """The volume that the claim names, if the cluster holds it."""
 
 
-def claims_of(pod: Template, state: State) -> list[PodClaim]:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class StandIn(Template):
+    """A template that has nothing but usable claims without names. See `stand_ins`."""
+
+    claims: tuple[str, ...] = ("",)
+    nameless: tuple[PodClaim, ...]
+    but_for_reach: "StandIn | None"
+    """The first stand-in that differs from this one only in the nodes that reach its volumes, unless this is it."""
+
+
+class PodClaims:
+    """A ledger of each template's claims, which lasts until a timed run submits claims, volumes or classes."""
+
+    def __init__(self, state: State) -> None:
+        self._state, self._cluster, self._count = state, state.cluster, len(state.cluster.claims)
+        self._claims: dict[Template, Sequence[PodClaim]] = {}
+        self.version = 0
+        """Incremented with each such submission."""
+
+    def shift(self, pod: Pod, row: int, sign: int) -> None:
+        """Placements change none of this. `VolumeBindings` has what they bind."""
+
+    def current(self) -> "PodClaims":
+        old, new = self._cluster, self._state.cluster
+        if new is not old:
+            is_same = new.claims is old.claims and new.volumes is old.volumes and new.storage is old.storage
+            if not is_same or len(new.claims) != self._count:
+                self._claims, self.version = {}, self.version + 1
+            self._cluster, self._count = new, len(new.claims)
+        return self
+
+    def of(self, pod: Template) -> Sequence[PodClaim]:
+        if self._cluster is not self._state.cluster:
+            self.current()
+        found = self._claims.get(pod)
+        if found is None:
+            found = self._claims[pod] = pod_claims(pod, self._cluster)
+        return found
+
+
+def claims_of(pod: Template, state: State) -> Sequence[PodClaim]:
     """`pod_claims`, worked out once for all the plugins that ask."""
-    return state.memo(("claims", pod), lambda: pod_claims(pod, state.cluster))
+    return pod.nameless if isinstance(pod, StandIn) else state.ledger(PodClaims).of(pod)
 
 
-def pod_claims(pod: Template, cluster: Cluster) -> list[PodClaim]:
+def pod_claims(pod: Template, cluster: Cluster) -> Sequence[PodClaim]:
     """Those of the pod's claims that the cluster holds, or that are made for the pod."""
+    if isinstance(pod, StandIn):
+        return pod.nameless
     found = []
     for key, claim in _claims(pod, cluster):
-        storage_class = cluster.storage.class_of(claim.spec)
-        found.append(PodClaim(key, claim, _binding(claim, storage_class, cluster), storage_class))
+        storage_class, volume = cluster.storage.class_of(claim.spec), cluster.volumes.get(claim.volume)
+        found.append(PodClaim(key, claim, _binding(claim, storage_class, cluster), storage_class, volume))
     return found
 
 
@@ -51,7 +97,7 @@ def bound_volumes(pod: Template, cluster: Cluster) -> list[PersistentVolume]:
 
 def unusable_claim(pod: Template, cluster: Cluster) -> str:
     """The message for the first claim that does not exist, is lost or is being deleted, or "". As in `podHasPVCs`."""
-    for name in pod.claims:
+    for name in () if isinstance(pod, StandIn) else pod.claims:
         claim = cluster.claims.get(f"{pod.namespace}/{name}")
         if claim is None:
             if "PersistentVolumeClaim" not in cluster.kinds or (pod.storage and name in pod.storage.claim_templates):

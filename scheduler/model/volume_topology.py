@@ -7,10 +7,17 @@ import numpy as np
 
 from scheduler.model.cluster import Cluster
 from scheduler.model.columns import Mask, Nodes, Rows, Vector
-from scheduler.model.nodes import HOSTNAME
+from scheduler.model.nodes import HOSTNAME, REGION, ZONE
 from scheduler.model.selectors import NodeSelectorTerm, Requirement
 from scheduler.model.storage import StorageCapacity, StorageClass
 
+# The topology labels of a volume, each with the label that a node may carry instead.
+TOPOLOGY_LABELS = {
+    ZONE: ZONE,
+    REGION: REGION,
+    "failure-domain.beta.kubernetes.io/zone": ZONE,
+    "failure-domain.beta.kubernetes.io/region": REGION,
+}
 # Provisioners that are no CSI drivers, and make a directory on the node.
 _NODE_LOCAL = ("rancher.io/local-path", "openebs.io/local")
 

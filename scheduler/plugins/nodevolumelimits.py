@@ -1,7 +1,7 @@
 """Kubernetes' NodeVolumeLimits plugin (`nodevolumelimits/csi.go`)."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -74,17 +74,17 @@ class NodeVolumeLimits:
         return admits
 
 
-def _may_bind_statically(claims: list[PodClaim], state: State) -> bool:
+def _may_bind_statically(claims: Sequence[PodClaim], state: State) -> bool:
     named = [claim for claim in claims if claim.key and claim.binding is Binding.DELAYED]
     classes = {claim.storage_class.name for claim in named if claim.storage_class}
     return bool(classes) and not classes.isdisjoint(state.ledger(VolumeBindings).current().static.classes)
 
 
-def _by_driver(pod: Template, claims: list[PodClaim], state: State) -> dict[str, set[VolumeId]]:
+def _by_driver(pod: Template, claims: Sequence[PodClaim], state: State) -> dict[str, set[VolumeId]]:
     found: list[VolumeId | None] = [*inline_attachments(pod)]
     for index, claim in enumerate(claims):
         bound = claim.binding is Binding.DELAYED and state.ledger(VolumeBindings).current().bound.get(claim.key)
-        found.append(bound.volume.attachment if bound else attachment_of(claim, state.cluster, f"new/{index}"))
+        found.append(bound.volume.attachment if bound else attachment_of(claim, f"new/{index}"))
     volumes = defaultdict(set)
     for volume in filter(None, found):
         volumes[volume[0]].add(volume)

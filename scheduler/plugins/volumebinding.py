@@ -1,6 +1,6 @@
 """Kubernetes' VolumeBinding plugin (`volumebinding/volume_binding.go`). What a snapshot lacks is assumed to be fine."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, reduce
 from operator import or_
@@ -62,8 +62,8 @@ class VolumeBinding:
             yield prefilter_rejection(UNBOUND_IMMEDIATE, state)
         reached = nodes.everywhere
         for claim in claims:
-            if volume := cluster.volumes.get(claim.claim.volume):
-                reached = nodes.both(reached, nodes_reaching(nodes, volume.node_terms))
+            if claim.volume:
+                reached = nodes.both(reached, nodes_reaching(nodes, claim.volume.node_terms))
             elif claim.binding is Binding.IMMEDIATE and claim.storage_class:
                 reached = nodes.both(reached, nodes_reaching(nodes, claim.storage_class.topologies))
         if Binding.DELAYED not in bindings:
@@ -122,7 +122,7 @@ class _Found(NamedTuple):
 class _DelayedClaims:
     """A pod's claims that wait for their first consumer. Any placement may change what they find."""
 
-    def __init__(self, claims: list[PodClaim], state: State, *, checks_capacity: bool) -> None:
+    def __init__(self, claims: Sequence[PodClaim], state: State, *, checks_capacity: bool) -> None:
         self._claims = [claim for claim in claims if claim.binding is Binding.DELAYED]
         self._state, self._bindings = state, state.ledger(VolumeBindings)
         self._checks_capacity = checks_capacity and "CSIStorageCapacity" in state.cluster.kinds

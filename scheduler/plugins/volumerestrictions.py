@@ -32,9 +32,9 @@ class VolumeRestrictions:
         if not pod.claims:
             return
         users: dict[Template, int] = {}
-        for key, claim, *_ in claims_of(pod, state):
-            if key and "ReadWriteOncePod" in claim.spec.access_modes:
-                users |= dict.fromkeys(state.templates.by_claim[pod.namespace, key.partition("/")[2]], 1)
+        for wanted in claims_of(pod, state):
+            if wanted.key and "ReadWriteOncePod" in wanted.claim.spec.access_modes:
+                users |= dict.fromkeys(state.templates.by_claim[pod.namespace, wanted.key.partition("/")[2]], 1)
         if users:
             tally, everywhere = Tally(state, users, state.nodes.node_domains), state.nodes.everywhere
             yield Check(CLAIM_IN_USE, lambda at: everywhere[at] & tally.is_empty(), Scope.CLUSTER, resolvable=True)

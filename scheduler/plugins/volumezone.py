@@ -8,21 +8,14 @@ from typing import ClassVar
 from scheduler.framework.interface import Check, Reads, Scope, fixed_check
 from scheduler.model.claims import Binding, claims_of
 from scheduler.model.columns import At, Mask, Nodes
-from scheduler.model.nodes import REGION, ZONE
 from scheduler.model.pods import Template
 from scheduler.model.selectors import Requirement, Selector
 from scheduler.model.state import State
 from scheduler.model.storage import PersistentVolume
 from scheduler.model.volume_bindings import VolumeBindings
+from scheduler.model.volume_topology import TOPOLOGY_LABELS
 
 _CONFLICT = "node(s) had no available volume zone"
-# The topology labels of a volume, each with the label that a node may carry instead.
-_TOPOLOGY_LABELS = {
-    ZONE: ZONE,
-    REGION: REGION,
-    "failure-domain.beta.kubernetes.io/zone": ZONE,
-    "failure-domain.beta.kubernetes.io/region": REGION,
-}
 
 
 @dataclass(frozen=True)
@@ -35,11 +28,10 @@ class VolumeZone:
         if not pod.claims:
             return
         nodes, claims = state.nodes, claims_of(pod, state)
-        volumes = state.cluster.volumes
-        allowed = _allowed_nodes(nodes, [volumes[own.claim.volume] for own in claims if own.claim.volume in volumes])
+        allowed = _allowed_nodes(nodes, [claim.volume for claim in claims if claim.volume])
         if allowed is not nodes.everywhere:
             yield fixed_check(_CONFLICT, allowed)
-        if keys := [claim.key for claim in claims if claim.binding is Binding.DELAYED]:
+        if keys := [claim.key for claim in claims if claim.binding is Binding.DELAYED and claim.key]:
             bindings = state.ledger(VolumeBindings)
 
             def admits(at: At) -> Mask:
@@ -53,7 +45,7 @@ def _allowed_nodes(nodes: Nodes, volumes: Iterable[PersistentVolume]) -> Mask:
     allowed = nodes.everywhere
     for volume in volumes:
         for key, value in volume.labels.items():
-            if key in _TOPOLOGY_LABELS:
+            if key in TOPOLOGY_LABELS:
                 allowed = allowed & nodes.memo(("volume zone", key, value), partial(_matching_nodes, nodes, key, value))
     return allowed
 
@@ -64,5 +56,5 @@ def _matching_nodes(nodes: Nodes, key: str, listed: str) -> Mask:
     def within(label: str) -> Mask:
         return nodes.selected(Selector((Requirement(label, "In", values),)))
 
-    unlabelled = nodes.selected(Selector(tuple(Requirement(label, "DoesNotExist") for label in _TOPOLOGY_LABELS)))
-    return unlabelled | within(key) | (~nodes.domains(key).present & within(_TOPOLOGY_LABELS[key]))
+    unlabelled = nodes.selected(Selector(tuple(Requirement(label, "DoesNotExist") for label in TOPOLOGY_LABELS)))
+    return unlabelled | within(key) | (~nodes.domains(key).present & within(TOPOLOGY_LABELS[key]))

@@ -19,10 +19,11 @@ def add_storage(draft: ClusterDraft, objects: Mapping[str, Mapping[str, Any]]) -
     # A run in progress shares the draft's mappings, and notices a change by their identity.
     if volumes := objects["PersistentVolume"]:
         draft.volumes = {**draft.volumes, **{name: volume.build() for name, volume in volumes.items()}}
-    draft.claims |= {key: claim.build() for key, claim in objects["PersistentVolumeClaim"].items()}
+    if claims := objects["PersistentVolumeClaim"]:
+        draft.claims = {**draft.claims, **{key: claim.build() for key, claim in claims.items()}}
     if any(objects[kind] for kind in _KINDS):
         draft.storage = _with_objects(draft, objects)
-    bind_immediate_claims(draft, draft.claims if volumes else objects["PersistentVolumeClaim"])
+    bind_immediate_claims(draft, draft.claims if volumes else claims)
 
 
 def add_claims(draft: ClusterDraft, specs: Mapping[str, ClaimSpec]) -> None:

@@ -84,12 +84,13 @@ class Volumes:
         """What is not modelled, and could also give a node to a pod that the run leaves pending."""
         if pod in self._refused_for_in_tree_portworx:
             yield IN_TREE_PORTWORX
-        for key, claim, binding, storage_class in claims:
+        for wanted in claims:
+            binding, storage_class = wanted.binding, wanted.storage_class
             if binding is Binding.DELAYED and storage_class:
                 yield from [RELEASED] * (storage_class.name in self._released)
                 yield from [NEW_NODES] * (storage_class.name in self._cluster.storage.unknown_on_new_nodes)
-            elif binding in (Binding.IMMEDIATE, Binding.STUCK) and key not in self._cluster.claims:
-                yield from [STATIC_IMMEDIATE] * self._has_match(claim.spec)
+            elif binding in (Binding.IMMEDIATE, Binding.STUCK) and wanted.key not in self._cluster.claims:
+                yield from [STATIC_IMMEDIATE] * self._has_match(wanted.claim.spec)
 
     def conflicts(self) -> Iterator[Unmodelled]:
         if (bindings := self._state.opened_ledger(VolumeBindings)) and bindings.conflicting:
@@ -107,7 +108,7 @@ class Volumes:
             yield from self._of_unbound(claims)
         if "CSINode" in kinds and ("VolumeAttachment" in kinds or not self._limited_drivers):
             return
-        attached = [attachment_of(claim, cluster, "") for claim in claims if _is_provisioned_or_bound(claim)]
+        attached = [attachment_of(claim, "") for claim in claims if _is_provisioned_or_bound(claim)]
         drivers = {volume[0] for volume in (*attached, *inline_attachments(pod)) if volume}
         if drivers and "CSINode" not in kinds:
             yield "The snapshot has no CSINodes. Every node is taken to have the driver, and room for the volumes."
