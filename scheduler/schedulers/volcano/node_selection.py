@@ -151,9 +151,13 @@ class NodeSelection:
         """The nodes that preempt and reclaim try: those with no filter failure that eviction cannot resolve."""
         self._tick()
         self.prefiltered.add(task)
-        scope = self._scope(None)
+        scope, fit = self._scope(None), self._without_resources(task.pod.template)
+        if scope is None and not self.predicates:
+            rows = fit.rows()
+            if len(rows) == self._nodes or not _has_resolvable_failure(fit):
+                return self._sample(rows, None)
         mask = self._state.nodes.everywhere if scope is None else scope
-        for failure in filter_failures(self._checks(task, self._without_resources(task.pod.template)), mask):
+        for failure in filter_failures(self._checks(task, fit), mask):
             if not failure.check.resolvable:
                 mask = mask & ~failure.nodes
         return self.sample(mask, scope)
@@ -278,6 +282,10 @@ class NodeSelection:
                 plugin = "DynamicResources"
             return f"{prefix}: {nodes} plugin {plugin} pre-predicates failed {reason}."
         return f"{prefix}: {format_reasons(count_reasons(refused))}." if refused else prefix
+
+
+def _has_resolvable_failure(fit: Fit) -> bool:
+    return not all(check.admits(ALL).all() for check in fit.all if check.resolvable or check.aborts)
 
 
 def _outside(within: HyperNode | None) -> tuple[tuple[str, Mask], ...]:

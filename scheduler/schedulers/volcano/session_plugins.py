@@ -1,13 +1,13 @@
 """Calls the plugins' hooks and combines their answers, tier by tier. Mirrors `framework/session_plugins.go`."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cmp_to_key
-from itertools import chain
 from typing import Any, Literal, TypeVar
 
 from scheduler.model.cluster import Queue
 from scheduler.schedulers.volcano.jobs import Job, SubJob, Task, WaitReason
-from scheduler.schedulers.volcano.plugins.base import HOOK_FLAGS, HOOKS, SessionInfo, SessionPlugin
+from scheduler.schedulers.volcano.plugins.base import HOOK_FLAGS, SessionInfo, SessionPlugin
 from scheduler.schedulers.volcano.plugins.capacity import CapacityPlugin
 from scheduler.schedulers.volcano.plugins.registry import PLUGINS, entry_name
 
@@ -23,15 +23,20 @@ class SessionPlugins:
     def __init__(self, info: SessionInfo) -> None:
         self._info, self._ties = info, info.ties
         self._plugins: list[SessionPlugin] = []
-        self._by_tier: dict[str, list[list[BoundHook]]] = {hook: [[] for _ in info.config.tiers] for hook in HOOKS}
-        for index, tier in enumerate(info.config.tiers):
+        self._by_tier: dict[str, list[list[BoundHook]]] = defaultdict(list)
+        """Without the tiers in which no plugin has the hook."""
+        self.hooks: dict[str, list[BoundHook]] = defaultdict(list)
+        for tier in info.config.tiers:
+            found: dict[str, list[BoundHook]] = defaultdict(list)
             for option in tier:
                 entry = PLUGINS[entry_name(option.name)]
                 self._plugins.append(plugin := entry.session_plugin(option, info))
                 for hook in filter(plugin.has_hook, entry.overridden_hooks):
                     if hook not in HOOK_FLAGS or HOOK_FLAGS[hook] in option.flags:
-                        self._by_tier[hook][index].append((option.name, getattr(plugin, hook)))
-        self.hooks = {hook: list(chain(*tiers)) for hook, tiers in self._by_tier.items()}
+                        found[hook].append((option.name, getattr(plugin, hook)))
+            for hook, calls in found.items():
+                self._by_tier[hook].append(calls)
+                self.hooks[hook] += calls
         self.queue_key = cmp_to_key(self._queue_order)
         if capacity := self.find(CapacityPlugin):
             capacity.sorted_victims = self.sorted_victims

@@ -65,6 +65,12 @@ class GangPlugin(SessionPlugin):
 
     reclaimable = preemptable
 
+    def victim_level(self, victim: Task) -> float:
+        return victim.job.ready - victim.job.group.min_member
+
+    def least_victim_level(self, task: Task) -> float:
+        return 1
+
     def gang_preemptable(self, task: Task, candidates: list[Task]) -> list[Task]:
         """All of them, since the action's bundles look after the gangs."""
         return candidates
