@@ -1,11 +1,12 @@
 """Rules out the nodes on which no victims that the plugins could agree on would make room for a task."""
 
-from functools import cached_property
+from collections.abc import Callable, Collection
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
 
-from scheduler.model.columns import Mask, Rows
+from scheduler.model.columns import Mask, Rows, Vector
 from scheduler.plugins.predicates import volcano_demand
 from scheduler.schedulers.volcano.jobs import Task
 from scheduler.schedulers.volcano.session import Session
@@ -25,56 +26,79 @@ class PromisingNodes:
         """By plugin, whether it might give up tasks of each queue. Under "", whether the queue is reclaimable."""
         self._stale_queues: set[str] = set()
         self._version = (0, 0)
-        self._known: dict[tuple[object, ...], Mask | None] = {}
-        """By kind of task, its nodes in the whole cluster, until `_version` changes. None after one search."""
+        self._known: dict[tuple[object, ...], Vector | None] = {}
+        """`_room` on every node for each kind of search that has recurred, until `_version` changes."""
+        self._searched: set[tuple[object, ...]] = set()
 
     def among(self, rows: Rows, task: Task, statement: Statement, *, own_job: bool = False) -> Rows:
         """Those of the rows that are worth a try. `own_job` takes the victims from the task's own job."""
-        state, template = self._session.state, task.pod.template
-        if statement or task.job.placed or template.resource_claims:
-            return self._search(rows, task, own_job=own_job)
+        # Preempt also takes a node that has room without any eviction, unless the queue has none.
+        needs_victims = self._hook == "reclaimable" or self._session.plugins.allocatable(task) is not None
+        if own_job and needs_victims and not task.job.placed:
+            return rows[:0]
+        demand = volcano_demand(task.pod.template)
+        search = partial(self._room, task, demand, own_job=own_job, needs_victims=needs_victims)
+        if statement or task.job.placed:
+            room = search(rows)
+        else:
+            levels = () if own_job else [least(task) for least in self._least_levels.values()]
+            kind = task.job.group.queue, own_job, needs_victims, task.best_effort, *levels, *demand
+            room = self._shared(kind, search, rows)
+        if room is None:
+            return rows[:0]
+        return rows[np.logical_and.reduce(room >= np.array([*demand.values()], float)[:, None])]
+
+    def _shared(self, kind: tuple[object, ...], search: Callable[[Rows], Vector | None], rows: Rows) -> Vector | None:
+        """`search(rows)`, when no statement is open. Jobs that fail in a row search the same cluster."""
+        state = self._session.state
         # What a discarded statement did is undone, and what a committed one did adds to one of these.
         if self._version != (version := (len(state.pipelined), len(state.evicted))):
-            self._version, self._known = version, {}
-        levels = () if own_job else [least(task) for least in self._least_levels.values()]
-        kind = task.job.group.queue, own_job, *levels, *template.demand.items()
+            self._version, self._known, self._searched = version, {}, set()
+        if kind not in self._searched:
+            self._searched.add(kind)
+            return search(rows)
         if kind not in self._known:
-            self._known[kind] = None
-            return self._search(rows, task, own_job=own_job)
-        if (nodes := self._known[kind]) is None:
-            nodes = self._known[kind] = ~state.nodes.everywhere
-            nodes[self._search(np.arange(len(nodes)), task, own_job=own_job)] = True
-        return rows[nodes.take(rows)]
+            self._known[kind] = search(np.arange(len(state.nodes)))
+        return None if (room := self._known[kind]) is None else room.take(rows, axis=1)
 
-    def _search(self, rows: Rows, task: Task, *, own_job: bool) -> Rows:
+    def _room(
+        self, task: Task, resources: Collection[str], rows: Rows, *, own_job: bool, needs_victims: bool
+    ) -> Vector | None:
+        """For each resource and row, the most that could be free for the task. None if no row is of use."""
+        state, table = self._session.state, self._session.victim_table
+        victims = usable = None
         if self._hook == "reclaimable":
-            return self._for_reclaim(task, rows)
-        return self._for_preempt(task, rows, own_job=own_job)
-
-    def _for_preempt(self, task: Task, rows: Rows, *, own_job: bool) -> Rows:
-        job, session = task.job, self._session
-        victims = None
-        if job.placed or not own_job:
-            table = self._table()
-            scope = np.zeros(len(table.queue), bool) if own_job else table.queue == self._number(job.group.queue)
-            if job.placed:
-                scope[table.kinds_of(job)] = own_job
-            if task.best_effort:
-                scope &= table.is_best_effort
+            scope = self._reclaim_scope(task)
+            victims = self._victims(rows, self._offers(task, scope))
+            # Reclaim takes a node that has a candidate, even if the plugins spare it.
+            usable = np.logical_or.reduce(scope.take(table.on_nodes.take(rows, axis=1)))
+        elif task.job.placed or not own_job:
+            scope = self._preempt_scope(task, own_job=own_job)
             # Within a job the plugins go by other rules than those of their levels.
             victims = self._victims(rows, [[scope]] if own_job else self._offers(task, scope))
-        # A node that has room needs no victims, unless the queue has none.
-        if session.plugins.allocatable(task) is None:
-            return rows[self._fits(task, rows, victims)]
-        return rows[:0] if victims is None else rows[self._fits(task, rows, victims) & victims.any(axis=0)]
+            if needs_victims and victims is None:
+                return None
+            usable = np.logical_or.reduce(victims) if needs_victims else None
+        room = np.empty((len(resources), len(rows)))
+        for free, name in zip(room, resources, strict=True):
+            np.subtract(state.nodes.allocatable[name].take(rows), state.future_used[name].take(rows), out=free)
+            if victims is not None and name in table.demand:
+                free += np.add.reduce(table.demand[name].take(victims))
+        return room if usable is None else np.where(usable, room, -np.inf)
 
-    def _for_reclaim(self, task: Task, rows: Rows) -> Rows:
-        table = self._table()
-        self._read_lenders(task.job.group.queue)
-        scope = self._lenders[""].take(table.queue) & table.is_running
-        scope &= table.queue != self._number(task.job.group.queue)
-        rows = rows[self._fits(task, rows, self._victims(rows, self._offers(task, scope)))]
-        return rows[scope.take(table.on_nodes.take(rows, axis=1)).any(axis=0)] if len(rows) else rows
+    def _preempt_scope(self, task: Task, *, own_job: bool) -> Mask:
+        """The kinds that are candidates."""
+        job, table = task.job, self._table()
+        scope = np.zeros(len(table.queue), bool) if own_job else table.queue == self._number(job.group.queue)
+        if job.placed:
+            scope[table.kinds_of(job)] = own_job
+        return scope & table.is_best_effort if task.best_effort else scope
+
+    def _reclaim_scope(self, task: Task) -> Mask:
+        own_queue, table = task.job.group.queue, self._table()
+        self._read_lenders(own_queue)
+        scope: Mask = self._lenders[""].take(table.queue) & table.is_running & (table.queue != self._number(own_queue))
+        return scope
 
     @cached_property
     def _tiers(self) -> list[list[str]]:
@@ -128,17 +152,7 @@ class PromisingNodes:
             # Where a tier's earlier plugins agree on no victim, Volcano may take all that its last one offers.
             offered = last.take(kinds)
             for offer in others:
-                offered &= offer.take(kinds).any(axis=0)
+                if offer is not last:
+                    offered &= np.logical_or.reduce(offer.take(kinds))
             chosen = offered if chosen is None else chosen | offered
         return kinds * chosen if np.count_nonzero(chosen) else None
-
-    def _fits(self, task: Task, rows: Rows, victims: Rows | None) -> Mask:
-        state, fits = self._session.state, np.True_
-        freed = {} if victims is None else self._session.victim_table.demand
-        for name, amount in volcano_demand(task.pod.template).items():
-            used = state.future_used[name].take(rows)
-            if name in freed:
-                used -= np.add.reduce(freed[name].take(victims))
-            used += amount
-            fits = fits & (used <= state.nodes.allocatable[name].take(rows))
-        return fits
