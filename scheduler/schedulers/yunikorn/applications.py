@@ -109,6 +109,8 @@ class Application:
     cursor: int = 0
     """The index of the next ask to try. Earlier ones failed or were skipped, and nothing has changed for them."""
     failures: int = 0
+    first_pending: int = 0
+    """No ask before this index is pending."""
     requeues: int = 0
     """How often it has been requeued since it last changed."""
     refused_kinds: dict[Template, int] = field(default_factory=dict)
@@ -122,7 +124,8 @@ class Application:
             if not listed or ask.rank >= listed[-1].rank:
                 listed.append(ask)
             else:
-                listed.insert(bisect_left(listed, ask.rank, key=_RANK), ask)
+                listed.insert(index := bisect_left(listed, ask.rank, key=_RANK), ask)
+                self.first_pending = min(self.first_pending, index)
             ask.listed = ask.pending = True
             if ask.created < self.submitted:
                 self.submitted = ask.created
@@ -133,8 +136,16 @@ class Application:
             self._stop_waiting([ask])
         if ask.listed:
             ask.listed = False
-            del self.asks[self.asks.index(ask, bisect_left(self.asks, ask.rank, key=_RANK))]
+            index = self.asks.index(ask, bisect_left(self.asks, ask.rank, key=_RANK))
+            del self.asks[index]
+            self.first_pending -= index < self.first_pending
             self.cursor = self.failures = 0
+
+    def skip_allocated(self) -> int:
+        """Return the index of the first pending ask."""
+        while self.first_pending < len(self.asks) and not self.asks[self.first_pending].pending:
+            self.first_pending += 1
+        return self.first_pending
 
     def allocate(self, asks: Sequence[Ask]) -> None:
         """Account for like asks that have been given their rows. Either all were pending, or none."""

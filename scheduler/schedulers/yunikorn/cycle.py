@@ -5,7 +5,7 @@ and again. Here a failed ask is skipped until an event could change its outcome,
 scheduler would have spent on it are counted instead.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from heapq import heappop, heappush
 from math import ceil, inf
 
@@ -33,6 +33,8 @@ _LONGEST_RUN = 1_000
 # Up to this many waiting asks, visiting each is faster than a pass over the backlog.
 _FEW_WAITING = 48
 _VISITS_BEFORE_BACKLOG = 1
+# Once a run has made this many passes, and they have cost more than visits would, the backlog is emptied.
+_MOST_PASSES = 48
 
 
 class SchedulingLoop:
@@ -135,7 +137,7 @@ class SchedulingLoop:
         partition, backlog = self._partition, self._backlog
         if self._pass is None:
             self._pass_cost += backlog.overhead
-            if self._pass_cost > _FEW_WAITING * backlog.overhead + 4 * len(backlog.apps):
+            if self._pass_cost > _MOST_PASSES * backlog.overhead + 4 * len(backlog.apps):
                 return list(backlog.apps)[::-1]
             self._pass = kind(partition, backlog, self._retries, self._failures, self._victims)
         # While visits lead to no decision, ever more applications leave at once, so that the passes are few.
@@ -192,7 +194,10 @@ class SchedulingLoop:
         """The asks that a visit would try, or none if a failure of the application can have more effects."""
         if app.queue.backoff or (app.spark and self._partition.config.spark_at_once) or not app.priorities:
             return []
-        pending, awaits = [ask for ask in app.asks if ask.pending], self._placeholders.awaits_placeholder
+        pending, awaits = (
+            [ask for ask in app.asks[app.first_pending :] if ask.pending],
+            self._placeholders.awaits_placeholder,
+        )
         if any(ask.required_node or (ask.reserved >= 0 and awaits(ask)) for ask in pending):
             return []
         return [ask for ask in pending if not awaits(ask)]
@@ -207,18 +212,23 @@ class SchedulingLoop:
         if backlog.apps:
             backlog.sort_leaves()
             backlog.table.reserved_due[:] = backlog.table.reserved >= 0
+
+        def take_from_backlog(apps: Iterable[Application]) -> None:
+            for app in apps:
+                if backlog.awaits_reserved_pass(app):
+                    heappush(turns, (backlog.full_key(app), app))
+                backlog.remove(app)
+
         while True:
             if self._pass or (backlog.apps and np.count_nonzero(backlog.table.reserved_due)):
                 limit = backlog.position(turns[0][1], turns[0][0]) if turns else END
                 if needing := self._pass_over_backlog(ReservedPass, limit):
-                    for app in needing:
-                        if backlog.awaits_reserved_pass(app):
-                            heappush(turns, (backlog.full_key(app), app))
-                        backlog.remove(app)
+                    take_from_backlog(needing)
                     continue
             if not turns or self._try_reserved(heappop(turns)[1]):
                 break
             if self._pass is None and backlog.apps:
+                take_from_backlog([app for app in partition.changed_apps if app in backlog.apps])
                 backlog.catch_up()
         self._finish_pass()
 
@@ -266,6 +276,8 @@ class SchedulingLoop:
         if not app.may_run():
             self._retries.skipped[app] = None
             return False
+        if not app.cursor:
+            app.cursor = app.skip_allocated()
         while app.cursor < len(app.asks):
             if 0 < queue.backoff <= app.failures:
                 self._back_off(app)

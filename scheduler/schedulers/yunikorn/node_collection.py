@@ -1,6 +1,6 @@
 """Nodes sorted by the node sort policy, with reservations (`scheduler/objects/node_collection.go`)."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from math import inf
 from typing import Any, NamedTuple
 
@@ -20,6 +20,8 @@ from scheduler.schedulers.yunikorn.plugins import RESERVATION_PLUGINS, plugins_o
 from scheduler.schedulers.yunikorn.reservations import Reservations
 
 _MOST_FITS = 256
+# From this many pods of one template, it pays to search only the nodes that were feasible for the first.
+_LONG_RUN = 12
 
 
 class _Selection(NamedTuple):
@@ -131,7 +133,16 @@ class NodeCollection:
         key, place = keys[row], row
         if len(large.rows) < len(keys):
             keys, place = keys.take(large.rows), int(large.rows.searchsorted(row))
-        return row, int(np.count_nonzero(keys[:place] <= key) + np.count_nonzero(keys[place:] < key)) + 1
+        return row, 1 + _count_before(keys, place, key)
+
+    def first_fits(self, pod: Template, count: int) -> Iterator[tuple[int, int]]:
+        """Yield `first_fit` for about `count` pods of a template. The caller binds each, and changes nothing else."""
+        yield self.first_fit(pod)
+        narrows = count >= _LONG_RUN and self._is_plain(pod)
+        while True:
+            yield self.first_fit(pod)
+            if narrows:
+                yield from self._among_feasible(pod)
 
     def closest_fit(self, demand: Resources) -> int:
         """The open node that the ask would leave with least to spare, or -1 if none is large enough."""
@@ -167,6 +178,19 @@ class NodeCollection:
             usage = usage + (1 - (capacity[at] - used[at]) / divisor[at]) * weights[at]
         share: Vector = usage / self._total_weight[at]
         return 1 - share if self._packs else share
+
+    def _among_feasible(self, pod: Template) -> Iterator[tuple[int, int]]:
+        """`first_fits` of a plain template, up to a node that it has filled. Only the chosen nodes change meanwhile."""
+        fit = self.fit(pod)
+        rows, refused = fit.rows(), (self.open & self.large_enough(pod.demand) & ~fit.mask()).nonzero()[0]
+        keys, refused_keys, chosen = self._sort_keys.take(rows), self._sort_keys.take(refused), set()
+        while len(rows) and (key := keys[at := keys.argmin()]) < inf:
+            row = int(rows[at])
+            if row in chosen and not fit.admits(row):
+                return
+            yield row, 1 + (_count_before(refused_keys, refused.searchsorted(row), key) if len(refused) else 0)
+            chosen.add(row)
+            keys[at] = self._sort_keys[row]
 
     def _spare(self, demand: Resources) -> Vector:
         """The sum of the shares of each node's free resources that the ask would leave."""
@@ -209,6 +233,11 @@ class NodeCollection:
             self._large = demand, self.nodes.memo(("holds", *demand.items()), select)
         found: _Selection = self._large[1]
         return found
+
+
+def _count_before(keys: Vector, place: int | np.intp, key: float) -> int:
+    """How many of the nodes with these sort keys are tried before one that has this key, and this place by name."""
+    return int(np.count_nonzero(keys[:place] <= key) + np.count_nonzero(keys[place:] < key))
 
 
 def _pinned_to(node: str) -> tuple[NodeSelectorTerm, ...]:

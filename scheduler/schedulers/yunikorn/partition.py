@@ -193,12 +193,15 @@ class PartitionContext:
         """
         first, state, nodes = app.asks[app.cursor], self.state, self.nodes
         bound: list[Ask] = []
-        attempts = 0
+        attempts, template = 0, None
         for index in range(app.cursor, int(min(len(app.asks), app.cursor + most))):
             ask = app.asks[index]
             if not ask.pending or ask.reserved >= 0 or ask.required_node or not ask.is_like(first):
                 break
-            row, tried = nodes.first_fit(ask.pod.template)
+            if ask.pod.template is not template:
+                template = ask.pod.template
+                fits = nodes.first_fits(template, app.priorities[ask.priority] - len(bound))
+            row, tried = next(fits)
             if row < 0:
                 break
             attempts += tried

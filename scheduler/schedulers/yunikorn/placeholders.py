@@ -85,7 +85,9 @@ class PlaceholderManager:
         """`Application.tryPlaceholderAllocate`: swap each pending pod for a placeholder of its task group."""
         if app.reserving or not app.placeholders_placed:
             return
-        for ask in [ask for ask in app.asks if ask.pending and ask.group and not ask.placeholder]:
+        for ask in [
+            ask for ask in app.asks[app.skip_allocated() :] if ask.pending and ask.group and not ask.placeholder
+        ]:
             self._swap(ask)
         self.advance(app)
 
