@@ -5,7 +5,8 @@ import random
 
 import scheduler
 from tests.support import storage
-from tests.support.builders import apart, kube, spread
+from tests.support.builders import apart, kube, native_gang, spread
+from tests.support.mixed_clusters import quota
 from tests.support.timelines import GPU, at, budget, node, pod, priority, workload
 
 PRIORITIES = {"low": -5, "normal": 0, "high": 100, "top": 1000}
@@ -29,11 +30,16 @@ def crowded_cluster(seed):
     for index, app in enumerate(draw.choices(APPS, k=draw.randrange(5))):
         status = {"disruptionsAllowed": draw.randrange(3)}
         objects.append(budget(app, f"budget{index}", maxUnavailable=draw.randrange(3)) | {"status": status})
+    if draw.random() < 0.2:
+        objects.append(quota(pods=str(len(names) * 3 + 12)))
+    version = draw.choice(("1.32.0", "1.34.3", "1.36.0", "1.37.0"))
+    if version >= "1.36" and draw.random() < 0.4:
+        objects += native_gang("gang", 3, draw.choice((1, 2)), min_count=2, priority=draw.choice((0, 100, 1000)))
     arguments = {"minCandidateNodesAbsolute": draw.choice((1, 2, 100))}
     profile = {"pluginConfig": [{"name": "DefaultPreemption", "args": arguments}]}
     if draw.random() < 0.1:
         profile = {"plugins": {"postFilter": {"disabled": [{"name": "DefaultPreemption"}]}}}
-    setup = kube(draw.choice(("1.32.0", "1.34.3", "1.37.0")), **profile)
+    setup = kube(version, **profile)
     scenario = {"events": _events(draw, names), "until": f"{draw.randint(100, 900)}s"} if seed % 2 else {}
     return scheduler.load(objects), setup, scheduler.read_scenario(json.dumps(scenario))
 

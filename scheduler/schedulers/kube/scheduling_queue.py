@@ -36,7 +36,8 @@ class SchedulingQueue:
         self._lacking_room: set[str] = set()
         """The pods in backlogs."""
         self._seen = len(state.log)
-        self._epoch, self._nodes, self._lowest = state.epoch, state.nodes, state.templates.lowest_priority
+        self._revision = state.epoch, len(state.templates)
+        self._nodes, self._lowest = state.nodes, state.templates.lowest_priority
         self.changes = 0
         """Counts the events that could make an unschedulable pod schedulable."""
         self._retried_at = 0
@@ -52,8 +53,10 @@ class SchedulingQueue:
             self._nodes, self._lowest, self._shortages = state.nodes, state.templates.lowest_priority, {}
         elif deleted:
             self._release(deleted & self._lacking_room)
-        if created or deleted or self._epoch != state.epoch:
-            self._epoch = state.epoch
+        # A new template stands for a new workload, or for the first of its pods to terminate.
+        revision = state.epoch, len(state.templates)
+        if created or deleted or self._revision != revision:
+            self._revision = revision
             self.changes += 1
             self.retry()
         if created:
