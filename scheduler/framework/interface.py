@@ -33,8 +33,13 @@ class Reads(Enum):
     """Only its `base`."""
     TERMS = auto()
     """Also its node affinity, affinity terms and spread constraints, and which selectors match it."""
+    UNLOCATED_CLAIMS = auto()
+    """Like `CLAIMS`, but not the volumes' `node_terms`."""
     CLAIMS = auto()
-    """Also its claims and `storage`. A filter has no checks for a template with neither."""
+    """Only its `storage`, and what `claims_of` returns. It may be given a `StandIn`.
+
+    A filter has no checks for a template without claims and storage.
+    """
     ANYTHING = auto()
     """The default, with which no two templates share a result."""
 
