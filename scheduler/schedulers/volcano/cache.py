@@ -35,6 +35,7 @@ class SchedulerCache:
         self._positions: dict[str, int] = {}
         self._next_position = count()
         self._due: set[str] = set()
+        """The admitted groups that have uncreated pods."""
         self._queue_objects: tuple[Queue, ...] | None = None
         self._changed_groups = state.groups.watch()
         self._watchers: list[set[Job]] = []

@@ -27,7 +27,8 @@ from scheduler.schedulers.volcano.jobs import Job, Task, TaskStatus
 from scheduler.schedulers.volcano.node_selection import NodeSelection
 from scheduler.schedulers.volcano.queue_shares import queue_shares
 from scheduler.schedulers.volcano.resolved import VolcanoConfig
-from scheduler.schedulers.volcano.session import Carried, Session
+from scheduler.schedulers.volcano.session import Session
+from scheduler.schedulers.volcano.session_memory import SessionMemory
 
 _ANY_POD = Template()
 _SHORTEST_PERIOD = 0.001
@@ -45,7 +46,7 @@ class VolcanoScheduler(Scheduler):
         self.keeps_group_on_restart = self._behaviour.keeps_group
         self._selection = NodeSelection(state, config, self._behaviour, options)
         self._cache = SchedulerCache(state, self.serves, self._selection.ties, self._behaviour)
-        self._carried = Carried(state, self._cache, config)
+        self._memory = SessionMemory(state, self._cache, config)
         queues = {queue.name: queue for queue in state.cluster.queues}
         self._before = reports.queue_totals(self._cache.jobs(), queues, state.cluster)
 
@@ -92,6 +93,7 @@ class VolcanoScheduler(Scheduler):
         return self._selection.evaluate(task, start, within)
 
     def queues(self) -> dict[str, QueueReport]:
+        """Only what a timed run's meter reads: what the queues with jobs deserve, hold and wait for."""
         session, claims = self.session, self.state.cluster.dra
         self._cache.sync()
         if claims.claims or claims.templates:
@@ -156,7 +158,7 @@ class VolcanoScheduler(Scheduler):
         # Plugins create their ledgers on first use, which must come before the cycle's first placement.
         self._selection.ranker.fit(_ANY_POD)
         self._selection.ranker.scores(_ANY_POD)
-        return Session(self.state, self._config, self._behaviour, self._carried, self._selection, now)
+        return Session(self.state, self._config, self._behaviour, self._memory, self._selection, now)
 
     def _create_admitted_pods(self, now: float) -> None:
         """Create the pods of admitted groups, as the job controller does between cycles."""

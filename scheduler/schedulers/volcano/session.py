@@ -10,54 +10,17 @@ from scheduler.model.columns import Mask
 from scheduler.model.state import State
 from scheduler.schedulers.volcano.amounts import Amount, amount_of
 from scheduler.schedulers.volcano.behaviour import Behaviour
-from scheduler.schedulers.volcano.cache import SchedulerCache
 from scheduler.schedulers.volcano.jobs import Job, Task, TaskStatus
 from scheduler.schedulers.volcano.node_selection import NodeSelection
-from scheduler.schedulers.volcano.plugins.base import HOOK_FLAGS, STEADY_HOOKS, SessionInfo
+from scheduler.schedulers.volcano.plugins.base import HOOK_FLAGS, SessionInfo
 from scheduler.schedulers.volcano.plugins.gang import GangPlugin
-from scheduler.schedulers.volcano.plugins.registry import PLUGINS, entry_name
 from scheduler.schedulers.volcano.resolved import VolcanoConfig
+from scheduler.schedulers.volcano.session_memory import SessionMemory
 from scheduler.schedulers.volcano.session_plugins import SessionPlugins
 from scheduler.schedulers.volcano.statement import Statement, release
-from scheduler.schedulers.volcano.victim_table import VictimTable
-from scheduler.schedulers.volcano.waiting_jobs import AdmittedJobs, UnadmittedJobs, WaitingJob
+from scheduler.schedulers.volcano.waiting_jobs import WaitingJob
 
 _JOB = attrgetter("job")
-
-
-class Carried:
-    """What one session leaves for the next, so that each looks only at the jobs that wait or have changed."""
-
-    def __init__(self, state: State, cache: SchedulerCache, config: VolcanoConfig) -> None:
-        self.cache = cache
-        self.unadmitted, self.admitted = UnadmittedJobs(cache), AdmittedJobs(cache)
-        self.changed = cache.watch()
-        """The jobs whose phase may be out of date."""
-        self.tried: set[Job] = set()
-        """The jobs that may have errors, attempts or a wait reason."""
-        self.victim_table = VictimTable(state, cache)
-        self.reused: dict[str, tuple[object, Any]] = {}
-        self.total: Amount = {}
-        entries = (PLUGINS[entry_name(plugin.name)] for plugin in config.plugins)
-        self.is_steady = all(entry.steady or set(STEADY_HOOKS).isdisjoint(entry.overridden_hooks) for entry in entries)
-
-    def open(self, total: Amount) -> None:
-        """Make the jobs ready for a session in a cluster that has this much."""
-        if total != self.total:
-            self.total = total
-            self.unadmitted.forget_answers()
-            self.admitted.forget_answers()
-        binding = TaskStatus.Binding
-        for job in self.tried:
-            if job.errors or job.failed_roles:
-                job.reset_errors()
-            job.attempts, job.wait_reason = {}, None
-            if job.counts[binding]:
-                for task in job.tasks.values():
-                    if task.status is binding:
-                        job.relabel(task, TaskStatus.Bound)
-                self.changed.add(job)
-        self.tried.clear()
 
 
 class Session:
@@ -66,14 +29,14 @@ class Session:
         state: State,
         config: VolcanoConfig,
         behaviour: Behaviour,
-        carried: Carried,
+        memory: SessionMemory,
         selection: NodeSelection,
         now: float,
     ) -> None:
         self.state, self.config, self.behaviour, self.selection = state, config, behaviour, selection
-        self._carried, self.cache = carried, carried.cache
-        self.tasks, self.queues, self.tried = self.cache.tasks, self.cache.queues, carried.tried
-        self.victim_table = carried.victim_table
+        self._memory, self.cache = memory, memory.cache
+        self.tasks, self.queues, self.tried = self.cache.tasks, self.cache.queues, memory.tried
+        self.victim_table = memory.victim_table
         self.jobs: Collection[Job] = self.cache.served
         self.progressed = False
         """Whether this cycle changed something, so that the next could decide otherwise."""
@@ -85,7 +48,7 @@ class Session:
         """Each sets the wait reasons of some jobs that were not tried, and returns those jobs."""
         self._first_phases: dict[Job, str] = {}
         present, total = _present(state, behaviour)
-        carried.open(total)
+        memory.open(total)
         self.info = SessionInfo(
             state=state,
             config=config,
@@ -98,7 +61,7 @@ class Session:
             total=total,
             ties=selection.ties,
             feasible_nodes=lambda template: selection.ranker.fit(template).mask(),
-            reused=carried.reused,
+            reused=memory.reused,
         )
         self.plugins = SessionPlugins(self.info)
         hooks = self.plugins.hooks
@@ -119,8 +82,8 @@ class Session:
 
     def unadmitted_jobs(self) -> Mapping[str, Mapping[Hashable, list[WaitingJob]]]:
         """By queue, a sorted list of the Pending jobs for each minimum."""
-        index = self._carried.unadmitted
-        if not self._carried.is_steady:
+        index = self._memory.unadmitted
+        if not self._memory.is_steady:
             index.forget_answers()
         lists = index.current(self.plugins)
         if self.queues_have_keys:
@@ -129,8 +92,8 @@ class Session:
 
     def admitted_jobs(self, wanted: Callable[[WaitingJob], object]) -> dict[str, list[WaitingJob]]:
         """By queue and in order, the admitted and valid jobs that lack a ready task and for which `wanted` is true."""
-        index, found = self._carried.admitted, {}
-        if not self._carried.is_steady:
+        index, found = self._memory.admitted, {}
+        if not self._memory.is_steady:
             index.forget_answers()
         for queue, members in index.by_queue(self.plugins).items():
             if chosen := list(filter(wanted, members)):
@@ -180,7 +143,7 @@ class Session:
 
     def close(self) -> None:
         """Update the PodGroups' phases and the nominations, and release tasks that were placed but not bound."""
-        state, gang, changed = self.state, self.plugins.find(GangPlugin), self._carried.changed
+        state, gang, changed = self.state, self.plugins.find(GangPlugin), self._memory.changed
         self.cache.note_own_steps()
         for job in self.in_group_order(changed & self.cache.served.keys()):
             leaving = 0

@@ -1,5 +1,6 @@
 """The jobs that a cycle has to look at, kept in the order of JobOrderFn from one cycle to the next."""
 
+from abc import ABC, abstractmethod
 from bisect import bisect_left, insort
 from collections.abc import Hashable
 from itertools import groupby, pairwise
@@ -63,7 +64,7 @@ class WaitingJob:
         return self._preemptors
 
 
-class WaitingJobs:
+class WaitingJobs(ABC):
     """By queue, a sorted list of jobs for each value of `_list_of`."""
 
     plugins: SessionPlugins
@@ -99,9 +100,9 @@ class WaitingJobs:
         self._changed.clear()
         return self._lists
 
+    @abstractmethod
     def _list_of(self, job: Job, plugins: SessionPlugins) -> Hashable | None:
         """None leaves the job out."""
-        raise NotImplementedError
 
     def _remove_all(self, jobs: set[Job]) -> None:
         for job in jobs:

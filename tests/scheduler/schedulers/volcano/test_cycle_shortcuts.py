@@ -16,7 +16,7 @@ from scheduler.schedulers.volcano.plugins.proportion import ProportionPlugin
 from scheduler.schedulers.volcano.queue_shares import queue_shares
 from scheduler.schedulers.volcano.queue_totals import QueueTotals
 from scheduler.schedulers.volcano.scheduler import VolcanoScheduler
-from scheduler.schedulers.volcano.session import Carried
+from scheduler.schedulers.volcano.session_memory import SessionMemory
 from scheduler.schedulers.volcano.session_plugins import SessionPlugins
 from tests.support.builders import cluster, gang, group, node, priority_class, queue, volcano
 from tests.support.contended_clusters import contended_run
@@ -46,7 +46,7 @@ def count_calls(monkeypatch, cls, *names):
 
 def try_everything(monkeypatch):
     """Have each session read every job anew, and each action try every job on every node."""
-    opened = Carried.open
+    opened = SessionMemory.open
 
     def open_afresh(self, total):
         self.is_steady = False
@@ -54,7 +54,7 @@ def try_everything(monkeypatch):
         self.changed.update(self.cache.served)
         opened(self, total)
 
-    monkeypatch.setattr(Carried, "open", open_afresh)
+    monkeypatch.setattr(SessionMemory, "open", open_afresh)
     monkeypatch.setattr(SchedulerCache, "totals", lambda self: QueueTotals(self.served).by_queue())
     monkeypatch.setattr(SessionInfo, "reuse", lambda self, name, inputs, make: make())
     monkeypatch.setattr(enqueue, "_limits", lambda session, queue: [])
