@@ -90,12 +90,18 @@ class Session:
             return lists
         return dict(sorted(lists.items(), key=lambda item: min(map(self._first_position, item[1].values()))))
 
-    def admitted_jobs(self, wanted: Callable[[WaitingJob], object]) -> dict[str, list[WaitingJob]]:
-        """By queue and in order, the admitted and valid jobs that lack a ready task and for which `wanted` is true."""
+    def admitted_jobs(
+        self, wanted: Callable[[WaitingJob], object], *, taskless: bool = False
+    ) -> dict[str, list[WaitingJob]]:
+        """By queue and in order, the admitted and valid jobs for which `wanted` is true.
+
+        A job with no pending or pipelined task is left out unless `taskless`, or unless it could change the order of
+        the queues. One whose tasks are all ready, and are enough, is always left out.
+        """
         index, found = self._memory.admitted, {}
         if not self._memory.is_steady:
             index.forget_answers()
-        for queue, members in index.by_queue(self.plugins).items():
+        for queue, members in index.by_queue(self.plugins, taskless=taskless or not self.queues_have_keys).items():
             if chosen := list(filter(wanted, members)):
                 found[queue] = chosen
                 self.tried.update(map(_JOB, chosen))
@@ -186,7 +192,7 @@ def _present(state: State, behaviour: Behaviour) -> tuple[Mask, Amount]:
     nodes = state.nodes
 
     def with_total(present: Mask) -> tuple[Mask, Amount]:
-        resources = nodes.memo("resources", lambda: list({name: 0 for node in nodes.list for name in node.allocatable}))
+        resources = nodes.lasting("resources", lambda: {name: 0 for node in nodes.list for name in node.allocatable})
         total = amount_of({name: int(nodes.allocatable[name][present].sum()) for name in resources})
         return nodes.everywhere if present.all() else present, total
 

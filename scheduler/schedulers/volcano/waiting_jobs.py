@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from bisect import bisect_left, insort
 from collections.abc import Hashable
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
 from operator import attrgetter
 from typing import Any
 
@@ -135,15 +135,21 @@ class UnadmittedJobs(WaitingJobs):
 
 
 class AdmittedJobs(WaitingJobs):
-    """The admitted and valid jobs that have a task that is not ready, or too few tasks. Each queue has one list."""
+    """The admitted and valid jobs that have a task that is not ready, or too few tasks."""
 
-    def by_queue(self, plugins: SessionPlugins) -> dict[str, list[WaitingJob]]:
-        return {queue: lists[True] for queue, lists in self.current(plugins).items()}
+    def by_queue(self, plugins: SessionPlugins, *, taskless: bool) -> dict[str, list[WaitingJob]]:
+        """`taskless` includes the jobs that have no task to place, such as those whose other pods are terminating."""
+        queues = self.current(plugins).items()
+        if taskless:
+            return {queue: sorted(chain(*lists.values()), key=JOB_ORDER) for queue, lists in queues}
+        return {queue: lists["has tasks"] for queue, lists in queues if "has tasks" in lists}
 
     def _list_of(self, job: Job, plugins: SessionPlugins) -> Hashable | None:
         if job.group.phase == "Pending" or job.ready >= max(len(job.tasks), job.group.min_member):
             return None
-        return True if plugins.job_valid(job) is None else None
+        if plugins.job_valid(job) is not None:
+            return None
+        return "has tasks" if job.pending or job.pipelined else "taskless"
 
 
 def _differ_in_quota(first: Task, second: Task) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
+from operator import attrgetter
 
 from scheduler.schedulers.volcano.actions.promising_nodes import PromisingNodes
 from scheduler.schedulers.volcano.actions.queue_turns import QueueTurns
@@ -41,7 +42,9 @@ def _reclaim_for(session: Session, promising: PromisingNodes, statement: Stateme
 def _pod_by_pod(session: Session) -> None:
     """Reclaim before 1.14: queues take turns of one task, and each eviction stands even if the job cannot start."""
     plugins, only_starving = session.plugins, session.behaviour.reclaims_only_starving
-    starving = session.admitted_jobs(lambda waiting: waiting.is_starving if only_starving else waiting.job.pending)
+    # A starving job with no task to try ends its queue's turns.
+    wanted = attrgetter("is_starving" if only_starving else "job.pending")
+    starving = session.admitted_jobs(wanted, taskless=True)
     jobs = {name: JobQueue(members) for name, members in starving.items()}
     tasks: dict[Job, Iterator[Task]] = {}
     turns, promising = QueueTurns(session, jobs), PromisingNodes(session, "reclaimable")
