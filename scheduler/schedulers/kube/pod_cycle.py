@@ -212,6 +212,6 @@ class PodCycle:
             template = pod.template
             fit, profile = self.algorithm.fit(template), self.config.profiles[template.scheduler]
             is_due = pod.key in state.nominated and not self._awaits_victims(pod)
-            is_due = is_due or np.count_nonzero(Nominator(pod, state).feasible(fit, profile)) > 0
+            is_due = is_due or bool(Nominator(pod, state).feasible(fit, profile).any())
             self._messages[pod.key] = NOT_TRIED_AGAIN if is_due else self._diagnose(pod)[0]
         state.attempts = attempts

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from scheduler.dra.extended import needs_claims
+from scheduler.dra.extended import is_backed, needs_claims
 from scheduler.framework.evaluation import Fit
 from scheduler.framework.filter_failures import FilterFailure, failed_checks
 from scheduler.framework.interface import Check, Scope
@@ -18,6 +18,7 @@ from scheduler.model.pods import Template
 from scheduler.model.state import State
 from scheduler.model.volume_bindings import uses_claims
 from scheduler.plugins.interpodaffinity import existing_anti_affinity
+from scheduler.plugins.noderesources import NodeResourcesFit
 from scheduler.plugins.podtopologyspread import PodTopologySpreadFilter, constraints_of
 from scheduler.schedulers.kube.config import Profile
 
@@ -41,9 +42,16 @@ class ResourceChecks:
     @classmethod
     def of(cls, pod: Template, fit: Fit, state: State, profile: Profile) -> "ResourceChecks | None":
         """None if the profile checks no resources, or if DRA may supply some."""
-        if _RESOURCES not in fit.checks or needs_claims(pod, state):
+        plugin = profile.filters.get(_RESOURCES)
+        if not isinstance(plugin, NodeResourcesFit) or needs_claims(pod, state):
             return None
-        return state.memo((cls, fit), lambda: cls._split(pod, fit, state, profile))
+        if (
+            plugin.dra
+            and state.cluster.dra.classes
+            and any(is_backed(name, state, plugin.dra) for name in pod.requests)
+        ):
+            return None
+        return state.memo((cls, fit, uses_claims(pod)), lambda: cls._split(pod, fit, state, profile))
 
     @classmethod
     def _split(cls, pod: Template, fit: Fit, state: State, profile: Profile) -> "ResourceChecks | None":

@@ -47,7 +47,8 @@ class SchedulingQueue:
         """Process the steps that others have logged since the last call."""
         state, create, delete = self._state, Op.CREATE, Op.DELETE
         steps, self._seen = state.log[self._seen :], len(state.log)
-        created, deleted = [step[1] for step in steps if step[0] is create], {s[1] for s in steps if s[0] is delete}
+        created = [step[1] for step in steps if step[0] is create]
+        deleted = {step[1] for step in steps if step[0] is delete}
         if self._nodes is not state.nodes or self._lowest != state.templates.lowest_priority:
             self._release(set(self._lacking_room))
             self._nodes, self._lowest, self._shortages = state.nodes, state.templates.lowest_priority, {}
@@ -107,7 +108,7 @@ class SchedulingQueue:
     def activate(self, pod: Pod) -> None:
         if pod.key not in self._queued:
             self._queued[pod.key] = -1
-            heapq.heappush(self._heap, (-pod.template.priority, -1, pod.key, deque([pod.key])))
+            heapq.heappush(self._heap, (-pod.template.priority, -1, pod.key, deque[Entry]([pod.key])))
 
     def retry(self) -> bool:
         """Requeue the unschedulable pods if the cluster has changed. Return whether any pod is queued."""

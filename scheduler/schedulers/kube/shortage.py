@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from math import inf
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scheduler.model.columns import Mask, Rows, Vector
 from scheduler.model.pods import Template
@@ -124,10 +125,10 @@ class Shortage:
         self._failed_at[slot] = -1
         return slot
 
-    def _fitting(self, room: Vector, rows: Rows) -> Rows:
+    def _fitting(self, room: Vector, rows: Rows) -> NDArray[np.int8]:
         """By node and slot, 1 if the node has room."""
-        fitting: Rows = (self._asked[:, None, :] <= room.take(rows, 1)[:, :, None]).all(0).view(np.int8)
-        return fitting
+        fitting: Mask = np.logical_and.reduce(self._asked[:, None, :] <= room.take(rows, 1)[:, :, None])
+        return fitting.view(np.int8)
 
     def _room_now(self) -> Vector:
         state, resources = self._state, self._resources

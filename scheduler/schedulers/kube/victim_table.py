@@ -8,6 +8,7 @@ import numpy as np
 
 from scheduler.framework.budgets import Budgets
 from scheduler.model.columns import Rows, Vector
+from scheduler.model.memo import Memo
 from scheduler.model.state import State
 from scheduler.schedulers.kube.demand import PlacedDemand
 from scheduler.schedulers.kube.resource_checks import ResourceChecks
@@ -17,7 +18,7 @@ CRITERIA = 5
 """Those of `pickOneNodeForPreemption`. The first is the count of violations, and infinite if there is no victim."""
 
 _VIOLATES, _PRIORITY, _STARTED, _DEMAND = range(4)
-_MOST_REQUESTS = 64
+_MOST_REQUESTS = 128
 
 
 class _Costs(NamedTuple):
@@ -42,7 +43,7 @@ class VictimTable:
         """By node, place in that order, and field. A place without a pod asks for nothing, so it is always spared."""
         self._is_stale = np.full(len(state.nodes), True)
         self._versions = np.zeros(len(state.nodes), np.intp)
-        self._costs: dict[tuple[tuple[str, ...], bytes], _Costs] = {}
+        self._costs = Memo(_MOST_REQUESTS)
         self._budgets, self._selectors, self._budgets_read = Budgets.of(state), -1, 0
         self._rows_of_budget: dict[int, set[int]] = defaultdict(set)
         self._changes, self._now = 0, -inf
@@ -81,12 +82,8 @@ class VictimTable:
 
     def _costs_of(self, checks: ResourceChecks) -> _Costs:
         key, nodes = (checks.resources, checks.asked.tobytes()), len(self._versions)
-        found = self._costs[key] = self._costs.pop(key, None) or _Costs(
-            np.empty((CRITERIA, nodes)), np.zeros((len(checks.resources), nodes)), np.zeros(nodes, np.intp)
-        )
-        if len(self._costs) > _MOST_REQUESTS:
-            del self._costs[next(iter(self._costs))]
-        return found
+        shapes = (CRITERIA, nodes), (len(checks.resources), nodes)
+        return self._costs(key, lambda: _Costs(np.empty(shapes[0]), np.zeros(shapes[1]), np.zeros(nodes, np.intp)))
 
     def _catch_up(self, now: float, resources: tuple[str, ...]) -> None:
         """Mark the nodes that must be read again."""
@@ -113,7 +110,7 @@ class VictimTable:
         if any(pod.started is not None and pod.started >= self._now for pod in pods):
             self._started_late.add(row)
             not_started = self._now
-        fields = []
+        fields: list[float] = []
         for pod in pods:
             template, demand = pod.template, pod.template.demand
             fields += (pod.key in violators, template.priority, not_started if pod.started is None else pod.started)

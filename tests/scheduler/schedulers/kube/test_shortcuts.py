@@ -15,7 +15,7 @@ from scheduler.schedulers.kube.victims import VictimFinder
 from tests.support import timelines
 from tests.support.builders import kube, node, pod
 from tests.support.crowded_clusters import crowded_cluster
-from tests.support.runs import run
+from tests.support.runs import Drive, run
 
 SHORTCUTS = {"costs", "fail", "failures"}
 
@@ -83,3 +83,12 @@ def test_a_waiting_pod_is_tried_only_when_it_arrives_and_when_there_is_room(call
 
     assert [name[:6].rstrip("-") for _, name, _ in timelines.placed(result)] == [f"job-{index}" for index in range(30)]
     assert calls["choose"] == 1 + 2 * 29
+
+
+def test_a_run_that_is_cut_short_does_not_say_that_a_pod_with_room_fits_nowhere():
+    drive = Drive(kube(), node("a"), pod("old", 3, on="a"), pod("small", 2), pod("large", 5)).until(0)
+
+    pending = drive.delete("old").engine.report().pending
+
+    assert pending["lab/small"] == "It was waiting for room, and the run ended before it was tried again."
+    assert pending["lab/large"].startswith("0/1 nodes are available: 1 Insufficient cpu.")
