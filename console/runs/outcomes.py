@@ -4,6 +4,7 @@ In format 1, each field of the result is one part, as compressed JSON. The engin
 index of a timed run's events.
 """
 
+import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -55,6 +56,12 @@ def part(outcome: Outcome, name: str, kind: type[T]) -> T:
 
 def placements(outcome: Outcome) -> Mapping[str, str | None]:
     return part(outcome, "placements", dict[str, str | None])
+
+
+def has_placement(outcome: Outcome, pod: str) -> bool:
+    """Whether the pod is among `placements`. Searching their JSON is much quicker than decoding it."""
+    text, key = zlib.decompress(outcome.parts.get(name="placements").data), msgspec.json.encode(pod) + b":"
+    return text.startswith(b"{" + key) or b"," + key in text
 
 
 def moves(before: Outcome, after: Outcome) -> list[Move]:

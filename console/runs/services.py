@@ -99,7 +99,7 @@ def request_explanation(*, actor: User, run: Run, pod: str, at: float | None = N
     if "\0" not in pod and (request := run.explanation_requests.filter(pod=pod, at=at).first()):
         return request
     # A timeline has pods that are gone by its end, such as placeholders.
-    if "\0" in pod or (not outcome.summary.has_timeline and pod not in outcomes.placements(outcome)):
+    if "\0" in pod or not (outcome.summary.has_timeline or outcomes.has_placement(outcome, pod)):
         raise InputError(f"This run did not try to place a pod named {pod!r}.", place="pod")
     request = ExplanationRequest.objects.create(run=run, pod=pod, at=at)
     dispatch.enqueue(request)

@@ -104,3 +104,10 @@ def test_a_moment_of_a_run_that_was_stored_without_an_index_of_its_events(site, 
     page = site.get(reverse("run-moment", args=[run.pk]), {"at": "2m"})
 
     assert (page.context["earlier"], page.context["later"]) == ("1m30s", "5m")
+
+
+def test_only_the_whole_name_of_a_pod_is_among_the_placements(run_of):
+    outcome = run_of(afresh=["lab/db"]).outcome
+    names = ["lab/db-0", "lab/db-1", "lab/db", "db-0", "a", "", 'lab/db-0":"']
+
+    assert [name for name in names if outcomes.has_placement(outcome, name)] == names[:2]
