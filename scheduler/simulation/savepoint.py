@@ -32,7 +32,7 @@ from types import (
 from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 # These never change, and hold nothing that does.
 _ATOMS = (NoneType, int, float, str, bytes, range, slice, Fraction, Enum, date, timedelta, tzinfo, re.Pattern)
@@ -169,10 +169,10 @@ def _restore_cell(cell: CellType, saved: tuple[Any]) -> None:
         cell.cell_contents = saved[0]
 
 
-_ATTRIBUTES = _Kind(dict.copy, _restore_attributes, (dict.values,), len)
+_ATTRIBUTES = _Kind(dict.copy, _restore_attributes, (iter, dict.values), len)
 _CELL = _Kind(_cell_contents, _restore_cell, (_cell_contents,))
-# A function's cache cannot be read, so it is emptied if anything may have been added.
-_CACHE = _Kind(lambda own: own.cache_info().misses, lambda own, _: own.cache_clear())
+# A function's cache cannot be read, and its values may change in place. So it is emptied, and saved as empty.
+_CACHE = _Kind(lambda own: own.cache_info().currsize, lambda own, _: own.cache_clear())
 # A subclass comes before its base.
 _CONTAINERS: dict[type, _Kind] = {
     OrderedDict: _Kind(OrderedDict, _refill(OrderedDict, OrderedDict.update), (iter, OrderedDict.values), len),
@@ -188,9 +188,11 @@ _CONTAINERS: dict[type, _Kind] = {
 
 @cache
 def _slots(cls: type) -> _Kind | None:
+    if issubclass(cls, Struct):
+        return _STRUCT
     bases = (base for base in cls.__mro__ if not base.__flags__ & _IMMUTABLE_TYPE)
     members = (own for base in bases for own in vars(base).values() if isinstance(own, MemberDescriptorType))
-    names = cls.__struct_fields__ if issubclass(cls, Struct) else [member.__name__ for member in members]
+    names = [member.__name__ for member in members]
     if not names:
         return None
     # With one name twice, `attrgetter` returns a tuple even for a single slot.
@@ -198,9 +200,18 @@ def _slots(cls: type) -> _Kind | None:
 
     def restore(own: object, saved: tuple[Any, ...]) -> None:
         for name, value in zip(names, saved, strict=False):
-            setattr(own, name, value)
+            object.__setattr__(own, name, value)
 
     return _Kind(read, restore, (read,))
+
+
+def _restore_struct(own: Struct, saved: tuple[Any, ...]) -> None:
+    for name, value in zip(own.__struct_fields__, saved, strict=True):
+        structs.force_setattr(own, name, value)
+
+
+# `astuple` reads what a field stores, even if a subclass has put a property in its place.
+_STRUCT = _Kind(structs.astuple, _restore_struct, (structs.astuple,))
 
 
 class _Count:
@@ -247,6 +258,8 @@ class _Walk:
             found.append((_CELL, own))
             yield from _cell_contents(own)
         elif cls is _lru_cache_wrapper:
+            if strict:
+                own.cache_clear()
             found.append((_CACHE, own))
             yield own.__wrapped__
         elif cls is memoryview:

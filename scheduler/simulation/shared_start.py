@@ -1,17 +1,17 @@
 """The part of a drill that its failures have in common: the run up to the moment at which one of them strikes."""
 
+import gc
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from functools import cached_property
-from threading import Lock
+from threading import Lock, Timer
 from typing import NamedTuple
 
 from msgspec import structs
 
 from scheduler.config.setup import Setup
-from scheduler.framework.scheduler import Options, Report
+from scheduler.framework.scheduler import Options
 from scheduler.model.cluster import Cluster, PodDisruptionBudget, PodGroup
 from scheduler.model.events import TimedEvent
 from scheduler.model.nodes import Node
@@ -22,10 +22,12 @@ from scheduler.scenario.schema import Scenario
 from scheduler.simulation.inputs import prepare_run
 from scheduler.simulation.savepoint import Savepoint, UnsupportedObjectError
 from scheduler.simulation.simulation import Simulation
-from scheduler.simulation.timeline.recoveries import needs_reasons, recoveries
+from scheduler.simulation.timeline.recoveries import recoveries
 
 # Each holds a whole run. A thread takes its own out of the list, so more threads than this can each keep one busy.
 _MOST_IDLE = 2
+# Long enough for a drill's next batch to arrive. After that, a run only keeps its cluster in memory.
+_IDLE_SECONDS = 60.0
 # Saving a run costs about as much as two more, which a drill of a few zones would not win back.
 _RUNS_BEFORE_SAVING = 3
 _CONSTANTS = (Pod, Template, Owner, Node, PodGroup, PodDisruptionBudget, Selector, Event)
@@ -52,10 +54,7 @@ class SharedStart:
         assert timeline
         timeline.script.replace(len(timeline.scenario.events) - 1, event)
         simulation.run()
-        timeline.nodes.publish()
-        scheduler = timeline.scheduler
-        report = scheduler.brief_report() if needs_reasons(timeline) else Report(pending={})
-        report = simulation.final_report(timeline, replace(report, unmodelled=scheduler.unmodelled()))
+        report = simulation.recovery_report(timeline)
         found = recoveries(timeline, report.pending, report.jobs, report.unmodelled)
         stops = [(stay.job, stay.stopped) for stay in timeline.recorder.stays if stay.stopped is not None]
         return Outcome(found, stops, [entry.feature for entry in report.unmodelled])
@@ -83,8 +82,37 @@ class SharedStart:
         return simulation
 
 
-_idle: deque[SharedStart] = deque(maxlen=_MOST_IDLE)
-_lock = Lock()
+class _IdleStarts:
+    """The starts that no thread is using. They are dropped once none has been used for `_IDLE_SECONDS`."""
+
+    def __init__(self) -> None:
+        self._starts: deque[SharedStart] = deque(maxlen=_MOST_IDLE)
+        self._lock = Lock()
+        self.expiry: Timer | None = None
+
+    def take(self, cluster: Cluster, inputs: tuple[Setup, Scenario, int]) -> SharedStart | None:
+        with self._lock:
+            if found := next((own for own in self._starts if own.cluster is cluster and own.inputs == inputs), None):
+                self._starts.remove(found)
+            return found
+
+    def put(self, start: SharedStart) -> None:
+        with self._lock:
+            self._starts.append(start)
+            if self.expiry:
+                self.expiry.cancel()
+            self.expiry = Timer(_IDLE_SECONDS, self._drop)
+            self.expiry.daemon = True
+            self.expiry.start()
+
+    def _drop(self) -> None:
+        with self._lock:
+            self._starts.clear()
+        # A run is full of cycles, and an idle worker allocates nothing that would start the collector.
+        gc.collect()
+
+
+_idle = _IdleStarts()
 
 
 @contextmanager
@@ -96,10 +124,6 @@ def shared_start(cluster: Cluster, setup: Setup, scenario: Scenario, seed: int) 
     # An event that sets no node's usage does nothing, but keeps the run a timed one.
     nothing = TimedEvent(at=scenario.events[-1].at, action="usage")
     inputs = setup, structs.replace(scenario, events=(*scenario.events[:-1], nothing)), seed
-    with _lock:
-        if start := next((start for start in _idle if start.cluster is cluster and start.inputs == inputs), None):
-            _idle.remove(start)
-    start = start or SharedStart(cluster, *inputs)
+    start = _idle.take(cluster, inputs) or SharedStart(cluster, *inputs)
     yield start
-    with _lock:
-        _idle.append(start)
+    _idle.put(start)

@@ -126,10 +126,14 @@ class Simulation:
             findings=list(report.findings),
         )
 
-    def final_report(self, timeline: "Timeline", report: Report) -> Report:
-        """From the scheduler's report, the `pending`, `jobs` and `unmodelled` of the result, without its metrics."""
+    def recovery_report(self, timeline: "Timeline") -> Report:
+        """What `recoveries` reads of the result's `pending`, `jobs` and `unmodelled`, without the cost of the rest."""
+        from scheduler.simulation.timeline.recoveries import needs_reasons
+
+        # As in `_timed_result`, this comes first, since a scheduler may create placeholders as it reports.
         pods = self._close(timeline)
-        report = self.timed_report(timeline, report)
+        report = self.scheduler.brief_report() if needs_reasons(timeline) else Report(pending={})
+        report = self.timed_report(timeline, replace(report, unmodelled=self.scheduler.unmodelled()))
         unmodelled = all_unmodelled(self.state, pods, self._config, (*report.unmodelled, *timeline.unmodelled()))
         jobs = report.jobs | held_jobs(self.state.cluster.held)
         return Report(pending=report.pending, jobs=jobs, unmodelled=unmodelled)

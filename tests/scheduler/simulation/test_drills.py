@@ -1,7 +1,9 @@
 """A drill's failures start from one shared state. The oracle is a whole run of each failure."""
 
 import random
+import weakref
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from msgspec import structs
@@ -9,11 +11,16 @@ from msgspec import structs
 import scheduler
 from scheduler.simulation import shared_start
 from scheduler.simulation.drills import with_failure
+from scheduler.simulation.savepoint import Savepoint
 from scheduler.simulation.shared_start import Outcome
+from tests.support import storage
+from tests.support.builders import queue, volcano, yunikorn, yunikorn_queue
 from tests.support.mixed_clusters import gang, mixed_cluster
 from tests.support.timelines import (
     NAMES,
     SCHEDULERS,
+    VOLCANO,
+    YUNIKORN,
     at,
     budget,
     inputs,
@@ -45,6 +52,33 @@ def crowded_cluster(seed, family):
     return objects, {"events": draw.sample(events, draw.randint(0, 2))}
 
 
+def stock_run(make, seed, family):
+    objects, fields = make(seed, family)
+    return inputs(objects, family=family, **fields)
+
+
+def contended_run(seed, family):
+    """A crowded cluster with volumes and two queues, whose pods are preempted both before the failure and after it."""
+    draw, (objects, fields) = random.Random(seed), crowded_cluster(seed, family)
+    for number, member in enumerate(own for own in objects if own["kind"] == "Pod"):
+        meta, team = member["metadata"], "ab"[member["metadata"]["name"][1] in "05"]
+        meta["annotations"] = {"scheduling.volcano.sh/queue-name": team, "yunikorn.apache.org/queue": f"root.{team}"}
+        meta["labels"] = meta.get("labels", {}) | {"applicationId": meta["name"].partition("-")[0]}
+        member["spec"]["containers"][0]["resources"]["requests"]["cpu"] = str(1 + number % 2)
+    named = {"schedulerName": NAMES[family], "priorityClassName": "high"}
+    objects += [queue("default"), queue("a"), queue("b", 3), storage.storage_class("fast")]
+    objects += [storage.csi_node(f"n{index}", 1) for index in range(5)]
+    objects += [workload("StatefulSet", "db", 2, storage.claim_templates(5, "fast"), **named)]
+    objects += [workload("Deployment", "urgent", 3, cpu=draw.randint(2, 4), **named)]
+    cluster, setup, scenario = inputs(objects, family=family, **fields)
+    if family == VOLCANO:
+        tiers = [("priority", "gang", "pdb"), ("drf", "predicates", "proportion", "nodeorder")]
+        setup = volcano(*tiers, actions="enqueue, allocate, preempt, reclaim, backfill")
+    elif family == YUNIKORN:
+        setup = yunikorn(yunikorn_queue("a"), *(yunikorn_queue(name, guaranteed=12) for name in ("b", "default")))
+    return cluster, setup, scenario
+
+
 def whole_run(cluster, setup, scenario, seed):
     result = scheduler.simulate(cluster, setup, scenario=scenario, seed=seed, diagnosed=False).result
     stops = [(stay.job, stay.stopped) for stay in result.history.stays if stay.stopped is not None]
@@ -60,12 +94,17 @@ def runs_started(monkeypatch):
 
 @pytest.mark.parametrize("family", SCHEDULERS)
 @pytest.mark.parametrize(
-    ("make", "seed"), [*((crowded_cluster, seed) for seed in range(4)), (mixed_cluster, 0), (mixed_cluster, 1)]
+    ("make", "seed"),
+    [
+        *(pytest.param(partial(stock_run, crowded_cluster), seed, id=f"crowded-{seed}") for seed in range(2)),
+        *(pytest.param(partial(stock_run, mixed_cluster), seed, id=f"mixed-{seed}") for seed in range(2)),
+        *(pytest.param(contended_run, seed, id=f"contended-{seed}") for seed in range(3)),
+    ],
 )
 def test_each_failure_ends_as_its_own_run_does(make, seed, family, runs_started, monkeypatch):
     monkeypatch.setattr(shared_start, "_RUNS_BEFORE_SAVING", 1)
-    objects, fields = make(seed, family)
-    cluster, setup, scenario = inputs(objects, family=family, **fields)
+    cluster, setup, scenario = make(seed, family)
+    snapshot = Savepoint(cluster, constants=shared_start._CONSTANTS)
 
     for target in scheduler.drill_targets(cluster, setup, scenario=scenario):
         failing = with_failure(scenario, target)
@@ -73,6 +112,7 @@ def test_each_failure_ends_as_its_own_run_does(make, seed, family, runs_started,
             assert start.play(failing.events[-1]) == whole_run(cluster, setup, failing, seed)
 
     assert len(runs_started) == 1
+    assert snapshot.roll_back() == 0
 
 
 def small_drill():
@@ -123,3 +163,16 @@ def test_an_unknown_target_is_refused_and_the_drill_goes_on():
         scheduler.rehearse_failure(cluster, setup, "nowhere")
 
     assert scheduler.rehearse_failure(cluster, setup, "n0") == expected[0]
+
+
+def test_a_saved_run_is_freed_once_no_failure_has_asked_for_it_for_a_while(monkeypatch):
+    monkeypatch.setattr(shared_start, "_RUNS_BEFORE_SAVING", 1)
+    monkeypatch.setattr(shared_start, "_IDLE_SECONDS", 0.05)
+    (cluster, setup), _ = small_drill()
+    with shared_start.shared_start(cluster, setup, with_failure(None, "n0"), 0) as start:
+        state = weakref.ref(start._before_last_event().state)
+        del start
+
+    shared_start._idle.expiry.join()
+
+    assert state() is None

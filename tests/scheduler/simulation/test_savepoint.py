@@ -131,3 +131,48 @@ def test_shared_objects_are_left_alone():
 def test_an_object_with_hidden_state_is_refused(hidden):
     with pytest.raises(UnsupportedObjectError):
         Savepoint([hidden])
+
+
+def test_a_cached_value_that_changes_in_place_is_not_kept():
+    table_for = cache(lambda priority: [])
+    table_for(0)
+    savepoint = Savepoint(table_for)
+
+    for _ in range(3):
+        assert table_for(0) == []
+        table_for(0).append("a victim")
+        savepoint.roll_back()
+
+
+def test_an_attribute_that_gave_way_to_another_with_its_value_comes_back():
+    root = Lazy()
+    root.first = None
+    savepoint = Savepoint(root)
+
+    del root.first
+    root.second = None
+    savepoint.roll_back()
+
+    assert vars(root) == {"items": [1], "first": None}
+
+
+class Reason(msgspec.Struct, frozen=True):
+    text: str = ""
+
+
+class LateReason(Reason, frozen=True):
+    words: list[str] = []
+
+    @property
+    def text(self):
+        return " ".join(self.words)
+
+
+def test_a_struct_may_work_out_a_field_when_it_is_read():
+    reason = LateReason(words=["no", "room"])
+    savepoint = Savepoint(reason)
+
+    reason.words.clear()
+    savepoint.roll_back()
+
+    assert reason.text == "no room"
