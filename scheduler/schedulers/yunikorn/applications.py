@@ -111,8 +111,8 @@ class Application:
     failures: int = 0
     first_pending: int = 0
     """No ask before this index is pending."""
-    requeues: int = 0
-    """How often it has been requeued since it last changed."""
+    requeued: bool = False
+    """Whether a release has requeued it since it last changed."""
     refused_kinds: dict[Template, int] = field(default_factory=dict)
     """The number of pending asks that every node rejected, by equivalence class."""
 

@@ -1,12 +1,12 @@
 """The applications whose asks keep failing, as columns, so that a pass need not visit each.
 
-An application enters when it has been requeued several times with nothing changed in it. It goes back to the loop as
+An application enters when it has been requeued twice with nothing changed in it. It goes back to the loop as
 soon as it changes, or `BacklogPass` finds that a visit might do more than fail as before. Until then the backlog keeps
 for it what `Retries` keeps for the others.
 """
 
 from bisect import bisect_left
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from math import inf
 
@@ -15,8 +15,9 @@ import numpy as np
 from scheduler.model.columns import Mask, Rows
 from scheduler.schedulers.yunikorn.applications import Application, Ask
 from scheduler.schedulers.yunikorn.backlog_limits import Cases
+from scheduler.schedulers.yunikorn.backlog_table import Row, Table
 from scheduler.schedulers.yunikorn.partition import PartitionContext
-from scheduler.schedulers.yunikorn.queues import Queue
+from scheduler.schedulers.yunikorn.queues import Queue, Quota
 from scheduler.schedulers.yunikorn.reservations import RESERVATION_DELAY, RESERVATION_LIFE
 from scheduler.schedulers.yunikorn.retries import PREEMPTION_INTERVAL, Retries, depends_on_others
 from scheduler.schedulers.yunikorn.sorters import Key, application_key
@@ -25,82 +26,6 @@ from scheduler.schedulers.yunikorn.sorters import Key, application_key
 _LEAF = 1 << 32
 END = 1 << 62
 _SPARE_CASES = 256
-
-# A row's asks, and its values in the order of `Table._name_columns`.
-_Row = tuple[list[Ask], tuple[int, ...], tuple[float, ...], tuple[bool, ...]]
-
-
-class Table:
-    """A row stands for asks of one application that would all fail in the same way."""
-
-    def __init__(self) -> None:
-        self.asks: list[list[Ask]] = []
-        self._integers = np.zeros((15, 16), np.intp)
-        self._times = np.zeros((4, 16))
-        self._flags = np.zeros((6, 16), bool)
-        self.repeats: dict[int, Rows] = {}
-        """Attempts by the number of decisions made when they failed, as in `Retries`."""
-        self._name_columns()
-
-    def __len__(self) -> int:
-        return len(self.asks)
-
-    def extend(self, rows: Sequence[_Row]) -> None:
-        start, end = len(self.asks), len(self.asks) + len(rows)
-        while end > self._times.shape[1]:
-            blocks = self._integers, self._times, self._flags
-            self._integers, self._times, self._flags = (np.concatenate([block, block], 1) for block in blocks)
-        asks, integers, times, flags = zip(*rows, strict=True)
-        self._integers.T[start:end], self._times.T[start:end], self._flags.T[start:end] = integers, times, flags
-        self.asks += asks
-        for since, attempts in self.repeats.items():
-            self.repeats[since] = np.concatenate([attempts, np.zeros(len(rows), np.intp)])
-        self._name_columns()
-
-    def remove(self, rows: Collection[int]) -> dict[int, int]:
-        """The last rows take their places. Return the new place of each of those."""
-        size, gone = len(self.asks) - len(rows), set(rows)
-        kept = [row for row in range(size, len(self.asks)) if row not in gone]
-        moves = dict(zip(kept, [row for row in rows if row < size], strict=True))
-        for old, new in moves.items():
-            self.asks[new] = self.asks[old]
-        if moves:
-            olds, news = np.array(kept), np.array(list(moves.values()))
-            for block in (self._integers.T, self._times.T, self._flags.T, *self.repeats.values()):
-                block[news] = block[olds]
-        del self.asks[size:]
-        self.repeats = {since: attempts[:size] for since, attempts in self.repeats.items()}
-        self._name_columns()
-        return moves
-
-    def _name_columns(self) -> None:
-        size = len(self.asks)
-        (
-            self.leaf,  # The number of its leaf in `Backlog`, and as an obstacle in `Cases`.
-            self.guarantee,
-            self.place,  # Among the leaf's applications.
-            self.gate,  # Applications with one gate all may run, or none.
-            self.is_first,  # 1 in one row of each application.
-            self.listed,  # The length of `Application.asks`, or 0 unless `is_first`.
-            self.case,
-            self.kind,  # The `id` of its representative template.
-            self.priority,
-            self.reserved,
-            self.obstacle,  # What refused it last.
-            self.count,  # The number of asks.
-            self.cursor,  # 0 unless `is_first`.
-            self.attempts,  # Those that `History` still lacks.
-            self.preemption_changes,  # With `preemption_tried`, that of `Ask`.
-        ) = self._integers[:, :size]
-        self.reserves_at, self.expires_at, self.preempts_at, self.preemption_tried = self._times[:, :size]
-        (
-            self.due,  # Whether it waits for a visit, and is not skipped.
-            self.reserved_due,  # Whether the reserved pass has yet to reach it.
-            self.placement_sensitive,
-            self.would_preempt,
-            self.depends_on_others,
-            self.has_cancelled,
-        ) = self._flags[:, :size]
 
 
 @dataclass(slots=True)
@@ -123,6 +48,7 @@ class Backlog:
         self._partition, self._retries = partition, retries
         self.apps: dict[Application, _Entry] = {}
         self.table = Table()
+        self._queues = self._epoch = -1
         self._begin()
         # The scheduler process before this one may have left attempts in its own backlog.
         partition.history.count_deferred_attempts()
@@ -153,7 +79,7 @@ class Backlog:
     def remove(self, app: Application) -> None:
         """Give an application back to the loop."""
         partition, retries, table, entry = self._partition, self._retries, self.table, self.apps.pop(app)
-        first, app.requeues = entry.rows[0], 0
+        first, app.requeued = entry.rows[0], False
         app.cursor = min(app.cursor, int(table.cursor[first]))
         if table.due[first]:
             partition.sorter.offer(app)
@@ -309,7 +235,7 @@ class Backlog:
         apps[app] = None
         return number
 
-    def _row(self, alike: list[Ask], of_app: tuple[int, ...]) -> _Row:
+    def _row(self, alike: list[Ask], of_app: tuple[int, ...]) -> Row:
         partition, ask = self._partition, alike[0]
         template, (tried, changes) = ask.pod.template, ask.preemption_tried
         case, kind = self.cases.number(ask.app, ask.demand), id(partition.nodes.representative(template))
@@ -346,7 +272,7 @@ class Backlog:
 def _gate(app: Application) -> Hashable:
     """All that `Application.may_run` reads of the application. None if it may always run."""
     limited = [queue for queue in app.queue.lineage if queue.max_applications]
-    limits = [*limited, *(quota for quota in app.quotas if quota.limit.max_applications)]
+    limits: list[Queue | Quota] = [*limited, *(quota for quota in app.quotas if quota.limit.max_applications)]
     return tuple([(limit, app.id in limit.running) for limit in limits]) if limits and not app.running else None
 
 

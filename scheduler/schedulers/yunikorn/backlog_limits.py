@@ -37,7 +37,7 @@ class Cases:
         self._sizes: Vector = np.zeros((0, 0))
         """The distinct columns of `_allocatable`."""
         self._size_of: Rows = np.zeros(0, np.intp)
-        self._holds: Rows | None = None
+        self._holds: Rows = np.zeros((0, 0), np.intp)
         """For each size and case, 1 if a node of that size is large enough."""
 
     def __len__(self) -> int:
@@ -46,7 +46,10 @@ class Cases:
     def number(self, app: Application, demand: Resources) -> int:
         if self._last[0] is app and self._last[1] is demand:
             return self._last[2]
-        chain = (*app.quotas, *[queue for queue in app.queue.lineage if queue.max or not queue.parent])
+        chain: tuple[Quota | Queue, ...] = (
+            *app.quotas,
+            *[queue for queue in app.queue.lineage if queue.max or not queue.parent],
+        )
         key = chain, *demand.items()
         if key not in self._numbers:
             number = self._numbers[key] = self.demands.append(demand)
@@ -78,23 +81,22 @@ class Cases:
         self._read_usage()
         found = np.zeros(len(self), np.intp)
         for level in self._chains[::-1]:
-            found = np.where((self.demands.amounts > self._headroom.take(level, 1)).any(0), level, found)
+            found = np.where(_all_resources(self.demands.amounts <= self._headroom.take(level, 1)), found, level)
         return found
 
     def fit_guarantees(self, cases: Rows, leaves: Rows) -> Mask:
         """Whether each case fits the unused guarantee of a leaf, which is given by its number as an obstacle."""
         self._read_usage()
-        fits: Mask = (self.demands.amounts.take(cases, 1) <= self._unused.take(leaves, 1)).all(0)
-        return fits
+        return _all_resources(self.demands.amounts.take(cases, 1) <= self._unused.take(leaves, 1))
 
     def large_enough(self, allocatable: Vector, among: Rows) -> Rows:
         """For each case, how many of these nodes are large enough. Nodes of one size are compared once."""
         if self._allocatable is not allocatable and not np.array_equal(self._allocatable, allocatable):
             self._sizes, size_of = np.unique(allocatable, axis=1, return_inverse=True)
-            self._size_of, self._holds = size_of.ravel(), None
+            self._size_of, self._holds = size_of.ravel(), np.zeros((0, 0), np.intp)
         self._allocatable = allocatable
-        if self._holds is None or self._holds.shape[1] != len(self):
-            self._holds = (self.demands.amounts[:, None, :] <= self._sizes[:, :, None]).all(0).astype(np.intp)
+        if self._holds.shape[1] != len(self):
+            self._holds = _all_resources(self.demands.amounts[:, None] <= self._sizes[:, :, None]).astype(np.intp)
         counts: Rows = np.bincount(self._size_of.take(among), minlength=len(self._holds)) @ self._holds
         return counts
 
@@ -128,7 +130,8 @@ class Room:
     @cached_property
     def available(self) -> Vector:
         used = self._partition.state.used
-        return self._allocatable - np.array([used[name] for name in self._cases.demands.names])
+        taken: Vector = np.array([used[name] for name in self._cases.demands.names])
+        return self._allocatable - taken
 
     def tried(self) -> Rows | None:
         """How many nodes each case would be tried on if none fitted. None if no node is open."""
@@ -137,14 +140,17 @@ class Room:
     def may_fit_open_node(self, room: Vector) -> Mask:
         """For each case, False if no open node has that much of the room."""
         most = np.maximum.reduce(room.take(self._open, 1), 1, initial=-inf, keepdims=True)
-        fits: Mask = (self._amounts <= most).all(0)
-        return fits
+        return _all_resources(self._amounts <= most)
 
     def fit_own_nodes(self, room: Vector, cases: Rows, rows: Rows) -> Mask:
-        fits: Mask = (self._amounts.take(cases, 1) <= room.take(rows, 1)).all(0) & (rows >= 0)
-        return fits
+        return _all_resources(self._amounts.take(cases, 1) <= room.take(rows, 1)) & (rows >= 0)
 
     @cached_property
     def _allocatable(self) -> Vector:
         nodes, names = self._partition.nodes.nodes, self._cases.demands.names
         return nodes.memo(("allocatable", *names), lambda: np.array([nodes.allocatable[name] for name in names]))
+
+
+def _all_resources(fits: Mask) -> Mask:
+    found: Mask = np.logical_and.reduce(fits)
+    return found

@@ -16,17 +16,13 @@ from scheduler.schedulers.yunikorn.backlog_limits import NODES, Room
 from scheduler.schedulers.yunikorn.failures import Failures
 from scheduler.schedulers.yunikorn.partition import PartitionContext
 from scheduler.schedulers.yunikorn.retries import PREEMPTION_INTERVAL, Retries
-from scheduler.schedulers.yunikorn.victims import Victims
 
 
 class BacklogPass(ABC):
     """It is valid until the partition or the backlog changes, and must be finished before anything acts on that."""
 
-    def __init__(
-        self, partition: PartitionContext, backlog: Backlog, retries: Retries, failures: Failures, victims: Victims
-    ) -> None:
-        self._partition, self._backlog, self._retries = partition, backlog, retries
-        self._failures, self._victims = failures, victims
+    def __init__(self, partition: PartitionContext, backlog: Backlog, retries: Retries, failures: Failures) -> None:
+        self._partition, self._backlog, self._retries, self._failures = partition, backlog, retries, failures
         self.changes, self._decisions, self._now = partition.changes, retries.decisions, partition.now
         self._table, self._positions = backlog.table, backlog.positions()
         self._first = int(self._positions[self._due].min(initial=END))
@@ -84,7 +80,7 @@ class BacklogPass(ABC):
         self._any_on_nodes = bool(np.count_nonzero(self._on_nodes))
         tried = self._room.tried() if self._any_on_nodes else None
         self._tried = None if tried is None else tried.take(table.case) * self._on_nodes
-        self._may_fit = np.zeros(len(table), bool)
+        self._may_fit: Mask = np.zeros(len(table), bool)
         if tried is not None:
             self._may_fit = self._room.may_fit_open_node(self._room.available).take(table.case) & self._on_nodes
 
@@ -123,15 +119,18 @@ class ReservedPass(BacklogPass):
         self._evaluate_limits()
         table, room = self._table, self._room
         self._held = self._trying & ~self._on_nodes
-        self._certain = self._held & (table.expires_at <= self._now)
+        self._certain: Mask = self._held & (table.expires_at <= self._now)
         if self._any_on_nodes:
             self._certain |= self._on_nodes & room.fit_own_nodes(room.available, table.case, table.reserved)
+        return self._doubts()
+
+    def _doubts(self) -> Mask:
         return self._certain | self._may_fit
 
     def _needs_visit(self, row: int) -> bool:
         if self._certain[row] or self._fits(row):
             return True
-        self._unsure = self._certain | self._may_fit
+        self._unsure = self._doubts()
         return False
 
     def _record(self, passed: Mask) -> None:
@@ -154,13 +153,13 @@ class AllocationPass(BacklogPass):
     def _evaluate(self) -> Mask:
         self._evaluate_limits()
         table, cases = self._table, self._backlog.cases
-        self._certain = self._trying & (self._obstacles != table.obstacle)
-        self._reserving = np.zeros(len(table), bool)
+        self._certain: Mask = self._trying & (self._obstacles != table.obstacle)
+        self._reserving: Mask = np.zeros(len(table), bool)
         if self._tried is not None:
             self._reserving = (self._tried > 0) & (table.reserves_at <= self._now)
         self._may_reserve = self._reserving
         self._preemptors = self._trying & (table.preempts_at < inf)
-        self._may_preempt = np.zeros(len(table), bool)
+        self._may_preempt: Mask = np.zeros(len(table), bool)
         if np.count_nonzero(self._preemptors):
             self._preemptors &= ~cases.is_quota.take(self._obstacles)
             self._ready = self._preemptors & (table.preempts_at <= self._now)
@@ -206,11 +205,12 @@ class AllocationPass(BacklogPass):
     def _have_victims(self, rows: Rows) -> Mask | bool:
         """For rows of one leaf and priority, False where an attempt would find no node and cancel no reservation."""
         table, room, ask = self._table, self._room, self._table.asks[rows[0]][0]
-        if not (limits := self._victims.limits(ask.app.queue, ask.priority, None)):
+        victims = self._failures.victims
+        if not (limits := victims.limits(ask.app.queue, ask.priority, None)):
             return False
-        cleared = room.available + self._victims.eligible(limits).held(self._backlog.cases.demands.names)
+        cleared = room.available + victims.eligible(limits).held(self._backlog.cases.demands.names)
         cases, reserved = table.case.take(rows), table.reserved.take(rows)
-        found = room.fit_own_nodes(cleared, cases, reserved) | room.may_fit_open_node(cleared).take(cases)
+        found: Mask = room.fit_own_nodes(cleared, cases, reserved) | room.may_fit_open_node(cleared).take(cases)
         if self._partition.nodes.reservations.has_cancellable(ask.priority, self._now):
             # An ask that has cancelled before still keeps those like it from trying, unless its node sets it apart.
             found |= ~table.has_cancelled.take(rows) | (reserved < 0)

@@ -15,8 +15,9 @@ _MOST_PREEMPTORS = 64
 class Failures:
     """No method changes the partition."""
 
-    def __init__(self, partition: PartitionContext, victims: Victims) -> None:
-        self._partition, self._victims, self._changes = partition, victims, -1
+    def __init__(self, partition: PartitionContext) -> None:
+        self._partition, self._changes = partition, -1
+        self.victims = Victims(partition)
         self._refused: dict[Template, int] = {}
         self._unreservable: dict[Template, bool] = {}
         self._preemptions: set[Hashable] = set()
@@ -47,7 +48,7 @@ class Failures:
         if key not in self._preemptors:
             if len(self._preemptors) == _MOST_PREEMPTORS:
                 self._preemptors.clear()
-            self._preemptors[key] = Preemptor(self._partition, ask, self._victims)
+            self._preemptors[key] = Preemptor(self._partition, ask, self.victims)
         return self._preemptors[key]
 
     def has_preemption(self, ask: Ask, *, nodes_tried: bool) -> bool:

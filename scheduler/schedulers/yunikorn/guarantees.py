@@ -101,16 +101,22 @@ def preemption_fence(leaf: Queue, demand: Resources | None) -> Queue:
     return leaf.lineage[-1]
 
 
-def victim_priority_limits(leaf: Queue, priority: int, fence: Queue) -> PriorityLimits:
-    """`findEligiblePreemptionVictims`. Of the queues' usage, it reads only `victim_standing`."""
+def victim_priority_limits(leaf: Queue, priority: int, fence: Queue, over_own: Mapping[Queue, bool]) -> PriorityLimits:
+    """`findEligiblePreemptionVictims`. `over_own` has each queue's `is_over_guarantee`."""
     on_path: dict[Queue, float] = {}
     for queue in leaf.lineage[: leaf.lineage.index(fence) + 1]:
         priority = on_path[queue] = queue.offset + (0 if queue.priority_fence else priority)
     limits: dict[Queue, float] = {}
 
+    def is_over(queue: Queue, above: bool | None) -> bool | None:
+        """Whether a guarantee that applies to the queue is exceeded, given that of its parent. None if none applies."""
+        if not queue.guaranteed:
+            return above
+        return None if _is_ignored(queue, leaf) else above or over_own[queue]
+
     def descend(queue: Queue, priority: float, fenced: bool, over: bool | None) -> None:
-        over = _is_over(queue, leaf, over)
-        if queue.leaf and over is not False and queue.preemption != "disabled" and queue.allocated.get("pods"):
+        over = is_over(queue, over)
+        if queue.leaf and over is not False and queue.preemption != "disabled":
             limits[queue] = inf if fenced else priority
         for child in queue.children.values():
             if child in on_path:
@@ -124,14 +130,9 @@ def victim_priority_limits(leaf: Queue, priority: int, fence: Queue) -> Priority
     if fence is not leaf:
         over = None
         for ancestor in fence.lineage[:0:-1]:
-            over = _is_over(ancestor, leaf, over)
+            over = is_over(ancestor, over)
         descend(fence, priority, False, over)
     return limits
-
-
-def victim_standing(queue: Queue) -> tuple[bool, bool]:
-    """Whether the queue has pods, and whether it is over its own guarantee."""
-    return bool(queue.allocated.get("pods")), _is_over_own(queue)
 
 
 def _would_exceed_max(queue: Queue, demand: Resources) -> bool:
@@ -141,23 +142,6 @@ def _would_exceed_max(queue: Queue, demand: Resources) -> bool:
             if held.get(name, 0) + demand.get(name, 0) > most:
                 return True
     return False
-
-
-def _is_over_own(queue: Queue) -> bool:
-    held, leaving = queue.allocated, queue.preempting
-    for name, amount in queue.guaranteed.items():  # noqa: SIM110
-        if held.get(name, 0) - leaving.get(name, 0) > amount:
-            return True
-    return False
-
-
-def _is_over(queue: Queue, asker: Queue, above: bool | None) -> bool | None:
-    """Whether a guarantee that applies to the queue is exceeded, given that of its parent. None if none applies."""
-    if not queue.guaranteed:
-        return above
-    if _is_ignored(queue, asker):
-        return None
-    return above or _is_over_own(queue)
 
 
 def _is_ignored(queue: Queue, asker: Queue) -> bool:

@@ -314,7 +314,7 @@ class PartitionContext:
         self._note_change(app)
 
     def _note_change(self, app: Application) -> None:
-        self.changed_apps[app], app.requeues = None, 0
+        self.changed_apps[app], app.requeued = None, False
 
     def _note_limits(self) -> None:
         self.limit_changes += 1

@@ -10,11 +10,12 @@ import numpy as np
 
 from scheduler.framework.evaluation import Fit
 from scheduler.framework.interface import Scope
-from scheduler.model.columns import ALL, At, Mask, Vector
+from scheduler.model.columns import ALL, At, Mask, Rows, Vector
 from scheduler.model.nodes import Resources
 from scheduler.schedulers.yunikorn.applications import Ask
 from scheduler.schedulers.yunikorn.guarantees import GuaranteeSnapshot, PriorityLimits
 from scheduler.schedulers.yunikorn.partition import PartitionContext
+from scheduler.schedulers.yunikorn.queues import Queue
 from scheduler.schedulers.yunikorn.resources import add, fits_in
 from scheduler.schedulers.yunikorn.victims import ORIGINATOR, UNFIT, EligibleVictims, Victims, victims_score
 
@@ -39,12 +40,13 @@ class Preemptor:
         self._hopeless: set[int] = set()
         """The nodes that were the best, but whose victims came to too little."""
         self._best_score: float = inf
+        self._attempts = 0
 
     @cached_property
     def within_guarantee(self) -> bool:
         """Whether the ask fits its queue's guarantee, if need be once victims under a shared ancestor have gone."""
         leaf, demand, guarantees = self._leaf, self._demand, GuaranteeSnapshot(self._leaf)
-        if not fits_in(demand, leaf.unused_guarantee()) or not self._priority_limits:
+        if not fits_in(demand, leaf.unused_guarantee()) or not any(map(_has_pods, self._priority_limits)):
             return False
         if guarantees.asker_may_have(demand):
             return True
@@ -115,7 +117,8 @@ class Preemptor:
 
     @cached_property
     def _room(self) -> Mask:
-        return self._fewest == 0
+        room: Mask = self._fewest == 0
+        return room
 
     @cached_property
     def _fewest(self) -> Vector:
@@ -132,9 +135,9 @@ class Preemptor:
         return victims_score([next(self._eligible.in_order())])
 
     def _best_node(self, ask: Ask, nodes_tried: bool) -> tuple[int, list[Ask]] | None:
-        best, self._best_score, attempts = None, inf, 0
+        best, self._best_score, self._attempts = None, inf, 0
         for row, eligible, victims, needed in self._options(ask.reserved, nodes_tried):
-            attempts += 1
+            self._attempts += 1
             count = self._count_to_pass(row, victims, needed)
             if count is None:
                 continue
@@ -144,8 +147,8 @@ class Preemptor:
                 best, self._best_score = (row, victims[:count]), score
             if score < ORIGINATOR or (count and score <= self._lowest_score):
                 break
-        if attempts:
-            self._partition.count_attempts(ask.app, attempts)
+        if self._attempts:
+            self._partition.count_attempts(ask.app, self._attempts)
         return best
 
     def _options(self, reserved: int, nodes_tried: bool) -> Iterator[_Option]:
@@ -180,13 +183,31 @@ class Preemptor:
                 for mask in (first, later):
                     mask[row + 1 :] &= scores[row + 1 :] < to_beat
         rows = later.nonzero()[0]
-        for row in map(int, rows[fewest.take(rows).argsort(kind="stable")]):
+        rows = rows[fewest.take(rows).argsort(kind="stable")]
+        for index, row in enumerate(map(int, rows)):
             while found and found[0][:2] < (fewest[row], row):
                 yield heappop(found)[2]
+            if self._best_score < to_beat:
+                to_beat = self._best_score
+                if self._would_all_lose(rows[index:], [entry[1] for entry in found]):
+                    self._attempts += len(rows) - index
+                    break
             if (option := self._option(row))[3]:
                 heappush(found, (option[3], row, option))
         while found:
             yield heappop(found)[2]
+
+    def _would_all_lose(self, rows: Rows, others: list[int]) -> bool:
+        """Whether each of these nodes is an option that scores no better, and none of `others` ends the search."""
+        scores = self._eligible.first_scores
+        if len(rows) < _FEW_VICTIMS or any(scores[row] < ORIGINATOR for row in others):
+            return False
+        if (scores.take(rows) - 1 + self._fewest.take(rows)).min() < self._best_score:
+            return False
+        # If no guarantee could run out on any one node, each node's eligible pods would all be victims.
+        guarantees, most = GuaranteeSnapshot(self._leaf), self._eligible.most_on_a_node()
+        all_may_lose = all(guarantees.may_lose(leaf, self._demand) for leaf in self._priority_limits)
+        return all_may_lose and guarantees.transfer_all(dict.fromkeys(self._priority_limits, most), self._demand)
 
     def _option(self, row: int) -> _Option:
         if row not in self._known_options:
@@ -251,7 +272,9 @@ class Preemptor:
             on_node.pop()
         for victim in on_node:
             end = self._victims.position(victim)
-            if not self._transfer_between(guarantees, start, end):
+            # With many leaves the sums are dear, and the search often ends among the first victims.
+            head = min(start + 2 * len(self._priority_limits), end)
+            if not (self._transfer_between(guarantees, start, head) and self._transfer_between(guarantees, head, end)):
                 return
             start = end + 1
             if (moved := victim not in taken and guarantees.transfer(victim, self._demand)) is None:
@@ -268,6 +291,10 @@ class Preemptor:
             return True
         middle = (start + end) // 2
         return self._transfer_between(guarantees, start, middle) and self._transfer_between(guarantees, middle, end)
+
+
+def _has_pods(queue: Queue) -> bool:
+    return bool(queue.allocated.get("pods"))
 
 
 def _rows_of(mask: Mask) -> Iterator[int]:

@@ -85,7 +85,10 @@ class Queue:
     def walk(self) -> Iterator["Queue"]:
         yield self
         for child in self.children.values():
-            yield from child.walk()
+            if child.children:
+                yield from child.walk()
+            else:
+                yield child
 
     def settings_at(self) -> ConfigCursor | None:
         """Where this queue's properties are configured. For a dynamic queue, that is a child template."""
@@ -139,6 +142,10 @@ class Queue:
         """The guarantee less what is allocated, victims aside. It is negative where the queue holds more."""
         held, leaving = self.allocated, self.preempting
         return {name: amount - held.get(name, 0) + leaving.get(name, 0) for name, amount in self.guaranteed.items()}
+
+    def is_over_guarantee(self) -> bool:
+        held, leaving = self.allocated, self.preempting
+        return any(held.get(name, 0) - leaving.get(name, 0) > amount for name, amount in self.guaranteed.items())
 
     def headroom(self) -> Resources:
         return component_min(subtract(self.max, self.allocated), self.parent.headroom() if self.parent else {})

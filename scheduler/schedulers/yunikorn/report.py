@@ -5,15 +5,17 @@ from dataclasses import replace
 
 from scheduler.framework.scheduler import Report
 from scheduler.model.cluster import Unmodelled
+from scheduler.model.nodes import Resources
 from scheduler.model.quantities import to_amounts
 from scheduler.model.result import JobReport, JobState, QueueReport
 from scheduler.schedulers.yunikorn import metadata
 from scheduler.schedulers.yunikorn.applications import Application
 from scheduler.schedulers.yunikorn.features import GROUP_RESOLVER, QUOTA_PREEMPTION
 from scheduler.schedulers.yunikorn.findings import run_findings
-from scheduler.schedulers.yunikorn.partition import PartitionContext
+from scheduler.schedulers.yunikorn.partition import History, PartitionContext
 from scheduler.schedulers.yunikorn.placeholders import PlaceholderManager
 from scheduler.schedulers.yunikorn.placement import RECOVERY
+from scheduler.schedulers.yunikorn.queues import Queue
 from scheduler.schedulers.yunikorn.reasons import PendingReasons
 from scheduler.schedulers.yunikorn.resources import INERT_CPU, fits_in, result_amounts
 
@@ -94,18 +96,37 @@ def _queue_of(app: Application) -> str:
 
 
 def queue_reports(partition: PartitionContext) -> dict[str, QueueReport]:
+    return {queue.path: _queue_report(queue, partition.history) for queue in partition.root.walk()}
+
+
+class CurrentQueueReports:
+    """`queue_reports` for a reader that asks after every cycle. A report is shared until its queue changes."""
+
+    def __init__(self, partition: PartitionContext) -> None:
+        self._partition = partition
+        self._reports: dict[Queue, tuple[tuple[Resources, ...], QueueReport]] = {}
+
+    def read(self) -> dict[str, QueueReport]:
+        history, found = self._partition.history, {}
+        if history.allocated_before is None:
+            return queue_reports(self._partition)
+        for queue in self._partition.root.walk():
+            known, amounts = self._reports.get(queue), (queue.allocated, queue.pending, queue.max, queue.guaranteed)
+            if known is None or known[0] != amounts:
+                known = self._reports[queue] = tuple(map(dict, amounts)), _queue_report(queue, history)
+            found[queue.path] = known[1]
+        return found
+
+
+def _queue_report(queue: Queue, history: History) -> QueueReport:
     """YuniKorn computes no deserved share, so a queue's guarantee is reported as what it deserves."""
-    history = partition.history
-    return {
-        queue.path: QueueReport(
-            deserved=result_amounts(queue.guaranteed),
-            guaranteed=result_amounts(queue.guaranteed),
-            allocated=result_amounts(queue.allocated),
-            before=(history.allocated_before or {}).get(queue.path, {}),
-            pending=result_amounts(queue.pending),
-            pending_before=history.pending_before.get(queue.path, {}),
-            limit=to_amounts({name: amount for name, amount in queue.max.items() if name != INERT_CPU}),
-            parent=queue.parent.path if queue.parent else "",
-        )
-        for queue in partition.root.walk()
-    }
+    return QueueReport(
+        deserved=result_amounts(queue.guaranteed),
+        guaranteed=result_amounts(queue.guaranteed),
+        allocated=result_amounts(queue.allocated),
+        before=(history.allocated_before or {}).get(queue.path, {}),
+        pending=result_amounts(queue.pending),
+        pending_before=history.pending_before.get(queue.path, {}),
+        limit=to_amounts({name: amount for name, amount in queue.max.items() if name != INERT_CPU}),
+        parent=queue.parent.path if queue.parent else "",
+    )

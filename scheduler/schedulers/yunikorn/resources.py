@@ -91,7 +91,8 @@ def exceeded_resource(bound: Resources, used: Resources, asked: Resources) -> st
 
 def times_within(bound: Resources, used: Resources, asked: Resources) -> float:
     """How many times the ask fits what is left of the bound."""
-    return min([(most - used.get(name, 0)) // asked[name] for name, most in bound.items() if name in asked] or [inf])
+    times = [(most - used.get(name, 0)) // asked[name] for name, most in bound.items() if name in asked]
+    return min(times) if times else inf
 
 
 def unless_zero(amounts: Resources) -> Resources:

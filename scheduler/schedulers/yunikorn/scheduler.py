@@ -21,7 +21,7 @@ from scheduler.schedulers.yunikorn.cycle import SchedulingLoop
 from scheduler.schedulers.yunikorn.evaluation import evaluate_nodes
 from scheduler.schedulers.yunikorn.partition import PartitionContext
 from scheduler.schedulers.yunikorn.placeholders import PlaceholderManager
-from scheduler.schedulers.yunikorn.report import assumptions, build_report, queue_reports, with_findings
+from scheduler.schedulers.yunikorn.report import CurrentQueueReports, assumptions, build_report, with_findings
 from scheduler.schedulers.yunikorn.shim import Shim
 
 
@@ -34,6 +34,7 @@ class YuniKornScheduler(Scheduler):
         restarted = self._partition.history.allocated_before is not None
         self._shim = Shim(self._partition, self._placeholders, restarted=restarted)
         self._loop = SchedulingLoop(self._partition, self._placeholders, options.tick)
+        self._queue_reports = CurrentQueueReports(self._partition)
         self.events = self._partition.events
 
     def serves(self, pod: Pod) -> bool:
@@ -63,7 +64,7 @@ class YuniKornScheduler(Scheduler):
         return evaluate_nodes(self._partition, pod, start, within)
 
     def queues(self) -> dict[str, QueueReport]:
-        return queue_reports(self._partition)
+        return self._queue_reports.read()
 
     def job_of(self, pod: Pod) -> str:
         return f"{pod.template.namespace}/{application_id(pod, self._unique_ids)}"

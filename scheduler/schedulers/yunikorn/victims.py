@@ -11,17 +11,13 @@ from scheduler.model.columns import Columns, Mask, Rows, Vector
 from scheduler.model.nodes import Resources
 from scheduler.schedulers.yunikorn.applications import Ask
 from scheduler.schedulers.yunikorn.demand_table import DemandTable
-from scheduler.schedulers.yunikorn.guarantees import (
-    PriorityLimits,
-    preemption_fence,
-    victim_priority_limits,
-    victim_standing,
-)
+from scheduler.schedulers.yunikorn.guarantees import PriorityLimits, preemption_fence, victim_priority_limits
 from scheduler.schedulers.yunikorn.partition import PartitionContext
 from scheduler.schedulers.yunikorn.queues import Queue
 
 ORIGINATOR, OPTED_OUT, UNFIT = 1 << 33, 1 << 34, 1 << 35
 _MOST_SELECTIONS = 32
+_MOST_LIMITS = 1_000_000
 _FIRST_CHUNK = 64
 
 
@@ -58,7 +54,7 @@ class Victims:
         self._kinds: dict[Hashable, int] = {}
         self._selections: dict[Hashable, EligibleVictims] = {}
         self._tree = (-1, -1)
-        self._standings: dict[Queue, tuple[bool, bool]] = {}
+        self._over_guarantee: dict[Queue, bool] = {}
         self._limits: dict[Hashable, PriorityLimits] = {}
 
     def limits(self, leaf: Queue, priority: int, demand: Resources | None) -> PriorityLimits:
@@ -66,11 +62,12 @@ class Victims:
         self._catch_up()
         partition, key = self.partition, (leaf, priority, preemption_fence(leaf, demand))
         if self._tree != (tree := (partition.limit_changes, partition.root.descendants)):
-            self._tree, self._standings, self._limits = tree, {}, {}
+            self._tree, self._limits = tree, {}
+            self._over_guarantee = {queue: queue.is_over_guarantee() for queue in partition.root.walk()}
         if key not in self._limits:
-            if len(self._limits) >= _MOST_SELECTIONS:
+            if len(self._limits) * partition.root.descendants >= _MOST_LIMITS:
                 self._limits.clear()
-            self._limits[key] = victim_priority_limits(*key)
+            self._limits[key] = victim_priority_limits(*key, self._over_guarantee)
         return self._limits[key]
 
     def eligible(self, limits: PriorityLimits) -> "EligibleVictims":
@@ -98,8 +95,8 @@ class Victims:
         if not moved:
             return
         for queue in {queue for leaf in {ask.app.queue for ask in moved} for queue in leaf.lineage}:
-            if self._standings.get(queue) != (standing := victim_standing(queue)):
-                self._standings[queue], self._limits = standing, {}
+            if self._over_guarantee.get(queue) != (is_over := queue.is_over_guarantee()):
+                self._over_guarantee[queue], self._limits = is_over, {}
         gone = [ask for ask in moved if ask in self._rows[ask.app.queue]]
         new = [ask for ask in moved if ask.row >= 0 and not (ask.preempted or ask.required_node)]
         partition.moved = {}
@@ -190,15 +187,19 @@ class EligibleVictims:
         self._sum_changed_nodes()
         return [self._held[name] for name in resources]
 
+    def most_on_a_node(self) -> Resources:
+        self._sum_changed_nodes()
+        return {name: most for name, held in self._held.items() if (most := int(held.max()))}
+
     def fewest_needed(self, demand: Resources) -> Vector:
         """For each node, a lower bound on the victims that make room for the demand. Infinity if all would not."""
         state = self._victims.partition.state
-        fewest, too_little = np.zeros(len(self._versions)), False
+        fewest, too_little = np.zeros(len(self._versions)), np.zeros(len(self._versions), bool)
         for (name, amount), held in zip(demand.items(), self.held(demand), strict=True):
             short = state.used[name] + amount - state.nodes.allocatable[name]
             if np.count_nonzero(short > 0):
                 fewest = np.maximum(fewest, short / np.maximum(self._largest[name], 1))
-                too_little = too_little | (short > held)
+                too_little |= short > held
         return np.where(too_little, inf, np.ceil(fewest))
 
     def _eligible_kinds(self) -> Mask:

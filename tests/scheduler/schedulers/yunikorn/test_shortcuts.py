@@ -6,7 +6,7 @@ from math import inf
 import numpy as np
 import pytest
 
-from scheduler.schedulers.yunikorn import cycle, node_collection, preemption
+from scheduler.schedulers.yunikorn import cycle, node_collection, preemption, visits
 from scheduler.schedulers.yunikorn.backlog_pass import AllocationPass, ReservedPass
 from scheduler.schedulers.yunikorn.cycle import SchedulingLoop
 from scheduler.schedulers.yunikorn.failures import Failures
@@ -43,7 +43,8 @@ def take_plain_paths(monkeypatch):
     """Visit every ask singly, and let each preemption read every allocation and node afresh."""
 
     def limits(victims, leaf, priority, demand):
-        return victim_priority_limits(leaf, priority, preemption_fence(leaf, demand))
+        over = {queue: queue.is_over_guarantee() for queue in victims.partition.root.walk()}
+        return victim_priority_limits(leaf, priority, preemption_fence(leaf, demand), over)
 
     def eligible(victims, limits):
         allocated = (ask for ask in victims.partition.asks.values() if ask.row >= 0)
@@ -51,10 +52,11 @@ def take_plain_paths(monkeypatch):
         asks = sorted((ask for ask in within if not ask.preempted and not ask.required_node), key=victim_order)
         return PlainVictims(victims.partition, asks)
 
-    monkeypatch.setattr(cycle, "_FEW_WAITING", inf)
+    monkeypatch.setattr(visits, "_FEW_WAITING", inf)
     monkeypatch.setattr(SchedulingLoop, "_allocate_alike", lambda loop, app: False)
     monkeypatch.setattr(NodeCollection, "admits", lambda nodes, ask, row: nodes.fit(ask.pod.template).admits(row))
-    monkeypatch.setattr(Failures, "preemptor", lambda own, ask: Preemptor(own._partition, ask, own._victims))
+    monkeypatch.setattr(Failures, "preemptor", lambda own, ask: Preemptor(own._partition, ask, own.victims))
+    monkeypatch.setattr(Preemptor, "_would_all_lose", lambda own, rows, others: False)
     monkeypatch.setattr(Victims, "limits", limits)
     monkeypatch.setattr(Victims, "eligible", eligible)
     monkeypatch.setattr(
@@ -84,8 +86,8 @@ def test_the_shortcuts_leave_every_step_attempt_and_wake_up_as_it_is(monkeypatch
             monkeypatch.setattr(cycle, "_RETRY_BUDGET", (4_000, 100, 20)[seed % 3])
             yield drive_busy_partition(seed, nodes=(6, 10)[seed % 2], steps=10)
 
-    monkeypatch.setattr(cycle, "_FEW_WAITING", 1)
-    monkeypatch.setattr(cycle, "_MOST_PASSES", inf)
+    monkeypatch.setattr(visits, "_FEW_WAITING", 1)
+    monkeypatch.setattr(visits, "_MOST_PASSES", inf)
     monkeypatch.setattr(preemption, "_FEW_VICTIMS", 1)
     monkeypatch.setattr(node_collection, "_LONG_RUN", 1)
     count_calls(PartitionContext, "bind_alike")
@@ -151,3 +153,24 @@ def test_a_preemption_looks_at_few_victims_however_many_run(count_calls):
     assert len([name for name in placed(result) if name.startswith("new")]) == 20
     assert calls["take"] <= 20 * 60
     assert calls["on"] <= 100 + 20 * 10
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_nodes_that_cannot_win_a_preemption_are_counted_and_not_tried(seed, monkeypatch, count_calls):
+    """Each victim is an application's first pod, so no node ends the search."""
+    rng = np.random.default_rng(seed)
+    guarantees = {"a": rng.choice([1, 70]), "b": rng.choice([12, 60])}
+    setup = yunikorn(*(yunikorn_queue(name, guaranteed=int(cores)) for name, cores in guarantees.items()))
+    objects = [node(f"n{index:02}") for index in range(24)]
+    for index in range(24):
+        sizes = [(1, 1, 1, 1), (2, 1, 1), (2, 2)][rng.integers(1 + seed % 3)]
+        objects += [yunikorn_pod(f"o{index}x{at}", cpu, on=f"n{index:02}", q="a") for at, cpu in enumerate(sizes)]
+    objects += [yunikorn_pod(f"new-{index}", 2 + seed % 2, q="b") for index in range(8)]
+    calls = count_calls(Preemptor, "_would_all_lose")
+    fast = Drive(setup, *objects).until(60).state
+    assert calls["_would_all_lose", True] or seed % 3
+
+    take_plain_paths(monkeypatch)
+    plain = Drive(setup, *objects).until(60).state
+
+    assert (fast.log, fast.attempts) == (plain.log, plain.attempts)
