@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from scheduler.model.pods import Pod, Template
 from scheduler.model.state import State
 from scheduler.model.storage import MIGRATED_DRIVERS, VolumeId
 from scheduler.model.volume_bindings import VolumeBindings, uses_claims
+
+K = TypeVar("K")
 
 
 def attachment_of(wanted: PodClaim, own_handle: str) -> VolumeId | None:
@@ -46,8 +49,8 @@ class AttachedVolumes:
         self._state, self._bindings, self._claims = state, state.ledger(VolumeBindings), state.ledger(PodClaims)
         self._of_pods, self._with_attachments = (Columns(lambda _: np.zeros(len(state.nodes))) for _ in range(2))
         self._users: dict[VolumeId, dict[int, int]] = defaultdict(dict)
-        self._holders: dict[tuple[VolumeId, int], int] = defaultdict(int)
-        """Users, and also VolumeAttachments."""
+        self._holders: dict[tuple[VolumeId, int], int] = {}
+        """How many VolumeAttachments keep the volume on the row, whether or not a pod uses it there."""
         self.refused_for_portworx: set[Template] = set()
         """The pods that some node refused at Portworx's limit, in a release that may not count in-tree volumes."""
         self._held: dict[str, list[VolumeId]] = {}
@@ -67,9 +70,10 @@ class AttachedVolumes:
 
     def counts(self, *, with_attachments: bool) -> Columns:
         """How many volumes each node has, by driver."""
-        state = self._state
-        for key in [key for key in self._leaving if key not in state.where and key not in state.evicted]:
-            self._detach(key)
+        if self._leaving:
+            state = self._state
+            for key in [key for key in self._leaving if key not in state.where and key not in state.evicted]:
+                self._detach(key)
         return self._with_attachments if with_attachments else self._of_pods
 
     def rows_using(self, volume: VolumeId) -> list[int]:
@@ -86,14 +90,11 @@ class AttachedVolumes:
             if lasting := [volume for volume in volumes if self._has_attachment(pod, volume, row)]:
                 self._leaving[pod.key] = row, lasting
                 self._hold(lasting, row, 1)
-        self._hold(volumes, row, sign)
         for volume in volumes:
-            users = self._users[volume]
-            users[row] = users.get(row, 0) + sign
-            if users[row] == (sign > 0):
+            if _is_first_or_last(self._users[volume], row, sign):
                 self._of_pods[volume[0]][row] += sign
-            if not users[row]:
-                del users[row]
+                if (volume, row) not in self._holders:
+                    self._with_attachments[volume[0]][row] += sign
 
     def _has_attachment(self, pod: Pod, volume: VolumeId, row: int) -> bool:
         """A pod that starts during the run has one if the snapshot shows that its driver uses them."""
@@ -108,17 +109,24 @@ class AttachedVolumes:
 
     def _hold(self, volumes: Iterable[VolumeId], row: int, sign: int) -> None:
         for volume in volumes:
-            self._holders[volume, row] += sign
-            if self._holders[volume, row] == (sign > 0):
+            if _is_first_or_last(self._holders, (volume, row), sign) and row not in self._users.get(volume, ()):
                 self._with_attachments[volume[0]][row] += sign
 
     def _volumes(self, pod: Pod) -> list[VolumeId]:
         claims = self._claims.of(pod.template)
-        found: list[VolumeId | None] = [*inline_attachments(pod.template)]
-        if any(claim.binding is Binding.DELAYED for claim in claims):
-            bound = self._bindings.current().volumes_of(pod.key)
-            if bound:
-                found += (entry.volume.attachment for entry in bound)
-                claims = [claim for claim in claims if claim.binding is not Binding.DELAYED]
-        found += (attachment_of(claim, f"{pod.key}/new/{index}") for index, claim in enumerate(claims))
-        return [volume for volume in set(found) if volume]
+        found: set[VolumeId | None] = {*inline_attachments(pod.template)} if pod.template.storage else set()
+        delayed = [claim for claim in claims if claim.binding is Binding.DELAYED]
+        if delayed and (bound := self._bindings.current().volumes_of(pod.key)):
+            found.update([entry.volume.attachment for entry in bound])
+            claims = [claim for claim in claims if claim.binding is not Binding.DELAYED]
+        for index, claim in enumerate(claims):
+            found.add(claim.volume.attachment if claim.volume else attachment_of(claim, f"{pod.key}/new/{index}"))
+        return list(filter(None, found))
+
+
+def _is_first_or_last(counts: dict[K, int], key: K, sign: int) -> bool:
+    """Add `sign` to a count, which is dropped at 0. Return whether it was 0 or has become 0."""
+    count = counts[key] = counts.get(key, 0) + sign
+    if not count:
+        del counts[key]
+    return count == (sign > 0)

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from operator import attrgetter
 
 import numpy as np
+from msgspec import Struct
 
 from scheduler.model.claims import PodClaim
 from scheduler.model.cluster import Cluster
@@ -17,7 +18,7 @@ NONE = -1
 _ASKS_KEPT = 128
 
 
-class _Wish(NamedTuple):
+class _Wish(Struct, frozen=True):
     storage_class: str
     spec: ClaimSpec
     reserved: int
@@ -32,8 +33,12 @@ class StaticVolumes:
         bound = {claim.volume for claim in cluster.claims.values()}
         unbound = (volume for volume in cluster.volumes.values() if volume.name not in bound)
         waiting = [volume for volume in unbound if volume.storage_class in delayed]
-        self.volumes: list[PersistentVolume] = sorted(waiting, key=lambda volume: (volume.size, volume.name))
+        self.volumes: list[PersistentVolume] = sorted(waiting, key=attrgetter("size", "name"))
         self.sizes = np.array([*(volume.size for volume in self.volumes), 0], float)
+        self.distinct_sizes, codes = np.unique(self.sizes[:-1], return_inverse=True)
+        self.size_codes: Rows = np.append(codes, NONE)
+        """The place of each volume's size in `distinct_sizes`. Like `sizes`, it ends with an entry for `NONE`."""
+        self.nowhere: Rows = np.full(len(nodes), NONE, np.intp)
         self.classes = {volume.storage_class for volume in waiting}
         self._reserved: dict[str, list[int]] = defaultdict(list)
         for number, volume in enumerate(self.volumes):
@@ -55,12 +60,13 @@ class StaticVolumes:
         domains: dict[tuple[int, ...], int] = {}
         self._domain_of = np.array([domains.setdefault(tuple(own), len(domains)) for own in reached], np.intp)
         self._reach = [sorted(number for group in own for number in groups[group]) for own in domains]
-        self._domains_reaching: dict[int, list[int]] = defaultdict(list)
-        for domain, numbers in enumerate(self._reach):
-            for number in numbers:
-                self._domains_reaching[number].append(domain)
+        reaching: list[list[int]] = [[] for _ in groups]
+        for domain, own in enumerate(domains):
+            for group in own:
+                reaching[group].append(domain)
+        self._domains_reaching = {number: own for own, group in zip(reaching, groups, strict=True) for number in group}
         self._changed: list[int] = []
-        self._answers: dict[tuple[_Wish, ...], tuple[int, Rows]] = {}
+        self._answers: dict[tuple[_Wish, ...], tuple[int, list[Rows]]] = {}
 
     def take(self, number: int) -> None:
         self._taken.add(number)
@@ -70,26 +76,30 @@ class StaticVolumes:
         self._taken.remove(number)
         self._changed += self._domains_reaching[number]
 
-    def matches(self, claims: Sequence[PodClaim]) -> Rows:
-        """By claim and node, the number of the volume that it would get, or `NONE`. The claims choose in order."""
+    def matches(self, claims: Sequence[PodClaim]) -> list[Rows]:
+        """By claim and node, the number of the volume that it would get, or `NONE`. The claims choose in order.
+
+        The arrays are read-only, and valid until a volume is next taken or given back.
+        """
         ask = tuple(map(self._wish, claims))
-        if not any(wish.storage_class in self.classes for wish in ask):
-            return np.full((len(ask), len(self._domain_of)), NONE, np.intp)
         seen, answers = self._answers.pop(ask, (0, None))
-        if answers is None:
-            answers = np.array([self._choose(ask, domain) for domain in range(len(self._reach))], np.intp)
-            answers = answers.reshape(len(self._reach), len(ask)).T.copy()
-        else:
+        if answers is not None:
             for domain in set(self._changed[seen:]):
-                answers[:, domain] = self._choose(ask, domain)
+                for numbers, number in zip(answers, self._choose(ask, domain), strict=True):
+                    numbers[domain] = number
+        elif any(wish.storage_class in self.classes for wish in ask):
+            chosen = np.array([self._choose(ask, domain) for domain in range(len(self._reach))], np.intp)
+            answers = list(chosen.reshape(len(self._reach), len(ask)).T.copy())
+        else:
+            return [self.nowhere] * len(ask)
         self._answers[ask] = len(self._changed), answers
         if len(self._answers) > _ASKS_KEPT:
             del self._answers[next(iter(self._answers))]
         # Local volumes make each node a domain.
-        return answers.copy() if len(self._reach) == len(self._domain_of) else answers.take(self._domain_of, axis=1)
+        return answers if len(self._reach) == len(self._domain_of) else [own.take(self._domain_of) for own in answers]
 
     def matches_at(self, claims: Sequence[PodClaim], row: int) -> list[int]:
-        return self._choose(tuple(map(self._wish, claims)), self._domain_of[row])
+        return self._choose(tuple(map(self._wish, claims)), self._domain_of.item(row))
 
     def _wish(self, wanted: PodClaim) -> _Wish:
         name, spec = wanted.storage_class.name if wanted.storage_class else "", wanted.claim.spec
@@ -101,15 +111,15 @@ class StaticVolumes:
 
     def _choose(self, ask: tuple[_Wish, ...], domain: int) -> list[int]:
         chosen: list[int] = []
-        for storage_class, spec, reserved in ask:
-            if reserved != NONE:
+        for wish in ask:
+            if (reserved := wish.reserved) != NONE:
                 chosen.append(reserved if domain in self._domains_reaching[reserved] else NONE)
                 continue
             for number in self._reach[domain]:
                 if number in self._taken or number in chosen:
                     continue
                 volume = self.volumes[number]
-                if volume.storage_class == storage_class and volume.available and spec.matches(volume):
+                if volume.storage_class == wish.storage_class and volume.available and wish.spec.matches(volume):
                     chosen.append(number)
                     break
             else:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from scheduler.model.claims import Binding, PodClaim, claims_of
+from scheduler.model.claims import Binding, PodClaim, PodClaims
 from scheduler.model.cluster import Cluster
 from scheduler.model.log import Op
 from scheduler.model.pods import Pod, Template
@@ -40,7 +40,7 @@ class VolumeBindings:
     def __init__(self, state: State) -> None:
         self._state, self._cluster, self._nodes = state, state.cluster, state.nodes
         self._pods = {pod.key: pod for pod in state.cluster.pods if not pod.node and uses_claims(pod.template)}
-        self._read, state.reads_cycles = 0, True
+        self._claims, self._read, state.reads_cycles = state.ledger(PodClaims), 0, True
         self._capacities: dict[str, ReportedCapacity] = {}
         self._topology_keys: dict[str, frozenset[str] | None] = {}
         self._held: dict[str, list[str]] = {}
@@ -136,16 +136,22 @@ class VolumeBindings:
                     self._release(key, bound)
 
     def _place(self, pod: Pod, row: int) -> None:
-        delayed = [claim for claim in claims_of(pod.template, self._state) if claim.binding is Binding.DELAYED]
-        if not delayed:
+        held, unbound = [], []
+        for claim in self._claims.of(pod.template):
+            if claim.binding is not Binding.DELAYED:
+                continue
+            if bound := self.bound.get(claim.key):
+                bound.placements += 1
+                bound.contended |= claim.key in self.provisioning
+                held.append(claim.key)
+            else:
+                unbound.append(claim)
+        if not held and not unbound:
             return
-        held = self._held[pod.key] = [claim.key for claim in delayed if claim.key in self.bound]
-        for key in held:
-            self.bound[key].placements += 1
-            self.bound[key].contended |= key in self.provisioning
-        selected, matching = in_binding_order([claim for claim in delayed if claim.key not in self.bound])
+        self._held[pod.key] = held
+        selected, matching = in_binding_order(unbound)
         numbers = [NONE] * len(selected) + self.static.matches_at(matching, row)
-        for index, (claim, number) in enumerate(zip((*selected, *matching), numbers, strict=True)):
+        for index, (claim, number) in enumerate(zip(selected + matching, numbers, strict=True)):
             key = claim.key or f"{pod.key}/{index}"
             if number != NONE:
                 self.static.take(number)
@@ -199,6 +205,8 @@ def uses_claims(pod: Template) -> bool:
 
 def in_binding_order(claims: list[PodClaim]) -> tuple[list[PodClaim], list[PodClaim]]:
     """The claims that have a selected node, and the others from the smallest up, as `FindPodVolumes` takes them."""
+    if len(claims) == 1 and not claims[0].claim.selected_node:
+        return [], claims
     others = [claim for claim in claims if not claim.claim.selected_node]
     others.sort(key=lambda claim: claim.claim.spec.size or 0)
     return [claim for claim in claims if claim.claim.selected_node], others

@@ -46,7 +46,13 @@ def nodes_reaching(nodes: Nodes, terms: tuple[NodeSelectorTerm, ...] | None) -> 
         mask[list(rows_reaching(nodes, terms))] = True
         return mask
 
-    return nodes.everywhere if terms is None else nodes.memo(("volume", terms), reaching)
+    if terms is None:
+        return nodes.everywhere
+    if len(terms) == 1 and len(rules := terms[0].labels) == 1 and rules[0].operator == "In":
+        # The masks of local volumes are too many to keep.
+        if (domains := nodes.domains(rules[0].key)).are_nodes:
+            return domains.having(rules[0].values)
+    return nodes.memo(("volume", terms), reaching)
 
 
 def _rows_by_value(nodes: Nodes, key: str) -> dict[str | None, list[int]]:

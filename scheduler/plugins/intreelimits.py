@@ -25,7 +25,7 @@ _INSTANCE_TYPES = ("node.kubernetes.io/instance-type", "beta.kubernetes.io/insta
 class InTreeLimits:
     """Reject nodes without a CSINode on which the pod's volumes of an in-tree plugin would exceed its limit."""
 
-    reads: ClassVar[Reads] = Reads.CLAIMS
+    reads: ClassVar[Reads] = Reads.UNLOCATED_CLAIMS
     plugin: str
 
     def checks(self, pod: Template, state: State) -> Iterator[Check]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from scheduler.framework.interface import Check, Reads, Scope
 from scheduler.model.attached_volumes import AttachedVolumes, attachment_of, inline_attachments
-from scheduler.model.claims import Binding, PodClaim, claims_of
+from scheduler.model.claims import Binding, PodClaim, StandIn, claims_of
 from scheduler.model.columns import At, Mask, Nodes, Vector
 from scheduler.model.pods import Template
 from scheduler.model.state import State
@@ -23,7 +23,7 @@ TOO_MANY = "node(s) exceed max volume count"
 class NodeVolumeLimits:
     """Reject nodes on which the pod's volumes would exceed a CSI driver's attach limit."""
 
-    reads: ClassVar[Reads] = Reads.CLAIMS
+    reads: ClassVar[Reads] = Reads.UNLOCATED_CLAIMS
     counts_attachments: bool = True
     """Whether a VolumeAttachment counts though no pod on its node uses the volume."""
     requires_driver: bool = False
@@ -48,8 +48,16 @@ class NodeVolumeLimits:
             # Another pod's placement can bind a claim to a volume of another driver than its class's.
             admits = self._admits(pod, state, lambda: _by_driver(pod, claims, state))
             yield Check(TOO_MANY, admits, Scope.CLUSTER, True)
+        elif isinstance(pod, StandIn) and len(limited := volumes.keys() & limits) == 1:
+            (name,) = limited
+            yield Check(TOO_MANY, self._has_room(state, name, len(volumes[name])), Scope.NODE, resolvable=True)
         elif not volumes.keys().isdisjoint(limits):
             yield Check(TOO_MANY, self._admits(pod, state, lambda: volumes), Scope.NODE, resolvable=True)
+
+    def _has_room(self, state: State, driver: str, volumes: int) -> Callable[[At], Mask]:
+        """`_admits` for volumes of one driver, which no placed pod uses."""
+        counts, most = state.ledger(AttachedVolumes).counts, _limits(state.nodes)[driver] - volumes
+        return lambda at: counts(with_attachments=self.counts_attachments)[driver][at] <= most[at]
 
     def _admits(
         self, pod: Template, state: State, wanted: Callable[[], dict[str, set[VolumeId]]]

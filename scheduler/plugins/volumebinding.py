@@ -70,19 +70,21 @@ class VolumeBinding:
             if reached is not nodes.everywhere:
                 yield Check(self.reason, reached.__getitem__, Scope.FIXED)
             return
-        delayed = _DelayedClaims(claims, state, checks_capacity=self.checks_capacity)
-        yield Check(
-            self.reason, lambda at: nodes.both(reached, delayed.find().reached)[at], Scope.CLUSTER, adds_up=True
-        )
+        delayed = _DelayedClaims.of(pod, state, checks_capacity=self.checks_capacity)
+        if reached is not nodes.everywhere or any(claim.key for claim in delayed.claims):
+            yield Check(
+                self.reason, lambda at: nodes.both(reached, delayed.find().reached)[at], Scope.CLUSTER, adds_up=True
+            )
         yield Check(NO_VOLUME, lambda at: delayed.find().bindable[at], Scope.CLUSTER, adds_up=True)
-        yield Check(NO_SPACE, lambda at: delayed.find().has_space[at], Scope.CLUSTER, adds_up=True)
+        if delayed.reporting:
+            yield Check(NO_SPACE, lambda at: delayed.find().has_space[at], Scope.CLUSTER, adds_up=True)
 
 
 @dataclass(frozen=True)
 class StorageCapacityScorer:
     """Score by how much of its static volumes, or else of the reported capacity, the pod's claims would use."""
 
-    reads: ClassVar[Reads] = Reads.CLAIMS
+    reads: ClassVar[Reads] = Reads.UNLOCATED_CLAIMS
     weight: Annotated[int, Slider("Storage capacity", 0, 100)]
     shape: Shape = MOST_ROOM_FIRST
 
@@ -92,15 +94,24 @@ class StorageCapacityScorer:
         claims = claims_of(pod, state)
         if not any(claim.binding is Binding.DELAYED for claim in claims):
             return 0.0
-        delayed = _DelayedClaims(claims, state, checks_capacity=True)
+        delayed = _DelayedClaims.of(pod, state, checks_capacity=True)
+        static = state.ledger(VolumeBindings).current().static
+        if not delayed.reporting and static.classes.isdisjoint(delayed.classes):
+            return 0.0
         curve = state.nodes.memo(("curve", self.shape), lambda: score_curve(self.shape))
+        if not delayed.reporting and len(delayed.claims) == 1 and not delayed.claims[0].key:
+            # The score then depends only on the size of the node's volume.
+            requested = float(delayed.claims[0].claim.spec.size or 0)
+            by_size = np.append(_on_curve(curve, requested, static.distinct_sizes), 0.0)
+            return Score(
+                lambda rows: by_size.take(static.size_codes.take(delayed.find().unbound[0][2].take(rows))),
+                Scope.CLUSTER,
+            )
 
         def of(rows: At) -> Vector:
             scores, scored = [], []
             for counts, requested, capacity in delayed.usage_by_class(rows):
-                percent = np.minimum(requested * 100.0 / np.maximum(capacity, 1.0), 100.0)
-                percent[capacity == 0] = 100.0
-                scores.append(curve.take(percent.astype(np.intp)) * counts)
+                scores.append(_on_curve(curve, requested, capacity) * counts)
                 scored.append(counts)
             if len(scores) < 2:
                 return scores[0] if scores else np.zeros(len(rows))
@@ -108,6 +119,13 @@ class StorageCapacityScorer:
             return rounded
 
         return Score(of, Scope.CLUSTER)
+
+
+def _on_curve(curve: Vector, requested: Vector | float, capacity: Vector) -> Vector:
+    percent = np.minimum(requested * 100.0 / np.maximum(capacity, 1.0), 100.0)
+    percent[capacity == 0] = 100.0
+    scores: Vector = curve.take(percent.astype(np.intp))
+    return scores
 
 
 class _Found(NamedTuple):
@@ -123,10 +141,21 @@ class _DelayedClaims:
     """A pod's claims that wait for their first consumer. Any placement may change what they find."""
 
     def __init__(self, claims: Sequence[PodClaim], state: State, *, checks_capacity: bool) -> None:
-        self._claims = [claim for claim in claims if claim.binding is Binding.DELAYED]
+        self.claims = [claim for claim in claims if claim.binding is Binding.DELAYED]
         self._state, self._bindings = state, state.ledger(VolumeBindings)
-        self._checks_capacity = checks_capacity and "CSIStorageCapacity" in state.cluster.kinds
+        self.classes = {claim.storage_class.name: claim.storage_class for claim in self.claims if claim.storage_class}
+        reports = state.cluster.storage.reports_capacity
+        self.reporting = {name for name, own in self.classes.items() if checks_capacity and reports(own)}
+        """The classes whose reported capacity counts."""
+        self._selected, self._matching = in_binding_order(self.claims)
+        self._named = [claim.key for claim in self.claims if claim.key]
         self._found: tuple[int, _Found] | None = None
+
+    @classmethod
+    def of(cls, pod: Template, state: State, *, checks_capacity: bool) -> "_DelayedClaims":
+        """The one that the filter and the scorer share."""
+        checks = checks_capacity and "CSIStorageCapacity" in state.cluster.kinds
+        return state.memo((cls, pod, checks), lambda: cls(claims_of(pod, state), state, checks_capacity=checks))
 
     def find(self) -> _Found:
         version = self._bindings.current().version
@@ -144,7 +173,7 @@ class _DelayedClaims:
             earlier, capacity = usage.get(storage_class.name), bindings.static.sizes.take(numbers)
             if earlier:
                 capacity = earlier[2] + capacity
-            if self._reports_capacity(storage_class):
+            if storage_class.name in self.reporting:
                 any_static = reduce(or_, is_static)
                 counts = counts | ~any_static
                 capacity = np.where(any_static, capacity, bindings.capacity(storage_class).capacity[rows])
@@ -154,37 +183,42 @@ class _DelayedClaims:
             usage[storage_class.name] = counts, requested, capacity
         return list(usage.values())
 
-    def _reports_capacity(self, storage_class: StorageClass) -> bool:
-        return self._checks_capacity and self._state.cluster.storage.reports_capacity(storage_class)
-
     def _find(self) -> _Found:
         """`FindPodVolumes`, for all nodes at once."""
         nodes, bindings = self._state.nodes, self._bindings
         reached = bindable = has_space = nodes.everywhere
-        selected, matching = in_binding_order([claim for claim in self._claims if claim.key not in bindings.bound])
-        only = [nodes.row.get(claim.claim.selected_node, -1) for claim in selected]
-        for claim in self._claims:
-            if claim.key in bindings.provisioning:
-                only.append(bindings.bound[claim.key].row)
-            elif claim.key in bindings.bound:
-                reached = reached & nodes_reaching(nodes, bindings.bound[claim.key].volume.node_terms)
+        selected, matching, only = self._selected, self._matching, []
+        if not bindings.bound.keys().isdisjoint(self._named):
+            selected, matching = in_binding_order([claim for claim in self.claims if claim.key not in bindings.bound])
+            for key in self._named:
+                if key in bindings.provisioning:
+                    only.append(bindings.bound[key].row)
+                elif key in bindings.bound:
+                    reached = reached & nodes_reaching(nodes, bindings.bound[key].volume.node_terms)
+        matches = bindings.static.matches(matching)
+        if selected:
+            only += [nodes.row.get(claim.claim.selected_node, -1) for claim in selected]
+            matches = [bindings.static.nowhere] * len(selected) + matches
         for row in only:
             bindable = bindable & (np.arange(len(nodes)) == row)
-        matches = [*(np.full(len(nodes), NONE, np.intp) for _ in selected), *bindings.static.matches(matching)]
-        unbound = [
-            (claim, claim.storage_class, numbers)
-            for claim, numbers in zip((*selected, *matching), matches, strict=True)
-            if claim.storage_class
-        ]
-        for wanted, storage_class, numbers in unbound:
+        unbound = []
+        for wanted, numbers in zip(selected + matching, matches, strict=True):
+            if not (storage_class := wanted.storage_class):
+                continue
+            unbound.append((wanted, storage_class, numbers))
             # A node reports only the first claim that cannot be provisioned.
             if not storage_class.provisions:
-                bindable = nodes.both(bindable, (numbers != NONE) | ~has_space)
+                has_volume = numbers != NONE
+                bindable = nodes.both(
+                    bindable, has_volume if has_space is nodes.everywhere else has_volume | ~has_space
+                )
+                continue
+            if storage_class.topologies is None and storage_class.name not in self.reporting:
                 continue
             to_provision = (numbers == NONE) & bindable & has_space
             allowed = nodes_reaching(nodes, storage_class.topologies)
             bindable = bindable & (allowed | ~to_provision)
-            if self._reports_capacity(storage_class):
+            if storage_class.name in self.reporting:
                 enough = bindings.capacity(storage_class).largest_volume >= (wanted.claim.spec.size or 0)
                 has_space = has_space & (enough | ~(to_provision & allowed))
         return _Found(reached, bindable, has_space, unbound)

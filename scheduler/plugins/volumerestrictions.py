@@ -23,7 +23,7 @@ CLAIM_IN_USE = (
 class VolumeRestrictions:
     """Keep apart pods that mount the same inline disk, and let one pod at a time use a ReadWriteOncePod claim."""
 
-    reads: ClassVar[Reads] = Reads.CLAIMS
+    reads: ClassVar[Reads] = Reads.UNLOCATED_CLAIMS
 
     def checks(self, pod: Template, state: State) -> Iterator[Check]:
         if pod.storage and (disks := pod.storage.disks):

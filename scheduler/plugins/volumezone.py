@@ -22,7 +22,7 @@ _CONFLICT = "node(s) had no available volume zone"
 class VolumeZone:
     """Reject nodes outside the zones and regions that the labels of the pod's volumes name."""
 
-    reads: ClassVar[Reads] = Reads.CLAIMS
+    reads: ClassVar[Reads] = Reads.UNLOCATED_CLAIMS
 
     def checks(self, pod: Template, state: State) -> Iterator[Check]:
         if not pod.claims:

@@ -13,6 +13,7 @@ from scheduler.formats.objects.metadata import Object
 from scheduler.formats.objects.nodes import NodeMetricsObject, NodeObject
 from scheduler.formats.objects.pod_storage import with_uncreated_volumes
 from scheduler.formats.objects.pods import PodBuilder, PodObject
+from scheduler.formats.objects.storage import ClaimObject, VolumeObject
 from scheduler.formats.validation import errors_at, object_title, parse_as, with_place
 from scheduler.model.cluster import Cluster, Manifest, PriorityClass, object_key
 from scheduler.model.pods import Template
@@ -36,8 +37,10 @@ from scheduler.workloads.registry import has_scale
 
 NAME_LABEL = "kubernetes.io/metadata.name"
 
-_NOT_KEPT = frozenset({"Node", "PodGroup", "PersistentVolume", "PersistentVolumeClaim", "NodeMetrics", "PodMetrics"})
+_NOT_KEPT = frozenset({"Node", "PodGroup", "NodeMetrics", "PodMetrics"})
 _NOT_KEPT |= {"CSIStorageCapacity", "VolumeAttachment", "ResourceSlice", "ResourceClaim"}
+# There may be as many of these as pods, and they take far less memory once built.
+_BUILT_AT_ONCE = VolumeObject, ClaimObject
 
 
 def load(manifests: Iterable[Manifest]) -> Cluster:
@@ -132,7 +135,11 @@ class Loader:
         if isinstance(written, PodObject):
             self._add_pod(written, manifest)
             return
-        self._objects[kind][meta.key if resource.namespaced else meta.name] = written
+        key = meta.key if resource.namespaced else meta.name
+        if isinstance(written, _BUILT_AT_ONCE):
+            self._objects[kind][key] = written.build()
+            return
+        self._objects[kind][key] = written
         if isinstance(written, NodeObject):
             times = [condition.last_heartbeat_time for condition in written.status.conditions]
             times += [taint.time_added for taint in written.spec.taints]

@@ -15,12 +15,15 @@ _KINDS = ("StorageClass", "CSIDriver", "CSINode", "CSIStorageCapacity", "VolumeA
 
 
 def add_storage(draft: ClusterDraft, objects: Mapping[str, Mapping[str, Any]]) -> None:
-    """`objects` are the parsed objects of one batch, by kind and key. The draft already has the batch's pods."""
+    """`objects` are the parsed objects of one batch, by kind and key, with volumes and claims built.
+
+    The draft already has the batch's pods.
+    """
     # A run in progress shares the draft's mappings, and notices a change by their identity.
     if volumes := objects["PersistentVolume"]:
-        draft.volumes = {**draft.volumes, **{name: volume.build() for name, volume in volumes.items()}}
+        draft.volumes = {**draft.volumes, **volumes}
     if claims := objects["PersistentVolumeClaim"]:
-        draft.claims = {**draft.claims, **{key: claim.build() for key, claim in claims.items()}}
+        draft.claims = {**draft.claims, **claims}
     if any(objects[kind] for kind in _KINDS):
         draft.storage = _with_objects(draft, objects)
     bind_immediate_claims(draft, draft.claims if volumes else claims)

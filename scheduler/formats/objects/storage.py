@@ -1,7 +1,7 @@
 """PersistentVolumes, their claims and claim templates, and the kinds of storage.k8s.io."""
 
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import field, structs
 
@@ -73,7 +73,7 @@ class VolumeObject(Object):
         return PersistentVolume(
             name=meta.name,
             labels=meta.labels,
-            node_terms=required.build() if required else None,
+            node_terms=_shared(required.build()) if required else None,
             driver=spec.csi.driver,
             attachment=disk.attachment if disk else csi,
             host_path=spec.host_path is not None,
@@ -132,7 +132,7 @@ class ClaimObject(Object):
     def build(self) -> PersistentVolumeClaim:
         meta, phase = self.metadata, self.status.phase
         return PersistentVolumeClaim(
-            spec=self.spec.build(meta),
+            spec=_shared(self.spec.build(meta)),
             uid=meta.uid,
             volume=self.spec.volume_name,
             pending=bool(meta.uid) and phase == "Pending" and _BIND_COMPLETED not in meta.annotations,
@@ -226,6 +226,12 @@ class AttachmentObject(Object):
 @lru_cache(maxsize=256)
 def _bytes(quantity: Quantity | None) -> int | None:
     return None if quantity is None else to_resources({"storage": quantity})["storage"]
+
+
+@lru_cache(maxsize=16384)
+def _shared(value: Any) -> Any:
+    """One object for equal values."""
+    return value
 
 
 @lru_cache(maxsize=64)

@@ -1,12 +1,11 @@
 """A cluster as Volcano sees it: CSI volumes count as resources, and the `root` and `default` queues always exist."""
 
-from collections import Counter
+import dataclasses
 from collections.abc import Collection, Mapping
 from functools import lru_cache
 
 from msgspec.structs import replace
 
-from scheduler.formats.objects.templates import replace_template
 from scheduler.framework.accounting import as_counted
 from scheduler.model.claims import Binding, PodClaim, pod_claims
 from scheduler.model.cluster import Cluster, PodGroup, Queue, Unmodelled
@@ -26,18 +25,25 @@ def template_for_volcano(pod: Template, cluster: Cluster, behaviour: Behaviour, 
     )
     if not behaviour.requests_attachments or not (pod.claims or pod.storage):
         return pod
-    found = (_driver(claim, cluster) for claim in pod_claims(pod, cluster))
-    drivers = Counter(driver for driver in found if driver not in ignored)
+    drivers: dict[str, int] = {}
+    for claim in pod_claims(pod, cluster):
+        if (driver := _driver(claim, cluster)) not in ignored:
+            drivers[driver] = drivers.get(driver, 0) + 1
     if not drivers:
         return pod
-    base = _with_volumes(pod.base, tuple(drivers.items()))
-    return replace_template(base, **{name: getattr(pod, name) for name in OWN_FIELDS})
+    seen, own = object.__new__(Template), vars(pod)
+    vars(seen).update(vars(_with_volumes(pod.base, tuple(drivers.items()))))
+    vars(seen).update({name: own[name] for name in OWN_FIELDS})
+    return seen
 
 
 @lru_cache(1024)
 def _with_volumes(base: Template, drivers: tuple[tuple[str, int], ...]) -> Template:
+    """It is not interned: equal templates may list their drivers in another order, which decides a node's reason."""
     attachments = {ATTACHMENTS + driver: count * 1000 for driver, count in drivers}
-    return replace_template(base, overhead={**base.overhead, **attachments})
+    base = dataclasses.replace(base, overhead={**base.overhead, **attachments})
+    _ = base.base, base.demand, base.non_zero, base.has_host_ports
+    return base
 
 
 def ignored_provisioners(config: VolcanoConfig) -> set[str]:
@@ -46,8 +52,8 @@ def ignored_provisioners(config: VolcanoConfig) -> set[str]:
 
 def _driver(wanted: PodClaim, cluster: Cluster) -> str:
     """As in `getCSIDriverInfo`, an unbound claim counts for the driver that its class states, CSI or not."""
-    if volume := cluster.volumes.get(wanted.claim.volume):
-        return volume.driver
+    if wanted.volume:
+        return wanted.volume.driver
     provisioner = wanted.storage_class.stated_driver if wanted.storage_class else ""
     # These have a volume by the time that they are scheduled, and only a CSI driver's would count.
     has_volume = wanted.binding in (Binding.BOUND, Binding.IMMEDIATE, Binding.UNKNOWN)

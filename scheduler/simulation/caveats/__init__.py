@@ -10,7 +10,6 @@ from msgspec import structs
 from scheduler.config.resolved import Resolved
 from scheduler.model.annotations import TASK_GROUP
 from scheduler.model.cards import Cards
-from scheduler.model.claims import pod_claims
 from scheduler.model.cluster import Cluster, Unmodelled
 from scheduler.model.columns import Vector
 from scheduler.model.devices import VGPU_NUMBER
@@ -57,12 +56,12 @@ def _caveats(state: State, pods: Sequence[Pod], config: Resolved) -> Iterator[Un
         for feature in _assumptions(template, cluster, spec.spreads_by_default):
             assumptions[feature] += keys
         if uses_claims(template):
-            claims = pod_claims(template, cluster)
-            for feature in volumes.constraints(template, claims):
+            found = volumes.caveats(template)
+            for feature in found.constraints:
                 constraints[feature] += keys
-            for feature in volumes.assumptions(template, claims):
+            for feature in found.assumptions:
                 assumptions[feature] += keys
-            for feature in volumes.uncertainties(template, claims):
+            for feature in found.uncertainties:
                 yield Unmodelled(feature, tuple(keys), decisive=True)
     for constraints_of in (admission.kueue_constraints, quotas.constraints, admission.namespace_constraints):
         for feature, key in constraints_of(state, pods):

@@ -1,11 +1,12 @@
 """What is not modelled, or not in the snapshot, about pods' volumes."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cache, cached_property
+from typing import NamedTuple
 
 from scheduler.model.attached_volumes import AttachedVolumes, attachment_of, in_tree_attachments, inline_attachments
-from scheduler.model.claims import Binding, PodClaim
+from scheduler.model.claims import Binding, PodClaim, claims_of
 from scheduler.model.cluster import Unmodelled
 from scheduler.model.pods import Template
 from scheduler.model.state import State
@@ -61,14 +62,49 @@ IN_TREE_PORTWORX = (
 )
 
 
+class Caveats(NamedTuple):
+    constraints: list[str]
+    assumptions: list[str]
+    uncertainties: list[str]
+
+
 class Volumes:
     def __init__(self, state: State) -> None:
         self._state, self._cluster = state, state.cluster
         self._has_topology = cache(self._ties_volumes_to_nodes)
         self._has_match = cache(self._matches_available_volume)
+        self._known: dict[Hashable, Caveats] = {}
 
-    def constraints(self, pod: Template, claims: Sequence[PodClaim]) -> Iterator[str]:
-        """What is unknown or not modelled, and could keep this pod off a node. `claims` are its `pod_claims`."""
+    def caveats(self, pod: Template) -> Caveats:
+        claims = claims_of(pod, self._state)
+        key = self._likeness(pod, claims)
+        if (found := self._known.get(key)) is None:
+            kinds = self._constraints, self._assumptions, self._uncertainties
+            found = self._known[key] = Caveats(*(list(kind(pod, claims)) for kind in kinds))
+        return found
+
+    def conflicts(self) -> Iterator[Unmodelled]:
+        if (bindings := self._state.opened_ledger(VolumeBindings)) and bindings.conflicting:
+            yield Unmodelled(CONFLICTING, tuple(sorted(bindings.conflicting)), decisive=True)
+
+    def _likeness(self, pod: Template, claims: Sequence[PodClaim]) -> Hashable:
+        """All that the caveats read of a pod whose claims are bound or wait for it. Any other pod is its own key."""
+        if pod.storage or len(claims) != len(pod.claims) or pod in self._refused_for_in_tree_portworx:
+            return pod
+        key: list[Hashable] = []
+        for claim in claims:
+            if claim.binding is Binding.BOUND and claim.volume:
+                key.append(claim.volume.attachment and claim.volume.attachment[0])
+            elif claim.binding is Binding.DELAYED and claim.storage_class:
+                bound = self._bindings.bound.get(claim.key)
+                use = bound and (bound.contended, bound.static == NONE, bound.placements > 1)
+                key.append((claim.storage_class.name, use))
+            else:
+                return pod
+        return tuple(key)
+
+    def _constraints(self, pod: Template, claims: Sequence[PodClaim]) -> Iterator[str]:
+        """What is unknown or not modelled, and could keep this pod off a node."""
         if pod.storage and not all(disk.known for disk in pod.storage.disks):
             yield UNKNOWN_DISK
         for wanted in claims:
@@ -80,7 +116,7 @@ class Volumes:
             elif storage_class and wanted.binding is Binding.DELAYED:
                 yield from self._of_provisioning(wanted, storage_class)
 
-    def uncertainties(self, pod: Template, claims: Sequence[PodClaim]) -> Iterator[str]:
+    def _uncertainties(self, pod: Template, claims: Sequence[PodClaim]) -> Iterator[str]:
         """What is not modelled, and could also give a node to a pod that the run leaves pending."""
         if pod in self._refused_for_in_tree_portworx:
             yield IN_TREE_PORTWORX
@@ -92,11 +128,7 @@ class Volumes:
             elif binding in (Binding.IMMEDIATE, Binding.STUCK) and wanted.key not in self._cluster.claims:
                 yield from [STATIC_IMMEDIATE] * self._has_match(wanted.claim.spec)
 
-    def conflicts(self) -> Iterator[Unmodelled]:
-        if (bindings := self._state.opened_ledger(VolumeBindings)) and bindings.conflicting:
-            yield Unmodelled(CONFLICTING, tuple(sorted(bindings.conflicting)), decisive=True)
-
-    def assumptions(self, pod: Template, claims: Sequence[PodClaim]) -> Iterator[str]:
+    def _assumptions(self, pod: Template, claims: Sequence[PodClaim]) -> Iterator[str]:
         """What is assumed of the pod's volumes, mostly because the snapshot lacks the objects."""
         cluster, kinds = self._cluster, self._cluster.kinds
         if "PersistentVolumeClaim" not in kinds and len(set(pod.claims)) > sum(bool(claim.key) for claim in claims):
