@@ -185,7 +185,6 @@ class State:
         if template not in self._as_terminating:
             terminating = self._as_terminating[template] = with_changes(template, {"terminating": True})
             self._index(terminating)
-            self.invalidate()
         self.pods[pod.key] = pod = replace(pod, template=self._as_terminating[template], node=self.nodes.names[row])
         self._join(pod, row)
         return pod
