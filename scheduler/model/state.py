@@ -157,6 +157,9 @@ class State:
         """Add a pod, which is bound at once if it names a node. Return it as the scheduler sees it."""
         self.log.append((Op.CREATE, pod.key, -1, 0, None))
         self.created[pod.key] = pod
+        if pod.template.claims:
+            # Results are shared among templates whose claims no other pod names, and that the run has not bound.
+            self.invalidate()
         if self.refused:
             self.refused.pop(pod.key, None)
         return self._admit(pod)
