@@ -48,10 +48,10 @@ def nodes_reaching(nodes: Nodes, terms: tuple[NodeSelectorTerm, ...] | None) -> 
 
     if terms is None:
         return nodes.everywhere
-    if len(terms) == 1 and len(rules := terms[0].labels) == 1 and rules[0].operator == "In":
+    rules = terms[0].labels if len(terms) == 1 else ()
+    if len(rules) == 1 and rules[0].operator == "In" and (domains := nodes.domains(rules[0].key)).are_nodes:
         # The masks of local volumes are too many to keep.
-        if (domains := nodes.domains(rules[0].key)).are_nodes:
-            return domains.having(rules[0].values)
+        return domains.having(rules[0].values)
     return nodes.memo(("volume", terms), reaching)
 
 
