@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from scheduler.model.pods import OWN_FIELDS, Template
+from scheduler.model.selectors import Labels
 
 _DEFAULTS = vars(Template())
 _BASE_FIELDS = tuple(field.name for field in fields(Template) if field.name not in OWN_FIELDS)
@@ -36,6 +37,15 @@ def shared_template(base: Template, own: Mapping[str, Any]) -> Template:
     template = object.__new__(Template)
     vars(template).update(vars(base), **own)
     return _TEMPLATES.setdefault((base, _FINGERPRINT.encode(_own_values(own))), template)
+
+
+def relabelled(sibling: Template, labels: Labels, claims: tuple[str, ...]) -> Template:
+    """`with_changes` of these two fields, for a template with a shared base."""
+    template = object.__new__(Template)
+    own = vars(sibling).copy()
+    own["labels"], own["claims"] = labels, claims
+    object.__setattr__(template, "__dict__", own)
+    return _TEMPLATES.setdefault((sibling.base, _FINGERPRINT.encode(_own_values(own))), template)
 
 
 def with_changes(template: Template, changes: Mapping[str, Any]) -> Template:

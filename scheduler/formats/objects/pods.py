@@ -1,5 +1,6 @@
 """Pod manifests, and building the model's pods from them."""
 
+from collections import defaultdict
 from sys import intern
 from typing import Literal
 
@@ -9,6 +10,7 @@ from msgspec import field
 from scheduler.formats.objects import templates
 from scheduler.formats.objects.metadata import ApiStruct, Condition, Object, Quantities, Time, to_thousandths
 from scheduler.formats.objects.templates import SPEC_KEY, PodResourceClaim, PodSpec, Requirements
+from scheduler.model.interning import relabelled
 from scheduler.model.pods import Pod, Template
 from scheduler.model.requests import Thousandths
 from scheduler.model.resizes import Reported, status_totals
@@ -52,7 +54,8 @@ class PodBuilder:
     """Builds pods, and each distinct template only once."""
 
     def __init__(self) -> None:
-        self._templates: dict[bytes, Template] = {}
+        self._templates: dict[bytes, dict[bytes, Template]] = defaultdict(dict)
+        """By all but labels and claims, in which a StatefulSet's pods differ, and then by those."""
         self._with_status: dict[tuple[Template, bytes], Template] = {}
 
     def build(self, written: PodObject) -> Pod:
@@ -101,11 +104,9 @@ class PodBuilder:
         of_volumes = templates.volume_traits(spec) if spec.volumes else None
         traits = {
             "namespace": meta.effective_namespace,
-            "labels": meta.labels,
             "annotations": templates.template_annotations(meta.annotations),
             "owner": (owner := meta.owner),
             "other_owners": meta.other_owners if len(meta.owner_references) > (owner is not None) else (),
-            "claims": claims,
             "new": not meta.uid,
             "terminating": meta.deletion_timestamp is not None,
             "resized": _resized(spec, written.status) if written.status.container_statuses else None,
@@ -114,11 +115,16 @@ class PodBuilder:
         key = SPEC_KEY.encode(
             (msgspec.structs.replace(spec, node_name="", volumes=()), of_volumes, images, *traits.values())
         )
-        if key not in self._templates:
-            self._templates[key] = templates.build_template(spec, **traits)  # type: ignore[arg-type]
+        siblings, own = self._templates[key], SPEC_KEY.encode((meta.labels, claims))
+        if (template := siblings.get(own)) is None:
+            if siblings and not _has_label_keys(spec):
+                template = relabelled(next(iter(siblings.values())), meta.labels, claims)
+            else:
+                template = templates.build_template(spec, labels=meta.labels, claims=claims, **traits)  # type: ignore[arg-type]
+            siblings[own] = template
         if traits["resized"] or written.status.resources:
-            return self._with_status_totals(self._templates[key], written.status)
-        return self._templates[key]
+            return self._with_status_totals(template, written.status)
+        return template
 
     def _with_status_totals(self, template: Template, status: PodStatus) -> Template:
         parts, infeasible = status.container_statuses + status.init_container_statuses, _is_infeasible(status)
@@ -130,6 +136,15 @@ class PodBuilder:
             totals = status_totals(template, of_pod, of_containers, infeasible=infeasible)
             self._with_status[key] = templates.replace_template(template, status_totals=totals)
         return self._with_status[key]
+
+
+def _has_label_keys(spec: PodSpec) -> bool:
+    """Whether a selector of the pod takes values from the pod's own labels."""
+    for rules in (spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity) if spec.affinity else ():
+        for term in (*rules.required, *[wish.pod_affinity_term for wish in rules.preferred]):
+            if term.match_label_keys or term.mismatch_label_keys:
+                return True
+    return any(constraint.match_label_keys for constraint in spec.topology_spread_constraints)
 
 
 def _reported(status: PodStatus | ContainerStatus) -> Reported:
