@@ -163,6 +163,9 @@ def totals(
     zones = np.unique(["/".join(node.zone) for node in nodes.list], return_inverse=True)[1]
     templates = {pod.template for pod in chain(state.unbound.values(), state.uncreated_pods)}
     templates.update(template for template, by_row in placed.items() if by_row)
+    # The gauges read only requests, which a template shares with its base unless it claims devices.
+    if not state.cluster.dra.slices:
+        templates = {template.base for template in templates}
     unfinished = (job for job in jobs if job.state not in ("finished", "failed"))
     large_jobs = count_large_jobs(state)
     return {
