@@ -35,6 +35,7 @@ class PodLifecycle(Controller):
         self._handle, self._state = handle, handle.state
         self._startup_seconds = startup_seconds
         self._serial = count(1)
+        self.setbacks = 0
         self.disrupted: set[tuple[str, str]] = set()
         """The key and uid of each evicted pod. These have the condition DisruptionTarget."""
         self._timers: dict[str, list[Timer]] = defaultdict(list)
@@ -109,6 +110,7 @@ class PodLifecycle(Controller):
                 self.remove(found)
             return
         handle.record_event(kind, found.key, node, cause)
+        self.setbacks += 1
         if kind == "evicted":
             self.disrupted.add((found.key, found.uid))
         if node is None or at_once:
@@ -139,6 +141,7 @@ class PodLifecycle(Controller):
         """Remove a Terminating pod from the cluster."""
         if found := self.current(pod):
             node = self.node_of(found)
+            self.setbacks += 1
             self._state.delete(found)
             self._gone(found, node)
             self._handle.wake()
@@ -149,6 +152,7 @@ class PodLifecycle(Controller):
             return
         handle.record_event("finished" if phase == "Succeeded" else "failed", found.key, node, cause)
         self._cancel(found)
+        self.setbacks += 1
         ended = self._state.finish(replace(found, node=node), phase)
         for controller in handle.controllers:
             controller.pod_finished(ended, cause)
@@ -158,6 +162,7 @@ class PodLifecycle(Controller):
         found = self.current(pod)
         if found is None or found.finished or found.template.terminating or found.ready == ready:
             return
+        self.setbacks += not ready
         self._state.set_ready(replace(found, ready_changed=self._handle.now), ready)
         for controller in self._handle.controllers:
             (controller.pod_ready if ready else controller.pod_unready)(self._state.pods.get(found.key, found))
@@ -198,6 +203,7 @@ class PodLifecycle(Controller):
             events_by_pod[event.pod].append(event)
         handle.scheduler.events.clear()
         moves = [step for step in steps if step[0] in _MOVES]
+        self.setbacks += any(step[0] is Op.DELETE for step in moves)
         undone = {step[1]: index for index, step in enumerate(moves) if step[0] is Op.UNBIND}
         # Pods are looked up first, because a controller notified of one step may replace the pod of a later one.
         changes = [
@@ -266,6 +272,8 @@ class PodLifecycle(Controller):
     def _run(self, start_time: float, pod: Pod) -> None:
         found = self.current(pod)
         if found and found.key in self._state.where and not found.template.terminating:
+            # A pod that is ready already begins its minReadySeconds again.
+            self.setbacks += found.ready
             started = self._state.start(replace(found, ready_changed=self._handle.now), start_time)
             for controller in self._handle.controllers:
                 controller.pod_ready(started)

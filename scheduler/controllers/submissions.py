@@ -74,16 +74,16 @@ class Submissions(Controller):
         handle, state, draft = self._handle, self._state, self._draft
         draft.now = handle.creation_timestamp - 1
         context = self._context
-        if any(manifest["kind"] == "DaemonSet" for manifest in manifests):
+        kinds = {manifest["kind"] for manifest in manifests}
+        if "DaemonSet" in kinds:
             context = dataclasses.replace(context, nodes=[handle.nodes[name] for name in state.nodes.names])
-        if any(manifest["kind"] == "LeaderWorkerSet" for manifest in manifests):
+        if "LeaderWorkerSet" in kinds:
             context = dataclasses.replace(context, lacks_gang_provider=lacks_gang_provider(state.cluster.pods))
         sizes = len(draft.claims), len(draft.controllers)
         submit_to(draft, manifests, context)
         # Filters read claims, and spreading reads the selector of a pod's owner. A name may be used a second time.
         owners = {pod.template.owner.kind for pod in draft.pods.values() if pod.template.owner}
-        kinds = owners.union(manifest["kind"] for manifest in manifests)
-        if sizes != (len(draft.claims), len(draft.controllers)) or not kinds.isdisjoint(_SELECTING):
+        if sizes != (len(draft.claims), len(draft.controllers)) or not (kinds | owners).isdisjoint(_SELECTING):
             state.invalidate()
         if only:
             draft.pods = {key: pod for key, pod in draft.pods.items() if only(pod)}
@@ -91,7 +91,7 @@ class Submissions(Controller):
         added = Cluster(pods=tuple(draft.pods.values()), groups=tuple(draft.groups.values()))
         added = patched(added, self._patch)
         draft.pods, draft.groups = {}, {}
-        self._publish(manifests)
+        self._publish(manifests, kinds)
         if state.admission:
             added = state.admission.receive(draft.policies, added)
         uncreated = [pod for group in added.groups for pod in group.uncreated_pods]
@@ -103,10 +103,11 @@ class Submissions(Controller):
         state.expect([*pods, *uncreated])
         for controller in handle.controllers:
             controller.submitted(manifests, [*pods, *uncreated], duration)
-        for pod in (*pods, *uncreated):
-            self._durations.pop(pod.workload, None)
-            if duration is not None:
-                self._durations[pod.workload] = duration
+        for workload in {pod.workload for pod in (*pods, *uncreated)}:
+            if duration is None:
+                self._durations.pop(workload, None)
+            else:
+                self._durations[workload] = duration
         for pod in handle.controller(WorkloadManager).adopt(pods, uncreated):
             handle.pods.create(pod)
         handle.wake()
@@ -134,9 +135,10 @@ class Submissions(Controller):
         return draft.pods.pop(pod.key)
 
     def pod_ready(self, pod: Pod) -> None:
-        if self._durations and pod.workload in self._durations and (pod.key, pod.uid) not in self._timed:
+        duration = self._durations.get(pod.workload)
+        if duration is not None and (pod.key, pod.uid) not in self._timed:
             self._timed.add((pod.key, pod.uid))
-            self._handle.pods.after_on_kubelet(self._durations[pod.workload], pod, pod.node, self._finish)
+            self._handle.pods.after_on_kubelet(duration, pod, pod.node, self._finish)
 
     def unmodelled(self) -> Iterator[Unmodelled]:
         # In a timed run, a StatefulSet does create its pods in order, and a CronJob does start Jobs.
@@ -152,11 +154,11 @@ class Submissions(Controller):
         self._handle.reset_step_limit()
         self._handle.pods.finish(pod)
 
-    def _publish(self, manifests: Sequence[Manifest]) -> None:
+    def _publish(self, manifests: Sequence[Manifest], kinds: set[str]) -> None:
         """Copy the submitted objects other than pods and groups to the state."""
         state, draft = self._state, self._draft
         state.cluster = replace(state.cluster, controllers=draft.controllers, claims=draft.claims)
-        if any(manifest["kind"] in _POLICIES for manifest in manifests):
+        if not kinds.isdisjoint(_POLICIES):
             state.cluster = replace(
                 state.cluster,
                 queues=tuple(draft.queues.values()),
@@ -168,7 +170,7 @@ class Submissions(Controller):
                 dra=replace(draft.dra, slices=state.cluster.dra.slices),
             )
             state.invalidate()
-        if any(manifest["kind"] == "ResourceSlice" for manifest in manifests):
+        if "ResourceSlice" in kinds:
             draft.assume("ResourceSlices that are submitted during a run", decisive=True)
         if draft.budgets:
             self._handle.controller(DisruptionController).add(draft.budgets.values())

@@ -34,7 +34,8 @@ class WorkloadManager(Controller):
         self._take(chain(self._state.pods.values(), self._state.uncreated_pods))
 
     def of(self, pod: Pod) -> WorkloadController | None:
-        return self.all.get(identity) if (identity := self._identity(pod)) else None
+        identity = self._identities.get(pod.template) or self._identity(pod)
+        return self.all.get(identity) if identity else None
 
     def named(self, key: str) -> list[WorkloadController]:
         return [controller for controller in self.names.get(key, ()) if controller.outcome != "deleted"]
@@ -75,8 +76,8 @@ class WorkloadManager(Controller):
             workload.members[pod.key] = pod
             if not group_key(workload.sample):
                 workload.sample = pod
-        if workload := self._unended(pod):
-            workload.created(pod)
+            if not workload.outcome:
+                workload.created(pod)
 
     def pod_ready(self, pod: Pod) -> None:
         if workload := self._unended(pod):

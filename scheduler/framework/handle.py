@@ -19,6 +19,8 @@ C = TypeVar("C", bound=Controller)
 
 
 class PodApi(Protocol):
+    setbacks: int
+    """It rises whenever a pod may have ceased to be ready. While it stays the same, no pod has."""
     disrupted: set[tuple[str, str]]
 
     def current(self, pod: Pod) -> Pod | None: ...

@@ -84,6 +84,7 @@ def is_bytes(resource: str) -> bool:
     return resource in ("memory", "ephemeral-storage", "storage") or resource.startswith("hugepages-")
 
 
+@lru_cache(maxsize=1024)
 def is_accelerator(resource: str) -> bool:
     """Whether the resource counts GPUs, NPUs or similar devices, and not their memory, cores or sharing slots."""
     return _ACCELERATOR.fullmatch(resource) is not None

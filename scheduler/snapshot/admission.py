@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from functools import cache
 from typing import Any
 
 from msgspec import structs
@@ -60,11 +59,13 @@ def add_group(draft: ClusterDraft, group: PodGroup) -> None:
 
 def create_pod_groups(draft: ClusterDraft, pods: Iterable[Pod], context: Context) -> None:
     """Give a PodGroup to each of Volcano's pods that names none, as in `pg_controller_handler.go`."""
-    uses_groups = cache(lambda scheduler_name: SCHEDULERS[context.family(scheduler_name)].uses_pod_groups)
+    uses_groups: dict[str, bool] = {}
     siblings: dict[tuple[str, str], list[Pod]] = defaultdict(list)
     for pod in pods:
         template = pod.template
-        if uses_groups(template.scheduler) and not pod.annotations.get(GROUP_ANNOTATION):
+        if template.scheduler not in uses_groups:
+            uses_groups[template.scheduler] = SCHEDULERS[context.family(template.scheduler)].uses_pod_groups
+        if uses_groups[template.scheduler] and not pod.annotations.get(GROUP_ANNOTATION):
             owner = template.owner
             uid = (owner.uid or synthetic_uid(owner.kind, pod.workload)) if owner else pod.uid
             siblings[template.namespace, f"podgroup-{uid}"].append(pod)

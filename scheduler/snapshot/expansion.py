@@ -77,8 +77,10 @@ def _pods(draft: ClusterDraft, role: Role, namespace: str, group: dict[str, str]
         name = role.name.replace(INDEX, index)
         key = f"{namespace}/{name}"
         claims, uncreated = _claims(draft, role, spec, key)
-        made = {claim.replace(INDEX, index): wanted for claim, wanted in role.claim_templates.items()}
-        new_claims.update((f"{namespace}/{claim}", wanted) for claim, wanted in made.items())
+        made: dict[str, ClaimSpec] = {}
+        for claim, wanted in role.claim_templates.items():
+            own_name = claim.replace(INDEX, index)
+            made[own_name] = new_claims[f"{namespace}/{own_name}"] = wanted
         variant = (index if numbered else "", *claims, *made)
         if variant not in templates:
             own = {label: value.replace(INDEX, index) for label, value in numbered.items()}

@@ -172,7 +172,9 @@ def unreadable_configs(cluster: Cluster, scheduler: str = "") -> Iterator[Unmode
 
 def with_installed(context: Context, draft: ClusterDraft) -> Context:
     """The context, with the `schedulerName`s that the installed schedulers' flags give them."""
-    running = (container.scheduler for container in _scheduler_containers(draft.manifests(SCHEDULER_PODS).values()))
+    if not (pods := draft.manifests(SCHEDULER_PODS)):
+        return context
+    running = (container.scheduler for container in _scheduler_containers(pods.values()))
     return replace(context, families={**families_by_flag(running), **context.families})
 
 

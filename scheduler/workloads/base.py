@@ -138,6 +138,10 @@ class WorkloadController:
         """The current state of each pod that exists."""
         return [found for key in self.members if (found := self.state.pods.get(key))]
 
+    def has_active_pods(self) -> bool:
+        # Pods tend to end in their order, so the last is the likeliest to be active.
+        return any(pod and is_active(pod) for pod in map(self.state.pods.get, reversed(self.members)))
+
     def after(self, seconds: float, action: Action) -> Timer:
         """Set a timer that is cancelled when the workload ends."""
         self._timers.append(self.handle.clock.after(seconds, action))

@@ -135,7 +135,7 @@ class TrainingJobController(WorkloadController):
     def finished(self, pod: Pod) -> None:
         if pod.phase == "Failed":
             self.end("failed", f"{pod.name} failed, and its restartPolicy is Never.")
-        elif _is_leader(pod) or not any(map(is_active, self.live())):
+        elif _is_leader(pod) or not self.has_active_pods():
             self.end("finished")
 
 

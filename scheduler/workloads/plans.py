@@ -153,13 +153,16 @@ def without_limits(container: ContainerSpec) -> ContainerSpec:
 
 def sum_resources(parts: Iterable[tuple[Resources, int]], most: int = sys.maxsize) -> Resources:
     """Each part is a pod's resources and a number of such pods. Only the first `most` pods are summed."""
-    summed: Counter[str] = Counter()
+    summed: dict[str, int] = {}
     for resources, count in parts:
-        summed.update({name: amount * min(count, most) for name, amount in resources.items()})
-        most -= min(count, most)
-    return dict(+summed)
+        counted = min(count, most)
+        for name, amount in resources.items():
+            summed[name] = summed.get(name, 0) + amount * counted
+        most -= counted
+    return {name: amount for name, amount in summed.items() if amount > 0}
 
 
 def check_names(names: Sequence[str], place: str) -> None:
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"the name {repeated[0]} is used twice", place=place)
+    if len(set(names)) < len(names):
+        repeated = next(name for name, count in Counter(names).items() if count > 1)
+        raise InputError(f"the name {repeated} is used twice", place=place)

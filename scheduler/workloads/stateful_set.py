@@ -1,6 +1,7 @@
 """StatefulSets."""
 
 from collections.abc import Sequence
+from itertools import islice
 from math import inf
 
 from msgspec import field
@@ -89,6 +90,9 @@ class StatefulSetController(WorkloadController):
         self._past: dict[int, Pod] = {}
         self._new: set[str] = set()
         self._available: Timer | None = None
+        self._keys = {pod.key for pod in self._slots.values()}
+        self._checked, self._checked_at = 0, 0
+        """How many of the first slots were found to have an available pod, and `PodApi.setbacks` at the time."""
         self.replicas = len(self._slots)
         if self._is_ordered and spec.replicas is not None and spec.replicas > self.replicas:
             # The snapshot was taken while the controller waited for one pod before creating the next.
@@ -122,12 +126,15 @@ class StatefulSetController(WorkloadController):
                 self._new.add(self._slots[number].key)
             elif number not in before and self._deletes_claims:
                 self.handle.assume(CLAIMS_DELETED, [self._slots[number].key], decisive=True)
+        self._keys, self._checked = {pod.key for pod in self._slots.values()}, 0
         self._sync()
 
     def _sync(self) -> None:
         """Under `OrderedReady`, stop at the first pod that is missing, Terminating or not yet available."""
         pods = self.handle.pods
-        for number, pod in self._slots.items():
+        if self._checked_at != pods.setbacks:
+            self._checked, self._checked_at = 0, pods.setbacks
+        for number, pod in islice(self._slots.items(), self._checked, None):
             found = self.state.pods.get(pod.key)
             if found is None:
                 before = self._past.get(number, pod)
@@ -137,11 +144,13 @@ class StatefulSetController(WorkloadController):
                 pods.delete(found, _ENDED)
             if self._is_ordered and (found is None or not self._is_available(found)):
                 return
-        condemned = sorted((pod for pod in self.live() if ordinal(pod) not in self._slots), key=ordinal, reverse=True)
+            self._checked += self._is_ordered
+        others = (found for key in self.members if key not in self._keys and (found := self.state.pods.get(key)))
+        condemned = sorted((pod for pod in others if ordinal(pod) not in self._slots), key=ordinal, reverse=True)
         if self._is_ordered and condemned:
             # As in `processCondemned`, an unavailable pod is deleted only if no pod before it is unavailable too.
-            last, *others = condemned
-            condemned = [last] if self._is_available(last) or all(map(self._is_available, others)) else []
+            last, *rest = condemned
+            condemned = [last] if self._is_available(last) or all(map(self._is_available, rest)) else []
         for pod in condemned:
             pods.delete(pod, SCALED_DOWN)
 

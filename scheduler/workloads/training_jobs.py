@@ -1,7 +1,7 @@
 """Kubeflow's kinds of training job, as its training operator and its MPI operator run them."""
 
-from collections import Counter
-from collections.abc import Callable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -19,7 +19,7 @@ from scheduler.model.pods import Owner, Pod
 from scheduler.model.scheduler_names import VOLCANO
 from scheduler.model.start_rules import Awaited, StartRule
 from scheduler.workloads import kubeflow, plans
-from scheduler.workloads.base import JOB_ENDED, WorkloadKind, is_active, ordinal
+from scheduler.workloads.base import JOB_ENDED, WorkloadKind, ordinal
 from scheduler.workloads.common import TrainingJobController
 from scheduler.workloads.plans import INDEX, Context, Plan, Role
 
@@ -214,6 +214,10 @@ class KubeflowJobController(TrainingJobController):
         self._restarts: Counter[str] = Counter()
         super().start()
 
+    def created(self, pod: Pod) -> None:
+        self._keys_by_type[pod.template.labels.get(_TYPE)][pod.key] = None
+        super().created(pod)
+
     def restarted(self, pod: Pod) -> None:
         """Container restarts count against `backoffLimit`, as in `PastBackoffLimit`."""
         self._restarts[pod.uid] += 1
@@ -226,7 +230,7 @@ class KubeflowJobController(TrainingJobController):
             super().finished(pod)
         elif pod.phase != "Failed":
             if self._has_succeeded():
-                if self.manifest is None and self.owner.kind == "TFJob" and any(map(is_active, self.live())):
+                if self.manifest is None and self.owner.kind == "TFJob" and self.has_active_pods():
                     self.handle.assume(_NO_MANIFEST.format(self.owner.kind), [pod.key], decisive=True)
                 self.end("finished")
         elif pod.template.restart_policy != "Never":
@@ -243,22 +247,33 @@ class KubeflowJobController(TrainingJobController):
         """By default the operator deletes no pod of an ended job. Its servers stay, and the rest are taken to exit."""
         staying = {}
         if outcome != "deleted" and self._framework.servers and self._spec.run_policy.clean_pod_policy == "None":
-            staying = {pod.key: self.members.pop(pod.key) for pod in self._of_type(self._framework.servers)}
+            servers = self._keys_by_type[self._framework.servers]
+            staying = {key: self.members.pop(key) for key in list(self.members) if key in servers}
         super().end(outcome, reason, cause)
         self.members |= staying
 
     def _has_succeeded(self) -> bool:
         if leaders := [pod for name in self._framework.leaders for pod in self._of_type(name)]:
             return all(pod.phase == "Succeeded" for pod in leaders)
-        workers = self._of_type("worker")
-        done = [pod for pod in workers if pod.phase == "Succeeded"]
+        done = (pod for pod in self._of_type("worker") if pod.phase == "Succeeded")
         if self.owner.kind == "TFJob" and self._spec.success_policy != "AllWorkers":
             return any(ordinal(pod) == 0 for pod in done)
-        return bool(done) and (len(done) == len(workers) or self._spec.elastic_policy is not None)
+        # Pods tend to end in their order, so the last is the likeliest to be running.
+        all_done = all(pod.phase == "Succeeded" for pod in self._of_type("worker", last_first=True))
+        return any(done) and (all_done or self._spec.elastic_policy is not None)
 
-    def _of_type(self, name: str) -> list[Pod]:
-        pods = (self.state.pods.get(key, pod) for key, pod in self.members.items())
-        return [pod for pod in pods if pod.template.labels.get(_TYPE) == name]
+    def _of_type(self, name: str, *, last_first: bool = False) -> Iterator[Pod]:
+        keys, members = self._keys_by_type[name], self.members
+        ordered = reversed(keys) if last_first else keys
+        return (self.state.pods.get(key, members[key]) for key in ordered if key in members)
+
+    @cached_property
+    def _keys_by_type(self) -> dict[str | None, dict[str, None]]:
+        """The keys of its pods, past ones too, by their replica type."""
+        keys: dict[str | None, dict[str, None]] = defaultdict(dict)
+        for key, pod in self.members.items():
+            keys[pod.template.labels.get(_TYPE)][key] = None
+        return keys
 
     @property
     def _framework(self) -> Framework:

@@ -62,12 +62,16 @@ class _Spec(ApiStruct):
 
     def of_task(self, name: str) -> list[LifecyclePolicy]:
         """The task's own policies, and then the job's."""
-        tasks = (task for index, task in enumerate(self.tasks) if (task.name or f"default{index}") == name)
-        return [*(policy for task in tasks for policy in task.policies), *self.policies]
+        own: list[LifecyclePolicy] = []
+        for index, task in enumerate(self.tasks):
+            if task.policies and (task.name or f"default{index}") == name:
+                own += task.policies
+        return [*own, *self.policies]
 
     def policy_for(self, event: str, task: str) -> LifecyclePolicy | None:
         """The policy that applies, as `applyPolicies` in pkg/controllers/job/job_controller_util.go chooses it."""
-        return next((policy for policy in self.of_task(task) if policy.matches(event)), None)
+        policies = self.of_task(task)
+        return next((policy for policy in policies if policy.matches(event)), None) if policies else None
 
     @property
     def retry_limit(self) -> int:

@@ -11,7 +11,7 @@ from scheduler.admission.resource_quota import written_usage
 from scheduler.errors import InputError
 from scheduler.formats.objects.metadata import ApiStruct, Count
 from scheduler.formats.objects.storage import ClaimTemplate, PersistentVolumeClaimSpec
-from scheduler.formats.objects.templates import PodSpec, PodTemplate, Present
+from scheduler.formats.objects.templates import SPEC_KEY, PodSpec, PodTemplate, Present
 from scheduler.formats.objects.volcano import NetworkTopology
 from scheduler.model.annotations import COOLDOWN, PREEMPTABLE, REVOCABLE_ZONE, TASK_SPEC
 from scheduler.model.cluster import Manifest, PodGroup, SubGroupPolicy
@@ -156,7 +156,7 @@ def _minimums(tasks: list[Task], minimum: int, context: Context) -> tuple[Resour
     If `minimum` covers the tasks' own minimums, those pods count first. The second sum is of the same pods under the
     names that quotas use, in thousandths.
     """
-    each = {task.name: _amounts(_SpecKey(repr(task.template.spec), task.template.spec)) for task in tasks}
+    each = {task.name: _amounts(_SpecKey(SPEC_KEY.encode(task.template.spec), task.template.spec)) for task in tasks}
     shares = [(each[task.name], count) for task, count in _shares(tasks, minimum, context)]
     return (
         plans.sum_resources(((requests, count) for (requests, _), count in shares), minimum),
@@ -175,7 +175,7 @@ def _shares(tasks: list[Task], minimum: int, context: Context) -> list[tuple[Tas
 class _SpecKey:
     """Makes a pod's spec hashable."""
 
-    text: str
+    text: bytes
     spec: PodSpec = field(compare=False)
 
 

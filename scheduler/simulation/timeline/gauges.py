@@ -105,8 +105,9 @@ class NodeGauges:
         requested = np.array([gpus.requested(self._state, name) for name in self._resources])
         taken = dict(zip(self._resources, requested.sum(axis=1).tolist(), strict=True))
         free = np.maximum(self._offered - requested, 0)
-        with_room = in_service & (free[:3].min(axis=0) > 0)
-        load = np.maximum(*(requested[:2] / self._divisor))[in_service]
+        with_room = in_service & free[:3].all(axis=0)
+        shares = requested[:2] / self._divisor
+        load = np.maximum(shares[0], shares[1])[in_service]
         stranded = largest_job = 0.0
         for row, (resource, units) in enumerate(zip(self._devices, self._units, strict=True), start=3):
             devices = free[row] * units
@@ -155,13 +156,15 @@ def queue_fairness(state: State, queues: Mapping[str, QueueReport]) -> float | N
     """Jain's index of how much of its deserved share each busy queue holds. None unless two or more are busy."""
     parents = {queue.parent for queue in queues.values()}
     busy = [queue for name, queue in queues.items() if name not in parents and (queue.allocated or queue.pending)]
-    return fairness(state, len(busy), dict(enumerate(busy)))
+    return fairness(state, len(busy), {position: queue for position, queue in enumerate(busy) if queue.pending})
 
 
 def fairness(state: State, busy: int, queues: Mapping[int, QueueReport]) -> float | None:
     """`queue_fairness` of this many busy queues. `queues` has, by position, at least those with pending pods."""
     if busy < 2:
         return None
+    if not queues:
+        return 1.0
     even = {name: amount / busy for name, amount in _offered_amounts(state).items()}
     served = np.ones(busy)
     for position, queue in queues.items():
@@ -172,9 +175,10 @@ def fairness(state: State, busy: int, queues: Mapping[int, QueueReport]) -> floa
 
 def shift(counts: Counter[K], key: K, amount: int) -> None:
     """Add to a count, and drop it once it is 0."""
-    counts[key] += amount
-    if not counts[key]:
-        counts.pop(key)
+    if total := counts.get(key, 0) + amount:
+        counts[key] = total
+    else:
+        counts.pop(key, None)
 
 
 def _offered_amounts(state: State) -> Amounts:

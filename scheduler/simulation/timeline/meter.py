@@ -90,7 +90,7 @@ class Meter(Controller):
 
     def cycled(self) -> None:
         if self._counts:
-            self._queues = self._handle.scheduler.queues()
+            self._queues = dict(self._handle.scheduler.queues())
             self._reading = (-1, {})
 
     def _follow_groups(self) -> None:

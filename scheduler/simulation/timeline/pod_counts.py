@@ -50,19 +50,20 @@ class PodCounts:
         """How often a pod has joined or left a node."""
         self._node_reading: tuple[object, dict[str, float]] = (None, {})
         """What the last reading of the nodes' gauges depended on, and their values then."""
+        self._queue_reading: tuple[object, object, float | None] = (None, None, None)
+        """The queues and the nodes at the last reading of fairness, and its value then."""
         for key, row in state.where.items():
             pod = state.pods[key]
             self.add(key, pod.template, row, handle.options.demand.wants(pod))
 
     def add(self, key: str, template: Template, row: int | None, queued: bool) -> None:
-        before, counted = (
-            self._pods.get(key),
-            _Counted(template, requests_with_gpus(self._state, template), row, queued),
-        )
-        self._pods[key] = counted
-        if before is None or before.requests != counted.requests:
-            self._device_pods.count(before.requests if before else {}, -1)
-            self._device_pods.count(counted.requests, 1)
+        before, requests = self._pods.get(key), requests_with_gpus(self._state, template)
+        counted = self._pods[key] = _Counted(template, requests, row, queued)
+        if before is None:
+            self._device_pods.count(requests, 1)
+        elif before.requests != requests:
+            self._device_pods.count(before.requests, -1)
+            self._device_pods.count(requests, 1)
         if before:
             self._count(before, -1)
         self._count(counted, 1)
@@ -83,10 +84,17 @@ class PodCounts:
     def gauges(self, queues: Mapping[str, QueueReport]) -> dict[str, float]:
         state = self._state
         found = self._read_nodes() | self._spread.shares()
-        index = self._label_queues.fairness(state) if self._label_queues else gauges.queue_fairness(state, queues)
+        index = self._label_queues.fairness(state) if self._label_queues else self._read_queues(queues)
         if index is not None:
             found["queue_fairness"] = index
         return found
+
+    def _read_queues(self, queues: Mapping[str, QueueReport]) -> float | None:
+        """`queues` is another mapping after each cycle, and does not change between cycles."""
+        state = self._state
+        if self._queue_reading[0] is not queues or self._queue_reading[1] is not state.nodes:
+            self._queue_reading = queues, state.nodes, gauges.queue_fairness(state, queues)
+        return self._queue_reading[2]
 
     def _read_nodes(self) -> dict[str, float]:
         state = self._state
@@ -115,6 +123,8 @@ class PodCounts:
             self._uncreated[group] = asked
 
     def _count(self, pod: _Counted, sign: int) -> None:
+        if pod.row is None and not self._label_queues:
+            return
         self._moves += pod.row is not None
         if pod.template.is_tied_to_node:
             # A DaemonSet's or a static pod does not keep a node from counting as empty.

@@ -294,6 +294,19 @@ def test_a_dump_taken_while_a_job_runs(ran, events, finished, withheld):
     assert any(decisive for _, decisive in notes(result)) == withheld
 
 
+def test_an_event_on_a_node_does_not_decide_when_a_job_of_its_name_ends():
+    manifest = live(cron_job("4/5 * * * *", concurrencyPolicy="Forbid"), status={"lastScheduleTime": stamp(-60)})
+    workloads = [manifest, *old_job(-360, 90), *old_job(-60)]
+    # A name without a namespace stands for one in `default`.
+    for own in workloads:
+        own["metadata"]["namespace"] = "default"
+    nodes = [dated_node(), live(node(job_name(-60)), created=0)]
+
+    result = play([*nodes, *workloads], at(0, cordon=job_name(-60)), until="250s")
+
+    assert (times(result, "finished"), times(result, "created")) == ([-60 + 90], [240])
+
+
 def test_a_cron_job_that_is_not_due_lets_a_run_settle():
     result = play([dated_node(), live(cron_job("0 2 * * *"), created=0)], TICK, until="1h")
 

@@ -11,7 +11,8 @@ from scheduler.model.result import QueueReport
 from scheduler.simulation.timeline import gauges
 from scheduler.simulation.timeline.loop import Timeline
 from scheduler.simulation.timeline.pod_counts import queue_by_label
-from tests.support.timelines import GPU, KUBE, SCHEDULERS, VOLCANO, at, node, play, priority
+from tests.support import devices
+from tests.support.timelines import GPU, KUBE, SCHEDULERS, VOLCANO, at, node, play, pod, priority
 
 
 def plain_gauges(state, family):
@@ -23,8 +24,8 @@ def plain_gauges(state, family):
     if family == KUBE:
         held, wanted = defaultdict(Counter), defaultdict(Counter)
         for table, pods in ((held, placed), (wanted, pending)):
-            for pod in pods:
-                table[queue_by_label(pod.template)].update(pod.template.demand)
+            for member in pods:
+                table[queue_by_label(member.template)].update(member.template.demand)
         queues = {
             name: QueueReport(deserved={}, allocated=to_amounts(held[name]), pending=to_amounts(wanted[name]))
             for name in sorted({*held, *wanted})
@@ -68,3 +69,16 @@ def test_a_job_that_only_joins_the_backlog_costs_no_reading_of_the_nodes(monkeyp
 
     # One is for the mean, and one for the result's metrics.
     assert len(readings) == 2
+
+
+def test_a_pod_that_leaves_takes_away_what_it_was_counted_as_asking_for():
+    objects = [node("a"), devices.device_class(), devices.resource_slice("a", 3), devices.claim_template("one")]
+    objects += [pod("small", **devices.from_template("one")), pod("early", **devices.from_template("all"))]
+    # `early` is counted as asking for no GPU, since its template comes later.
+    template = devices.claim_template("all", devices.exactly(3))
+    events = at(10, submit=[template]), at(10, delete="lab/early"), at(100, finish="lab/small")
+
+    result = play(objects, *events)
+
+    # `small` is then the only pod, and the two free GPUs would hold another like it.
+    assert result.metrics["gpus_stranded"] == 0
