@@ -119,7 +119,7 @@ class Scheduler(ABC):
         """Begin a cycle and do nothing in it, so that `evaluate` sees what a decision in that cycle saw."""
 
     def queues(self) -> dict[str, QueueReport]:
-        """The queues of `report`, without the cost of the rest."""
+        """At least what each busy queue deserves, holds and waits for, without the cost of `report`."""
         return {}
 
     def unmodelled(self) -> list[Unmodelled]:
