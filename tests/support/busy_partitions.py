@@ -18,8 +18,8 @@ from tests.support.builders import (
 )
 from tests.support.runs import Drive
 
-# YuniKorn takes `root.b` for an ancestor of `root.bb`.
-LEAVES = ("a.x", "a.y", "b", "bb", "c")
+# YuniKorn takes `root.b` for an ancestor of `root.bb`. The last three are created when they are first asked for.
+LEAVES = ("a.x", "a.y", "b", "bb", "c", "a.z", "d.e", "d.f")
 
 
 def drive_busy_partition(seed, *, nodes=8, steps=14):
@@ -81,6 +81,8 @@ def _setup(rng, cores):
     return yunikorn(
         queue("a", queue("x"), queue("y")),
         *map(queue, ("b", "bb", "c")),
+        placementrules=[{"name": "provided", "create": True}],
+        version=sometimes(0.1, rng.choice(["0.12.2", "1.3.0"])) or "",
         nodesortpolicy={"type": rng.choice(["fair", "binpacking"])},
         flags=sometimes(0.2, {"DISABLE_RESERVATION": "true"}),
     )
@@ -91,7 +93,7 @@ class _Work:
         self._rng, self._nodes, self._jobs = rng, nodes, 0
         self._oddness = rng.choice([0, 0.2, 0.6])
         self._cores = rng.choice([(1, 2), (2,), (1, 2, 3, 4), (2, 4, 6)])
-        self._leaves = rng.sample(LEAVES, rng.randint(1, 5))
+        self._leaves = rng.sample(LEAVES, rng.randint(1, 7))
 
     def running(self, home, cores, leaves):
         rng = self._rng

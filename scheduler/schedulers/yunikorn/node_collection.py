@@ -40,11 +40,14 @@ class NodeCollection:
         self._fits = Fits(state, filters)
         self._representatives: dict[Template, Template] = {}
         self._recent_fits: dict[Template, Fit] = {}
+        """Those of the templates that stand for others."""
         self._unpinned: dict[Template, Template] = {}
         """By base, a template without its node affinity."""
         self._shared: dict[Hashable, Template] = {}
         self._epoch = state.epoch
         self.reservations = Reservations()
+        self._offered: list[Resources] = []
+        self._resources: list[str] = []
         self.refresh()
 
     def refresh(self) -> None:
@@ -57,7 +60,9 @@ class NodeCollection:
         ]
         total = sum((weights for *_, weights in self._terms), np.zeros(len(nodes)))
         self._total_weight = np.where(total > 0, total, np.inf)
-        self._resources = sorted({name for node in nodes.list for name, amount in node.allocatable.items() if amount})
+        if self._offered != (offered := [node.allocatable for node in nodes.list]):
+            self._offered = offered
+            self._resources = sorted({name for own in offered for name, amount in own.items() if amount})
         self.capacity: Resources = {name: int(nodes.allocatable[name].sum()) for name in self._resources}
         self.open: Mask = ~nodes.unschedulable
         """Neither cordoned nor reserved."""
@@ -91,9 +96,10 @@ class NodeCollection:
         kind = self.representative(pod)
         if (fit := self._recent_fits.get(kind)) is None:
             fit = self._fits(kind)
-            if len(self._recent_fits) == _MOST_FITS:
-                self._recent_fits.clear()
-            self._recent_fits[kind] = fit
+            if kind is not pod:
+                if len(self._recent_fits) == _MOST_FITS:
+                    self._recent_fits.clear()
+                self._recent_fits[kind] = fit
         return fit
 
     def admits(self, ask: Ask, row: int) -> bool:
