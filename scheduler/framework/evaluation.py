@@ -118,6 +118,26 @@ class _ExtendedFit(Fit):
         return _admitted(self._base._local_mask() & self.fixed, self._local[len(self._base._local) :])
 
 
+class _PinnedFit(_ExtendedFit):
+    """Another fit on a few nodes, such as the one that has a pod's local volume. It costs the same in any cluster."""
+
+    def __init__(self, state: State, base: Fit, own: Sequence[tuple[str, int, list[Check]]], only: list[int]) -> None:
+        self._state, self._base, self._own, self._only = state, base, own, only
+
+    @cached_property
+    def fixed(self) -> Mask:  # type: ignore[override]
+        return self._base.fixed & self._state.nodes.at_rows(self._only)
+
+    def mask(self) -> Mask:
+        return self._state.nodes.at_rows(self.rows())
+
+    def rows(self) -> Rows:
+        return np.array(list(filter(self._base.admits, self._only)), np.intp)
+
+    def admits(self, row: int) -> bool:
+        return row in self._only and self._base.admits(row)
+
+
 def _admitted(mask: Mask, checks: Iterable[Callable[[At], Mask]]) -> Mask:
     for admits in checks:
         mask &= admits(ALL)
@@ -156,6 +176,10 @@ class Fits:
     def _extended(self, fit: Fit, pod: Template, kind: Reads) -> Fit:
         state, rules = self._state, self._rules[kind]
         own = [(plugin, place, checks) for plugin, place, rule in rules if (checks := list(rule.checks(pod, state)))]
+        only = own[0][2][0].only if len(own) == 1 and len(own[0][2]) == 1 else None
+        # Nothing extends a fit with claims. A check that aborts goes by all the nodes that get as far as it.
+        if only is not None and kind is Reads.CLAIMS and not fit._aborting:
+            return _PinnedFit(state, fit, own, only)
         return _ExtendedFit(state, fit, own) if own else fit
 
 

@@ -66,6 +66,8 @@ class Check(Struct, frozen=True, eq=False):
     """Whether it is a PreFilter's rejection of the pod, which replaces every other reason."""
     aborts: bool = False
     """Whether a refusal is an error, which fails the pod on every node once one node gets as far as this check."""
+    only: list[int] | None = None
+    """The rows that a `Scope.FIXED` check admits, in order, if they are few. Other checks may then skip other rows."""
 
 
 class Filter(Protocol):

@@ -1,6 +1,7 @@
 """Bounded caches of one value for each recently used template."""
 
 from collections.abc import Callable, Hashable, Set
+from functools import cached_property
 from typing import Generic, TypeVar
 
 from scheduler.framework.interface import Reads
@@ -75,12 +76,16 @@ class SharingCache(Generic[T]):
             found = self._alone(pod)
         elif self._reads_claims and (pod.claims or pod.storage):
             # A stand-in holds only until its pod is placed, so it is looked up each time.
-            key = state.templates.alike_but_for_claims(pod), state.ledger(StandIns).of(pod)
+            key = state.templates.alike_but_for_claims(pod), self._stand_ins.of(pod)
             return self._with_reach(key) if self._reads_reach else self._with_claims(_but_for_reach(key))
         else:
             found = self._with_terms(state.templates.alike_but_for_claims(pod))
         self._latest = pod, state.epoch, found
         return found
+
+    @cached_property
+    def _stand_ins(self) -> StandIns:
+        return self._state.ledger(StandIns)
 
     def _add_claims(self, key: _WithClaims) -> T:
         return self._extended(self._with_terms(key[0]), key[1], Reads.UNLOCATED_CLAIMS)

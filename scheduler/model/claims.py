@@ -1,6 +1,6 @@
 """A pod's claims, and how each gets its volume, as far as the snapshot tells."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -83,16 +83,21 @@ def pod_claims(pod: Template, cluster: Cluster) -> Sequence[PodClaim]:
     """Those of the pod's claims that the cluster holds, or that are made for the pod."""
     if isinstance(pod, StandIn):
         return pod.nameless
-    found = []
-    for key, claim in _claims(pod, cluster):
-        storage_class, volume = cluster.storage.class_of(claim.spec), cluster.volumes.get(claim.volume)
-        found.append(PodClaim(key, claim, _binding(claim, storage_class, cluster), storage_class, volume))
+    found, storage = [], pod.storage
+    for name in pod.claims if len(pod.claims) == 1 else dict.fromkeys(pod.claims):
+        key = f"{pod.namespace}/{name}"
+        if claim := cluster.claims.get(key):
+            found.append(_pod_claim(key, claim, cluster))
+        elif storage and name in storage.claim_templates:
+            found.append(_pod_claim(key, storage.claim_templates[name].new_claim(), cluster))
+    if storage:
+        found += (_pod_claim("", storage.ephemeral[volume].new_claim(), cluster) for volume in storage.uncreated)
     return found
 
 
 def bound_volumes(pod: Template, cluster: Cluster) -> list[PersistentVolume]:
     """The volumes to which the snapshot shows the pod's claims bound."""
-    return [cluster.volumes[claim.volume] for _, claim in _claims(pod, cluster) if claim.volume in cluster.volumes]
+    return [claim.volume for claim in pod_claims(pod, cluster) if claim.volume]
 
 
 def unusable_claim(pod: Template, cluster: Cluster) -> str:
@@ -112,16 +117,9 @@ def unusable_claim(pod: Template, cluster: Cluster) -> str:
     return ""
 
 
-def _claims(pod: Template, cluster: Cluster) -> Iterator[tuple[str, PersistentVolumeClaim]]:
-    storage = pod.storage
-    for name in dict.fromkeys(pod.claims):
-        key = f"{pod.namespace}/{name}"
-        if claim := cluster.claims.get(key):
-            yield key, claim
-        elif storage and name in storage.claim_templates:
-            yield key, storage.claim_templates[name].new_claim()
-    if storage:
-        yield from (("", storage.ephemeral[volume].new_claim()) for volume in storage.uncreated)
+def _pod_claim(key: str, claim: PersistentVolumeClaim, cluster: Cluster) -> PodClaim:
+    storage_class, volume = cluster.storage.class_of(claim.spec), cluster.volumes.get(claim.volume)
+    return PodClaim(key, claim, _binding(claim, storage_class, cluster), storage_class, volume)
 
 
 def _binding(claim: PersistentVolumeClaim, storage_class: StorageClass | None, cluster: Cluster) -> Binding:

@@ -119,6 +119,11 @@ class Nodes:
     def mask(self, test: Callable[[Node], bool]) -> Mask:
         return np.fromiter(map(test, self.list), bool, len(self))
 
+    def at_rows(self, rows: Rows | Sequence[int]) -> Mask:
+        mask = np.zeros(len(self), bool)
+        mask[rows] = True
+        return mask
+
     def domains(self, key: str) -> Domains:
         if key not in self._domains:
             if key not in self._label_keys:

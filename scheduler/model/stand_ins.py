@@ -44,8 +44,9 @@ class StandIns:
         """The template's stand-in, or else the template. It is valid until the template's pod is counted on a node."""
         state = self._state
         if self._read < len(state.log):
-            if created := [state.created[step[1]] for step in state.log[self._read :] if step[0] is Op.CREATE]:
-                self._note(created)
+            for step in state.log[self._read :]:
+                if step[0] is Op.CREATE:
+                    self._note([state.created[step[1]]])
             self._read = len(state.log)
         if self._version != self._claims.current().version:
             self._reload()
@@ -85,10 +86,11 @@ class StandIns:
         self._stand_ins: dict[Hashable, StandIn] = {}
 
     def _find(self, pod: Template) -> tuple[StandIn, str, list[str]] | None:
-        if not pod.claims or (pod.storage and pod.storage.disks) or unusable_claim(pod, self._state.cluster):
+        if not pod.claims or (pod.storage and pod.storage.disks):
             return None
         claims, user = self._claims.of(pod), self._user.get(f"{pod.namespace}/{pod.claims[0]}")
-        if not user:
+        may_lack_claim = len(claims) < len(pod.claims) or pod.storage
+        if not user or (may_lack_claim and unusable_claim(pod, self._state.cluster)):
             return None
         likeness, reach, delayed = [], [], []
         for claim in claims:
@@ -108,8 +110,11 @@ class StandIns:
     def _goes_by_name(self, claim: PodClaim) -> bool:
         """Whether a plugin tells this claim from a like one, although no other pod names it.
 
-        NodeVolumeLimits notes which templates it refuses at Portworx's limit.
+        A message names a claim that is lost or being deleted. NodeVolumeLimits notes which templates it refuses at
+        Portworx's limit.
         """
+        if claim.claim.lost or claim.claim.terminating:
+            return True
         if volume := claim.volume:
             shared, unclaimed, attachment = self._shared, self._unclaimed, volume.attachment
             if volume.name in shared or attachment in shared or volume.name in unclaimed or attachment in unclaimed:

@@ -40,19 +40,22 @@ def rows_reaching(nodes: Nodes, terms: tuple[NodeSelectorTerm, ...] | None) -> I
     return {row for term in terms if term.labels or term.fields for row in rows_with(nodes, term.labels)}
 
 
-def nodes_reaching(nodes: Nodes, terms: tuple[NodeSelectorTerm, ...] | None) -> Mask:
-    def reaching() -> Mask:
-        mask = ~nodes.everywhere
-        mask[list(rows_reaching(nodes, terms))] = True
-        return mask
+def local_rows(nodes: Nodes, terms: tuple[NodeSelectorTerm, ...] | None) -> list[int] | None:
+    """`rows_reaching` for a local volume, which names one value of a label that differs on each node. Else None."""
+    if terms and len(terms) == 1 and len(rules := terms[0].labels) == 1:
+        rule = rules[0]
+        if rule.operator == "In" and len(rule.values) == 1 and (domains := nodes.domains(rule.key)).are_nodes:
+            return [domains.code_of[rule.values[0]]] if rule.values[0] in domains.code_of else []
+    return None
 
+
+def nodes_reaching(nodes: Nodes, terms: tuple[NodeSelectorTerm, ...] | None) -> Mask:
     if terms is None:
         return nodes.everywhere
-    rules = terms[0].labels if len(terms) == 1 else ()
-    if len(rules) == 1 and rules[0].operator == "In" and (domains := nodes.domains(rules[0].key)).are_nodes:
-        # The masks of local volumes are too many to keep.
-        return domains.having(rules[0].values)
-    return nodes.memo(("volume", terms), reaching)
+    # The masks of local volumes are too many to keep.
+    if (rows := local_rows(nodes, terms)) is not None:
+        return nodes.at_rows(rows)
+    return nodes.memo(("volume", terms), lambda: nodes.at_rows(list(rows_reaching(nodes, terms))))
 
 
 def _rows_by_value(nodes: Nodes, key: str) -> dict[str | None, list[int]]:

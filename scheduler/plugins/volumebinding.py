@@ -10,15 +10,15 @@ import numpy as np
 
 from scheduler.config.controls import Slider
 from scheduler.framework.interface import Check, Reads, Scope, Score, prefilter_rejection
-from scheduler.model.claims import Binding, PodClaim, claims_of, unusable_claim
+from scheduler.model.claims import Binding, PodClaim, StandIn, claims_of, unusable_claim
 from scheduler.model.cluster import Unmodelled
-from scheduler.model.columns import ALL, At, Mask, Rows, Vector
+from scheduler.model.columns import ALL, At, Mask, Nodes, Rows, Vector
 from scheduler.model.pods import Template
 from scheduler.model.state import State
 from scheduler.model.static_volumes import NONE
 from scheduler.model.storage import StorageClass
 from scheduler.model.volume_bindings import VolumeBindings, in_binding_order, uses_claims
-from scheduler.model.volume_topology import nodes_reaching
+from scheduler.model.volume_topology import local_rows, nodes_reaching
 from scheduler.plugins.noderesources import Shape, score_curve
 
 UNBOUND_IMMEDIATE = "pod has unbound immediate PersistentVolumeClaims"
@@ -55,6 +55,10 @@ class VolumeBinding:
             return
         cluster, nodes = state.cluster, state.nodes
         claims = claims_of(pod, state)
+        # NodeVolumeLimits may note what any node says of a pod that has no stand-in, so no node is skipped for it.
+        if isinstance(pod, StandIn) and (rows := _rows_of_local_volumes(claims, nodes)) is not None:
+            yield Check(self.reason, lambda at: nodes.at_rows(rows)[at], Scope.FIXED, only=rows)
+            return
         bindings = [claim.binding for claim in claims]
         if reason := unusable_claim(pod, cluster):
             yield prefilter_rejection(reason, state)
@@ -119,6 +123,19 @@ class StorageCapacityScorer:
             return rounded
 
         return Score(of, Scope.CLUSTER)
+
+
+def _rows_of_local_volumes(claims: Sequence[PodClaim], nodes: Nodes) -> list[int] | None:
+    """The node that has all the pod's volumes, if any has. None unless each is local, or any node reaches it."""
+    found = None
+    for claim in claims:
+        if claim.binding is not Binding.BOUND:
+            return None
+        if claim.volume and claim.volume.node_terms is not None:
+            if (rows := local_rows(nodes, claim.volume.node_terms)) is None:
+                return None
+            found = rows if found in (None, rows) else []
+    return found
 
 
 def _on_curve(curve: Vector, requested: Vector | float, capacity: Vector) -> Vector:

@@ -191,10 +191,11 @@ class Loader:
                     seen = PriorityClass(value=template.priority, preempts=template.preempts)
                     draft.priority_classes.setdefault(template.priority_class, seen)
         admitted: dict[Template, Template | None] = {}
+        has_default = any(found.default for found in draft.priority_classes.values())
         for key, (_, lacks_priority) in self._pods.items():
             pod = draft.pods[key]
             template = pod.template
-            if lacks_priority:
+            if lacks_priority and (has_default or template.priority_class):
                 if template not in admitted:
                     with errors_at(f"Pod {key}"):
                         admitted[template] = admission.with_priority(template, draft)

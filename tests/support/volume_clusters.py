@@ -82,6 +82,7 @@ def _bound(name, draw, home, claims):
         source = {"awsElasticBlockStore": {"volumeID": draw.choice([name, "vol-1"])}}
     place = draw.choice([{}, {"on": home}, {"meta": {"labels": {ZONE: draw.choice("ab")}}}])
     claim = storage.claim(name, of_class="", volumeName=draw.choice([name, twin]), accessModes=_modes(draw))
+    claim["status"] = {"phase": "Lost" if draw.random() < 0.03 else "Bound"}
     return [storage.volume(name, of_class="", phase="Bound", **source, **place), live(claim)]
 
 

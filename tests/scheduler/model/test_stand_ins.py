@@ -86,7 +86,9 @@ def test_a_pod_loses_its_stand_in_once_the_run_has_bound_its_claim():
 
     state.bind(first, 0)
     state.delete(first)
+    epoch = state.epoch
     state.create(first)
 
     assert before is of("b") is not first.template
     assert of("a") is first.template
+    assert state.epoch > epoch
