@@ -7,6 +7,7 @@ object keeps its own identity, so callbacks, closures and views of arrays stay v
 
 import gc
 import re
+from array import array
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, timedelta, tzinfo
@@ -154,8 +155,12 @@ def _restore_attributes(attributes: dict[str, Any], saved: dict[str, Any]) -> No
     attributes.update(saved)
 
 
-def _restore_array(array: Any, saved: bytes) -> None:
-    array[...] = np.frombuffer(saved, array.dtype).reshape(array.shape)
+def _restore_ndarray(own: Any, saved: bytes) -> None:
+    own[...] = np.frombuffer(saved, own.dtype).reshape(own.shape)
+
+
+def _restore_array(own: Any, saved: bytes) -> None:
+    own[:] = array(own.typecode, saved)
 
 
 def _cell_contents(cell: CellType) -> tuple[Any]:
@@ -181,7 +186,8 @@ _CONTAINERS: dict[type, _Kind] = {
     deque: _Kind(list, _refill(deque, deque.extend), (iter,), len),
     set: _Kind(set.copy, _refill(set, set.update)),
     bytearray: _Kind(bytes, _refill(bytearray, bytearray.extend)),
-    np.ndarray: _Kind(np.ndarray.tobytes, _restore_array),
+    array: _Kind(array.tobytes, _restore_array),
+    np.ndarray: _Kind(np.ndarray.tobytes, _restore_ndarray),
     Random: _Kind(Random.getstate, Random.setstate),
 }
 

@@ -13,7 +13,7 @@ from scheduler.simulation import shared_start
 from scheduler.simulation.drills import with_failure
 from scheduler.simulation.savepoint import Savepoint
 from scheduler.simulation.shared_start import Outcome
-from tests.support import storage
+from tests.support import contended_clusters, crowded_clusters, storage
 from tests.support.builders import queue, volcano, yunikorn, yunikorn_queue
 from tests.support.mixed_clusters import gang, mixed_cluster
 from tests.support.timelines import (
@@ -58,7 +58,7 @@ def stock_run(make, seed, family):
 
 
 def contended_run(seed, family):
-    """A crowded cluster with volumes and two queues, whose pods are preempted both before the failure and after it."""
+    """A crowded cluster with volumes and two queues, in which a failure leads to preemption."""
     draw, (objects, fields) = random.Random(seed), crowded_cluster(seed, family)
     for number, member in enumerate(own for own in objects if own["kind"] == "Pod"):
         meta, team = member["metadata"], "ab"[member["metadata"]["name"][1] in "05"]
@@ -98,12 +98,28 @@ def runs_started(monkeypatch):
     [
         *(pytest.param(partial(stock_run, crowded_cluster), seed, id=f"crowded-{seed}") for seed in range(2)),
         *(pytest.param(partial(stock_run, mixed_cluster), seed, id=f"mixed-{seed}") for seed in range(2)),
-        *(pytest.param(contended_run, seed, id=f"contended-{seed}") for seed in range(3)),
+        *(pytest.param(contended_run, seed, id=f"contended-{seed}") for seed in range(2)),
     ],
 )
 def test_each_failure_ends_as_its_own_run_does(make, seed, family, runs_started, monkeypatch):
     monkeypatch.setattr(shared_start, "_RUNS_BEFORE_SAVING", 1)
-    cluster, setup, scenario = make(seed, family)
+
+    check_each_failure(*make(seed, family), seed)
+
+    assert len(runs_started) == 1
+
+
+@pytest.mark.parametrize("make", [crowded_clusters.crowded_cluster, contended_clusters.contended_run])
+@pytest.mark.parametrize("seed", [2, 4])
+def test_a_run_that_has_tried_preemption_is_saved_too(make, seed, runs_started, monkeypatch):
+    monkeypatch.setattr(shared_start, "_RUNS_BEFORE_SAVING", 1)
+
+    check_each_failure(*make(seed), seed)
+
+    assert len(runs_started) == 1
+
+
+def check_each_failure(cluster, setup, scenario, seed):
     snapshot = Savepoint(cluster, constants=shared_start._CONSTANTS)
 
     for target in scheduler.drill_targets(cluster, setup, scenario=scenario):
@@ -111,7 +127,6 @@ def test_each_failure_ends_as_its_own_run_does(make, seed, family, runs_started,
         with shared_start.shared_start(cluster, setup, failing, seed) as start:
             assert start.play(failing.events[-1]) == whole_run(cluster, setup, failing, seed)
 
-    assert len(runs_started) == 1
     assert snapshot.roll_back() == 0
 
 

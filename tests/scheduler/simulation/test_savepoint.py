@@ -1,3 +1,4 @@
+from array import array
 from collections import Counter, OrderedDict, defaultdict, deque
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
@@ -53,7 +54,8 @@ def move_to_end(table):
         pytest.param(lambda: {1, 2}, lambda numbers: numbers.symmetric_difference_update({2, 3}), id="set"),
         pytest.param(lambda: deque([1, 2], maxlen=2), lambda queue: queue.append(3), id="deque"),
         pytest.param(lambda: bytearray(b"ab"), bytearray.reverse, id="bytearray"),
-        pytest.param(lambda: np.arange(6.0).reshape(2, 3).T, lambda array: array.fill(0), id="view-of-an-array"),
+        pytest.param(lambda: array("d", [1]), lambda numbers: numbers.append(2), id="array"),
+        pytest.param(lambda: np.arange(6.0).reshape(2, 3).T, lambda view: view.fill(0), id="view-of-an-array"),
         pytest.param(lambda: Slotted([1]), lambda own: (own.value.clear(), setattr(own, "value", 2)), id="slots"),
         pytest.param(
             lambda: Record([1], 2), lambda record: (record.first.clear(), setattr(record, "second", 3)), id="struct"
