@@ -3,10 +3,9 @@
 import os
 from collections.abc import Iterator
 from hashlib import sha256
-from pathlib import Path
 
 
-def source_digest(package: Path) -> str:
+def source_digest(package: str | os.PathLike[str]) -> str:
     """A hash of the package's source, which does not depend on its location or line endings."""
     digest = sha256()
     for path in sorted(_source_files(str(package))):
@@ -27,4 +26,4 @@ def _source_files(folder: str) -> Iterator[str]:
             yield from _source_files(entry.path)
 
 
-ENGINE_VERSION = source_digest(Path(__file__).parent)
+ENGINE_VERSION = source_digest(os.path.dirname(__file__))

@@ -1,6 +1,5 @@
 """The controls, presets and effective settings that the tuning page shows."""
 
-from dataclasses import dataclass
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -10,8 +9,7 @@ from scheduler.errors import InputError
 Value = bool | int | float | str | list[str] | None
 
 
-@dataclass(frozen=True)
-class Slider:
+class Slider(Struct, frozen=True):
     """Marks a filter's or scorer's field as tunable. A config may hold values outside the slider's range."""
 
     label: str

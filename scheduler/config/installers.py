@@ -1,8 +1,10 @@
 """The files from which a chart, a distribution or a cloud makes a scheduler's config, version and flags."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
+
+from msgspec import Struct, field, structs
 
 from scheduler.config import splices
 from scheduler.config.controls import Control
@@ -15,8 +17,7 @@ from scheduler.config.wrappers import Located, Rewrite, Signature, find_configs,
 from scheduler.errors import InputError
 
 
-@dataclass(frozen=True, kw_only=True)
-class Installer:
+class Installer(Struct, frozen=True, kw_only=True):
     title: str
     signature: Signature
     """Matches the mapping that holds its values. The other fields are given that mapping."""
@@ -32,8 +33,7 @@ class Installer:
     """One of the scheduler's controls as its values can express it, or None if they cannot."""
 
 
-@dataclass(frozen=True)
-class Installation:
+class Installation(Struct, frozen=True):
     """An installer's values in a setup. Of several files, as with Helm, a later one overrides an earlier one."""
 
     installer: Installer
@@ -98,8 +98,8 @@ def stock_config(values: Located, path: Path, stock: str) -> Located | None:
         return text if (changed := change(stock)) == stock else splices.put_text(text, whole, changed)
 
     parent = follow(values.node, path[:-1])
-    holder = replace(values, path=whole[:-1], node=parent) if parent else None
-    return replace(_generated(values, stock, rewrite), key=str(path[-1]), holder=holder)
+    holder = structs.replace(values, path=whole[:-1], node=parent) if parent else None
+    return structs.replace(_generated(values, stock, rewrite), key=str(path[-1]), holder=holder)
 
 
 def generated_config(
@@ -124,8 +124,8 @@ def generated_config(
 
 def _generated(values: Located, text: str, rewrite: Rewrite) -> Located:
     line = values.layer.line(values.node.line)
-    layer = replace(values.layer, text=text, line_offset=line, one_line=True, rewrite=rewrite)
-    return replace(values, layer=layer, path=(0,), node=layer.roots()[0], key="", holder=None)
+    layer = structs.replace(values.layer, text=text, line_offset=line, one_line=True, rewrite=rewrite)
+    return structs.replace(values, layer=layer, path=(0,), node=layer.roots()[0], key="", holder=None)
 
 
 def _filled(value: Any) -> Any:

@@ -4,11 +4,12 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
 import yaml
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from scheduler import limits
 from scheduler.errors import InputError
@@ -21,8 +22,7 @@ _MASK = "\\ufffd" * 2
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|#.*|((?<!:)//[^\r\n]*|(?<![\w.])/\*(?s:.*?)(?:\*/|\Z))')
 
 
-@dataclass(eq=False, slots=True)
-class YamlNode:
+class YamlNode(Struct, eq=False):
     value: Any
     """A scalar, a list of nodes, or a dict of nodes by their keys' text."""
     start: int

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from scheduler.config.paths import Path, follow
 from scheduler.config.serializer import quoted
@@ -21,8 +20,7 @@ Rewrite = Callable[[str, Callable[[str], str]], str]
 """Given a text and a change to the config that is generated from it, return the text that generates the new config."""
 
 
-@dataclass(frozen=True)
-class Signature:
+class Signature(Struct, frozen=True):
     """How to recognise one scheduler's config."""
 
     scheduler: str
@@ -43,8 +41,7 @@ class Signature:
     """For merging: the keys whose list items only group other items, so that their indexes identify nothing."""
 
 
-@dataclass(frozen=True)
-class Layer:
+class Layer(Struct, frozen=True):
     """A document's text, or a string in it that is itself YAML."""
 
     document: int
@@ -82,8 +79,7 @@ class Layer:
         return structs.replace(setup, documents=tuple(documents))
 
 
-@dataclass(frozen=True)
-class Located:
+class Located(Struct, frozen=True):
     """A config, or a Kubernetes object, and where it is."""
 
     layer: Layer
@@ -130,11 +126,11 @@ def _search(at: Located, signatures: Sequence[Signature]) -> Iterator[Located]:
         yield from _search_string(at, signatures)
     elif isinstance(node.value, list):
         for index, item in enumerate(node.value):
-            yield from _search(replace(at, path=(*at.path, index), node=item, key=""), signatures)
+            yield from _search(structs.replace(at, path=(*at.path, index), node=item, key=""), signatures)
     elif isinstance(node.value, dict):
         for signature in signatures:
             if signature.matches(node) or (at.key in signature.keys and node.value):
-                yield replace(at, scheduler=signature.scheduler, grouping_keys=signature.grouping_keys)
+                yield structs.replace(at, scheduler=signature.scheduler, grouping_keys=signature.grouping_keys)
                 return
         name = metadata.text_of("name") if (metadata := node.get("metadata")) else at.object_name
         for key, child in node.value.items():
@@ -156,7 +152,7 @@ def _search_string(at: Located, signatures: Sequence[Signature]) -> Iterator[Loc
         return
     for number, root in enumerate(roots):
         if not isinstance(root.value, str):
-            yield from _search(replace(at, layer=layer, path=(number,), node=root), signatures)
+            yield from _search(structs.replace(at, layer=layer, path=(number,), node=root), signatures)
 
 
 def rewrite_string(text: str, strings: Sequence[Path], change: Callable[[str], str]) -> str:

@@ -1,8 +1,9 @@
 """Which claims are allocated, and for which pods, at each step of a run."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
 from functools import cache, partial
+
+from msgspec import Struct, field
 
 from scheduler.dra.claims import NeededClaim, PodClaims, backing_classes, claims_of, spec_refusal
 from scheduler.dra.errors import AllocationError, NotModelledError
@@ -21,8 +22,7 @@ _EXTENDED = NeededClaim("", "", ClaimSpec())
 """Stands for the claim that the scheduler makes for a pod's extended resources."""
 
 
-@dataclass(eq=False)
-class HeldClaim:
+class HeldClaim(Struct, eq=False):
     """An allocated claim. It is deallocated when its last consumer goes."""
 
     key: str

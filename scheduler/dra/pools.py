@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct, field
 
 from scheduler.dra.features import PARTITIONABLE, Features
 from scheduler.model.columns import Mask, Nodes
@@ -14,8 +14,7 @@ PoolId = tuple[str, str]
 """The driver and the pool's name."""
 
 
-@dataclass(frozen=True, eq=False)
-class Pool:
+class Pool(Struct, frozen=True, eq=False):
     """A pool as some nodes see it."""
 
     id: PoolId

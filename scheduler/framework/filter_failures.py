@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from scheduler.dra.descriptions import device_shortfall
 from scheduler.framework.evaluation import Checks
@@ -15,8 +15,7 @@ from scheduler.model.quantities import format_quantity
 from scheduler.model.state import State
 
 
-@dataclass(frozen=True)
-class FilterFailure:
+class FilterFailure(Struct, frozen=True):
     check: Check
     nodes: Mask
 

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from scheduler.config.resolved import Resolved
 from scheduler.config.setup import Setup
@@ -14,8 +15,7 @@ from scheduler.model.result import Result
 from scheduler.model.state import State
 
 
-@dataclass(frozen=True)
-class FinishedRun:
+class FinishedRun(Struct, frozen=True, dict=True):
     scheduler: Scheduler
     setup: Setup
     config: Resolved

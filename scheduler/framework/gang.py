@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
 from functools import cached_property
+
+from msgspec import Struct, field
 
 from scheduler.model.annotations import TASK_GROUP, TASK_SPEC
 from scheduler.model.ascend import SCHEDULE_POLICY, SP_BLOCK, is_super_pod_job
@@ -14,8 +15,7 @@ from scheduler.model.words import common_prefix
 _ROLE_KEYS = (TASK_SPEC, TASK_GROUP, "training.kubeflow.org/replica-type", "replica-type", "ray.io/group", "spark-role")
 
 
-@dataclass(frozen=True)
-class Role:
+class Role(Struct, frozen=True, dict=True):
     """Pods of one gang that may use the same nodes, and have the same requests."""
 
     pods: list[Pod]
@@ -31,8 +31,7 @@ class Role:
         return named or common_prefix(pod.name for pod in self.pods).rstrip("-") or self.pods[0].name
 
 
-@dataclass(frozen=True)
-class Gang:
+class Gang(Struct, frozen=True, dict=True):
     key: str
     pods: list[Pod]
     minimum: int

@@ -1,16 +1,15 @@
 """Node sampling: above 100 nodes, a scheduler stops filtering once it has found enough feasible ones."""
 
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from msgspec import Struct
 
 from scheduler.model.cluster import Unmodelled
 from scheduler.model.columns import Rows
 
 
-@dataclass
-class Sampler:
+class Sampler(Struct):
     """Searches the nodes round-robin: each search begins where the last one stopped."""
 
     start: int = 0

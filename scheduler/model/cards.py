@@ -1,11 +1,11 @@
 """The usage of each GPU card, as Volcano's deviceshare plugin tracks it (api/devices/nvidia/vgpu)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from scheduler.model.columns import ALL, At, Mask, Rows, Vector
 from scheduler.model.devices import (
@@ -32,8 +32,7 @@ _ASKS_KEPT = 128
 _AFTER_ALL_RANKS = np.finfo(float).max
 
 
-@dataclass(frozen=True)
-class CardSharing:
+class CardSharing(Struct, frozen=True):
     """deviceshare's settings, and its behaviour by version."""
 
     mode: Mode = "vgpu"

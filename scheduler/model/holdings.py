@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from scheduler.model.columns import Rows, Vector
@@ -18,8 +18,7 @@ _ASKS_KEPT = 128
 Ask = TypeVar("Ask", bound=Hashable)
 
 
-@dataclass(slots=True)
-class Offers:
+class Offers(Struct):
     """How each node would meet one ask."""
 
     refusal: NDArray[Any]

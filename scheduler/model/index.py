@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator
-from dataclasses import dataclass, field
 from typing import Literal, get_args
+
+from msgspec import Struct, field
 
 from scheduler.model.cluster import Cluster
 from scheduler.model.pods import Template
@@ -16,8 +17,7 @@ _ROLES: tuple[Role, ...] = get_args(Role)
 _Label = tuple[str, str] | None
 
 
-@dataclass(eq=False, slots=True)
-class HeldTerm:
+class HeldTerm(Struct, eq=False):
     """An affinity term, and how often each template has it in this role."""
 
     role: Role

@@ -1,10 +1,10 @@
 """Kubernetes' NodeResourcesBalancedAllocation plugin (`noderesources/balanced_allocation.go`)."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
+from msgspec import Struct
 
 from scheduler.config.controls import Slider
 from scheduler.dra.extended import as_scored
@@ -18,8 +18,7 @@ from scheduler.plugins.noderesources import scored_resources
 _UNCHANGED = 0.75 * MAX_NODE_SCORE
 
 
-@dataclass(frozen=True)
-class BalancedAllocation:
+class BalancedAllocation(Struct, frozen=True):
     """Prefer the nodes whose resources the pod would leave most equally full."""
 
     reads: ClassVar[Reads] = Reads.BASE

@@ -1,8 +1,9 @@
 """Volcano's binpack plugin (`binpack/binpack.go`)."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
+
+from msgspec import Struct
 
 from scheduler.config.controls import Slider
 from scheduler.framework.interface import MAX_NODE_SCORE, Reads, Score
@@ -11,8 +12,7 @@ from scheduler.model.pods import Template
 from scheduler.model.state import State
 
 
-@dataclass(frozen=True)
-class Binpack:
+class Binpack(Struct, frozen=True):
     """Prefer the nodes that the pod would leave fullest."""
 
     reads: ClassVar[Reads] = Reads.BASE

@@ -1,9 +1,10 @@
 """Volcano's deviceshare plugin (`deviceshare/deviceshare.go`)."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, ClassVar
+
+from msgspec import Struct
 
 from scheduler.config.controls import Slider
 from scheduler.framework.interface import Check, Reads, Scope, Score, fixed_check
@@ -18,8 +19,7 @@ _PERCENTAGE = "volcano.sh/vgpu-memory-percentage"
 _GROUP_POLICY = "volcano.sh/vgpu-podgroup-policy"
 
 
-@dataclass(frozen=True)
-class DeviceShareFilter:
+class DeviceShareFilter(Struct, frozen=True):
     """Reject nodes on which the individual GPU cards lack room for the pod."""
 
     reads: ClassVar[Reads] = Reads.BASE
@@ -74,8 +74,7 @@ class DeviceShareFilter:
         )
 
 
-@dataclass(frozen=True)
-class DeviceShareScorer:
+class DeviceShareScorer(Struct, frozen=True):
     """Prefer nodes whose cards the pod would leave fullest (binpack), or would not have to share (spread)."""
 
     reads: ClassVar[Reads] = Reads.BASE

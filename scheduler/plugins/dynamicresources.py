@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
+from msgspec import Struct
 
 from scheduler.config.arguments import Arguments, DocRow, Field
 from scheduler.config.controls import Slider
@@ -41,8 +42,7 @@ class DraFeatures(Field):
         return iter(())
 
 
-@dataclass(frozen=True)
-class DynamicResources:
+class DynamicResources(Struct, frozen=True):
     """Reject nodes on which the pod's claims cannot be allocated, or that cannot reach those already allocated."""
 
     reads: ClassVar[Reads] = Reads.BASE
@@ -88,8 +88,7 @@ class DynamicResources:
         yield Check(reason, without(Refusal.ERROR), Scope.CLUSTER, aborts=not self.by_cycle)
 
 
-@dataclass(frozen=True)
-class DynamicResourcesScorer:
+class DynamicResourcesScorer(Struct, frozen=True):
     """Prefer the nodes that have the devices which come earlier in the claims' `firstAvailable`."""
 
     reads: ClassVar[Reads] = Reads.BASE

@@ -1,9 +1,9 @@
 """Kubernetes' ImageLocality plugin (`imagelocality/image_locality.go`)."""
 
-from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 import numpy as np
+from msgspec import Struct
 
 from scheduler.config.controls import Slider
 from scheduler.framework.interface import MAX_NODE_SCORE, Reads, Scope, Score
@@ -14,8 +14,7 @@ _FLOOR_BYTES = 23 * 2**20
 _CEILING_BYTES_A_CONTAINER = 1000 * 2**20
 
 
-@dataclass(frozen=True)
-class ImageLocality:
+class ImageLocality(Struct, frozen=True):
     """Prefer the nodes that already have the pod's images. Larger and more widespread images count for more."""
 
     reads: ClassVar[Reads] = Reads.BASE

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import partial, reduce
 from operator import and_
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
+from msgspec import Struct
 
 from scheduler.config.controls import Slider
 from scheduler.framework.interface import MAX_NODE_SCORE, Check, Reads, Scope, Score
@@ -19,8 +19,7 @@ from scheduler.model.state import State
 from scheduler.model.tally import Tally
 
 
-@dataclass(frozen=True)
-class InterPodAffinityFilter:
+class InterPodAffinityFilter(Struct, frozen=True):
     """Enforce the pod's required affinity and anti-affinity, and the required anti-affinity of existing pods."""
 
     reads: ClassVar[Reads] = Reads.TERMS
@@ -92,8 +91,7 @@ def _anti_affinity_check(reason: str, tally: Tally) -> Check:
     return Check(reason, lambda at: tally.by_node(at) <= 0.0, Scope.CLUSTER, resolvable=True)
 
 
-@dataclass(frozen=True)
-class InterPodAffinityScorer:
+class InterPodAffinityScorer(Struct, frozen=True):
     """Score topology domains by the preferred affinity and anti-affinity between the pod and the pods in them."""
 
     reads: ClassVar[Reads] = Reads.TERMS

@@ -1,10 +1,10 @@
 """Kubernetes' NodeAffinity plugin (`nodeaffinity/node_affinity.go`)."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 import numpy as np
+from msgspec import Struct
 
 from scheduler.config.controls import Slider
 from scheduler.framework.interface import Check, Reads, Scope, Score, fixed_check, normalize_score, prefilter_rejection
@@ -14,8 +14,7 @@ from scheduler.model.selectors import NodeSelectorTerm
 from scheduler.model.state import State
 
 
-@dataclass(frozen=True)
-class NodeAffinityFilter:
+class NodeAffinityFilter(Struct, frozen=True):
     """Reject nodes that do not match the pod's node selector and required node affinity."""
 
     reads: ClassVar[Reads] = Reads.TERMS
@@ -55,8 +54,7 @@ def _pinned_names(terms: tuple[NodeSelectorTerm, ...] | None) -> set[str] | None
     return names
 
 
-@dataclass(frozen=True)
-class NodeAffinityScorer:
+class NodeAffinityScorer(Struct, frozen=True):
     """Prefer the nodes that match most, by weight, of the pod's preferred node affinity."""
 
     reads: ClassVar[Reads] = Reads.TERMS

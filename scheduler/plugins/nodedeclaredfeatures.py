@@ -1,18 +1,17 @@
 """Kubernetes' NodeDeclaredFeatures plugin (`nodedeclaredfeatures/nodedeclaredfeatures.go`)."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from msgspec import Struct
 
 from scheduler.framework.interface import Check, Reads, fixed_check
 from scheduler.model.pods import Template
 from scheduler.model.state import State
 
 
-@dataclass(frozen=True)
-class NodeDeclaredFeatures:
+class NodeDeclaredFeatures(Struct, frozen=True):
     """Reject the nodes whose kubelets do not declare a feature that the pod's spec needs."""
 
     reads: ClassVar[Reads] = Reads.BASE

@@ -1,7 +1,8 @@
 """Huawei CCE's nodepoolaffinity plugin, modelled from the vendor's documents."""
 
-from dataclasses import dataclass
 from typing import Annotated, ClassVar
+
+from msgspec import Struct
 
 from scheduler.config.controls import Slider
 from scheduler.framework.interface import MAX_NODE_SCORE, Reads, Scope, Score
@@ -10,8 +11,7 @@ from scheduler.model.selectors import Selector
 from scheduler.model.state import State
 
 
-@dataclass(frozen=True)
-class NodePoolAffinity:
+class NodePoolAffinity(Struct, frozen=True):
     """Prefer, for every pod, the nodes that have one label."""
 
     reads: ClassVar[Reads] = Reads.BASE

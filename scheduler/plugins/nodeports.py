@@ -1,8 +1,9 @@
 """Kubernetes' NodePorts plugin (`nodeports/node_ports.go`)."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import ClassVar
+
+from msgspec import Struct
 
 from scheduler.framework.interface import Check, Reads, Scope
 from scheduler.model.pods import Template
@@ -13,8 +14,7 @@ from scheduler.model.tally import Tally
 _ANY_ADDRESS = ("", "0.0.0.0")
 
 
-@dataclass(frozen=True)
-class NodePorts:
+class NodePorts(Struct, frozen=True):
     """Reject nodes on which one of the pod's host ports is in use."""
 
     reads: ClassVar[Reads] = Reads.BASE

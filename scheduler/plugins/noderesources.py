@@ -1,12 +1,12 @@
 """Kubernetes' NodeResourcesFit plugin (`noderesources/fit.go` and `resource_allocation.go`)."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
+from msgspec import Struct, field
 
 from scheduler.config.controls import Slider
 from scheduler.dra.extended import as_scored, is_backed
@@ -23,8 +23,7 @@ _ALWAYS_SCORED = ("cpu", "memory", "ephemeral-storage")
 Shape = tuple[tuple[int, int], ...]
 
 
-@dataclass(frozen=True)
-class NodeResourcesFit:
+class NodeResourcesFit(Struct, frozen=True):
     """Reject nodes that lack room for any of the pod's requests."""
 
     reads: ClassVar[Reads] = Reads.BASE
@@ -63,8 +62,7 @@ def scored_resources(listed: Iterable[str], asked: Resources) -> list[str]:
     return [name for name in listed if name in _ALWAYS_SCORED or name in asked]
 
 
-@dataclass(frozen=True)
-class AllocationScorer:
+class AllocationScorer(Struct, frozen=True):
     """Score nodes by how full the pod would leave them. Volcano's nodeorder uses LeastAllocated and MostAllocated."""
 
     reads: ClassVar[Reads] = Reads.BASE

@@ -1,10 +1,10 @@
 """Kubernetes' NodeUnschedulable plugin (`nodeunschedulable/node_unschedulable.go`)."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from msgspec import Struct
 
 from scheduler.framework.interface import Check, Reads, fixed_check
 from scheduler.model.nodes import Taint
@@ -14,8 +14,7 @@ from scheduler.model.state import State
 CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 
 
-@dataclass(frozen=True)
-class NodeUnschedulable:
+class NodeUnschedulable(Struct, frozen=True):
     """Reject cordoned nodes, unless the pod tolerates the cordon's taint."""
 
     reads: ClassVar[Reads] = Reads.BASE

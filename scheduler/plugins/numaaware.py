@@ -1,8 +1,9 @@
 """Volcano's numa-aware plugin (`numaaware/numaaware.go`)."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Annotated, ClassVar
+
+from msgspec import Struct
 
 from scheduler.config.controls import Slider
 from scheduler.framework.interface import MAX_NODE_SCORE, Check, Reads, Scope, Score, fixed_check, normalize_score
@@ -13,8 +14,7 @@ from scheduler.model.pods import Template
 from scheduler.model.state import State
 
 
-@dataclass(frozen=True)
-class NumaAwareFilter:
+class NumaAwareFilter(Struct, frozen=True):
     """Reject nodes that lack a Guaranteed pod's topology policy, or cannot assign its CPUs under their own policy."""
 
     reads: ClassVar[Reads] = Reads.BASE
@@ -55,8 +55,7 @@ def _assignable(cells: NumaCells, ask: CpuAsk, number: int, name: str) -> Check:
     return Check(reason, lambda at: cells.offers(ask).refusal[at] != number, Scope.NODE)
 
 
-@dataclass(frozen=True)
-class NumaAwareScorer:
+class NumaAwareScorer(Struct, frozen=True):
     """Prefer, for a pod that names a topology policy, the nodes on which its CPUs span the fewest NUMA cells."""
 
     reads: ClassVar[Reads] = Reads.BASE

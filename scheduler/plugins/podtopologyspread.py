@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler.config.controls import Slider
@@ -29,8 +29,7 @@ _REASON = "node(s) didn't match pod topology spread constraints"
 _FEW_DOMAINS = 8
 
 
-@dataclass(frozen=True)
-class PodTopologySpreadFilter:
+class PodTopologySpreadFilter(Struct, frozen=True):
     """Enforce DoNotSchedule constraints: reject domains in which the pod would exceed `maxSkew`."""
 
     reads: ClassVar[Reads] = Reads.TERMS
@@ -103,8 +102,7 @@ def included_nodes(constraint: SpreadConstraint, pod: Template, nodes: Nodes) ->
     return nodes.both(mask, tolerated_nodes(pod, nodes)) if constraint.honour_taints else mask
 
 
-@dataclass(frozen=True)
-class PodTopologySpreadScorer:
+class PodTopologySpreadScorer(Struct, frozen=True):
     """Score ScheduleAnyway constraints: prefer the domains with the fewest matching pods."""
 
     reads: ClassVar[Reads] = Reads.TERMS

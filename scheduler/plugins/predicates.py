@@ -1,8 +1,9 @@
 """Volcano's own resource checks: the fit test of its actions, and the pod count in `predicates/predicates.go`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import ClassVar
+
+from msgspec import Struct
 
 from scheduler.framework.interface import Check, Reads, Scope
 from scheduler.model.pods import Template
@@ -10,8 +11,7 @@ from scheduler.model.state import State
 from scheduler.plugins.noderesources import has_room
 
 
-@dataclass(frozen=True)
-class FutureIdleFit:
+class FutureIdleFit(Struct, frozen=True):
     """Runs before any plugin. The request must fit in `FutureIdle`: the room left once releasing pods are gone."""
 
     reads: ClassVar[Reads] = Reads.BASE
@@ -23,8 +23,7 @@ class FutureIdleFit:
             yield Check(reason, has_room(state, state.future_used, resource, amount), Scope.NODE, resolvable=True)
 
 
-@dataclass(frozen=True)
-class PodCount:
+class PodCount(Struct, frozen=True):
     """Reject nodes that already run their maximum number of pods. It is the first of Volcano's predicates."""
 
     reads: ClassVar[Reads] = Reads.BASE

@@ -1,11 +1,11 @@
 """Volcano's resource-strategy-fit plugin (`resource_strategy_fit.go`, `sra.go` and `proportional.go`)."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar
 
 import msgspec
 import numpy as np
+from msgspec import Struct, field
 
 from scheduler.config.controls import Slider
 from scheduler.framework.interface import MAX_NODE_SCORE, Check, Reads, Scope, Score
@@ -25,8 +25,7 @@ _WEIGHTS: msgspec.json.Decoder[dict[str, int | None] | None] = msgspec.json.Deco
 Strategy = tuple[str, int]
 
 
-@dataclass(frozen=True)
-class ResourceStrategyFit:
+class ResourceStrategyFit(Struct, frozen=True):
     """Prefer nodes left fullest in some resources and emptiest in others, and nodes without scarce resources.
 
     The scheduler reports the two as one score, though each has a weight of its own.
@@ -101,8 +100,7 @@ class ResourceStrategyFit:
         return scores
 
 
-@dataclass(frozen=True)
-class Proportional:
+class Proportional(Struct, frozen=True):
     """Stop pods that request no scarce device from taking the CPU and memory reserved for a node's idle devices."""
 
     reads: ClassVar[Reads] = Reads.BASE

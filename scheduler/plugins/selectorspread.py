@@ -1,9 +1,9 @@
 """Kubernetes' former SelectorSpread plugin (`selectorspread/selector_spread.go`), which older Volcano and CCE use."""
 
-from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 import numpy as np
+from msgspec import Struct
 
 from scheduler.config.controls import Slider
 from scheduler.framework.interface import MAX_NODE_SCORE, Reads, Scope, Score
@@ -17,8 +17,7 @@ _ZONE_SHARE = 2.0 / 3.0
 _NODE_SHARE = 1.0 - _ZONE_SHARE
 
 
-@dataclass(frozen=True)
-class SelectorSpread:
+class SelectorSpread(Struct, frozen=True):
     """Prefer the nodes and zones with the fewest pods of the same Services and owner."""
 
     reads: ClassVar[Reads] = Reads.TERMS

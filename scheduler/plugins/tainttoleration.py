@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 import numpy as np
+from msgspec import Struct
 
 from scheduler.config.controls import Slider
 from scheduler.framework.interface import MAX_NODE_SCORE, Check, Reads, Scope, Score, fixed_check, normalize_score
@@ -15,8 +15,7 @@ from scheduler.model.pods import Template
 from scheduler.model.state import State
 
 
-@dataclass(frozen=True)
-class TaintTolerationFilter:
+class TaintTolerationFilter(Struct, frozen=True):
     """Reject nodes with a NoSchedule or NoExecute taint that the pod does not tolerate."""
 
     reads: ClassVar[Reads] = Reads.BASE
@@ -58,8 +57,7 @@ def _all_but(refused: list[Rows], nodes: Nodes) -> Mask:
     return mask
 
 
-@dataclass(frozen=True)
-class TaintTolerationScorer:
+class TaintTolerationScorer(Struct, frozen=True):
     """Prefer the nodes with the fewest PreferNoSchedule taints that the pod does not tolerate."""
 
     reads: ClassVar[Reads] = Reads.BASE

@@ -1,8 +1,7 @@
 """Volcano's estimate of the load that pods add before the metrics show it (`usage/estimator.go`, `shadow_cache.go`)."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler.model.columns import At, Nodes, Vector
@@ -13,8 +12,7 @@ from scheduler.model.state import State
 _RESOURCES = ("cpu", "memory")
 
 
-@dataclass(frozen=True)
-class Estimator:
+class Estimator(Struct, frozen=True):
     request_ratio: float = 0.7
     burst_ratio: float = 0.0
     """The share that counts of what a pod's limit has over its request."""

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from scheduler.dra.ledger import DeviceLedger
 from scheduler.framework.filter_failures import FilterFailure
@@ -20,8 +21,7 @@ PostFilter = Callable[[Pod, list[FilterFailure]], tuple[str, Candidate | None]]
 """Gives the message of a pod that fits nowhere, and the node on which it would preempt."""
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(Struct, frozen=True):
     """What became of one pod."""
 
     pod: Pod
@@ -35,8 +35,7 @@ class Step:
         return self.choice[0] if self.choice else self.candidate.row if self.candidate else -1
 
 
-@dataclass
-class Attempt:
+class Attempt(Struct):
     within: Mask | None = None
     """The nodes of the topology domain that it was confined to."""
     steps: list[Step] = field(default_factory=list)
@@ -52,8 +51,7 @@ class Attempt:
         return [step for step in self.steps if step.row >= 0]
 
 
-@dataclass(frozen=True)
-class GroupTrial:
+class GroupTrial(Struct, frozen=True):
     state: State
     algorithm: Algorithm
     pods: list[Pod]

@@ -1,7 +1,8 @@
 """The scheduling cycle of a PodGroup, whose pods are bound together or not at all (schedule_one_podgroup.go)."""
 
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from scheduler.framework.filter_failures import shortfall
 from scheduler.model.pods import Pod
@@ -17,8 +18,7 @@ _AWAITS_VICTIMS = "pod group is waiting for preemption to complete"
 _CLAIMS_FREED = "deallocation and deletion of ResourceClaims completed"
 
 
-@dataclass(frozen=True)
-class GroupCycle:
+class GroupCycle(Struct, frozen=True):
     cycle: PodCycle
     groups: PodGroups
 

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from scheduler.framework.interface import Scope
 from scheduler.model.pods import Pod
@@ -14,8 +15,7 @@ NO_VICTIMS = "No preemption victims found for incoming preemptor"
 ONGOING = "ongoing preemption on nominated nodes"
 
 
-@dataclass(frozen=True)
-class GroupCandidate:
+class GroupCandidate(Struct, frozen=True):
     nominations: list[Step]
     victims: list[Pod]
     violations: int

@@ -7,6 +7,7 @@ from functools import cached_property
 from math import inf
 
 import numpy as np
+from msgspec import Struct
 
 from scheduler.framework.evaluation import Fit
 from scheduler.framework.filter_failures import FilterFailure, count_reasons
@@ -25,8 +26,7 @@ from scheduler.schedulers.kube.victims import PRIORITY_OFFSET, VictimFinder
 _DRY_RUNS_AT_ONCE = 32
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(Struct, frozen=True):
     row: int
     victims: list[Pod]
     """Most important first."""

@@ -2,10 +2,10 @@
 
 from array import array
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from math import inf
 
 import numpy as np
+from msgspec import Struct, field
 from numpy.typing import NDArray
 
 from scheduler.model.columns import Mask, Rows, Vector
@@ -159,8 +159,7 @@ class Shortage:
         return size
 
 
-@dataclass(eq=False)
-class Backlog:
+class Backlog(Struct, eq=False):
     """Pods that are next to one another in the queue, and that lacked room when they were last tried."""
 
     shortage: Shortage

@@ -4,8 +4,9 @@ Reading the config lists each such part as an assumption. Where it could act, th
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from scheduler.config.arguments import argument_feature
 from scheduler.model.cluster import PodGroup, Unmodelled
@@ -21,8 +22,7 @@ AffectedPods = list[str] | bool
 _VGPU = "volcano.sh/vgpu-"
 
 
-@dataclass
-class RunFacts:
+class RunFacts(Struct, dict=True):
     session: Session
 
     @cached_property

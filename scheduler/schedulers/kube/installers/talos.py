@@ -1,6 +1,6 @@
 """Talos's machine config: its `KubeSchedulerConfig` document, or `cluster.scheduler` in older releases."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from scheduler.config.installers import Installer
 from scheduler.config.paths import Path, child_of, follow

@@ -2,10 +2,10 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
-from msgspec import structs
+from msgspec import Struct, structs
 
 from scheduler.findings import room
 from scheduler.findings.base import MAX_PER_CHECK, finding
@@ -26,8 +26,7 @@ _MAX_JOBS_CHECKED = 10 * MAX_PER_CHECK
 _EXPLAINED = 3
 
 
-@dataclass(frozen=True)
-class _BlockedJob:
+class _BlockedJob(Struct, frozen=True):
     job: Job
     attr: QueueAttr
     need: Amount

@@ -1,10 +1,10 @@
 """Volcano's Queue objects as part of a setup: reading them, and the controls that change them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from scheduler.config.controls import Control
 from scheduler.config.reader import Change, ConfigCursor, ConfigReader
@@ -33,8 +33,7 @@ _AMOUNTS = (
 )
 
 
-@dataclass(frozen=True)
-class _Spec:
+class _Spec(Struct, frozen=True):
     """A queue's spec. One that only the snapshot has is copied into the setup by the first change to it."""
 
     name: str

@@ -2,10 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import permutations
 
 import numpy as np
+from msgspec import Struct, field
 
 from scheduler.model.annotations import TASK_SPEC
 from scheduler.model.nodes import Resources
@@ -19,8 +19,7 @@ AFFINITY, ANTI_AFFINITY, TASK_ORDER = (
 _PRIORITY = {(ANTI_AFFINITY, True): 4, (AFFINITY, False): 3, (AFFINITY, True): 2, (ANTI_AFFINITY, False): 1}
 
 
-@dataclass
-class Topology:
+class Topology(Struct):
     """What a PodGroup's annotations say of its roles."""
 
     pairs: dict[str, set[tuple[str, str]]] = field(default_factory=lambda: {AFFINITY: set(), ANTI_AFFINITY: set()})
@@ -54,8 +53,7 @@ class Topology:
         return self.order[role_of(task)], self.priority[role_of(task)]
 
 
-@dataclass(eq=False)
-class Bucket:
+class Bucket(Struct, eq=False):
     index: int
     pending: dict[str, Task] = field(default_factory=dict)
     bound: Counter[int] = field(default_factory=Counter)

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from scheduler.config.arguments import Argument
 from scheduler.config.versions import Span
@@ -30,8 +31,7 @@ DRA_ARGUMENTS = (
 )
 
 
-@dataclass
-class _Quota:
+class _Quota(Struct):
     queue: str
     capability: Amount
     allocated: Amount = field(default_factory=dict)

@@ -1,9 +1,9 @@
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from scheduler.framework.interface import Check, fixed_check
 from scheduler.model.columns import Rows, Vector
@@ -15,8 +15,7 @@ from scheduler.schedulers.volcano.plugins.nodegroup_limits import LABEL, NodeGro
 _STRENGTHS = ("requiredDuringSchedulingIgnoredDuringExecution", "preferredDuringSchedulingIgnoredDuringExecution")
 
 
-@dataclass(frozen=True)
-class _Affinity:
+class _Affinity(Struct, frozen=True):
     required: Sequence[str]
     preferred: Sequence[str]
     forbidden: Sequence[str]

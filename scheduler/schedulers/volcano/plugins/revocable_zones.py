@@ -1,7 +1,8 @@
 """The tdm plugin's arguments: the time of day at which each revocable zone is lent to Volcano."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from scheduler.config.arguments import Arguments, DocRow, Field
 from scheduler.config.controls import Slider
@@ -14,8 +15,7 @@ _TIME = r"([01]?[0-9]|2[0-3]):([0-5][0-9])"
 _WINDOW = re.compile(rf"{_TIME}-{_TIME}")
 
 
-@dataclass(frozen=True)
-class Window:
+class Window(Struct, frozen=True):
     """Seconds from midnight, both inclusive. A window that Volcano cannot parse has its `start` after its `end`."""
 
     written: str

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from functools import cached_property
+
+from msgspec import Struct, field
 
 from scheduler.model.annotations import TASK_SPEC
 from scheduler.model.ascend import SCHEDULE_POLICY, is_super_pod_job
@@ -18,8 +19,7 @@ RANK = "hccl/rankIndex"
 _LEADERS = ("master", "chief", "scheduler")
 
 
-@dataclass
-class NpuMemory:
+class NpuMemory(Struct):
     """Jobs are keyed by their PodGroup's key, and pods by their own."""
 
     faulted: dict[str, dict[str, str]] = field(default_factory=dict)

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 import msgspec
 import numpy as np
+from msgspec import Struct
 
 from scheduler.model.columns import Rows
 from scheduler.model.nodes import Node
@@ -19,8 +19,7 @@ class NoPlanError(Exception):
     """A job cannot be planned. The message is the real plugin's."""
 
 
-@dataclass(frozen=True)
-class RankNodes:
+class RankNodes(Struct, frozen=True):
     """Where one rank's pod is and was, as node rows."""
 
     held: int | None = None
