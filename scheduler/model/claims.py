@@ -36,10 +36,12 @@ class PodClaim(Struct, frozen=True, gc=False):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class StandIn(Template):
-    """A template that has nothing but usable claims without names. See `stand_ins`."""
+    """A template that has nothing but usable claims. See `stand_ins`."""
 
-    claims: tuple[str, ...] = ("",)
-    nameless: tuple[PodClaim, ...]
+    wanted: tuple[PodClaim, ...]
+    """What `claims_of` returns. `claims` tells only whether the pod names any."""
+    is_nameless: bool
+    """Whether all its claims have lost their names, so that no placed pod uses one of its volumes."""
     but_for_reach: "StandIn | None"
     """The first stand-in that differs from this one only in the nodes that reach its volumes, unless this is it."""
 
@@ -76,13 +78,13 @@ class PodClaims:
 
 def claims_of(pod: Template, state: State) -> Sequence[PodClaim]:
     """`pod_claims`, worked out once for all the plugins that ask."""
-    return pod.nameless if isinstance(pod, StandIn) else state.ledger(PodClaims).of(pod)
+    return pod.wanted if isinstance(pod, StandIn) else state.ledger(PodClaims).of(pod)
 
 
 def pod_claims(pod: Template, cluster: Cluster) -> Sequence[PodClaim]:
     """Those of the pod's claims that the cluster holds, or that are made for the pod."""
     if isinstance(pod, StandIn):
-        return pod.nameless
+        return pod.wanted
     found, storage = [], pod.storage
     for name in pod.claims if len(pod.claims) == 1 else dict.fromkeys(pod.claims):
         key = f"{pod.namespace}/{name}"

@@ -1,11 +1,11 @@
-"""Templates that stand in for pods whose claims differ only in name, so that those pods share filters and scores.
+"""Templates that stand in for pods whose claims differ at most in name, so that they share filters and scores.
 
 A claim's name matters to a plugin only while another pod could use the claim or its volume, or once the run has bound
-it. Without those, a claim is as good as that of an ephemeral volume, which has no name until its pod is created.
+it. Any other claim loses its name in a stand-in, and is then like that of an ephemeral volume yet to be created.
 """
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from operator import attrgetter
 
 from msgspec.structs import replace
@@ -15,7 +15,7 @@ from scheduler.model.cluster import Cluster
 from scheduler.model.log import Op
 from scheduler.model.pods import Pod, Template
 from scheduler.model.state import State
-from scheduler.model.storage import PORTWORX, PersistentVolume, PersistentVolumeClaim, VolumeId
+from scheduler.model.storage import PORTWORX, PersistentVolume, PersistentVolumeClaim, PodStorage, VolumeId
 from scheduler.model.volume_bindings import VolumeBindings
 from scheduler.model.volume_topology import TOPOLOGY_LABELS
 
@@ -33,7 +33,7 @@ class StandIns:
         self._unclaimed: set[str | VolumeId] = set()
         """The names and attachments of the volumes that pods may use without a claim of the cluster's."""
         self._known: dict[Template, tuple[StandIn, str, list[str]] | None] = {}
-        """A template's stand-in, its pod, and its claims that wait for a consumer."""
+        """A template's stand-in, the pod whose claims lose their names there, and those that wait for a consumer."""
         self._version = -1
         self._note(state.pods.values())
 
@@ -56,6 +56,8 @@ class StandIns:
         if not known:
             return pod
         stand_in, user, delayed = known
+        if not user:
+            return stand_in
         waiting = state.unbound.get(user)
         if waiting is None or waiting.template is not pod or state.template_counts.get(pod):
             return pod
@@ -82,47 +84,65 @@ class StandIns:
         cluster = self._state.cluster
         self._version, self._known = self._claims.version, {}
         self._shared = _shared_volumes(cluster)
-        self._reserving = {volume.claim for volume in cluster.volumes.values()}
+        self._reserving = {volume.claim for volume in cluster.volumes.values() if volume.claim}
         self._stand_ins: dict[Hashable, StandIn] = {}
 
     def _find(self, pod: Template) -> tuple[StandIn, str, list[str]] | None:
-        if not pod.claims or (pod.storage and pod.storage.disks):
-            return None
-        claims, user = self._claims.of(pod), self._user.get(f"{pod.namespace}/{pod.claims[0]}")
+        claims = self._claims.of(pod)
         may_lack_claim = len(claims) < len(pod.claims) or pod.storage
-        if not user or (may_lack_claim and unusable_claim(pod, self._state.cluster)):
+        if may_lack_claim and ((pod.storage and pod.storage.disks) or unusable_claim(pod, self._state.cluster)):
             return None
-        likeness, reach, delayed = [], [], []
+        likeness: list[Hashable] = [bool(pod.claims)]
+        reach, delayed, user = [], [], ""
         for claim in claims:
-            if (claim.key and self._user.get(claim.key) != user) or self._goes_by_name(claim):
+            if _needs_own_template(claim):
                 return None
+            if self._goes_by_name(claim):
+                likeness.append((claim.key, claim.claim.spec))
+                continue
             likeness.append(_likeness(claim))
             reach.append(claim.volume and claim.volume.node_terms)
-            if claim.binding is Binding.DELAYED and claim.key:
-                delayed.append(claim.key)
+            if claim.key:
+                if user and user != self._user[claim.key]:
+                    return None
+                user = self._user[claim.key]
+                if claim.binding is Binding.DELAYED:
+                    delayed.append(claim.key)
         key = tuple(likeness), tuple(reach)
         if (stand_in := self._stand_ins.get(key)) is None:
-            nameless = tuple(_nameless(claim, index) for index, claim in enumerate(claims))
-            stand_in = self._stand_ins[key] = StandIn(nameless=nameless, but_for_reach=self._stand_ins.get(key[0]))
+            stand_in = self._stand_ins[key] = self._make(pod, claims, self._stand_ins.get(key[0]))
             self._stand_ins.setdefault(key[0], stand_in)
         return stand_in, user, delayed
 
-    def _goes_by_name(self, claim: PodClaim) -> bool:
-        """Whether a plugin tells this claim from a like one, although no other pod names it.
+    def _make(self, pod: Template, claims: Sequence[PodClaim], but_for_reach: StandIn | None) -> StandIn:
+        by_name = list(map(self._goes_by_name, claims))
+        return StandIn(
+            claims=("",) if pod.claims else (),
+            storage=PodStorage(),
+            wanted=tuple(claim if by_name[index] else _nameless(claim, index) for index, claim in enumerate(claims)),
+            is_nameless=not any(by_name),
+            but_for_reach=but_for_reach,
+        )
 
-        A message names a claim that is lost or being deleted. NodeVolumeLimits notes which templates it refuses at
-        Portworx's limit.
-        """
-        if claim.claim.lost or claim.claim.terminating:
+    def _goes_by_name(self, claim: PodClaim) -> bool:
+        """Whether another pod could use the claim or its volume, or a volume is reserved for it."""
+        if not claim.key:
+            return claim.volume is not None
+        if not self._user.get(claim.key):
             return True
         if volume := claim.volume:
             shared, unclaimed, attachment = self._shared, self._unclaimed, volume.attachment
-            if volume.name in shared or attachment in shared or volume.name in unclaimed or attachment in unclaimed:
-                return True
-            return attachment is not None and attachment[0] == PORTWORX
-        if claim.binding is Binding.DELAYED and claim.key and claim.key in self._reserving:
-            return True
-        return claim.storage_class is not None and claim.storage_class.driver == PORTWORX
+            return volume.name in shared or attachment in shared or volume.name in unclaimed or attachment in unclaimed
+        return claim.binding is Binding.DELAYED and claim.key in self._reserving
+
+
+def _needs_own_template(claim: PodClaim) -> bool:
+    """A message names a claim that is lost or being deleted, and a caveat the pods refused at Portworx's limit."""
+    if claim.claim.lost or claim.claim.terminating:
+        return True
+    if volume := claim.volume:
+        return volume.attachment is not None and volume.attachment[0] == PORTWORX
+    return claim.storage_class is not None and claim.storage_class.driver == PORTWORX
 
 
 def _shared_volumes(cluster: Cluster) -> set[str | VolumeId]:

@@ -99,7 +99,10 @@ class StaticVolumes:
         return answers if len(self._reach) == len(self._domain_of) else [own.take(self._domain_of) for own in answers]
 
     def matches_at(self, claims: Sequence[PodClaim], row: int) -> list[int]:
-        return self._choose(tuple(map(self._wish, claims)), self._domain_of.item(row))
+        ask, domain = tuple(map(self._wish, claims)), self._domain_of.item(row)
+        if (known := self._answers.get(ask)) and known[0] == len(self._changed):
+            return [numbers.item(domain) for numbers in known[1]]
+        return self._choose(ask, domain)
 
     def _wish(self, wanted: PodClaim) -> _Wish:
         name, spec = wanted.storage_class.name if wanted.storage_class else "", wanted.claim.spec

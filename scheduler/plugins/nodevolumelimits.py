@@ -48,7 +48,7 @@ class NodeVolumeLimits:
             # Another pod's placement can bind a claim to a volume of another driver than its class's.
             admits = self._admits(pod, state, lambda: _by_driver(pod, claims, state))
             yield Check(TOO_MANY, admits, Scope.CLUSTER, True)
-        elif isinstance(pod, StandIn) and len(limited := volumes.keys() & limits) == 1:
+        elif isinstance(pod, StandIn) and pod.is_nameless and len(limited := volumes.keys() & limits) == 1:
             (name,) = limited
             yield Check(TOO_MANY, self._has_room(state, name, len(volumes[name])), Scope.NODE, resolvable=True)
         elif not volumes.keys().isdisjoint(limits):

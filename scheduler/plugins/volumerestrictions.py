@@ -34,7 +34,8 @@ class VolumeRestrictions:
         users: dict[Template, int] = {}
         for wanted in claims_of(pod, state):
             if wanted.key and "ReadWriteOncePod" in wanted.claim.spec.access_modes:
-                users |= dict.fromkeys(state.templates.by_claim[pod.namespace, wanted.key.partition("/")[2]], 1)
+                namespace, _, name = wanted.key.partition("/")
+                users |= dict.fromkeys(state.templates.by_claim[namespace, name], 1)
         if users:
             tally, everywhere = Tally(state, users, state.nodes.node_domains), state.nodes.everywhere
             yield Check(CLAIM_IN_USE, lambda at: everywhere[at] & tally.is_empty(), Scope.CLUSTER, resolvable=True)

@@ -74,10 +74,18 @@ def stand_ins(*objects):
         pytest.param(bound_claim("b", csi={"driver": DRIVER, "volumeHandle": "a"}), id="the-handle"),
     ],
 )
-def test_a_pod_has_no_stand_in_if_another_could_use(other):
-    state, of = stand_ins(pod("a", volumes=mounts("a")), *bound_claim("a"), *other)
+def test_a_claim_keeps_its_name_if_another_pod_could_use(other):
+    _, of = stand_ins(pod("a", volumes=mounts("a")), *bound_claim("a"), *other)
 
-    assert of("a") is state.pods["lab/a"].template
+    assert [claim.key for claim in of("a").wanted] == ["lab/a"]
+
+
+def test_pods_with_one_claim_in_common_and_one_each_have_one_stand_in():
+    members = [own for name in "ab" for own in (pod(name, volumes=mounts("data", name)), *bound_claim(name))]
+    _, of = stand_ins(*members, *bound_claim("data"))
+
+    assert of("a") is of("b")
+    assert [claim.key for claim in of("a").wanted] == ["lab/data", ""]
 
 
 def test_a_pod_loses_its_stand_in_once_the_run_has_bound_its_claim():
