@@ -33,7 +33,7 @@ from scheduler.snapshot.resources import resource_of
 from scheduler.snapshot.storage import add_storage, equip_new_nodes
 from scheduler.snapshot.unknown_kinds import UnreadNote, unread_entries
 from scheduler.workloads.plans import Context
-from scheduler.workloads.registry import has_scale
+from scheduler.workloads.registry import has_scale, kind_of
 
 NAME_LABEL = "kubernetes.io/metadata.name"
 
@@ -70,6 +70,7 @@ class Loader:
         self._unread: dict[str, UnreadNote] = {}
         self._latest = draft.now
         self._any_untimed = False
+        self._only_workloads = True
 
     def load(self, objects: Iterable[Parsed]) -> None:
         for manifest, written in objects:
@@ -80,16 +81,11 @@ class Loader:
         draft = self.draft
         # Objects with no creation time are created a second after the latest that has one.
         draft.now = self._latest + (self._any_untimed and (self.adding or self._latest > 0))
-        self._build_policies()
-        add_storage(draft, self._objects)
-        self._admit_pods()
-        if not self.adding or any(self._objects[kind] for kind in POLICY_KINDS):
-            draft.policies = with_policies(draft, self._objects, adding=self.adding)
-        self._build_scheduling_groups()
-        self._build_nodes()
-        load_dra(draft, self._objects, self._generated_claims)
-        context = replace(with_installed(self.context, draft), classes=draft.priority_classes)
-        context = replace(context, nodes=context.nodes or tuple(draft.nodes.values()), manifests=draft.manifests)
+        if self._pods or not (self.adding and self._only_workloads):
+            self._build_all_but_workloads()
+        context = with_installed(self.context, draft)
+        nodes = context.nodes or tuple(draft.nodes.values())
+        context = replace(context, classes=draft.priority_classes, nodes=nodes, manifests=draft.manifests)
         if self._objects["LeaderWorkerSet"] and lacks_gang_provider(draft.pods.values()):
             context = replace(context, lacks_gang_provider=True)
         missing = [] if self.adding else MissingPods(draft, context).add()
@@ -111,6 +107,17 @@ class Loader:
         for entry in unread_entries(draft, list(self._unread.values()), adding=self.adding):
             draft.assume(entry.feature, decisive=entry.decisive)
 
+    def _build_all_but_workloads(self) -> None:
+        draft = self.draft
+        self._build_policies()
+        add_storage(draft, self._objects)
+        self._admit_pods()
+        if not self.adding or any(self._objects[kind] for kind in POLICY_KINDS):
+            draft.policies = with_policies(draft, self._objects, adding=self.adding)
+        self._build_scheduling_groups()
+        self._build_nodes()
+        load_dra(draft, self._objects, self._generated_claims)
+
     def _add(self, manifest: Manifest, written: Object | None) -> None:
         draft = self.draft
         if manifest.get("apiVersion") == NOTE_VERSION:
@@ -126,6 +133,7 @@ class Loader:
             return
         written, kind = written or parse_object(manifest), resource.key
         meta = written.metadata
+        self._only_workloads = self._only_workloads and kind_of(manifest) is not None
         if not self.adding:
             draft.kinds.add(kind)
         if meta.creation_timestamp:
