@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from typing import Any
 
+from msgspec import Struct
+
 from scheduler.config import splices
 from scheduler.config.controls import Control, Setting
 from scheduler.config.credentials import mask_value
@@ -47,8 +49,7 @@ class ConfigCure:
     change: Change | None = None
 
 
-@dataclass(frozen=True)
-class ConfigFinding:
+class ConfigFinding(Struct, frozen=True):
     """A finding in a config, before its cure's diff is computed."""
 
     code: str

@@ -1,8 +1,9 @@
 """The definition of a scheduler: how to read its config, how to start it, and where it differs from the others."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
+
+from msgspec import Struct, field
 
 from scheduler.config.editor import Recipe
 from scheduler.config.entries import PluginEntry
@@ -36,8 +37,7 @@ def only_config(found: Sequence[Located]) -> Located:
     return first
 
 
-@dataclass(frozen=True, kw_only=True)
-class SchedulerSpec(Generic[Config]):
+class SchedulerSpec(Struct, Generic[Config], frozen=True, kw_only=True):
     title: str
     """The scheduler's name in a sentence."""
     versions: tuple[Version, ...]
