@@ -25,6 +25,8 @@ _LONG_RUN = 3
 class Fit:
     """Which nodes admit a template. Only the nodes that changed are checked again."""
 
+    _rows: Rows | None
+
     def __init__(self, pod: Template, state: State, filters: Filters) -> None:
         self.checks: Checks = {
             plugin: [list(rule.checks(pod, state)) for rule in rules.values()] for plugin, rules in filters.items()
@@ -72,7 +74,7 @@ class Fit:
                 kind.append(check.admits)
         self._varying = self._local + self._wide + self._aborting
         self._mask = self.fixed
-        self._rows: Rows | None = None
+        self._rows = None
         self._seen: int | None = None
 
     def _passes(self, row: int, checks: Iterable[Callable[[At], Mask]]) -> bool:

@@ -63,7 +63,7 @@ class SharingCache(Generic[T]):
         self._reads_reach = Reads.CLAIMS in read
         self._reads_claims = self._reads_reach or Reads.UNLOCATED_CLAIMS in read
         self._alone, self._of_base = TemplateCache(state, alone), TemplateCache(state, of_base)
-        self._with_terms = TemplateCache(state, lambda pod: extended(self._of_base(pod.base), pod, Reads.TERMS))
+        self._with_terms = TemplateCache(state, self._add_terms)
         self._with_claims = TemplateCache(state, self._add_claims)
         self._with_reach = TemplateCache(state, self._add_reach)
         self._latest: tuple[Template, int, T] | None = None
@@ -86,6 +86,9 @@ class SharingCache(Generic[T]):
     @cached_property
     def _stand_ins(self) -> StandIns:
         return self._state.ledger(StandIns)
+
+    def _add_terms(self, pod: Template) -> T:
+        return self._extended(self._of_base(pod.base), pod, Reads.TERMS)
 
     def _add_claims(self, key: _WithClaims) -> T:
         return self._extended(self._with_terms(key[0]), key[1], Reads.UNLOCATED_CLAIMS)

@@ -50,10 +50,9 @@ class StandIns:
             self._read = len(state.log)
         if self._version != self._claims.current().version:
             self._reload()
-        known = self._known.get(pod, False)
-        if known is False:
-            known = self._known[pod] = self._find(pod)
-        if not known:
+        if pod not in self._known:
+            self._known[pod] = self._find(pod)
+        if not (known := self._known[pod]):
             return pod
         stand_in, user, delayed = known
         if not user:
