@@ -1,8 +1,8 @@
 """The volumes that a run's placements bind or have provisioned (`AssumePodVolumes` in `volumebinding/binder.go`)."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler.model.claims import Binding, PodClaim, PodClaims
@@ -16,8 +16,7 @@ from scheduler.model.storage import PersistentVolume, StorageClass
 from scheduler.model.volume_topology import ReportedCapacity, topology_keys
 
 
-@dataclass(slots=True)
-class BoundClaim:
+class BoundClaim(Struct):
     claim: PodClaim
     volume: PersistentVolume
     static: int

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from msgspec import Struct
 
 from scheduler.framework.interface import Check, Reads, Scope
 from scheduler.model.attached_volumes import in_tree_attachments
@@ -21,8 +21,7 @@ _NITRO, _NITRO_LIMIT = re.compile("^[cmr]5|t3|z1d"), 25
 _INSTANCE_TYPES = ("node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type")
 
 
-@dataclass(frozen=True)
-class InTreeLimits:
+class InTreeLimits(Struct, frozen=True):
     """Reject nodes without a CSINode on which the pod's volumes of an in-tree plugin would exceed its limit."""
 
     reads: ClassVar[Reads] = Reads.UNLOCATED_CLAIMS

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from msgspec import Struct
 
 from scheduler.framework.interface import Check, Reads, Scope
 from scheduler.model.attached_volumes import AttachedVolumes, attachment_of, inline_attachments
@@ -19,8 +19,7 @@ from scheduler.model.volume_bindings import VolumeBindings
 TOO_MANY = "node(s) exceed max volume count"
 
 
-@dataclass(frozen=True)
-class NodeVolumeLimits:
+class NodeVolumeLimits(Struct, frozen=True):
     """Reject nodes on which the pod's volumes would exceed a CSI driver's attach limit."""
 
     reads: ClassVar[Reads] = Reads.UNLOCATED_CLAIMS

@@ -1,12 +1,12 @@
 """Kubernetes' VolumeBinding plugin (`volumebinding/volume_binding.go`). What a snapshot lacks is assumed to be fine."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache, reduce
 from operator import or_
 from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from scheduler.config.controls import Slider
 from scheduler.framework.interface import Check, Reads, Scope, Score, prefilter_rejection
@@ -31,8 +31,7 @@ AFTER_CHOICE = (
 MOST_ROOM_FIRST: Shape = ((0, 10), (100, 0))
 
 
-@dataclass(frozen=True)
-class VolumeBinding:
+class VolumeBinding(Struct, frozen=True):
     """Reject nodes that do not reach the pod's bound volumes, or on which an unbound claim could get no volume."""
 
     reads: ClassVar[Reads] = Reads.CLAIMS
@@ -84,8 +83,7 @@ class VolumeBinding:
             yield Check(NO_SPACE, lambda at: delayed.find().has_space[at], Scope.CLUSTER, adds_up=True)
 
 
-@dataclass(frozen=True)
-class StorageCapacityScorer:
+class StorageCapacityScorer(Struct, frozen=True):
     """Score by how much of its static volumes, or else of the reported capacity, the pod's claims would use."""
 
     reads: ClassVar[Reads] = Reads.UNLOCATED_CLAIMS

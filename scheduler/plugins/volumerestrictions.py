@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import ClassVar
+
+from msgspec import Struct
 
 from scheduler.framework.interface import Check, Reads, Scope
 from scheduler.model.claims import claims_of
@@ -19,8 +20,7 @@ CLAIM_IN_USE = (
 )
 
 
-@dataclass(frozen=True)
-class VolumeRestrictions:
+class VolumeRestrictions(Struct, frozen=True):
     """Keep apart pods that mount the same inline disk, and let one pod at a time use a ReadWriteOncePod claim."""
 
     reads: ClassVar[Reads] = Reads.UNLOCATED_CLAIMS

@@ -1,9 +1,10 @@
 """Kubernetes' VolumeZone plugin (`volumezone/volume_zone.go`)."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
+
+from msgspec import Struct
 
 from scheduler.framework.interface import Check, Reads, Scope, fixed_check
 from scheduler.model.claims import Binding, claims_of
@@ -18,8 +19,7 @@ from scheduler.model.volume_topology import TOPOLOGY_LABELS
 _CONFLICT = "node(s) had no available volume zone"
 
 
-@dataclass(frozen=True)
-class VolumeZone:
+class VolumeZone(Struct, frozen=True):
     """Reject nodes outside the zones and regions that the labels of the pod's volumes name."""
 
     reads: ClassVar[Reads] = Reads.UNLOCATED_CLAIMS
