@@ -120,10 +120,11 @@ class State:
         """About how many pod-on-node checks the real scheduler has made."""
         self.memory: dict[str, Any] = {}
         """What a scheduler's plugins remember from cycle to cycle. A restart clears it."""
+        self.as_terminating: dict[Template, Template] = {}
+        """For each template of which the run has terminated a pod, the template that such a pod has."""
         self._terminating = 0
         self._with_terms, self._with_anti_affinity = np.zeros(len(nodes)), np.zeros(len(nodes))
         """How many pods on each node have affinity terms, and how many of those required anti-affinity."""
-        self._as_terminating: dict[Template, Template] = {}
         self._see = see
         self._seen: dict[Template, Template] = {}
         self._charges: dict[Template, list[tuple[Any, float]]] = {}
@@ -185,10 +186,10 @@ class State:
         row, template = self.evicted.pop(pod.key), pod.template
         self.log.append((Op.TERMINATE, pod.key, row, 0, None))
         self._count_used(pod, row, -1)
-        if template not in self._as_terminating:
-            terminating = self._as_terminating[template] = with_changes(template, {"terminating": True})
+        if template not in self.as_terminating:
+            terminating = self.as_terminating[template] = with_changes(template, {"terminating": True})
             self._index(terminating)
-        self.pods[pod.key] = pod = replace(pod, template=self._as_terminating[template], node=self.nodes.names[row])
+        self.pods[pod.key] = pod = replace(pod, template=self.as_terminating[template], node=self.nodes.names[row])
         self._join(pod, row)
         return pod
 

@@ -128,7 +128,11 @@ class ResourceChecks:
         nodes, plugins = self.nodes_to_wait_for, list(self._fit.checks)
         if nodes is None or uses_claims(self._pod) or np.count_nonzero(nodes != self._fit.fixed):
             return None
-        if not self._others.keys().isdisjoint(plugins[: plugins.index(_RESOURCES)]):
+        place = plugins.index(_RESOURCES)
+        if not self._others.keys().isdisjoint(plugins[:place]):
+            return None
+        # A full node reports its lack of room first, so preemption tries it although a later filter refuses it.
+        if any(self._fit.checks[plugin][0] for plugin in plugins[place:] if plugin in _READ_ONLY_NODES):
             return None
         for check in self._checks.values():
             if check.incurable:

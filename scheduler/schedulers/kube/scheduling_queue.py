@@ -36,7 +36,7 @@ class SchedulingQueue:
         self._lacking_room: set[str] = set()
         """The pods in backlogs."""
         self._seen = len(state.log)
-        self._revision = state.epoch, len(state.templates)
+        self._revision = _revision(state)
         self._nodes, self._lowest = state.nodes, state.templates.lowest_priority
         self.changes = 0
         """Counts the events that could make an unschedulable pod schedulable."""
@@ -54,8 +54,7 @@ class SchedulingQueue:
             self._nodes, self._lowest, self._shortages = state.nodes, state.templates.lowest_priority, {}
         elif deleted:
             self._release(deleted & self._lacking_room)
-        # A new template stands for a new workload, or for the first of its pods to terminate.
-        revision = state.epoch, len(state.templates)
+        revision = _revision(state)
         if created or deleted or self._revision != revision:
             self._revision = revision
             self.changes += 1
@@ -169,6 +168,11 @@ class SchedulingQueue:
             run.clear()
             run += entries
             self._queued |= {entry: sequence for entry in entries if isinstance(entry, str) and entry in keys}
+
+
+def _revision(state: State) -> tuple[int, int, int]:
+    """It changes with the nodes and policies, with a new workload, and as the first of a workload's pods terminates."""
+    return state.epoch, len(state.templates), len(state.as_terminating)
 
 
 def _split(entries: Iterable[Entry], keys: Collection[str]) -> Iterator[Entry]:

@@ -1,5 +1,6 @@
 """Preemption by table, nominations by columns and the backlog, against a dry run on each node for each pod."""
 
+import json
 from collections import Counter
 
 import pytest
@@ -13,7 +14,7 @@ from scheduler.schedulers.kube.shortage import Shortage
 from scheduler.schedulers.kube.victim_table import VictimTable
 from scheduler.schedulers.kube.victims import VictimFinder
 from tests.support import timelines
-from tests.support.builders import kube, node, pod
+from tests.support.builders import kube, node, pod, spread
 from tests.support.crowded_clusters import crowded_cluster
 from tests.support.runs import Drive, run
 
@@ -92,3 +93,35 @@ def test_a_run_that_is_cut_short_does_not_say_that_a_pod_with_room_fits_nowhere(
 
     assert pending["lab/small"] == "It was waiting for room, and the run ended before it was tried again."
     assert pending["lab/large"].startswith("0/1 nodes are available: 1 Insufficient cpu.")
+
+
+def test_preemption_counts_a_full_node_that_only_a_later_filter_refuses():
+    profile = {"plugins": {"filter": {"enabled": [{"name": "NodeResourcesFit"}]}}}
+    config = {
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
+        "profiles": [profile],
+    }
+    setup = scheduler.Setup(documents=(scheduler.Document("config.yaml", json.dumps(config)),))
+    running = [timelines.pod("low", "a"), timelines.pod("high", "a", cpu=3, priority=20)]
+    waiting = timelines.pod("new", cpu=2, priority=10, nodeSelector={"pool": "none"})
+
+    result = scheduler.simulate(scheduler.load([timelines.node("a"), *running, waiting]), setup).result
+
+    # The node is checked once by the filters, and once by preemption.
+    assert result.metrics["attempts"] == 2
+
+
+@pytest.mark.parametrize("one_is_terminating", [False, True])
+def test_a_waiting_pod_is_tried_again_as_a_workloads_pods_begin_to_terminate(one_is_terminating):
+    running = timelines.replicas("ReplicaSet", "web", ["a"] * 3)
+    for manifest in running:
+        manifest["metadata"]["creationTimestamp"] = "2030-01-01T00:00:00Z"
+    if one_is_terminating:
+        running[0]["metadata"] |= {"deletionTimestamp": "2030-01-01T00:01:40Z", "deletionGracePeriodSeconds": 100}
+    waiting = timelines.pod("new", cpu=2, topologySpreadConstraints=spread({"app": "web"}))
+    nodes = [timelines.node("a", 8, "a"), timelines.node("b", 1, "b")]
+
+    result = timelines.play([*nodes, *running, waiting], timelines.at(10, scale={"lab/web": 0}))
+
+    assert timelines.placed(result) == [(10, "new", "a")]
