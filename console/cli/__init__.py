@@ -1,6 +1,7 @@
 """The `weighbridge` command. Each subcommand is a module with `add_arguments(parser)` and `run(args) -> int`."""
 
 import argparse
+import gc
 import os
 import sys
 import traceback
@@ -45,6 +46,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         traceback.print_exc()
         print("weighbridge: this is a fault in Weighbridge, not in your input.", file=sys.stderr)
         return INTERNAL_ERROR
+    finally:
+        # This undoes `read_cluster`'s freeze, for a caller that goes on running.
+        gc.unfreeze()
     return status
 
 

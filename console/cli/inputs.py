@@ -1,6 +1,7 @@
 """The options that name a cluster and a scheduler's config, and the reading of their files."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -54,7 +55,10 @@ def add_arguments(parser: argparse.ArgumentParser, *, files_required: bool = Tru
 def read_cluster(args: argparse.Namespace) -> Cluster:
     with with_file_names(", ".join(args.files)):
         size = check_unpacked(_sources([path for path in args.files if path != "-" and os.path.isfile(path)]))
-        return load_parsed(read_parsed(_sources(args.files), size))
+        cluster = load_parsed(read_parsed(_sources(args.files), size))
+    # The cluster lasts as long as the command, so the garbage collector need not search it for cycles.
+    gc.freeze()
+    return cluster
 
 
 def read_setup(args: argparse.Namespace) -> Setup:
