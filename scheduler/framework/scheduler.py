@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from scheduler.framework.filter_failures import FilterFailure
 from scheduler.framework.gang import Gang
-from scheduler.framework.interface import Scorer
+from scheduler.framework.interface import Filter, Scorer
 from scheduler.model.cluster import Unmodelled
 from scheduler.model.columns import Mask, Rows, Vector
 from scheduler.model.pods import Pod, Template
@@ -133,6 +133,10 @@ class Scheduler(ABC):
     def gangs(self, pods: Iterable[Pod]) -> list[Gang]:
         """The gangs among `pods`, which are its running and waiting pods."""
         return []
+
+    def filters(self, pod: Template) -> Iterable[Filter] | None:
+        """The filters that decide which nodes admit the pod. None if anything else has a say, such as its queue."""
+        return None
 
     def scorers(self, pod: Template) -> Mapping[str, Scorer]:
         """The scorers that rank nodes for the pod, by name."""
