@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from scheduler.config.resolved import Resolved
 from scheduler.dra.descriptions import device_shortfall, devices_given
@@ -23,8 +23,7 @@ _NEVER_TRIED = "The scheduler never looked for a node for it. These are the node
 _NOT_SEEN = "The API server refuses the pod, so no scheduler sees it."
 
 
-@dataclass(frozen=True, kw_only=True)
-class PodQuestion:
+class PodQuestion(Struct, frozen=True, kw_only=True):
     """Why a pod went to its node, with all that the log says of it."""
 
     pod: str

@@ -2,11 +2,11 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
 from math import isnan
 from operator import itemgetter
 
 import numpy as np
+from msgspec import Struct
 
 from scheduler.model.log import Log, Narrowing, Op
 
@@ -16,8 +16,7 @@ NOT_CHANGES = (Op.CYCLE, Op.FAIL)
 """The steps that move no pod. How many of them a run logs differs between releases."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Decision:
+class Decision(Struct, frozen=True, kw_only=True):
     """What the log says of one search for a pod's node."""
 
     index: int

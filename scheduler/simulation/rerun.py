@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple, overload
+
+from msgspec import Struct
 
 from scheduler.config.resolved import Resolved
 from scheduler.errors import InputError
@@ -26,8 +28,7 @@ class RunInputs(NamedTuple):
     options: Options
 
 
-@dataclass(frozen=True)
-class MomentQuestion:
+class MomentQuestion(Struct, frozen=True):
     at: float
 
 
