@@ -27,6 +27,7 @@ class NodeFit:
     """The core's resource check, which precedes Kubernetes' filters. A victim's resources count until it is gone."""
 
     reads: ClassVar[Reads] = Reads.BASE
+    only_room: ClassVar[bool] = True
 
     def checks(self, pod: Template, state: State) -> Iterator[Check]:
         for resource, amount in pod.demand.items():

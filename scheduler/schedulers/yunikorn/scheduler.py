@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from math import inf
 
 from scheduler.framework.gang import Gang
+from scheduler.framework.interface import Filter
 from scheduler.framework.scheduler import NodeEvaluation, Options, Report, Scheduler
 from scheduler.framework.ties import Ties
 from scheduler.model.annotations import TASK_GROUP
 from scheduler.model.applications import application_id, is_placeholder
 from scheduler.model.cluster import Cluster, Unmodelled
 from scheduler.model.columns import Mask
-from scheduler.model.pods import Pod
+from scheduler.model.pods import Pod, Template
 from scheduler.model.result import QueueReport
 from scheduler.model.state import State
 from scheduler.model.volume_bindings import is_provisioning
@@ -21,6 +22,7 @@ from scheduler.schedulers.yunikorn.cycle import SchedulingLoop
 from scheduler.schedulers.yunikorn.evaluation import evaluate_nodes
 from scheduler.schedulers.yunikorn.partition import PartitionContext
 from scheduler.schedulers.yunikorn.placeholders import PlaceholderManager
+from scheduler.schedulers.yunikorn.plugins import plugins_of
 from scheduler.schedulers.yunikorn.report import CurrentQueueReports, assumptions, build_report, with_findings
 from scheduler.schedulers.yunikorn.shim import Shim
 
@@ -28,7 +30,7 @@ from scheduler.schedulers.yunikorn.shim import Shim
 class YuniKornScheduler(Scheduler):
     def __init__(self, cluster: Cluster, config: YuniKornConfig, options: Options, state: State | None = None) -> None:
         super().__init__(state or State(cluster, sorted(cluster.nodes, key=lambda node: node.name)))
-        self._unique_ids = config.unique_ids
+        self._unique_ids, self._filters = config.unique_ids, plugins_of(config.version)
         self._partition = PartitionContext(self.state, config, Ties((), options.seed))
         self._placeholders = PlaceholderManager(self._partition)
         restarted = self._partition.history.allocated_before is not None
@@ -62,6 +64,9 @@ class YuniKornScheduler(Scheduler):
 
     def evaluate(self, pod: Pod, start: int | None = None, within: Mask | None = None) -> NodeEvaluation:
         return evaluate_nodes(self._partition, pod, start, within)
+
+    def filters(self, pod: Template) -> Iterable[Filter]:
+        return self._filters.values()
 
     def queues(self) -> dict[str, QueueReport]:
         return self._queue_reports.read()
