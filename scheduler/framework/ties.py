@@ -10,6 +10,9 @@ from scheduler.model.columns import Rows, Vector
 # Volcano adds floats in Go's random map order, so totals this close count as a tie.
 TOLERANCE = 1e-9
 
+Tie = tuple[str, Rows, int]
+"""A pod, the rows that tied for it, and the one that won."""
+
 
 class Ties:
     """Draws by a hash of seed, pod and node, so that one changed decision does not reshuffle every later tie."""
@@ -21,6 +24,8 @@ class Ties:
         self.preferred = {pod: rows[node] for pod, node in (prefer or {}).items() if node in rows}
         self.drawn = 0
         """The number of ties so far."""
+        self.watched: list[Tie] | None = None
+        """While it is a list, `pick` adds each tie to it."""
 
     def best(self, pod: str, rows: Rows, totals: Vector, attempt: int = 0) -> tuple[int, float]:
         """The winning row and its total. A different `attempt` gives a new draw."""
@@ -32,8 +37,12 @@ class Ties:
             return int(rows[0])
         self.drawn += 1
         if pod in self.preferred and self.preferred[pod] in rows:
-            return self.preferred[pod]
-        return int(rows[self._draws(f"{pod} {attempt}", rows).argmin()])
+            winner = self.preferred[pod]
+        else:
+            winner = int(rows[self._draws(f"{pod} {attempt}", rows).argmin()])
+        if self.watched is not None:
+            self.watched.append((pod, rows, winner))
+        return winner
 
     def shuffled(self, pod: str, rows: Rows) -> Rows:
         """The rows in a random order, the preferred one first."""

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from scheduler.framework.ties import Ties
 from scheduler.model.cluster import PodGroup, Queue
-from scheduler.model.log import Op
+from scheduler.model.log import Op, Step
 from scheduler.model.pods import GROUP_ANNOTATION, Pod, Template
 from scheduler.model.state import State
 from scheduler.schedulers.volcano.amounts import Amount, amount_of
@@ -69,6 +69,12 @@ class SchedulerCache:
             keys = {step[1] for step in log[self._own_seen :] if step[0] is not fail}
             self.touch({tasks[key].job for key in keys if key in tasks})
             self._own_seen = len(log)
+
+    def log_undone(self, steps: list[Step]) -> None:
+        """Log steps that cancel out, and so change no job."""
+        self.note_own_steps()
+        self._state.log += steps
+        self._own_seen += len(steps)
 
     def skip_own_steps(self) -> None:
         self.note_own_steps()

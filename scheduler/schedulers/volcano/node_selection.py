@@ -75,6 +75,11 @@ class NodeSelection:
         """The scorers that have so far given all candidates the same score."""
         return self.ranker.idle | ({name for name, _ in self.scorers} - self.active_plugins)
 
+    @property
+    def epoch(self) -> int:
+        """A template keeps its `representative` for as long as this stays the same."""
+        return self._state.epoch
+
     def representative(self, template: Template) -> Template:
         """One template for all those that these filters and scorers cannot tell apart."""
         return self._state.templates.representative(template) if self._shares_results else template
@@ -148,19 +153,34 @@ class NodeSelection:
         return choices
 
     def preemption_nodes(self, task: Task) -> Rows:
-        """The nodes that preempt and reclaim try: those with no filter failure that eviction cannot resolve."""
+        """The nodes that preempt and reclaim try."""
         self._tick()
         self.prefiltered.add(task)
+        return self._sample(self.resolvable_nodes(task), self.present)
+
+    def pass_searches(self, tasks: Sequence[Task], resolvable: Rows) -> None:
+        """Leave all as `preemption_nodes` would for each of these tasks, which have these `resolvable_nodes`."""
+        self.prefiltered.update(tasks)
+        if len(resolvable) == self._nodes > self._wanted:
+            sampler, visited = self.sampler, self._wanted * len(tasks)
+            sampler.start, sampler.sampled = (sampler.start + visited) % self._nodes, True
+            self._state.attempts += visited
+        else:
+            for _ in tasks:
+                self._sample(resolvable, self.present)
+
+    def resolvable_nodes(self, task: Task) -> Rows:
+        """The nodes with no filter failure that eviction cannot resolve."""
         scope, fit = self._scope(None), self._without_resources(task.pod.template)
         if scope is None and not self.predicates:
             rows = fit.rows()
             if len(rows) == self._nodes or not _has_resolvable_failure(fit):
-                return self._sample(rows, None)
+                return rows
         mask = self._state.nodes.everywhere if scope is None else scope
         for failure in filter_failures(self._checks(task, fit), mask):
             if not failure.check.resolvable:
                 mask = mask & ~failure.nodes
-        return self.sample(mask, scope)
+        return mask.nonzero()[0]
 
     def passes(self, task: Task, row: int) -> bool:
         """Whether the task passes the plugins' filters on the node. Free resources are not checked."""

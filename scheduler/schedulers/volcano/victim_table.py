@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from scheduler.model.columns import Rows, Vector
+from scheduler.model.log import Op
 from scheduler.model.state import State
 from scheduler.schedulers.volcano.amounts import Amount
 from scheduler.schedulers.volcano.cache import SchedulerCache
@@ -60,7 +61,9 @@ class VictimTable:
         if self._seen == len(log) and not self._changed and total is self._total:
             return set()
         cache.note_own_steps()
-        for key in cache.tasks if self._seen is None else {step[1]: None for step in log[self._seen :]}:
+        fail = Op.FAIL
+        moved = cache.tasks if self._seen is None else {it[1]: None for it in log[self._seen :] if it[0] is not fail}
+        for key in moved:
             self._read_task(key)
         self._seen = len(log)
         if total != self._total:

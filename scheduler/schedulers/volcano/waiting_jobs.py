@@ -9,6 +9,7 @@ from typing import Any
 
 from scheduler.schedulers.volcano.cache import SchedulerCache
 from scheduler.schedulers.volcano.jobs import Job, Task
+from scheduler.schedulers.volcano.node_selection import NodeSelection
 from scheduler.schedulers.volcano.session_plugins import SessionPlugins
 
 JOB_ORDER = attrgetter("key")
@@ -20,7 +21,10 @@ _MANY_JOBS = 500
 class WaitingJob:
     """A job, with the plugins' answers about it. It is replaced before the next action once the job has changed."""
 
-    __slots__ = ("_index", "_is_starving", "_preemptors", "_tasks", "_unlike_tasks", "job", "key", "queue")
+    __slots__ = (
+        *("_index", "_is_starving", "_kind", "_kind_epoch", "_preemptors", "_searchers", "_tasks", "_unlike_tasks"),
+        *("job", "key", "queue"),
+    )
 
     def __init__(self, job: Job, index: "WaitingJobs") -> None:
         self.job, self.queue, self._index = job, job.group.queue, index
@@ -29,6 +33,9 @@ class WaitingJob:
         self._tasks: list[Task] | None = None
         self._unlike_tasks: list[Task] | None = None
         self._preemptors: list[list[Task]] | None = None
+        self._searchers: list[Task] | None = None
+        self._kind: Hashable | None = None
+        self._kind_epoch = -1
 
     @property
     def is_starving(self) -> bool:
@@ -62,6 +69,33 @@ class WaitingJob:
                 tasks = self._index.plugins.sorted_tasks(task for task in pending if not task.pod.template.gates)
             self._preemptors = [list(run) for _, run in groupby(tasks, _PREEMPTOR_KIND)]
         return self._preemptors
+
+    @property
+    def searchers(self) -> list[Task]:
+        """The `preemptors` that search if every search fails: the first of each template and priority."""
+        if self._searchers is None:
+            self._searchers = list({_PREEMPTOR_KIND(run[0]): run[0] for run in reversed(self.preemptors)}.values())
+        return self._searchers
+
+    def kind(self, selection: NodeSelection) -> Hashable | None:
+        """Equal for jobs that differ only in names and age. None unless all its tasks are pending and alike."""
+        if self._kind_epoch != (epoch := selection.epoch):
+            self._kind_epoch, self._kind = epoch, self._read_kind(selection)
+        return self._kind
+
+    def _read_kind(self, selection: NodeSelection) -> Hashable | None:
+        job, group, tasks = self.job, self.job.group, self.tasks
+        if len(tasks) != len(job.tasks) or group.network_topology is not None or group.sub_group_policies:
+            return None
+        templates = {task.pod.template for task in tasks}
+        if any(template.claims or template.resource_claims or template.affinity for template in templates):
+            return None
+        representatives = set(map(selection.representative, templates))
+        traits = {(task.role, task.priority, task.index is None) for task in tasks}
+        if len(representatives) != 1 or len(traits) != 1:
+            return None
+        minimums = group.min_member, *group.min_task_member.items()
+        return self.queue, job.priority, len(tasks), *representatives, *traits.pop(), *minimums
 
 
 class WaitingJobs(ABC):

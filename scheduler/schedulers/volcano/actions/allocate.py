@@ -2,10 +2,12 @@
 
 import heapq
 from collections import deque
+from functools import partial
 from itertools import chain
 
 from scheduler.schedulers.volcano.actions.allocate_sub_jobs import JobWorksheet
 from scheduler.schedulers.volcano.actions.allocate_tasks import allocate_tasks, are_alike
+from scheduler.schedulers.volcano.actions.failed_turns import FailedTurns
 from scheduler.schedulers.volcano.job_queue import JobQueue
 from scheduler.schedulers.volcano.jobs import Job, Task, TaskStatus, WaitReason
 from scheduler.schedulers.volcano.plugins.network_topology_aware import NetworkTopologyPlugin
@@ -36,6 +38,19 @@ def allocate(session: Session) -> None:
         jobs[name] = JobQueue(waiting for waiting in members if worksheets.get(waiting.job, waiting.tasks))
     queues = [(session.queue_key(queue), queue) for queue in session.sorted_queues(jobs)]
     had_room: set[str] = set()
+    failed = FailedTurns(session)
+
+    def take_turn(waiting: WaitingJob) -> bool:
+        job = waiting.job
+        if job not in worksheets:
+            if waiting.queue not in had_room and _queue_refuses(session, waiting):
+                return False
+            worksheets[job] = deque(waiting.tasks)
+        is_ready = _allocate_job(session, job, worksheets[job], topology)
+        # While a queue's jobs pass its limits, asking before each turn would only ask twice.
+        (had_room.discard if job.wait_reason else had_room.add)(waiting.queue)
+        return is_ready
+
     while queues:
         queue = heapq.heappop(queues)[1]
         if not (heap := jobs[queue.name]):
@@ -47,13 +62,13 @@ def allocate(session: Session) -> None:
         while heap:
             waiting = heap.pop()
             job = waiting.job
-            if job in worksheets or queue.name in had_room or not _queue_refuses(session, waiting):
-                worksheet = worksheets[job] if job in worksheets else worksheets.setdefault(job, deque(waiting.tasks))
-                if _allocate_job(session, job, worksheet, topology) and worksheet:
+            if job in worksheets or not failed.repeat(waiting):
+                pending = len(job.pending)
+                if failed.watch(waiting, partial(take_turn, waiting)) and worksheets[job]:
                     heap.push(plugins.job_key(job), waiting)
-                # While a queue's jobs pass its limits, asking before each turn would only ask twice.
-                (had_room.discard if job.wait_reason else had_room.add)(queue.name)
-                break
+                    break
+                if len(job.pending) != pending:
+                    break
             # Nothing has changed, so in a total order the queue would come first again.
             if not session.queues_have_keys:
                 break

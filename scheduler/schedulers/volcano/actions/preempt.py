@@ -8,6 +8,7 @@ import numpy as np
 from scheduler.framework.interface import Check
 from scheduler.framework.ties import TOLERANCE
 from scheduler.model.columns import ALL, Rows
+from scheduler.schedulers.volcano.actions.futile_searches import FutileSearches
 from scheduler.schedulers.volcano.actions.promising_nodes import PromisingNodes
 from scheduler.schedulers.volcano.actions.topology_aware_preempt import topology_aware_preempt
 from scheduler.schedulers.volcano.actions.victims import evict_for_job, evict_for_task, filter_checks, fits_future_idle
@@ -20,11 +21,13 @@ def preempt(session: Session) -> None:
     starving = session.admitted_jobs(lambda waiting: waiting.is_starving and waiting.job.group.network_topology is None)
     if not starving:
         return
-    make_room, nominated = partial(_make_room, session, PromisingNodes(session, "preemptable")), session.state.nominated
+    promising, nominated = PromisingNodes(session, "preemptable"), session.state.nominated
+    make_room = partial(_make_room, session, promising)
+    futile = FutileSearches(session, promising, lambda task: not session.never_preempts(task), preempts=True)
     for queue in session.sorted_queues(starving):
         jobs = {waiting.job: waiting for waiting in starving[queue.name] if waiting.job.pending}
-        for job, waiting in jobs.items():
-            barred = None
+        for waiting in futile.others(jobs.values()):
+            job, barred = waiting.job, None
             if not nominated.keys().isdisjoint(job.pending.keys()):
                 barred = next((task for task in job.pending.values() if _waits_on_nomination(session, task)), None)
             evict_for_job(session, waiting, make_room)
@@ -33,8 +36,9 @@ def preempt(session: Session) -> None:
                 note = f"{barred.pod.name} does not preempt again, as an earlier attempt left it nominated to {node}."
                 session.eviction_notes[job].append(note)
         statement = session.statement()
-        for job in session.in_group_order(jobs):
-            for task in session.preemptor_tasks(job) if job.attempts else chain.from_iterable(jobs[job].preemptors):
+        for waiting in futile.others(map(jobs.__getitem__, session.in_group_order(jobs)), own_job=True):
+            job = waiting.job
+            for task in session.preemptor_tasks(job) if job.attempts else chain.from_iterable(waiting.preemptors):
                 if not make_room(statement, task, own_job=True):
                     break
                 statement.commit()

@@ -54,7 +54,7 @@ class PromisingNodes:
         # What a discarded statement did is undone, and what a committed one did adds to one of these.
         if self._version != (version := (len(state.pipelined), len(state.evicted))):
             self._version, self._known, self._searched = version, {}, set()
-        if kind not in self._searched:
+        if kind not in self._searched and 3 * len(rows) < len(state.nodes):
             self._searched.add(kind)
             return search(rows)
         if kind not in self._known:

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import chain
 from operator import attrgetter
 
+from scheduler.schedulers.volcano.actions.futile_searches import FutileSearches
 from scheduler.schedulers.volcano.actions.promising_nodes import PromisingNodes
 from scheduler.schedulers.volcano.actions.queue_turns import QueueTurns
 from scheduler.schedulers.volcano.actions.victims import evict_for_job, evict_for_task, fits_future_idle
@@ -22,7 +23,9 @@ def reclaim(session: Session) -> None:
         return
     if not (starving := session.admitted_jobs(lambda waiting: waiting.is_starving)):
         return
-    reclaim_for = partial(_reclaim_for, session, PromisingNodes(session, "reclaimable"))
+    promising = PromisingNodes(session, "reclaimable")
+    reclaim_for = partial(_reclaim_for, session, promising)
+    futile = FutileSearches(session, promising, partial(_may_try, session), preempts=False)
     turns, evictions = QueueTurns(session, starving), len(session.state.evictions)
     while turns:
         queue = turns.pop()
@@ -30,13 +33,16 @@ def reclaim(session: Session) -> None:
             jobs = starving[queue.name]
             if len(session.state.evictions) > evictions:
                 jobs.sort(key=lambda waiting: plugins.job_key(waiting.job))
-            for waiting in jobs:
+            for waiting in futile.others(jobs):
                 evict_for_job(session, waiting, reclaim_for)
 
 
 def _reclaim_for(session: Session, promising: PromisingNodes, statement: Statement, task: Task) -> bool:
-    may_try = session.plugins.preemptive([task]) and not session.never_preempts(task)
-    return may_try and _make_room(session, promising, statement, task)
+    return _may_try(session, task) and _make_room(session, promising, statement, task)
+
+
+def _may_try(session: Session, task: Task) -> bool:
+    return session.plugins.preemptive([task]) and not session.never_preempts(task)
 
 
 def _pod_by_pod(session: Session) -> None:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from msgspec import structs
+
 from scheduler.model.cluster import Queue
 from scheduler.schedulers.volcano import amounts
 from scheduler.schedulers.volcano.amounts import Amount
@@ -67,6 +69,23 @@ class LateReason(WaitReason, frozen=True, kw_only=True, gc=True):
     @property
     def arithmetic(self) -> str:  # type: ignore[override]
         return self.write()
+
+
+class OverBound(WaitReason, frozen=True, kw_only=True, gc=True):
+    """A task would take its queue past a bound. The arithmetic is written only if it is read."""
+
+    task: Task
+    allocated: Amount
+    bound: Amount
+    label: str
+
+    @property
+    def arithmetic(self) -> str:  # type: ignore[override]
+        return _bound_arithmetic(self.task, self.queue, self.allocated, self.bound, self.label)
+
+    def about(self, task: Task) -> "OverBound":
+        """The same for another task of that amount."""
+        return structs.replace(self, task=task)
 
 
 class QuotaPlugin(SessionPlugin):
@@ -139,8 +158,7 @@ def over_bound(task: Task, attr: QueueAttr, bound: Amount, label: str) -> WaitRe
     """A reason to wait if the task would take the queue past `bound`, which the message calls `label`."""
     if not amounts.exceeds(attr.allocated, task.amount, bound):
         return None
-    write = partial(_bound_arithmetic, task, attr.queue.name, dict(attr.allocated), bound, label)
-    return LateReason("", "", attr.queue.name, write=write)
+    return OverBound("", "", attr.queue.name, task=task, allocated=dict(attr.allocated), bound=bound, label=label)
 
 
 def _bound_arithmetic(task: Task, queue: str, allocated: Amount, bound: Amount, label: str) -> str:
