@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
-from operator import attrgetter
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from scheduler.model.cluster import Queue
@@ -10,17 +11,16 @@ from scheduler.model.columns import Mask
 from scheduler.model.state import State
 from scheduler.schedulers.volcano.amounts import Amount, amount_of
 from scheduler.schedulers.volcano.behaviour import Behaviour
-from scheduler.schedulers.volcano.jobs import Job, Task, TaskStatus
+from scheduler.schedulers.volcano.jobs import Job, Task, TaskStatus, WaitReason
 from scheduler.schedulers.volcano.node_selection import NodeSelection
 from scheduler.schedulers.volcano.plugins.base import HOOK_FLAGS, SessionInfo
 from scheduler.schedulers.volcano.plugins.gang import GangPlugin
+from scheduler.schedulers.volcano.plugins.quota import OverBound
 from scheduler.schedulers.volcano.resolved import VolcanoConfig
 from scheduler.schedulers.volcano.session_memory import SessionMemory
 from scheduler.schedulers.volcano.session_plugins import SessionPlugins
 from scheduler.schedulers.volcano.statement import Statement, release
-from scheduler.schedulers.volcano.waiting_jobs import WaitingJob
-
-_JOB = attrgetter("job")
+from scheduler.schedulers.volcano.waiting_jobs import AdmittedJobs, WaitingJob
 
 
 class Session:
@@ -46,6 +46,8 @@ class Session:
         """Why an action evicted nothing for a starving job."""
         self.late_reasons: list[Callable[[], Iterable[Job]]] = []
         """Each sets the wait reasons of some jobs that were not tried, and returns those jobs."""
+        self.late_refusals: list[tuple[list[WaitingJob], WaitReason]] = []
+        """Jobs whose queue refused them a turn in allocate, and the reason that is theirs unless they have one."""
         self._first_phases: dict[Job, str] = {}
         present, total = _present(state, behaviour)
         memory.open(total)
@@ -72,6 +74,12 @@ class Session:
         selection.present = None if present is state.nodes.everywhere else present
         selection.predicates, selection.scorers = hooks["predicate"], hooks["node_order"]
 
+    @cached_property
+    def runs_filters(self) -> bool:
+        """Whether the plugin `predicates` has any filter."""
+        predicates = self.config.plugin("predicates")
+        return bool(predicates and predicates.filters)
+
     def statement(self) -> Statement:
         return Statement(self.state, self.plugins)
 
@@ -97,24 +105,42 @@ class Session:
 
         A job with no pending or pipelined task is left out unless `taskless`, or unless it could change the order of
         the queues. One whose tasks are all ready, and are enough, is always left out.
+        The caller adds those that it tries to `tried`.
         """
-        index, found = self._memory.admitted, {}
-        if not self._memory.is_steady:
-            index.forget_answers()
+        index, found = self._admitted(), {}
         for queue, members in index.by_queue(self.plugins, taskless=taskless or not self.queues_have_keys).items():
             if chosen := list(filter(wanted, members)):
                 found[queue] = chosen
-                self.tried.update(map(_JOB, chosen))
         if self.queues_have_keys:
             return found
         return dict(sorted(found.items(), key=lambda item: self._first_position(item[1])))
 
-    def valid_jobs(self, wanted: Callable[[Job], object]) -> dict[str, list[Job]]:
-        """The jobs of `admitted_jobs`, in the order of their groups."""
+    def job_lists(
+        self, wanted: Callable[[WaitingJob], object], *, uniform: bool = True
+    ) -> dict[str, list[list[WaitingJob]]]:
+        """`admitted_jobs` in several sorted lists. Uniform jobs may be among them although they are not `wanted`.
+
+        A list that begins with a uniform job is for one amount, if `queues_have_keys`. Without `uniform`, no uniform
+        job may be `wanted`.
+        """
+        if not self.queues_have_keys:
+            return {queue: [jobs] for queue, jobs in self.admitted_jobs(wanted).items()}
+        found = {}
+        for queue, (mixed, by_amount) in self._admitted().by_amount(self.plugins).items():
+            lists = by_amount if uniform else []
+            if chosen := list(filter(wanted, mixed)):
+                lists.append(chosen)
+            if lists:
+                found[queue] = lists
+        return found
+
+    def valid_jobs(self, wanted: Callable[[Job], object], *, uniform: bool = True) -> dict[str, list[Job]]:
+        """The jobs of `admitted_jobs`, in the order of their groups. They count as tried."""
         found = defaultdict(list)
-        chosen = self.admitted_jobs(lambda waiting: wanted(waiting.job)).values()
-        for job in self.in_group_order(waiting.job for members in chosen for waiting in members):
+        lists = chain.from_iterable(self.job_lists(lambda waiting: wanted(waiting.job), uniform=uniform).values())
+        for job in self.in_group_order(waiting.job for jobs in lists for waiting in jobs if wanted(waiting.job)):
             found[job.group.queue].append(job)
+            self.tried.add(job)
         return found
 
     def in_group_order(self, jobs: Iterable[Job]) -> list[Job]:
@@ -181,6 +207,20 @@ class Session:
         """Complete the jobs' wait reasons. A cycle leaves some out, since only those of the last cycle are read."""
         while self.late_reasons:
             self.tried.update(self.late_reasons.pop()())
+        self.give_late_refusals()
+
+    def give_late_refusals(self) -> None:
+        for jobs, reason in self.late_refusals:
+            for waiting in jobs:
+                own = reason.about(waiting.tasks[0]) if isinstance(reason, OverBound) else reason
+                waiting.job.wait_reason = waiting.job.wait_reason or own
+                self.tried.add(waiting.job)
+        self.late_refusals.clear()
+
+    def _admitted(self) -> AdmittedJobs:
+        if not self._memory.is_steady:
+            self._memory.admitted.forget_answers()
+        return self._memory.admitted
 
     def _first_position(self, members: Iterable[WaitingJob]) -> int:
         """An order that is not total depends on how the queues come, which is as their first jobs do."""

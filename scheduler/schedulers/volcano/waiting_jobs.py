@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left, insort
-from collections.abc import Hashable
-from itertools import chain, groupby, pairwise
+from collections.abc import Hashable, Sequence
+from itertools import groupby, pairwise
 from operator import attrgetter
 from typing import Any
 
@@ -16,6 +16,7 @@ JOB_ORDER = attrgetter("key")
 _PREEMPTOR_KIND = attrgetter("pod.template", "priority")
 # Above this many changed jobs, one pass over all lists is quicker than a search for each job.
 _MANY_JOBS = 500
+_HAS_TASKS, _TASKLESS, _MIXED = "has tasks", "taskless", "mixed"
 
 
 class WaitingJob:
@@ -23,12 +24,14 @@ class WaitingJob:
 
     __slots__ = (
         *("_index", "_is_starving", "_kind", "_kind_epoch", "_preemptors", "_searchers", "_tasks", "_unlike_tasks"),
-        *("job", "key", "queue"),
+        *("is_uniform", "job", "key", "queue"),
     )
 
     def __init__(self, job: Job, index: "WaitingJobs") -> None:
         self.job, self.queue, self._index = job, job.group.queue, index
         self.key: tuple[Any, ...] = index.plugins.job_key(job)
+        self.is_uniform = False
+        """Whether it is in a list of `AdmittedJobs.by_amount` that is for one amount."""
         self._is_starving: bool | None = None
         self._tasks: list[Task] | None = None
         self._unlike_tasks: list[Task] | None = None
@@ -78,17 +81,17 @@ class WaitingJob:
         return self._searchers
 
     def kind(self, selection: NodeSelection) -> Hashable | None:
-        """Equal for jobs that differ only in names and age. None unless all its tasks are pending and alike."""
+        """Equal for jobs that differ only in names and age. None unless it is uniform and its tasks are alike."""
         if self._kind_epoch != (epoch := selection.epoch):
             self._kind_epoch, self._kind = epoch, self._read_kind(selection)
         return self._kind
 
     def _read_kind(self, selection: NodeSelection) -> Hashable | None:
         job, group, tasks = self.job, self.job.group, self.tasks
-        if len(tasks) != len(job.tasks) or group.network_topology is not None or group.sub_group_policies:
+        if not self.is_uniform:
             return None
         templates = {task.pod.template for task in tasks}
-        if any(template.claims or template.resource_claims or template.affinity for template in templates):
+        if any(template.claims or template.affinity for template in templates):
             return None
         representatives = set(map(selection.representative, templates))
         traits = {(task.role, task.priority, task.index is None) for task in tasks}
@@ -99,13 +102,13 @@ class WaitingJob:
 
 
 class WaitingJobs(ABC):
-    """By queue, a sorted list of jobs for each value of `_list_of`."""
+    """By queue, a sorted list of jobs for each value in `_lists_of`."""
 
     plugins: SessionPlugins
 
     def __init__(self, cache: SchedulerCache) -> None:
         self._cache, self._changed = cache, cache.watch()
-        self._listed: dict[Job, tuple[WaitingJob, Hashable]] = {}
+        self._listed: dict[Job, tuple[WaitingJob, Sequence[Hashable]]] = {}
         self._lists: dict[str, dict[Hashable, list[WaitingJob]]] = {}
 
     def forget_answers(self) -> None:
@@ -123,20 +126,24 @@ class WaitingJobs(ABC):
                 self._remove(job)
         # In the groups' order, most jobs go to the end of their list.
         for job in sorted(self._changed & served.keys(), key=served.__getitem__):
-            if (name := self._list_of(job, plugins)) is not None:
-                waiting = WaitingJob(job, self)
-                self._listed[job] = waiting, name
-                jobs = self._lists.setdefault(waiting.queue, {}).setdefault(name, [])
-                if jobs and waiting.key < jobs[-1].key:
-                    insort(jobs, waiting, key=JOB_ORDER)
-                else:
-                    jobs.append(waiting)
+            if names := self._lists_of(job, plugins):
+                self._add(WaitingJob(job, self), names)
         self._changed.clear()
         return self._lists
 
     @abstractmethod
-    def _list_of(self, job: Job, plugins: SessionPlugins) -> Hashable | None:
-        """None leaves the job out."""
+    def _lists_of(self, job: Job, plugins: SessionPlugins) -> Sequence[Hashable]:
+        """The names of the lists that the job is in."""
+
+    def _add(self, waiting: WaitingJob, names: Sequence[Hashable]) -> None:
+        self._listed[waiting.job] = waiting, names
+        lists = self._lists.setdefault(waiting.queue, {})
+        for name in names:
+            jobs = lists.setdefault(name, [])
+            if jobs and waiting.key < jobs[-1].key:
+                insort(jobs, waiting, key=JOB_ORDER)
+            else:
+                jobs.append(waiting)
 
     def _remove_all(self, jobs: set[Job]) -> None:
         for job in jobs:
@@ -150,11 +157,12 @@ class WaitingJobs(ABC):
                 del self._lists[queue]
 
     def _remove(self, job: Job) -> None:
-        waiting, name = self._listed.pop(job)
+        waiting, names = self._listed.pop(job)
         lists = self._lists[waiting.queue]
-        del lists[name][bisect_left(lists[name], waiting.key, key=JOB_ORDER)]
-        if not lists[name]:
-            del lists[name]
+        for name in names:
+            del lists[name][bisect_left(lists[name], waiting.key, key=JOB_ORDER)]
+            if not lists[name]:
+                del lists[name]
         if not lists:
             del self._lists[waiting.queue]
 
@@ -162,10 +170,10 @@ class WaitingJobs(ABC):
 class UnadmittedJobs(WaitingJobs):
     """The jobs in the phase Pending. Those with the same minimum resources share a list."""
 
-    def _list_of(self, job: Job, plugins: SessionPlugins) -> Hashable | None:
+    def _lists_of(self, job: Job, plugins: SessionPlugins) -> Sequence[Hashable]:
         if job.group.phase != "Pending":
-            return None
-        return "any" if job.group.min_resources is None else tuple(job.minimum.items())
+            return ()
+        return ("any" if job.group.min_resources is None else tuple(job.minimum.items()),)
 
 
 class AdmittedJobs(WaitingJobs):
@@ -175,15 +183,47 @@ class AdmittedJobs(WaitingJobs):
         """`taskless` includes the jobs that have no task to place, such as those whose other pods are terminating."""
         queues = self.current(plugins).items()
         if taskless:
-            return {queue: sorted(chain(*lists.values()), key=JOB_ORDER) for queue, lists in queues}
-        return {queue: lists["has tasks"] for queue, lists in queues if "has tasks" in lists}
+            both = ((queue, lists.get(_HAS_TASKS, []) + lists.get(_TASKLESS, [])) for queue, lists in queues)
+            return {queue: sorted(jobs, key=JOB_ORDER) for queue, jobs in both}
+        return {queue: lists[_HAS_TASKS] for queue, lists in queues if _HAS_TASKS in lists}
 
-    def _list_of(self, job: Job, plugins: SessionPlugins) -> Hashable | None:
+    def by_amount(self, plugins: SessionPlugins) -> dict[str, tuple[list[WaitingJob], list[list[WaitingJob]]]]:
+        """By queue, the jobs with tasks that are not uniform, and a list of the uniform ones for each amount.
+
+        A uniform job's tasks are all pending, and the queue's limits cannot tell one from another.
+        """
+        return {
+            queue: (lists.get(_MIXED, []), [jobs for name, jobs in lists.items() if isinstance(name, tuple)])
+            for queue, lists in self.current(plugins).items()
+            if _HAS_TASKS in lists
+        }
+
+    def _lists_of(self, job: Job, plugins: SessionPlugins) -> Sequence[Hashable]:
         if job.group.phase == "Pending" or job.ready >= max(len(job.tasks), job.group.min_member):
-            return None
+            return ()
         if plugins.job_valid(job) is not None:
+            return ()
+        if not (job.pending or job.pipelined):
+            return (_TASKLESS,)
+        return _HAS_TASKS, _uniform_amount(job) or _MIXED
+
+    def _add(self, waiting: WaitingJob, names: Sequence[Hashable]) -> None:
+        # This also reads its tasks while they are all pending, for a wait reason that is given later.
+        waiting.is_uniform = isinstance(names[-1], tuple) and bool(waiting.tasks)
+        super()._add(waiting, names)
+
+
+def _uniform_amount(job: Job) -> tuple[tuple[str, float], ...] | None:
+    group = job.group
+    if len(job.pending) < len(job.tasks) or job.pending_best_effort:
+        return None
+    if group.network_topology is not None or group.sub_group_policies:
+        return None
+    amount = next(iter(job.pending.values())).amount
+    for task in job.pending.values():
+        if task.amount != amount or task.pod.template.gates or task.pod.template.resource_claims:
             return None
-        return "has tasks" if job.pending or job.pipelined else "taskless"
+    return tuple(amount.items())
 
 
 def _differ_in_quota(first: Task, second: Task) -> bool:

@@ -11,6 +11,7 @@ from scheduler.schedulers.volcano.actions.failed_turns import FailedTurns
 from scheduler.schedulers.volcano.job_queue import JobQueue
 from scheduler.schedulers.volcano.jobs import Job, Task, TaskStatus, WaitReason
 from scheduler.schedulers.volcano.plugins.network_topology_aware import NetworkTopologyPlugin
+from scheduler.schedulers.volcano.plugins.quota import OverBound
 from scheduler.schedulers.volcano.session import Session
 from scheduler.schedulers.volcano.waiting_jobs import WaitingJob
 
@@ -20,71 +21,93 @@ _MAX_REDRAWS = 16
 
 
 def allocate(session: Session) -> None:
-    plugins = session.plugins
     if "enqueue" not in session.config.actions:
         for lists in session.unadmitted_jobs().values():
             for waiting in chain.from_iterable(lists.values()):
                 session.set_phase(waiting.job, "Inqueue")
-    topology = plugins.find(NetworkTopologyPlugin)
-    worksheets: dict[Job, deque[Task] | JobWorksheet] = {}
-    jobs: dict[str, JobQueue] = {}
-    for name, members in session.admitted_jobs(lambda waiting: waiting.job.pending).items():
-        for waiting in members:
-            job = waiting.job
-            if job.group.network_topology is not None or job.group.sub_group_policies:
-                is_confined = job.policies or (topology and topology.highest_tier(job) is not None)
-                tasks = deque(waiting.tasks)
-                worksheets[job] = JobWorksheet(session, job, tasks, topology) if is_confined else tasks
-        jobs[name] = JobQueue(waiting for waiting in members if worksheets.get(waiting.job, waiting.tasks))
+    session.give_late_refusals()
+    if not (by_queue := session.job_lists(lambda waiting: waiting.job.pending)):
+        return
+    turns = _Turns(session)
+    jobs = {name: JobQueue(map(turns.with_work, lists)) for name, lists in by_queue.items()}
     queues = [(session.queue_key(queue), queue) for queue in session.sorted_queues(jobs)]
-    had_room: set[str] = set()
-    failed = FailedTurns(session)
-
-    def take_turn(waiting: WaitingJob) -> bool:
-        job = waiting.job
-        if job not in worksheets:
-            if waiting.queue not in had_room and _queue_refuses(session, waiting):
-                return False
-            worksheets[job] = deque(waiting.tasks)
-        is_ready = _allocate_job(session, job, worksheets[job], topology)
-        # While a queue's jobs pass its limits, asking before each turn would only ask twice.
-        (had_room.discard if job.wait_reason else had_room.add)(waiting.queue)
-        return is_ready
-
     while queues:
         queue = heapq.heappop(queues)[1]
         if not (heap := jobs[queue.name]):
             continue
-        if (reason := plugins.overused(queue)) is not None:
-            for waiting in heap:
-                waiting.job.wait_reason = waiting.job.wait_reason or reason
+        if (reason := session.plugins.overused(queue)) is not None:
+            session.late_refusals += ((rest, reason) for rest in heap.rest())
             continue
-        while heap:
-            waiting = heap.pop()
-            job = waiting.job
-            if job in worksheets or not failed.repeat(waiting):
-                pending = len(job.pending)
-                if failed.watch(waiting, partial(take_turn, waiting)) and worksheets[job]:
-                    heap.push(plugins.job_key(job), waiting)
-                    break
-                if len(job.pending) != pending:
-                    break
-            # Nothing has changed, so in a total order the queue would come first again.
-            if not session.queues_have_keys:
-                break
+        turns.take_until_change(heap)
         # A key is compared only with those of other queues.
         heapq.heappush(queues, (session.queue_key(queue) if queues else None, queue))
 
 
-def _queue_refuses(session: Session, waiting: WaitingJob) -> bool:
-    """If the queue has room for none of the job's tasks, give the job its reason, which is all that a turn would do."""
+class _Turns:
+    """The jobs' turns in one run of the action."""
+
+    def __init__(self, session: Session) -> None:
+        self._session, self._failed = session, FailedTurns(session)
+        self._topology = session.plugins.find(NetworkTopologyPlugin)
+        self._worksheets: dict[Job, deque[Task] | JobWorksheet] = {}
+        self._had_room: set[str] = set()
+
+    def with_work(self, jobs: list[WaitingJob]) -> list[WaitingJob]:
+        """Those jobs of the list that have a task to try."""
+        session, topology, worksheets = self._session, self._topology, self._worksheets
+        if session.queues_have_keys and jobs[0].is_uniform:
+            return jobs
+        for waiting in jobs:
+            job = waiting.job
+            if job.group.network_topology is not None or job.group.sub_group_policies:
+                is_confined = job.policies or (topology and topology.highest_tier(job) is not None)
+                tasks = deque(waiting.tasks)
+                session.tried.add(job)
+                worksheets[job] = JobWorksheet(session, job, tasks, topology) if is_confined else tasks
+        return [waiting for waiting in jobs if worksheets.get(waiting.job, waiting.tasks)]
+
+    def take_until_change(self, heap: JobQueue) -> None:
+        """Give one queue's jobs their turns, for as long as the queue would come first again."""
+        session, refusals, stopped = self._session, list[WaitReason](), True
+        while heap:
+            waiting = heap.pop()
+            job, pending = waiting.job, len(waiting.job.pending)
+            is_first = job not in self._worksheets
+            session.tried.add(job)
+            if is_first and self._failed.repeat(waiting):
+                pass
+            elif is_first and waiting.queue not in self._had_room and (reason := _refusal(session, waiting)):
+                job.wait_reason = job.wait_reason or reason
+                if isinstance(reason, OverBound) and waiting.is_uniform and session.queues_have_keys:
+                    heap.set_aside()
+                    refusals.append(reason)
+            elif self._failed.watch(waiting, partial(self._take, waiting)) and self._worksheets[job]:
+                heap.push(session.plugins.job_key(job), waiting)
+                break
+            if len(job.pending) != pending or not session.queues_have_keys:
+                break
+        else:
+            stopped = False
+        session.late_refusals += zip(heap.resume(takes_back=stopped), refusals, strict=True)
+
+    def _take(self, waiting: WaitingJob) -> bool:
+        job = waiting.job
+        if job not in self._worksheets:
+            self._worksheets[job] = deque(waiting.tasks)
+        is_ready = _allocate_job(self._session, job, self._worksheets[job], self._topology)
+        # While a queue's jobs pass its limits, asking before each turn would only ask twice.
+        (self._had_room.discard if job.wait_reason else self._had_room.add)(waiting.queue)
+        return is_ready
+
+
+def _refusal(session: Session, waiting: WaitingJob) -> WaitReason | None:
+    """The job's wait reason if the queue has room for none of its tasks. A turn would do no more than give it."""
     job, first = waiting.job, None
     for task in waiting.unlike_tasks:
         if job.errors or (reason := session.plugins.allocatable(task)) is None:
-            return False
+            return None
         first = first or reason
-    job.wait_reason = job.wait_reason or first
-    return True
+    return first
 
 
 def _allocate_job(

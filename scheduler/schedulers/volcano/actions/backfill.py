@@ -7,7 +7,7 @@ from scheduler.schedulers.volcano.statement import dispatch, release
 
 def backfill(session: Session) -> None:
     plugins = session.plugins
-    jobs = session.valid_jobs(lambda job: job.pending_best_effort or job.pipelined)
+    jobs = session.valid_jobs(lambda job: job.pending_best_effort or job.pipelined, uniform=False)
     for job in (job for members in jobs.values() for job in members if job.pipelined):
         for task in job.tasks.values():
             if task.best_effort and task.status is TaskStatus.Pipelined:

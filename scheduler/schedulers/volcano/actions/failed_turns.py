@@ -54,8 +54,7 @@ class FailedTurns:
             turn = turn.by_winner.get(self._selection.ties.pick(tasks[turn.task].pod.key, turn.rows, job.redraws))
         if turn is None or (turn.attempts and self._fits_nomination(tasks)):
             return False
-        if turn.steps:
-            self._repeat_steps(turn, tasks)
+        self._repeat_steps(turn, tasks)
         if turn.refusal:
             job.wait_reason = turn.refusal[1].about(tasks[turn.refusal[0]])
         return True
@@ -86,7 +85,7 @@ class FailedTurns:
         job, tasks, log = waiting.job, waiting.tasks, self._state.log[first:]
         reason = job.wait_reason
         # Any other reason, and the error of a task that was skipped, may have a pod's name in its text.
-        if reason is not None and not isinstance(reason, OverBound):
+        if not log or (reason is not None and not isinstance(reason, OverBound)):
             return
         if len(job.errors) != sum(step[0] is Op.FAIL for step in log):
             return

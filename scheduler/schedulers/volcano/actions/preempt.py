@@ -23,7 +23,9 @@ def preempt(session: Session) -> None:
         return
     promising, nominated = PromisingNodes(session, "preemptable"), session.state.nominated
     make_room = partial(_make_room, session, promising)
-    futile = FutileSearches(session, promising, lambda task: not session.never_preempts(task), preempts=True)
+    futile = FutileSearches(
+        session, promising, lambda task: not session.never_preempts(task), partial(_is_barred, session)
+    )
     for queue in session.sorted_queues(starving):
         jobs = {waiting.job: waiting for waiting in starving[queue.name] if waiting.job.pending}
         for waiting in futile.others(jobs.values()):
@@ -106,14 +108,22 @@ def _split_checks(session: Session, task: Task) -> tuple[list[Check], list[Check
 
 def _waits_on_nomination(session: Session, task: Task) -> bool:
     """A task does not preempt again while its nominated node passes the filters, or lower pods are leaving it."""
-    row = session.state.nominated.get(task.pod.key)
+    if (is_barred := _is_barred(session, task)) is not None:
+        return is_barred
+    return session.state.nominated[task.pod.key] in session.selection.preemption_nodes(task)
+
+
+def _is_barred(session: Session, task: Task) -> bool | None:
+    """`_waits_on_nomination`, or None if that takes a search for nodes, which moves the sampler."""
+    state, selection = session.state, session.selection
+    row = state.nominated.get(task.pod.key)
     if row is None or not session.behaviour.nomination_bars_preempt:
         return False
-    priority = task.pod.template.priority
-    pods = session.state.pods_on_node[row].values()
-    victims_leave = any(pod.template.terminating and pod.template.priority < priority for pod in pods)
-    predicates = session.config.plugin("predicates")
     # Preempt asks before it runs PreFilter. Unless an earlier action ran it, the filters fail with an error.
-    if predicates and predicates.filters and task not in session.selection.prefiltered:
-        return victims_leave
-    return session.selection.passes(task, row) or (victims_leave and row in session.selection.preemption_nodes(task))
+    can_filter = task in selection.prefiltered or not session.runs_filters
+    if can_filter and selection.passes(task, row):
+        return True
+    priority = task.pod.template.priority
+    pods = state.pods_on_node[row].values() if state.has_releasing_pods else ()
+    victims_leave = any(pod.template.terminating and pod.template.priority < priority for pod in pods)
+    return None if victims_leave and can_filter else victims_leave

@@ -34,12 +34,12 @@ class PromisingNodes:
         """Those of the rows that are worth a try. `own_job` takes the victims from the task's own job."""
         # Preempt also takes a node that has room without any eviction, unless the queue has none.
         needs_victims = self._hook == "reclaimable" or self._session.plugins.allocatable(task) is not None
-        if own_job and needs_victims and not task.job.placed:
-            return rows[:0]
+        if own_job and needs_victims:
+            return self._with_own_tasks(rows, task)
         demand = volcano_demand(task.pod.template)
         search = partial(self._room, task, demand, own_job=own_job, needs_victims=needs_victims)
-        if statement or task.job.placed:
-            room = search(rows)
+        if statement or (own_job and task.job.placed):
+            room = search(rows, spares_own=True)
         else:
             levels = () if own_job else [least(task) for least in self._least_levels.values()]
             kind = task.job.group.queue, own_job, needs_victims, task.best_effort, *levels, *demand
@@ -47,6 +47,15 @@ class PromisingNodes:
         if room is None:
             return rows[:0]
         return rows[np.logical_and.reduce(room >= np.array([*demand.values()], float)[:, None])]
+
+    def _with_own_tasks(self, rows: Rows, task: Task) -> Rows:
+        """Those of the rows that hold a task of the same job."""
+        if not task.job.placed:
+            return rows[:0]
+        state = self._session.state
+        holds = np.zeros(len(state.nodes), bool)
+        holds[[state.where[key] for key in task.job.tasks if key in state.where]] = True
+        return rows[holds.take(rows)]
 
     def _shared(self, kind: tuple[object, ...], search: Callable[[Rows], Vector | None], rows: Rows) -> Vector | None:
         """`search(rows)`, when no statement is open. Jobs that fail in a row search the same cluster."""
@@ -62,9 +71,19 @@ class PromisingNodes:
         return None if (room := self._known[kind]) is None else room.take(rows, axis=1)
 
     def _room(
-        self, task: Task, resources: Collection[str], rows: Rows, *, own_job: bool, needs_victims: bool
+        self,
+        task: Task,
+        resources: Collection[str],
+        rows: Rows,
+        *,
+        own_job: bool,
+        needs_victims: bool,
+        spares_own: bool = False,
     ) -> Vector | None:
-        """For each resource and row, the most that could be free for the task. None if no row is of use."""
+        """For each resource and row, the most that could be free for the task. None if no row is of use.
+
+        Unless it `spares_own`, it counts the job's own tasks as another job's, so that other jobs can share the answer.
+        """
         state, table = self._session.state, self._session.victim_table
         victims = usable = None
         if self._hook == "reclaimable":
@@ -73,7 +92,7 @@ class PromisingNodes:
             # Reclaim takes a node that has a candidate, even if the plugins spare it.
             usable = np.logical_or.reduce(scope.take(table.on_nodes.take(rows, axis=1)))
         elif task.job.placed or not own_job:
-            scope = self._preempt_scope(task, own_job=own_job)
+            scope = self._preempt_scope(task, own_job=own_job, spares_own=spares_own)
             # Within a job the plugins go by other rules than those of their levels.
             victims = self._victims(rows, [[scope]] if own_job else self._offers(task, scope))
             if needs_victims and victims is None:
@@ -86,11 +105,11 @@ class PromisingNodes:
                 free += np.add.reduce(table.demand[name].take(victims))
         return room if usable is None else np.where(usable, room, -np.inf)
 
-    def _preempt_scope(self, task: Task, *, own_job: bool) -> Mask:
+    def _preempt_scope(self, task: Task, *, own_job: bool, spares_own: bool) -> Mask:
         """The kinds that are candidates."""
         job, table = task.job, self._table()
         scope = np.zeros(len(table.queue), bool) if own_job else table.queue == self._number(job.group.queue)
-        if job.placed:
+        if job.placed and spares_own:
             scope[table.kinds_of(job)] = own_job
         return scope & table.is_best_effort if task.best_effort else scope
 

@@ -1,6 +1,6 @@
 """The reclaim action: evicts other queues' tasks. Mirrors `reclaim.go`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
 from operator import attrgetter
@@ -9,11 +9,14 @@ from scheduler.schedulers.volcano.actions.futile_searches import FutileSearches
 from scheduler.schedulers.volcano.actions.promising_nodes import PromisingNodes
 from scheduler.schedulers.volcano.actions.queue_turns import QueueTurns
 from scheduler.schedulers.volcano.actions.victims import evict_for_job, evict_for_task, fits_future_idle
-from scheduler.schedulers.volcano.amounts import less_equal, summed
+from scheduler.schedulers.volcano.amounts import Amount, less_equal, summed
 from scheduler.schedulers.volcano.job_queue import JobQueue
 from scheduler.schedulers.volcano.jobs import Job, Task, TaskStatus
 from scheduler.schedulers.volcano.session import Session
 from scheduler.schedulers.volcano.statement import Statement
+from scheduler.schedulers.volcano.waiting_jobs import WaitingJob
+
+_RECENT_AMOUNTS = 8
 
 
 def reclaim(session: Session) -> None:
@@ -21,20 +24,40 @@ def reclaim(session: Session) -> None:
     if not behaviour.reclaims_whole_jobs:
         _pod_by_pod(session)
         return
-    if not (starving := session.admitted_jobs(lambda waiting: waiting.is_starving)):
+    if not (starving := session.job_lists(attrgetter("is_starving"))):
         return
     promising = PromisingNodes(session, "reclaimable")
     reclaim_for = partial(_reclaim_for, session, promising)
-    futile = FutileSearches(session, promising, partial(_may_try, session), preempts=False)
+    futile = FutileSearches(session, promising, partial(_may_try, session))
     turns, evictions = QueueTurns(session, starving), len(session.state.evictions)
     while turns:
         queue = turns.pop()
         if plugins.overused(queue) is None:
-            jobs = starving[queue.name]
+            lists = starving[queue.name]
+            jobs: Iterable[WaitingJob]
             if len(session.state.evictions) > evictions:
-                jobs.sort(key=lambda waiting: plugins.job_key(waiting.job))
-            for waiting in futile.others(jobs):
+                jobs = sorted(chain(*lists), key=lambda it: it.key if it.is_uniform else plugins.job_key(it.job))
+            else:
+                jobs = _preemptive_jobs(session, JobQueue(lists))
+            for waiting in futile.others(filter(attrgetter("is_starving"), jobs)):
                 evict_for_job(session, waiting, reclaim_for)
+
+
+def _preemptive_jobs(session: Session, heap: JobQueue) -> Iterator[WaitingJob]:
+    """The jobs in order, less uniform ones that at their turn ask for more than the queue may reclaim."""
+    state, preemptive = session.state, list[Amount]()
+    while heap:
+        waiting = heap.pop()
+        if waiting.is_uniform and session.queues_have_keys and (task := waiting.tasks[0]).amount not in preemptive:
+            if not session.plugins.preemptive([task]):
+                heap.set_aside()
+                continue
+            preemptive = [task.amount, *preemptive[:_RECENT_AMOUNTS]]
+        before = len(state.pipelined), len(state.evicted)
+        yield waiting
+        if before != (len(state.pipelined), len(state.evicted)):
+            heap.resume()
+            preemptive.clear()
 
 
 def _reclaim_for(session: Session, promising: PromisingNodes, statement: Statement, task: Task) -> bool:
@@ -51,7 +74,7 @@ def _pod_by_pod(session: Session) -> None:
     # A starving job with no task to try ends its queue's turns.
     wanted = attrgetter("is_starving" if only_starving else "job.pending")
     starving = session.admitted_jobs(wanted, taskless=True)
-    jobs = {name: JobQueue(members) for name, members in starving.items()}
+    jobs = {name: JobQueue([members]) for name, members in starving.items()}
     tasks: dict[Job, Iterator[Task]] = {}
     turns, promising = QueueTurns(session, jobs), PromisingNodes(session, "reclaimable")
     while turns:
@@ -60,6 +83,7 @@ def _pod_by_pod(session: Session) -> None:
             continue
         waiting = jobs[queue.name].pop()
         job = waiting.job
+        session.tried.add(job)
         task = next(tasks.setdefault(job, chain.from_iterable(waiting.preemptors)), None)
         if task is None or (only_starving and not plugins.job_starving(job)):
             continue

@@ -8,6 +8,7 @@ from msgspec import structs
 import scheduler
 from scheduler.schedulers.volcano import reports
 from scheduler.schedulers.volcano.actions import allocate, enqueue
+from scheduler.schedulers.volcano.actions.failed_turns import FailedTurns
 from scheduler.schedulers.volcano.actions.promising_nodes import PromisingNodes
 from scheduler.schedulers.volcano.cache import SchedulerCache
 from scheduler.schedulers.volcano.plugins.base import SessionInfo
@@ -58,7 +59,8 @@ def try_everything(monkeypatch):
     monkeypatch.setattr(SchedulerCache, "totals", lambda self: QueueTotals(self.served).by_queue())
     monkeypatch.setattr(SessionInfo, "reuse", lambda self, name, inputs, make: make())
     monkeypatch.setattr(enqueue, "_limits", lambda session, queue: [])
-    monkeypatch.setattr(allocate, "_queue_refuses", lambda session, waiting: False)
+    monkeypatch.setattr(allocate, "_refusal", lambda session, waiting: None)
+    monkeypatch.setattr(FailedTurns, "repeat", lambda self, waiting: False)
     monkeypatch.setattr(PromisingNodes, "among", lambda self, rows, *_, **__: rows)
     for plugin in (ProportionPlugin, CapacityPlugin):
         monkeypatch.setattr(plugin, "has_hook", lambda self, hook: hook != "queue_key")

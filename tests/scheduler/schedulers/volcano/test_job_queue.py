@@ -12,10 +12,12 @@ def test_jobs_come_in_the_order_of_one_heap():
     heap = sorted(((rng.random(),), SimpleNamespace()) for _ in range(50))
     for key, waiting in heap:
         waiting.key = key
-    queue = JobQueue(waiting for _, waiting in heap)
+    queue = JobQueue([[waiting for _, waiting in heap]])
 
     while heap:
-        assert sorted(map(id, queue)) == sorted(id(waiting) for _, waiting in heap)
+        assert sorted(id(waiting) for jobs in queue.rest() for waiting in jobs) == sorted(
+            id(waiting) for _, waiting in heap
+        )
         waiting = heapq.heappop(heap)[1]
         assert queue.pop() is waiting
         if rng.random() < 0.6:
