@@ -53,13 +53,15 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parser(chosen: str) -> argparse.ArgumentParser:
-    """Only the chosen command is imported, so that none pays for another's start-up."""
+    """Only the chosen command is imported and set up, so that none pays for another's start-up."""
     parser = argparse.ArgumentParser(
         prog="weighbridge", description="See where Volcano, kube-scheduler or YuniKorn would put every pod, and why."
     )
     parser.add_argument("--version", action="version", version=_version() if chosen == "--version" else "")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, purpose in COMMANDS.items():
+        if chosen in COMMANDS and name != chosen:
+            continue
         command = commands.add_parser(name, help=purpose, description=f"{purpose}.", allow_abbrev=False)
         if name == chosen:
             module = import_module(f"{__name__}.{name}")

@@ -16,9 +16,10 @@ from scheduler.snapshot.draft import ClusterDraft
 from scheduler.snapshot.notes import UNREAD, note
 from scheduler.workloads.registry import KINDS
 
-_BUILT_IN = re.compile(r"[a-z]*|.*\.k8s\.io")
+# Most runs need none of these patterns, so `re` compiles each on first use.
+_BUILT_IN = r"[a-z]*|.*\.k8s\.io"
 # API groups, with their subgroups, that make no pods: networking, monitoring, policy, storage and queues.
-_HARMLESS_GROUPS = re.compile(
+_HARMLESS_GROUPS = (
     r"(?:.*\.)?(?:cert-manager\.io|cilium\.io|projectcalico\.org|(?:networking|security|telemetry)\.istio\.io"
     r"|linkerd\.io|traefik\.io|containo\.us|projectcontour\.io|konghq\.com|metallb\.io|cni\.cncf\.io|k8s\.aws"
     r"|(?:networking|cloud)\.(?:gke\.io|google\.com)|kyverno\.io|gatekeeper\.sh|wgpolicyk8s\.io|aquasecurity\.github\.io"
@@ -28,24 +29,24 @@ _HARMLESS_GROUPS = re.compile(
     r"|(?:route|image|config|security|authorization|project|quota|user)\.openshift\.io)"
 )
 # Templates, from which other objects make pods.
-_TEMPLATES = re.compile(r".*(?:Template|Runtime|Definition|Revision)|(?:Cluster)?Task|Pipeline|PodDefault")
-_SETTINGS = re.compile(
+_TEMPLATES = r".*(?:Template|Runtime|Definition|Revision)|(?:Cluster)?Task|Pipeline|PodDefault"
+_SETTINGS = (
     r".*(?:Policy|Config|Configuration|Settings|Rules?|Role|Binding|Class|Monitor|Probe|Route|Secret|Issuer|Certificate"
     r"|Authentication|Project|Report|Profile|Flavor|Queue|Quota|Topic|User|Dashboard|Datasource|Instrumentation"
     r"|Scrape|Monitoring|Middleware|Mapping|Bucket)"
 )
-_JOBS = re.compile(r".*(?:Job|JobSet|Workflow|Run|WorkerSet)")
-_TRIGGERED = re.compile(r".*(?:Cron|Scheduled|Recurring).*|ScaledJob|Sensor")
+_JOBS = r".*(?:Job|JobSet|Workflow|Run|WorkerSet)"
+_TRIGGERED = r".*(?:Cron|Scheduled|Recurring).*|ScaledJob|Sensor"
 # Jobs that run in pods which something else has made.
-_HOSTED_JOBS = re.compile(r".*SessionJob|AnalysisRun")
+_HOSTED_JOBS = r".*SessionJob|AnalysisRun"
 # Containers in a chart's values or in a patch are not a pod template.
 _OPAQUE_FIELDS = frozenset({"values", "valuesObject", "patch", "patches"})
 _COUNTS = ("replicas", "instances", "minReplicas", "minRunners", "parallelism")
 _POD_FIELDS = frozenset({"containers", "container", "podSpec", "podTemplate", "jobTemplate"})
 _SIZE_FIELDS = frozenset({"image", "replicas", "instances", "nodeSelector", "tolerations"})
-_ENDED = re.compile(
-    r"succe(?:eded|ssful|ss)|failed|error|completed?|finished|stopped|suspended|cancell?ed|aborted|terminated|skipped",
-    re.IGNORECASE,
+_ENDED = (
+    r"(?i)succe(?:eded|ssful|ss)|failed|error|completed?|finished|stopped|suspended|cancell?ed|aborted|terminated"
+    r"|skipped"
 )
 _LEAST_REPLICAS = {"HorizontalPodAutoscaler": "minReplicas", "ScaledObject": "minReplicaCount"}
 _MAX_LISTED = 10
@@ -167,21 +168,21 @@ def _autoscaler_entry(draft: ClusterDraft, unread: UnreadNote) -> Unmodelled:
 def _is_harmless(manifest: Manifest, fields: set[str]) -> bool:
     kind, api_version = manifest["kind"], manifest.get("apiVersion")
     group = str(api_version).rpartition("/")[0]
-    if _TEMPLATES.fullmatch(kind) or _HARMLESS_GROUPS.fullmatch(group[-253:]):
+    if re.fullmatch(_TEMPLATES, kind) or re.fullmatch(_HARMLESS_GROUPS, group[-253:]):
         return True
-    if fields & _POD_FIELDS or _JOBS.fullmatch(kind):
+    if fields & _POD_FIELDS or re.fullmatch(_JOBS, kind):
         return False
-    if not api_version or _BUILT_IN.fullmatch(group):
+    if not api_version or re.fullmatch(_BUILT_IN, group):
         return True
-    return not fields & _SIZE_FIELDS and bool(_SETTINGS.fullmatch(kind))
+    return not fields & _SIZE_FIELDS and bool(re.fullmatch(_SETTINGS, kind))
 
 
 def _wants_pods(manifest: Manifest, fields: set[str]) -> bool:
     """Whether a live object should have pods now, unless it is stopped or has ended."""
     kind, spec = manifest["kind"], mapping_at(manifest, "spec")
-    if _TRIGGERED.fullmatch(kind) or _HOSTED_JOBS.fullmatch(kind) or spec.get("schedule"):
+    if re.fullmatch(_TRIGGERED, kind) or re.fullmatch(_HOSTED_JOBS, kind) or spec.get("schedule"):
         return False
-    if _JOBS.fullmatch(kind):
+    if re.fullmatch(_JOBS, kind):
         return True
     if not fields & _POD_FIELDS:
         return False
@@ -205,7 +206,7 @@ def has_ended(manifest: Manifest) -> bool:
         # Tekton's one condition is Unknown while it runs, and False once it has failed.
         states += [name for name, value in known if value == "True" or (name, value) == ("Succeeded", "False")]
     ended_at = status.get("completionTime") or status.get("finishedAt")
-    return bool(ended_at) or any(isinstance(state, str) and _ENDED.fullmatch(state) for state in states)
+    return bool(ended_at) or any(isinstance(state, str) and re.fullmatch(_ENDED, state) for state in states)
 
 
 def _field_names(spec: dict[str, Any]) -> set[str]:
