@@ -1,7 +1,7 @@
 """Applications and their asks, accounted to queues and users (`scheduler/objects/application.go`, `allocation.go`)."""
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import inf
@@ -87,8 +87,8 @@ class Application:
     members: dict[str, Ask] = field(default_factory=dict)
     asks: list[Ask] = field(default_factory=list)
     """In the order in which they are tried. Asks that this scheduler process allocated stay in the list."""
-    placeholders: dict[str, dict[str, Ask]] = field(default_factory=lambda: defaultdict(dict))
-    """By task group."""
+    placeholders: dict[str, dict[str, Ask]] = field(default_factory=lambda: defaultdict(OrderedDict))
+    """By task group. They go from the front, and a plain dict would scan the gap that they leave."""
     priorities: dict[int, int] = field(default_factory=dict)
     """The number of pending asks at each priority."""
     allocated: dict[str, int] = field(default_factory=dict)
