@@ -1,7 +1,14 @@
-"""A week's trace on a GPU cluster that several teams share. Figures are processor seconds, with the cluster parsed.
+"""A week of jobs on a GPU cluster that several teams share. Figures are processor seconds, with the cluster parsed.
 
-The jobs ask for about nine tenths of the GPUs over the week, and for half as many again as there are at each day's
-peak. So a backlog builds up every afternoon, and teams take their share back from one another.
+The *plain* trace has four queues, gangs of up to 4 pods and no priorities. Its jobs arrive evenly and ask for three
+tenths more GPUs than there are, so the backlog grows all week. Volcano runs it in its usual two tiers, with reclaim
+alone and with preempt too.
+
+The *harsh* trace has six queues, three priorities and gangs of up to 32 pods, some elastic. Its jobs ask for about nine
+tenths of the GPUs over the week, and for half as many again as there are at each day's peak. So a backlog builds up
+every afternoon, and teams take their share back from one another.
+
+A run that reaches the limit of processor time is stopped. Its figure is then how many days of arrivals it had played.
 """
 
 import json
@@ -18,7 +25,7 @@ from scheduler.model.nodes import HOSTNAME, ZONE
 
 T = TypeVar("T")
 
-NODES, DAYS = 500, 7
+NODES, DAYS, LIMIT_SECONDS = 500, 7, 30
 
 _HOUR, _DAY = 3_600, 86_400
 _JOBS_A_NODE_A_WEEK = 20
@@ -31,18 +38,38 @@ _PODS_MIX = {1: 50, 2: 15, 4: 15, 8: 10, 16: 7, 32: 3}
 _GPUS_MIX = {1: 25, 2: 20, 4: 25, 8: 30}
 
 
-def measure(nodes: int = NODES, days: int = DAYS) -> dict[str, float]:
-    scenario, figures = scheduler.Scenario(trace=trace(nodes, days)), {}
+class _OutOfTimeError(Exception):
+    def __init__(self, jobs: int) -> None:
+        self.jobs = jobs
+        """How many jobs had arrived."""
+
+
+def measure(nodes: int = NODES, days: int = DAYS, limit: float = LIMIT_SECONDS) -> dict[str, float]:
+    plain, harsh, figures = plain_trace(nodes, days), trace(nodes, days), {}
     for name in SCHEDULER_NAMES:
-        cluster = scheduler.load(objects(name, nodes))
-        started = process_time()
-        scheduler.simulate(cluster, setup(name, nodes), scenario=scenario)
-        figures[f"{name}, {days} days of jobs on {nodes:,} nodes, s"] = process_time() - started
+        runs = {"plain": (plain, setup(name, nodes)), "harsh": (harsh, setup(name, nodes))}
+        if name == "volcano":
+            runs = {"plain without preempt": (plain, _in_two_tiers("reclaim"))} | runs
+            runs["plain"] = plain, _in_two_tiers("preempt, reclaim")
+        for title, (text, chosen) in runs.items():
+            unit, figure = _play(objects(name, nodes), chosen, text, limit)
+            figures[f"{name}, {title}, {days} days on {nodes:,} nodes, {unit}"] = figure
     return figures
 
 
+def plain_trace(nodes: int = NODES, days: int = DAYS, seed: int = 1) -> str:
+    """The plain trace, as CSV. A job lasts from 2 to 14 hours."""
+    chance = random.Random(seed)
+    rows = ["arrival,duration,queue,pods,cpu,gpu"]
+    for _ in range(nodes * _JOBS_A_NODE_A_WEEK * days // 7):
+        arrival, duration = chance.randrange(days * _DAY), chance.randint(2 * _HOUR, 50_000)
+        queue = chance.choice(("language", "vision", "speech", "interns"))
+        rows.append(f"{arrival},{duration},{queue},{chance.choice((1, 1, 2, 4))},2,{chance.choice((2, 4, 8, 8))}")
+    return "\n".join(rows)
+
+
 def trace(nodes: int = NODES, days: int = DAYS, seed: int = 1) -> str:
-    """A CSV of jobs. The teams peak an hour apart, and a fifth of the gangs can run at half their size."""
+    """The harsh trace, as CSV. The teams peak an hour apart, and a fifth of the gangs can run at half their size."""
     chance = random.Random(seed)
     rows = ["arrival,duration,queue,priority_class,pods,min_available,cpu,memory,gpu"]
     for _ in range(nodes * _JOBS_A_NODE_A_WEEK * days // 7):
@@ -96,7 +123,35 @@ def config(name: str, nodes: int = NODES) -> Manifest | None:
 def setup(name: str, nodes: int = NODES) -> scheduler.Setup:
     if (text := config(name, nodes)) is None:
         return scheduler.default_setup(name)
+    return _setup_of(name, text)
+
+
+def _in_two_tiers(evicting: str) -> scheduler.Setup:
+    """Volcano with these actions that evict."""
+    tiers = ("priority", "gang", "conformance"), ("drf", "predicates", "proportion", "nodeorder", "binpack")
+    plugins = [{"plugins": [{"name": name} for name in tier]} for tier in tiers]
+    return _setup_of("volcano", {"actions": f"enqueue, allocate, {evicting}, backfill", "tiers": plugins})
+
+
+def _setup_of(name: str, text: Manifest) -> scheduler.Setup:
     return scheduler.Setup(documents=(scheduler.Document("config.json", json.dumps(text)),), scheduler=name)
+
+
+def _play(manifests: list[Manifest], chosen: scheduler.Setup, text: str, limit: float) -> tuple[str, float]:
+    """The unit and the figure of one run."""
+    cluster, scenario = scheduler.load(manifests), scheduler.Scenario(trace=text)
+    started = process_time()
+
+    def stop_at_limit(done: int, total: int) -> None:
+        if process_time() - started > limit:
+            raise _OutOfTimeError(done)
+
+    try:
+        scheduler.simulate(cluster, chosen, scenario=scenario, progress=stop_at_limit)
+    except _OutOfTimeError as stop:
+        arrivals = sorted(int(row.partition(",")[0]) for row in text.splitlines()[1:])
+        return f"days played in {limit:g} s", max(arrivals[: stop.jobs], default=0) / _DAY
+    return "s", process_time() - started
 
 
 def _choose(chance: random.Random, weights: dict[T, int]) -> T:
