@@ -37,7 +37,7 @@ class Requirement(Struct, frozen=True):
         return int(value) > int(self.values[0]) if self.operator == "Gt" else int(value) < int(self.values[0])
 
 
-class Selector(Struct, frozen=True):
+class Selector(Struct, frozen=True, cache_hash=True):
     """Requirements that must all hold. An empty one matches everything; an absent one (None), nothing."""
 
     requirements: tuple[Requirement, ...] = ()
@@ -92,7 +92,7 @@ class NodeAffinity(Struct, frozen=True):
     preferred: tuple[tuple[int, NodeSelectorTerm], ...] = ()
 
 
-class PodAffinityTerm(Struct, frozen=True):
+class PodAffinityTerm(Struct, frozen=True, cache_hash=True):
     """A term of pod affinity or anti-affinity.
 
     As after admission, `selector` includes `matchLabelKeys` and `mismatchLabelKeys`. A term that names no
@@ -106,7 +106,7 @@ class PodAffinityTerm(Struct, frozen=True):
     weight: int = 0
 
 
-class SpreadConstraint(Struct, frozen=True):
+class SpreadConstraint(Struct, frozen=True, cache_hash=True):
     """`selector` includes `matchLabelKeys`."""
 
     topology_key: str

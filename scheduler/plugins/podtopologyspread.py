@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -86,7 +87,9 @@ def spread_tally(
         matching = state.templates.selected(selector, [pod.namespace]) if selector and selector.requirements else ()
         return {template: 1 for template in matching if not template.terminating}
 
-    return Tally.shared(state, (selector, pod.namespace), counted, domains, within)
+    # The constraints on hosts and on zones usually have the same selector.
+    key = "spread", selector, pod.namespace
+    return Tally.shared(state, key, partial(state.memo, key, counted), domains, within)
 
 
 def with_all_keys(constraints: Sequence[SpreadConstraint], nodes: Nodes) -> Mask:
