@@ -11,7 +11,7 @@ from msgspec import Struct, field
 from scheduler.config.controls import Slider
 from scheduler.dra.extended import as_scored, is_backed
 from scheduler.dra.features import Features
-from scheduler.framework.interface import MAX_NODE_SCORE, Check, Reads, Scope, Score
+from scheduler.framework.interface import MAX_NODE_SCORE, Check, Filter, Reads, Scope, Score
 from scheduler.model.columns import ARRAYS, At, Columns, Mask, Numbers, Vector
 from scheduler.model.nodes import Resources
 from scheduler.model.pods import Template
@@ -27,6 +27,7 @@ class NodeResourcesFit(Struct, frozen=True):
     """Reject nodes that lack room for any of the pod's requests."""
 
     reads: ClassVar[Reads] = Reads.BASE
+    only_room: ClassVar[bool] = True
     ignored: frozenset[str] = frozenset()
     ignored_groups: frozenset[str] = frozenset()
     oversize_unresolvable: bool = True
@@ -50,6 +51,11 @@ class NodeResourcesFit(Struct, frozen=True):
     def _ignores(self, resource: str) -> bool:
         extended = "/" in resource and "kubernetes.io/" not in resource
         return extended and (resource in self.ignored or resource.partition("/")[0] in self.ignored_groups)
+
+
+def checks_only_room(rule: Filter) -> bool:
+    """Whether the filter only compares a pod's requests with what a node has free. Its class's `only_room` says so."""
+    return getattr(rule, "only_room", False)
 
 
 def has_room(state: State, taken: Columns, resource: str, amount: int) -> Callable[[At], Mask]:

@@ -15,6 +15,7 @@ class FutureIdleFit(Struct, frozen=True):
     """Runs before any plugin. The request must fit in `FutureIdle`: the room left once releasing pods are gone."""
 
     reads: ClassVar[Reads] = Reads.BASE
+    only_room: ClassVar[bool] = True
     names_resource: bool = True
 
     def checks(self, pod: Template, state: State) -> Iterator[Check]:
@@ -27,6 +28,7 @@ class PodCount(Struct, frozen=True):
     """Reject nodes that already run their maximum number of pods. It is the first of Volcano's predicates."""
 
     reads: ClassVar[Reads] = Reads.BASE
+    only_room: ClassVar[bool] = True
 
     def checks(self, pod: Template, state: State) -> Iterator[Check]:
         yield Check("node(s) pod number exceeded", has_room(state, state.requested, "pods", 1), Scope.NODE, True)
