@@ -51,6 +51,25 @@ def contended_run(seed):
     return cluster(*objects), _setup(draw, version, is_tree), scenario
 
 
+def backlog_run(seed):
+    """The same for a timed run in which many jobs of a few kinds wait, on like nodes. It ends while they do."""
+    draw = random.Random(seed)
+    version = draw.choice([*VERSIONS, *VERSIONS[-3:] * 4])
+    is_tree, queues = version >= (1, 11) and draw.random() < 0.2, ["q0", "q1", "q2"]
+    objects = [node(f"n{number}", 8, gpu=4, ready=number != seed % 16) for number in range(draw.randint(4, 8))]
+    objects += [priority_class("low", 1), queue("default"), *[queue("left"), queue("right")] * is_tree]
+    objects += [_queue(name, draw, is_tree) for name in queues]
+    kinds = []
+    for _ in range(5):
+        pods, level = draw.randint(1, 4), draw.choice(("", "", "low"))
+        size = f"{pods},{draw.choice((1, pods, pods, pods))},{draw.choice((1, 3))},{draw.choice((1, 3, 4))}"
+        kinds.append(f"{draw.choice(queues)},{level},{size}")
+    rows = ["arrival,duration,queue,priority_class,pods,min_available,cpu,gpu"]
+    rows += [f"{draw.randint(0, 3) * 20},{draw.randint(2, 6) * 20},{draw.choice(kinds)}" for _ in range(25)]
+    scenario = scheduler.read_scenario(json.dumps({"until": f"{draw.randint(60, 110)}s", "trace": "\n".join(rows)}))
+    return cluster(*objects), _setup(draw, version, is_tree), scenario
+
+
 def _queue(name, draw, is_tree):
     spec = {"reclaimable": draw.random() > 0.1, "deserved": {"cpu": str(draw.randint(0, 12))}}
     spec |= _sometimes(draw, 0.3, capability={"cpu": str(draw.randint(4, 16))})

@@ -6,11 +6,13 @@ import pytest
 from msgspec import structs
 
 import scheduler
-from scheduler.schedulers.volcano import reports
+from scheduler.schedulers.volcano import reports, waiting_jobs
 from scheduler.schedulers.volcano.actions import allocate, enqueue
 from scheduler.schedulers.volcano.actions.failed_turns import FailedTurns
 from scheduler.schedulers.volcano.actions.promising_nodes import PromisingNodes
 from scheduler.schedulers.volcano.cache import SchedulerCache
+from scheduler.schedulers.volcano.job_queue import JobQueue
+from scheduler.schedulers.volcano.node_selection import NodeSelection
 from scheduler.schedulers.volcano.plugins.base import SessionInfo
 from scheduler.schedulers.volcano.plugins.capacity import CapacityPlugin
 from scheduler.schedulers.volcano.plugins.proportion import ProportionPlugin
@@ -20,15 +22,15 @@ from scheduler.schedulers.volcano.scheduler import VolcanoScheduler
 from scheduler.schedulers.volcano.session_memory import SessionMemory
 from scheduler.schedulers.volcano.session_plugins import SessionPlugins
 from tests.support.builders import cluster, gang, group, node, priority_class, queue, volcano
-from tests.support.contended_clusters import contended_run
+from tests.support.contended_clusters import backlog_run, contended_run
 from tests.support.runs import Drive
 
 SEEDS = [*range(0, 40, 2), 1, 3, 5]
 ASKED = ("job_enqueueable", "victims", "job_key", "_queue_order")
 
 
-def outcome(seed):
-    snapshot, setup, scenario = contended_run(seed)
+def outcome(seed, make=contended_run):
+    snapshot, setup, scenario = make(seed)
     run = scheduler.simulate(snapshot, setup, scenario=scenario)
     return structs.replace(run.result, seconds=None), run.log
 
@@ -61,6 +63,7 @@ def try_everything(monkeypatch):
     monkeypatch.setattr(enqueue, "_limits", lambda session, queue: [])
     monkeypatch.setattr(allocate, "_refusal", lambda session, waiting: None)
     monkeypatch.setattr(FailedTurns, "repeat", lambda self, waiting: False)
+    monkeypatch.setattr(waiting_jobs, "_uniform_amount", lambda job: None)
     monkeypatch.setattr(PromisingNodes, "among", lambda self, rows, *_, **__: rows)
     for plugin in (ProportionPlugin, CapacityPlugin):
         monkeypatch.setattr(plugin, "has_hook", lambda self, hook: hook != "queue_key")
@@ -78,6 +81,31 @@ def test_the_shortcuts_change_no_step_and_no_result(monkeypatch):
     assert [seed for seed in SEEDS if outcome(seed) != quick[seed]] == []
     assert (calls + turns - quick_calls).keys() == {*ASKED, "_allocate_job"}
     assert {eviction.reason for result, _ in quick.values() for eviction in result.evictions} >= {"preempt", "reclaim"}
+
+
+def test_like_jobs_of_a_backlog_end_as_if_each_had_been_tried(monkeypatch):
+    shortcuts = [(FailedTurns, "_repeat_steps"), (SchedulerCache, "log_undone"), (JobQueue, "set_aside")]
+    calls = [count_calls(monkeypatch, *shortcut) for shortcut in (*shortcuts, (NodeSelection, "pass_searches"))]
+    quick = [outcome(seed, backlog_run) for seed in range(8)]
+    assert all(calls)
+    for counter in calls:
+        counter.clear()
+    try_everything(monkeypatch)
+
+    assert [seed for seed, found in enumerate(quick) if outcome(seed, backlog_run) != found] == []
+    assert not any(calls)
+
+
+def test_a_cycle_asks_once_about_all_the_like_jobs_that_are_over_their_queue_s_share(monkeypatch):
+    waiting = [gang(f"new{number}", 2, 2) for number in range(30)]
+    setup = volcano(actions="enqueue, allocate, reclaim, backfill")
+    drive = Drive(setup, node("n", 5), queue("default"), gang("old", 1, 4, on=["n"]), *waiting).until(3)
+    calls = count_calls(monkeypatch, SessionPlugins, "allocatable", "preemptive")
+
+    drive.engine.cycle(4)
+
+    assert calls == {"allocatable": 1, "preemptive": 1}
+    assert "+ 2 for new29-" in drive.engine.report().jobs["lab/new29"].arithmetic
 
 
 def test_the_running_totals_of_queues_are_those_of_the_report(monkeypatch):
