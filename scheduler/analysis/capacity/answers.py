@@ -8,6 +8,7 @@ from functools import cached_property
 from msgspec import Struct, structs
 
 from scheduler.analysis.occupancy import unfinished_pods
+from scheduler.config.resolved import Resolved
 from scheduler.config.setup import Setup
 from scheduler.errors import InputError
 from scheduler.model.cluster import Cluster
@@ -60,6 +61,7 @@ class Baseline:
     cluster: Cluster
     """The snapshot with the scenario applied."""
     setup: Setup
+    config: Resolved
     family: str
     served: tuple[str, ...]
     seed: int
@@ -74,7 +76,7 @@ class Baseline:
             cause = "capacity is a question about one moment, so it takes no timed events, trace or descheduler"
             raise InputError(cause, "scenario")
         cluster, config = prepare(snapshot, setup, scenario)
-        return cls(snapshot, scenario, cluster, setup, config.id.name, config.scheduler_names, seed, progress)
+        return cls(snapshot, scenario, cluster, setup, config, config.id.name, config.scheduler_names, seed, progress)
 
     def extended(self, **steps: Iterable[object]) -> Scenario:
         """The scenario with more entries under the given keys."""

@@ -85,7 +85,9 @@ def capacity(
     baseline = Baseline.of(cluster, setup, scenario, seed, progress)
     add = _with_copies(baseline, workload)
     pods = new_pods(baseline, add(1))
-    fitting, first_failing = _search(baseline, add, pods, _Attempt(baseline.scenario, baseline.today, [], ""), None)
+    interchangeable = are_interchangeable(baseline, add(1), pods)
+    fitting = _Attempt(baseline.scenario, baseline.today, [], "")
+    fitting, first_failing = _search(baseline, add, pods, fitting, None, interchangeable=interchangeable)
     fitting, failing = _search_beyond(baseline, add, pods, fitting, first_failing)
     attempts = [fitting, failing] if failing else [fitting]
     answer = Capacity(
@@ -108,7 +110,7 @@ def capacity(
     answer.message, answer.runs_out = _why(failing, FreeResources(baseline.cluster, fitting.result), pods)
     if first_failing and len(first_failing.copies) < fits:
         answer.message += f" Not every smaller number fits: with {len(first_failing.copies):,}, {first_failing.harm}"
-    if fits and not are_interchangeable(baseline, pods) and (failures := _failures_on_other_seeds(baseline, fitting)):
+    if fits and not interchangeable and (failures := _failures_on_other_seeds(baseline, fitting)):
         answer.depends_on_ties = True
         answer.message += (
             f" It depends on how ties fall: in {failures} of {len(_OTHER_PREFIXES)} runs with other seeds and names, "
@@ -149,7 +151,13 @@ def _title(attempt: _Attempt) -> str:
 
 
 def _search(
-    baseline: Baseline, add: Callable[[int], Scenario], pods: list[Pod], fitting: _Attempt, failing: _Attempt | None
+    baseline: Baseline,
+    add: Callable[[int], Scenario],
+    pods: list[Pod],
+    fitting: _Attempt,
+    failing: _Attempt | None,
+    *,
+    interchangeable: bool = False,
 ) -> tuple[_Attempt, _Attempt | None]:
     """An attempt that fits, and the next larger, which does not. That one is None if the pod limit came first."""
     most, room = _max_copies(baseline, pods), FreeResources(baseline.cluster, baseline.today)
@@ -158,7 +166,7 @@ def _search(
     ceiling = min(int(_slots(room, template).min(0).sum()) // needed for template, needed in kinds.items())
     guesses: list[int] | None = None
     # Of interchangeable pods, every number below one that fits does too, so the larger steps need no run.
-    leap_from = ceiling // _GROWTH**2 if are_interchangeable(baseline, pods) else ceiling
+    leap_from = ceiling // _GROWTH**2 if interchangeable else ceiling
     while True:
         low = len(fitting.copies)
         if failing is None:

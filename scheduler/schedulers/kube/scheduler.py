@@ -9,7 +9,7 @@ from itertools import zip_longest
 from scheduler.config.resolved import Version
 from scheduler.framework.accounting import as_counted
 from scheduler.framework.gang import Gang
-from scheduler.framework.interface import Scorer
+from scheduler.framework.interface import Filter, Scorer
 from scheduler.framework.scheduler import NodeEvaluation, Options, Report, Scheduler
 from scheduler.model.cluster import Cluster
 from scheduler.model.columns import Mask
@@ -59,6 +59,10 @@ class KubeScheduler(Scheduler):
 
     def evaluate(self, pod: Pod, start: int | None = None, within: Mask | None = None) -> NodeEvaluation:
         return self._cycle.algorithm.evaluate(pod, start, within)
+
+    def filters(self, pod: Template) -> Iterable[Filter] | None:
+        profile = self._config.profiles.get(pod.scheduler)
+        return profile.filters.values() if profile else None
 
     def scorers(self, pod: Template) -> Mapping[str, Scorer]:
         return self._config.profiles[pod.scheduler].scorers

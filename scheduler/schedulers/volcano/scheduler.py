@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from scheduler.dra.ledger import DeviceLedger
 from scheduler.formats.validation import errors_at
 from scheduler.framework.gang import Gang
-from scheduler.framework.interface import Scorer
+from scheduler.framework.interface import Filter, Scorer
 from scheduler.framework.scheduler import NodeEvaluation, Options, Report, Scheduler
 from scheduler.model.cluster import Cluster, PodGroup, Unmodelled
 from scheduler.model.columns import Mask
@@ -18,6 +18,7 @@ from scheduler.model.durations import parse_duration
 from scheduler.model.pods import Pod, Template, group_key
 from scheduler.model.result import QueueReport
 from scheduler.model.state import State
+from scheduler.plugins.predicates import FutureIdleFit
 from scheduler.schedulers.volcano import caveats, reports
 from scheduler.schedulers.volcano.actions.registry import ACTIONS
 from scheduler.schedulers.volcano.behaviour import Behaviour
@@ -117,6 +118,11 @@ class VolcanoScheduler(Scheduler):
         return [
             Gang(group.key, own, group.min_member, group.labels, group.annotations, ordered) for group, own in groups
         ]
+
+    def filters(self, pod: Template) -> Iterable[Filter] | None:
+        if self.session.plugins.hooks["predicate"]:
+            return None
+        return [FutureIdleFit(), *(rule for plugin in self._config.plugins for rule in plugin.filters.values())]
 
     def scorers(self, pod: Template) -> Mapping[str, Scorer]:
         return {name: scorer for plugin in self._config.plugins for name, scorer in plugin.scorers.items()}
