@@ -1,3 +1,4 @@
+import gc
 import gzip
 import json
 import subprocess
@@ -103,6 +104,11 @@ def test_a_fault_of_our_own_has_its_own_status(run, monkeypatch):
     monkeypatch.setattr("console.cli.inputs.load_parsed", lambda objects: 1 / 0)
 
     assert run("simulate dump.json --config kube.yaml")[0] == 3
+
+
+def test_a_command_leaves_nothing_hidden_from_the_garbage_collector(run):
+    assert run("simulate dump.json --config kube.yaml")[0] == 0
+    assert gc.get_freeze_count() == 0
 
 
 def test_simulate_reads_standard_input_and_loads_no_django():
