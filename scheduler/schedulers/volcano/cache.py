@@ -1,6 +1,6 @@
 """Volcano's jobs and tasks, kept in step with the state between cycles. Mirrors `cache/cache.go`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import count, takewhile
 
 from msgspec.structs import replace
@@ -36,7 +36,7 @@ class SchedulerCache:
         self._next_position = count()
         self._due: set[str] = set()
         """The admitted groups that have uncreated pods."""
-        self._queue_objects: tuple[Queue, ...] | None = None
+        self._queue_objects: Sequence[Queue] | None = None
         self._changed_groups = state.groups.watch()
         self._watchers: list[set[Job]] = []
         self._totals, self._uncounted = QueueTotals(), self.watch()

@@ -160,6 +160,7 @@ class NodeSelection:
 
     def pass_searches(self, tasks: Sequence[Task], resolvable: Rows) -> None:
         """Leave all as `preemption_nodes` would for each of these tasks, which have these `resolvable_nodes`."""
+        self._tick()
         self.prefiltered.update(tasks)
         if len(resolvable) == self._nodes > self._wanted:
             sampler, visited = self.sampler, self._wanted * len(tasks)

@@ -95,9 +95,10 @@ class PromisingNodes:
             scope = self._preempt_scope(task, own_job=own_job, spares_own=spares_own)
             # Within a job the plugins go by other rules than those of their levels.
             victims = self._victims(rows, [[scope]] if own_job else self._offers(task, scope))
-            if needs_victims and victims is None:
-                return None
-            usable = np.logical_or.reduce(victims) if needs_victims else None
+            if needs_victims:
+                if victims is None:
+                    return None
+                usable = np.logical_or.reduce(victims)
         room = np.empty((len(resources), len(rows)))
         for free, name in zip(room, resources, strict=True):
             np.subtract(state.nodes.allocatable[name].take(rows), state.future_used[name].take(rows), out=free)
@@ -174,4 +175,4 @@ class PromisingNodes:
                 if offer is not last:
                     offered &= np.logical_or.reduce(offer.take(kinds))
             chosen = offered if chosen is None else chosen | offered
-        return kinds * chosen if np.count_nonzero(chosen) else None
+        return kinds * chosen if chosen is not None and np.count_nonzero(chosen) else None

@@ -66,8 +66,8 @@ class LateReason(WaitReason, frozen=True, kw_only=True, gc=True):
 
     write: Callable[[], str]
 
-    @property
-    def arithmetic(self) -> str:  # type: ignore[override]
+    @property  # type: ignore[misc]
+    def arithmetic(self) -> str:
         return self.write()
 
 
@@ -79,8 +79,8 @@ class OverBound(WaitReason, frozen=True, kw_only=True, gc=True):
     bound: Amount
     label: str
 
-    @property
-    def arithmetic(self) -> str:  # type: ignore[override]
+    @property  # type: ignore[misc]
+    def arithmetic(self) -> str:
         return _bound_arithmetic(self.task, self.queue, self.allocated, self.bound, self.label)
 
     def about(self, task: Task) -> "OverBound":

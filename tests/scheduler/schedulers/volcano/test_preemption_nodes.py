@@ -7,7 +7,7 @@ from tests.scheduler.schedulers.volcano.gang_clusters import gang_cluster, outco
 
 
 def test_they_are_the_nodes_without_an_unresolvable_failure(monkeypatch):
-    find, sample, asked, by_failures = NodeSelection.preemption_nodes, NodeSelection.sample, [], []
+    find, checks, asked, by_failures = NodeSelection.preemption_nodes, NodeSelection._checks, [], []
 
     def checked(selection, task):
         # A `predicate` hook, even one without checks, makes it go through the failures.
@@ -21,7 +21,7 @@ def test_they_are_the_nodes_without_an_unresolvable_failure(monkeypatch):
         return rows
 
     monkeypatch.setattr(NodeSelection, "preemption_nodes", checked)
-    monkeypatch.setattr(NodeSelection, "sample", lambda *given: by_failures.append(1) or sample(*given))
+    monkeypatch.setattr(NodeSelection, "_checks", lambda *given: by_failures.append(1) or checks(*given))
     for seed in range(30):
         outcome(*gang_cluster(seed))
 
