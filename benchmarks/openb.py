@@ -1,4 +1,4 @@
-"""The openb trace at `--inflate 1.3`: the time of a run, and the GPUs that the stock and a tuned config allocate.
+"""The openb trace at `--inflate 1.3`: the time of a run, and what the stock and two tuned configs place.
 
 `python -m benchmarks.openb FOLDER` takes the folder with the trace's two files.
 """
@@ -20,25 +20,30 @@ SEEDS = range(HELD_OUT_SEED_OFFSET, HELD_OUT_SEED_OFFSET + 8)
 
 SHARING: Changes = {"plugins.deviceshare": True, "deviceshare.VGPUEnable": True}
 """Without it Volcano cannot hand out a share of a card, so the stock config has it too."""
-TUNED: Changes = {
-    "nodeorder.leastrequested.weight": 20,
-    "nodeorder.mostrequested.weight": 3,
-    "nodeorder.balancedresource.weight": 2,
+HELD: Changes = {"plugins.resource-strategy-fit": True, "resource-strategy-fit.resources.cpu.type": "MostAllocated"}
+LIFTED: Changes = {
+    "nodeorder.mostrequested.weight": 1,
+    "nodeorder.balancedresource.weight": 5,
+    "plugins.resource-strategy-fit": True,
+    "resource-strategy-fit.resourceStrategyFitWeight": 20,
+    "resource-strategy-fit.resources.cpu.weight": 5,
+    "resource-strategy-fit.resources.volcano.sh/vgpu-cores.type": "LeastAllocated",
     "binpack.weight": 0,
 }
-"""What the search in docs/studies.md proposes."""
+CONFIGS = {"stock config": SHARING, "large jobs held": SHARING | HELD, "that limit lifted": SHARING | LIFTED}
+"""The last two are what the searches in docs/studies.md propose."""
 
 
 def measure(folder: Path) -> dict[str, float]:
     with (folder / FILES[0]).open("rb") as nodes, (folder / FILES[1]).open("rb") as pods:
         trace = scheduler.load(scheduler.read(map(scheduler.Source, FILES, (nodes, pods))))
     figures = {}
-    for name, changes in (("stock", SHARING), ("tuned", SHARING | TUNED)):
+    for name, changes in CONFIGS.items():
         setup = scheduler.edit(scheduler.default_setup("volcano"), changes, trace)
         seconds, shares, large = zip(*(_run(trace, setup, seed) for seed in SEEDS), strict=True)
-        figures[f"openb, {name} config: processor seconds a run"] = median(seconds)
-        figures[f"openb, {name} config: % of GPUs allocated"] = 100 * fmean(shares)
-        figures[f"openb, {name} config: 8-GPU pods placed"] = fmean(large)
+        figures[f"openb, {name}: processor seconds a run"] = median(seconds)
+        figures[f"openb, {name}: % of GPUs allocated"] = 100 * fmean(shares)
+        figures[f"openb, {name}: 8-GPU pods placed"] = fmean(large)
     return figures
 
 
