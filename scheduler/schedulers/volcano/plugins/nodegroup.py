@@ -3,7 +3,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from scheduler.framework.interface import Check, fixed_check
 from scheduler.model.columns import Rows, Vector
@@ -59,7 +59,7 @@ class NodeGroupPlugin(SessionPlugin):
         if name not in self._by_queue:
             groups, arguments = self.info.state.nodes.domains(LABEL), self.option.arguments
             affinity = self._affinity_of(name)
-            unset = not any(vars(affinity).values())
+            unset = not any(structs.astuple(affinity))
             checks = []
             if arguments.get("strict", True) or not unset:
                 checks.append(fixed_check("node group label not found", groups.present))
