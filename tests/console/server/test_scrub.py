@@ -42,7 +42,7 @@ def old_run(editor, monkeypatch):
     # The test database is within a transaction, where nothing can be vacuumed.
     monkeypatch.setattr("console.server.management.commands.scrub._vacuum", lambda: None)
     with monkeypatch.context() as earlier:
-        earlier.setattr(reader, "redact", lambda manifest: manifest)
+        earlier.setattr(reader, "redact_as", lambda manifest, _: manifest)
         snapshot = samples.read_snapshot(editor, dump())
     text = json.dumps({"version": 1, "add": [annotated("new", 1)]})
     scenario = Scenario.objects.create(name="Old", text=text, created_by=editor)

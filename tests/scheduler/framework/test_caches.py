@@ -83,7 +83,8 @@ def test_each_decision_is_that_of_the_plain_rules(seed, name, monkeypatch):
     by_name = {manifest["metadata"]["name"]: manifest for manifest in nodes + pods}
     placed = []
     for op, key, row, _, total in instance.state.log:
-        if op in (Op.BIND, Op.FAIL):
+        # A FAIL step that names no pod stands for a backlog, whose pods are checked at the end.
+        if op in (Op.BIND, Op.FAIL) and key:
             manifest = by_name[key.removeprefix("lab/")]
             expected = plain.totals(weights, manifest, nodes, placed)
             assert bool(expected) == (op is Op.BIND), key
@@ -93,3 +94,5 @@ def test_each_decision_is_that_of_the_plain_rules(seed, name, monkeypatch):
             assert total == (pytest.approx(expected[chosen_node]) if len(expected) > 1 else None), key
             placed.append((manifest, by_name[chosen_node]))
     assert placed
+    waiting = [by_name[own.name] for own in instance.state.unbound.values()]
+    assert not any(plain.totals(weights, manifest, nodes, placed) for manifest in waiting)

@@ -69,7 +69,7 @@ def test_every_field_that_a_struct_declares_is_kept(resource, struct):
     assert redact(copy.deepcopy(manifest)) == manifest
 
 
-def unredacted(manifest):
+def unredacted(manifest, _):
     drop_nulls(manifest)
     return manifest
 
@@ -86,7 +86,7 @@ def answers(files, setup, scenario_text):
 
 def assert_same_without_redaction(monkeypatch, *inputs):
     redacted = answers(*inputs)
-    monkeypatch.setattr(reader, "redact", unredacted)
+    monkeypatch.setattr(reader, "redact_as", unredacted)
 
     assert answers(*inputs) == redacted
 
