@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from scheduler.dra.descriptions import device_shortfall
-from scheduler.framework.evaluation import Checks
+from scheduler.framework.fits import Checks
 from scheduler.framework.interface import Check
 from scheduler.model.columns import ALL, Mask
 from scheduler.model.pods import Template

@@ -26,26 +26,32 @@ def shared_base(values: Mapping[str, Any]) -> Template:
     if (base := _BASES.get(key)) is None:
         base = object.__new__(Template)
         vars(base).update(_DEFAULTS, **dict(zip(_BASE_FIELDS, chosen, strict=True)), base=base)
-        # Worked out before any template copies the base's attributes, so that they all share them.
-        _ = base.demand, base.non_zero, base.has_host_ports
-        base = _BASES.setdefault(key, base)
+        base = _BASES.setdefault(key, as_base(base))
     return base
+
+
+def as_base(template: Template) -> Template:
+    """Work out a new template's sums before any other copies its attributes, so that they all share them."""
+    _ = template.base, template.demand, template.non_zero, template.has_host_ports
+    return template
+
+
+def copied(template: Template, own: Mapping[str, Any]) -> Template:
+    """A template with the same base and these values of some `OWN_FIELDS`. It is not interned."""
+    copy = object.__new__(Template)
+    object.__setattr__(copy, "__dict__", {**vars(template), **own})
+    return copy
 
 
 def shared_template(base: Template, own: Mapping[str, Any]) -> Template:
     """The template of a shared base with these values of all `OWN_FIELDS`."""
-    template = object.__new__(Template)
-    vars(template).update(vars(base), **own)
-    return _TEMPLATES.setdefault((base, _FINGERPRINT.encode(_own_values(own))), template)
+    return _TEMPLATES.setdefault((base, _FINGERPRINT.encode(_own_values(own))), copied(base, own))
 
 
 def relabelled(sibling: Template, labels: Labels, claims: tuple[str, ...]) -> Template:
     """`with_changes` of these two fields, for a template with a shared base."""
-    template = object.__new__(Template)
-    own = vars(sibling).copy()
-    own["labels"], own["claims"] = labels, claims
-    object.__setattr__(template, "__dict__", own)
-    return _TEMPLATES.setdefault((sibling.base, _FINGERPRINT.encode(_own_values(own))), template)
+    template = copied(sibling, {"labels": labels, "claims": claims})
+    return _TEMPLATES.setdefault((sibling.base, _FINGERPRINT.encode(_own_values(vars(template)))), template)
 
 
 def with_changes(template: Template, changes: Mapping[str, Any]) -> Template:

@@ -9,11 +9,12 @@ from msgspec.structs import replace
 
 from scheduler.model.admission import Policies, Refusal
 from scheduler.model.cluster import Cluster, PodGroup
-from scheduler.model.columns import Columns, Mask, Nodes
+from scheduler.model.columns import Mask, Nodes
 from scheduler.model.index import TemplateIndex
 from scheduler.model.interning import with_changes
 from scheduler.model.log import Narrowing, Op, Step
 from scheduler.model.memo import Memo
+from scheduler.model.node_totals import Charges, NodeTotals
 from scheduler.model.nodes import Node
 from scheduler.model.pods import Pod, Template
 from scheduler.model.result import Eviction
@@ -58,17 +59,7 @@ L = TypeVar("L", bound=Ledger)
 
 
 class State:
-    """Where every pod is, and what that adds up to on each node.
-
-    Volcano, within a cycle, also has pods that are *pipelined* (promised room that is not yet free) and *evicted*
-    (deleted, but still there). The three columns of requests differ in those alone:
-
-    | Column        | Bound | Terminating | Pipelined | Evicted | In Volcano                    |
-    |---------------|-------|-------------|-----------|---------|-------------------------------|
-    | `requested`   | yes   | yes         | yes       | no      | what Kubernetes' plugins see  |
-    | `used`        | yes   | yes         | no        | yes     | allocatable less `Idle`       |
-    | `future_used` | yes   | no          | yes       | no      | allocatable less `FutureIdle` |
-    """
+    """Where every pod is, and what that adds up to on each node. `NodeTotals` describes the columns."""
 
     def __init__(
         self, cluster: Cluster, nodes: Sequence[Node], see: Callable[[Template], Template] = lambda template: template
@@ -94,8 +85,9 @@ class State:
         self.pipelined: set[str] = set()
         self.evicted: dict[str, int] = {}
         self.nominated: dict[str, int] = {}
-        tables = (Columns(lambda _: np.zeros(len(nodes))) for _ in range(4))
-        self.requested, self.used, self.future_used, self.non_zero = tables
+        self._totals = totals = NodeTotals(len(nodes))
+        self.requested, self.used, self.future_used = totals.requested, totals.used, totals.future_used
+        self.non_zero = totals.non_zero
         self.template_counts: dict[Template, dict[int, int]] = defaultdict(dict)
         """How many pods of each template are on each row."""
         self.journal: list[tuple[int, Template, int]] = []
@@ -123,12 +115,9 @@ class State:
         self.as_terminating: dict[Template, Template] = {}
         """For each template of which the run has terminated a pod, the template that such a pod has."""
         self._terminating = 0
-        self._with_terms, self._with_anti_affinity = np.zeros(len(nodes)), np.zeros(len(nodes))
-        """How many pods on each node have affinity terms, and how many of those required anti-affinity."""
         self._see = see
         self._seen: dict[Template, Template] = {}
-        self._charges: dict[Template, list[tuple[Any, float]]] = {}
-        self._shared_charges: dict[tuple[Template, bool, bool], list[tuple[Any, float]]] = {}
+        self._charges: dict[Template, Charges] = {}
         self._ledgers: dict[Any, Any] = {}
         for pod in cluster.pods:
             if pod.start_rule and not pod.node:
@@ -260,7 +249,7 @@ class State:
     def open_cycle(self) -> None:
         """List the nodes that hold pods with affinity terms. Volcano does so only as a cycle begins."""
         self.log.append((Op.CYCLE, "", -1, 0, None))
-        anti_affinity, affinity = self._with_anti_affinity > 0, self._with_terms > 0
+        anti_affinity, affinity = self._totals.with_anti_affinity > 0, self._totals.with_terms > 0
         same = anti_affinity.tobytes() == self.listed_anti_affinity.tobytes()
         same = same and affinity.tobytes() == self.listed_affinity.tobytes()
         if self.reads_cycles or not same or len(self.journal) > _LONGEST_JOURNAL:
@@ -328,19 +317,8 @@ class State:
             added = dict(zip(pair_rows[first:last], pods[first:last], strict=True))
             by_row = self.template_counts[template]
             by_row |= added | {row: added[row] + count for row, count in by_row.items() if row in added}
-        staying = np.array([not template.terminating for template in seen])[of]
-        self._terminating += int((~staying).sum())
-        for name in dict.fromkeys(name for template in seen for name in template.demand):
-            amounts = np.array([template.demand.get(name, 0) for template in seen], float)[of]
-            total = np.bincount(at, amounts, size)
-            self.requested[name] += total
-            self.used[name] += total
-            self.future_used[name] += np.bincount(at, amounts * staying, size)
-        for name in ("cpu", "memory"):
-            amounts = np.array([template.non_zero.get(name, 0) for template in seen], float)[of]
-            self.non_zero[name] += np.bincount(at, amounts, size)
-        self._with_terms += np.bincount(at, np.array([bool(own.affinity_terms) for own in seen])[of], size)
-        self._with_anti_affinity += np.bincount(at, np.array([bool(own.anti_affinity) for own in seen])[of], size)
+        self._terminating += int(np.array([template.terminating for template in seen])[of].sum())
+        self._totals.add(seen, of, at)
         self.invalidate()
 
     def _keep_refused(self, pod: Pod) -> Pod:
@@ -398,18 +376,6 @@ class State:
             self.used[resource][row] += amount * sign
         self.journal.append((row, pod.template, 0))
 
-    def _charge(self, template: Template) -> list[tuple[Any, float]]:
-        """The columns that a pod adds to, as views: one item of a view changes much faster than one of an array."""
-        key = base, has_terms, has_anti_affinity = (
-            template.base,
-            bool(template.affinity_terms),
-            bool(template.anti_affinity),
-        )
-        if key not in self._shared_charges:
-            tables = [self.requested, self.used] if base.terminating else [self.requested, self.used, self.future_used]
-            charges = [(table[name], float(amount)) for table in tables for name, amount in base.demand.items()]
-            charges += [(self.non_zero[name], float(base.non_zero.get(name, 0))) for name in ("cpu", "memory")]
-            charges += [(self._with_terms, 1.0)] * has_terms + [(self._with_anti_affinity, 1.0)] * has_anti_affinity
-            self._shared_charges[key] = [(column.data, amount) for column, amount in charges]
-        views = self._charges[template] = self._shared_charges[key]
-        return views
+    def _charge(self, template: Template) -> Charges:
+        charges = self._charges[template] = self._totals.charges(template)
+        return charges

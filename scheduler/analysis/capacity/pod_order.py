@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from scheduler.analysis.capacity.answers import Baseline
 from scheduler.analysis.occupancy import FreeResources
 from scheduler.config.resolved import Resolved
-from scheduler.framework.evaluation import Fit, Fits
+from scheduler.framework.fits import Fit, Fits
 from scheduler.framework.interface import Scope
 from scheduler.framework.scheduler import Options
 from scheduler.model.annotations import TASK_GROUP

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from scheduler.framework.evaluation import Fit, Ranker
 from scheduler.framework.filter_failures import FilterFailure, filter_failures
+from scheduler.framework.fits import Fit
+from scheduler.framework.ranking import Ranker
 from scheduler.framework.sampling import Sampler, nodes_to_find
 from scheduler.framework.scheduler import NodeEvaluation, Options
 from scheduler.framework.ties import Ties

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from scheduler.framework.evaluation import Fit
 from scheduler.framework.filter_failures import FilterFailure, failed_checks_at, filter_failures
+from scheduler.framework.fits import Fit
 from scheduler.framework.interface import Check
 from scheduler.model.columns import Mask, Vector
 from scheduler.model.pods import Pod, Template

@@ -7,8 +7,8 @@ import numpy as np
 
 from scheduler.dra.extended import needs_claims
 from scheduler.framework.budgets import Budgets
-from scheduler.framework.evaluation import Fit
 from scheduler.framework.filter_failures import FilterFailure
+from scheduler.framework.fits import Fit
 from scheduler.framework.scheduler import Options
 from scheduler.model.pods import Pod, Template
 from scheduler.model.result import Eviction

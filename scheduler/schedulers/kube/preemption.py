@@ -9,8 +9,8 @@ from math import inf
 import numpy as np
 from msgspec import Struct
 
-from scheduler.framework.evaluation import Fit
 from scheduler.framework.filter_failures import FilterFailure, count_reasons
+from scheduler.framework.fits import Fit
 from scheduler.framework.ties import Ties
 from scheduler.model.columns import ALL, Mask, Rows, Vector
 from scheduler.model.pods import Pod

@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from scheduler.dra.extended import is_backed, needs_claims
-from scheduler.framework.evaluation import Fit
 from scheduler.framework.filter_failures import FilterFailure, failed_checks
+from scheduler.framework.fits import Fit
 from scheduler.framework.interface import Check, Scope
 from scheduler.model.columns import ALL, Mask, Nodes, Vector
 from scheduler.model.pods import Template

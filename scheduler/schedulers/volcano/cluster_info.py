@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from scheduler.framework.accounting import as_counted
 from scheduler.model.claims import Binding, PodClaim, pod_claims
 from scheduler.model.cluster import Cluster, PodGroup, Queue, Unmodelled
+from scheduler.model.interning import as_base, copied
 from scheduler.model.nodes import Node
 from scheduler.model.pods import GROUP_ANNOTATION, OWN_FIELDS, Template
 from scheduler.model.quantities import ATTACHMENTS
@@ -31,19 +32,14 @@ def template_for_volcano(pod: Template, cluster: Cluster, behaviour: Behaviour, 
             drivers[driver] = drivers.get(driver, 0) + 1
     if not drivers:
         return pod
-    seen, own = object.__new__(Template), vars(pod)
-    vars(seen).update(vars(_with_volumes(pod.base, tuple(drivers.items()))))
-    vars(seen).update({name: own[name] for name in OWN_FIELDS})
-    return seen
+    return copied(_with_volumes(pod.base, tuple(drivers.items())), {name: getattr(pod, name) for name in OWN_FIELDS})
 
 
 @lru_cache(1024)
 def _with_volumes(base: Template, drivers: tuple[tuple[str, int], ...]) -> Template:
     """It is not interned: equal templates may list their drivers in another order, which decides a node's reason."""
     attachments = {ATTACHMENTS + driver: count * 1000 for driver, count in drivers}
-    base = dataclasses.replace(base, overhead={**base.overhead, **attachments})
-    _ = base.base, base.demand, base.non_zero, base.has_host_ports
-    return base
+    return as_base(dataclasses.replace(base, overhead={**base.overhead, **attachments}))
 
 
 def ignored_provisioners(config: VolcanoConfig) -> set[str]:

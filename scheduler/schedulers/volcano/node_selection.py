@@ -7,9 +7,10 @@ from operator import and_
 
 import numpy as np
 
-from scheduler.framework.evaluation import Checks, Fit, Fits, Ranker
 from scheduler.framework.filter_failures import FilterFailure, count_reasons, filter_failures, format_reasons, shortfall
+from scheduler.framework.fits import Checks, Fit, Fits
 from scheduler.framework.interface import Reads, reads
+from scheduler.framework.ranking import Ranker
 from scheduler.framework.sampling import Sampler, nodes_to_find
 from scheduler.framework.scheduler import NodeEvaluation, Options
 from scheduler.framework.ties import Ties

@@ -8,7 +8,7 @@ import numpy as np
 
 from scheduler.config.resolved import Version
 from scheduler.formats.objects.templates import replace_template
-from scheduler.framework.evaluation import Fit, Fits
+from scheduler.framework.fits import Fit, Fits
 from scheduler.model.columns import ALL, At, Mask, Rows, Vector
 from scheduler.model.nodes import Resources
 from scheduler.model.pods import Template

@@ -8,7 +8,7 @@ from math import inf
 
 import numpy as np
 
-from scheduler.framework.evaluation import Fit
+from scheduler.framework.fits import Fit
 from scheduler.framework.interface import Scope
 from scheduler.model.columns import ALL, At, Mask, Rows, Vector
 from scheduler.model.nodes import Resources

@@ -4,8 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from scheduler.framework.evaluation import Fit
 from scheduler.framework.filter_failures import filter_failures
+from scheduler.framework.fits import Fit
 from scheduler.model.columns import ALL, Mask
 from scheduler.model.nodes import Resources
 from scheduler.model.pods import Pod, Template

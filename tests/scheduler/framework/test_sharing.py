@@ -1,12 +1,10 @@
 """What templates share, and what caches keep from cycle to cycle, changes no result."""
 
-from collections import Counter
-
 import pytest
 
 import scheduler
 from scheduler.formats.objects.templates import replace_template
-from scheduler.framework import evaluation, interface, sampling
+from scheduler.framework import fits, interface, ranking, sampling
 from scheduler.model.columns import ARRAYS
 from scheduler.model.index import TemplateIndex
 from scheduler.model.state import State
@@ -14,6 +12,7 @@ from scheduler.model.tally import Tally
 from scheduler.plugins.interpodaffinity import InterPodAffinityFilter
 from scheduler.plugins.noderesources import NodeResourcesFit
 from tests.support.builders import apart, cluster, kube_object, node, pod
+from tests.support.calls import count_calls
 from tests.support.labelled_clusters import labelled_run
 from tests.support.timelines import KUBE, SCHEDULERS
 
@@ -31,33 +30,22 @@ def share_nothing(monkeypatch):
     monkeypatch.setattr(State, "open_cycle", lambda state: (open_cycle(state), state.invalidate()))
     monkeypatch.setattr(Tally, "shared", lambda state, _, weights, *where: Tally(state, weights(), *where))
     monkeypatch.setattr(interface, "FLOATS", ARRAYS)
-    monkeypatch.setattr(evaluation, "_LONG_RUN", 0)
-    monkeypatch.setattr(evaluation, "_FEW_STEPS", 0)
-
-
-def calls_of(monkeypatch, *methods):
-    calls = Counter()
-    for owner, name in methods:
-
-        def counted(*given, owner=owner, original=getattr(owner, name), **named):  # noqa: B008
-            calls[owner] += 1
-            return original(*given, **named)
-
-        monkeypatch.setattr(owner, name, counted)
-    return calls
+    monkeypatch.setattr(ranking, "_LONG_RUN", 0)
+    monkeypatch.setattr(ranking, "FEW_STEPS", 0)
+    monkeypatch.setattr(fits, "FEW_STEPS", 0)
 
 
 @pytest.mark.parametrize("family", SCHEDULERS)
 @pytest.mark.parametrize("seed", range(12))
 def test_a_run_that_shares_nothing_has_the_same_result(seed, family, monkeypatch):
     given, scenario = labelled_run(seed, family)
-    calls = calls_of(monkeypatch, (InterPodAffinityFilter, "checks"))
-    shared, few = outcome(given, family, scenario), calls.total()
+    calls = count_calls(monkeypatch, InterPodAffinityFilter, "checks")
+    shared, few = outcome(given, family, scenario), calls["checks"]
     share_nothing(monkeypatch)
     calls.clear()
 
     assert outcome(given, family, scenario) == shared
-    assert calls.total() >= few > 0
+    assert calls["checks"] >= few > 0
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -66,22 +54,22 @@ def test_scoring_only_the_sampled_nodes_changes_no_result(seed, monkeypatch):
         sampling.Sampler, "take", lambda self, rows, _, nodes, take=sampling.Sampler.take: take(self, rows, 5, nodes)
     )
     given, scenario = labelled_run(seed, KUBE, nodes=30, workloads=14)
-    calls = calls_of(monkeypatch, (evaluation._Sums, "_of_sample"))
+    calls = count_calls(monkeypatch, ranking._Sums, "_of_sample")
     sampled = outcome(given, KUBE, scenario)
     share_nothing(monkeypatch)
 
-    assert calls.total() > 0
+    assert calls["_of_sample"]
     assert outcome(given, KUBE, scenario) == sampled
 
 
 def test_pods_that_differ_in_a_label_that_no_selector_reads_are_filtered_as_one(monkeypatch):
     pods = [pod(f"db-{i}", labels={"app": "db", "index": str(i)}, affinity=apart({"app": "db"})) for i in range(20)]
-    calls = calls_of(monkeypatch, (InterPodAffinityFilter, "checks"))
+    calls = count_calls(monkeypatch, InterPodAffinityFilter, "checks")
 
     result = outcome(cluster([node(f"n{i}") for i in range(20)], pods), KUBE)
 
     assert len(set(result.placements.values())) == 20
-    assert calls.total() == 1
+    assert calls["checks"] == 1
 
 
 def test_tenants_share_the_resource_filter_and_try_only_their_own_namespace():
@@ -91,10 +79,10 @@ def test_tenants_share_the_resource_filter_and_try_only_their_own_namespace():
     ]
     given = cluster(node("n0"), pods, services)
     state = State(given, given.nodes)
-    fits = evaluation.Fits(state, {"fit": {"fit": NodeResourcesFit()}})
+    fit_of = fits.Fits(state, {"fit": {"fit": NodeResourcesFit()}})
     first = given.pods[0].template
 
-    assert len({id(fits(own.template)) for own in given.pods}) == 1
+    assert len({id(fit_of(own.template)) for own in given.pods}) == 1
     assert state.templates.selected(given.default_selector(first), [first.namespace]) == [first]
 
 
@@ -104,9 +92,9 @@ def test_a_filter_that_does_not_say_what_it_reads_sees_each_template_whole():
             yield interface.fixed_check("another index", state.nodes.node_domains.having([pod.labels["index"]]))
 
     given = cluster(node("0"), node("1"), [pod(f"db-{i}", labels={"index": str(i)}) for i in range(2)])
-    fits = evaluation.Fits(State(given, given.nodes), {"own": {"own": ByIndex()}})
+    fit_of = fits.Fits(State(given, given.nodes), {"own": {"own": ByIndex()}})
 
-    assert [fits(own.template).rows().tolist() for own in given.pods] == [[0], [1]]
+    assert [fit_of(own.template).rows().tolist() for own in given.pods] == [[0], [1]]
 
 
 def test_equal_templates_are_one_object_however_they_were_made():

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from scheduler.framework.evaluation import Fit, Scores
 from scheduler.framework.filter_failures import filter_failures
+from scheduler.framework.fits import Fit
+from scheduler.framework.ranking import Scores
 from scheduler.model.columns import ALL
 from tests.support.builders import model_pod
 

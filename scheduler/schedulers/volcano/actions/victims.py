@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Literal
 
-from scheduler.framework.evaluation import Checks
+from scheduler.framework.fits import Checks
 from scheduler.model.columns import Rows
 from scheduler.model.pods import Template
 from scheduler.plugins.predicates import volcano_demand

@@ -1,7 +1,6 @@
 """Preemption by table, nominations by columns and the backlog, against a dry run on each node for each pod."""
 
 import json
-from collections import Counter
 
 import pytest
 from msgspec import to_builtins
@@ -15,6 +14,7 @@ from scheduler.schedulers.kube.victim_table import VictimTable
 from scheduler.schedulers.kube.victims import VictimFinder
 from tests.support import timelines
 from tests.support.builders import kube, node, pod, spread
+from tests.support.calls import count_calls
 from tests.support.crowded_clusters import crowded_cluster
 from tests.support.runs import Drive, run
 
@@ -23,22 +23,9 @@ SHORTCUTS = {"costs", "fail", "failures"}
 
 @pytest.fixture
 def calls(monkeypatch):
-    counts = Counter()
-
-    def count(cls, name):
-        method = getattr(cls, name)
-
-        def counted(*args, **keywords):
-            counts[name] += 1
-            return method(*args, **keywords)
-
-        monkeypatch.setattr(cls, name, counted)
-
-    count(VictimTable, "costs")
-    count(Shortage, "fail")
-    count(ResourceChecks, "failures")
-    count(VictimFinder, "below")
-    count(Algorithm, "choose")
+    counts = count_calls(monkeypatch, VictimTable, "costs")
+    for owner, name in (Shortage, "fail"), (ResourceChecks, "failures"), (VictimFinder, "below"), (Algorithm, "choose"):
+        count_calls(monkeypatch, owner, name, calls=counts)
     return counts
 
 

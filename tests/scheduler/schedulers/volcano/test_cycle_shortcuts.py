@@ -1,7 +1,5 @@
 """A cycle that skips what cannot matter decides, logs and reports just as one that tries everything."""
 
-from collections import Counter
-
 import pytest
 from msgspec import structs
 
@@ -22,6 +20,7 @@ from scheduler.schedulers.volcano.scheduler import VolcanoScheduler
 from scheduler.schedulers.volcano.session_memory import SessionMemory
 from scheduler.schedulers.volcano.session_plugins import SessionPlugins
 from tests.support.builders import cluster, gang, group, node, priority_class, queue, volcano
+from tests.support.calls import count_calls
 from tests.support.contended_clusters import backlog_run, contended_run
 from tests.support.runs import Drive
 
@@ -33,18 +32,6 @@ def outcome(seed, make=contended_run):
     snapshot, setup, scenario = make(seed)
     run = scheduler.simulate(snapshot, setup, scenario=scenario)
     return structs.replace(run.result, seconds=None), run.log
-
-
-def count_calls(monkeypatch, cls, *names):
-    calls = Counter()
-    for name in names:
-
-        def counted(*arguments, name=name, call=getattr(cls, name)):  # noqa: B008
-            calls[name] += 1
-            return call(*arguments)
-
-        monkeypatch.setattr(cls, name, counted)
-    return calls
 
 
 def try_everything(monkeypatch):
