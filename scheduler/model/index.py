@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator
+from itertools import chain
 from typing import Literal, get_args
 
 from msgspec import Struct, field
@@ -111,6 +112,8 @@ class TemplateIndex:
         choices = [(labels, postings(labels)) for labels in _needed(selector)]
         labels, fewest = choices[0] if len(choices) == 1 else min(choices, key=lambda own: sum(map(len, own[1])))
         self._asked.update(labels)
+        if len(selector.requirements) == 1 and None not in labels:
+            return list(chain.from_iterable(fewest))
         return [template for templates in fewest for template in templates if selector.matches(template.labels)]
 
     def covers(self, term: PodAffinityTerm, template: Template, *, unlabelled_too: bool = False) -> bool:

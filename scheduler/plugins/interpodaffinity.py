@@ -35,6 +35,8 @@ class InterPodAffinityFilter(Struct, frozen=True):
             tally = _tally_of_picked(term, state, unlabelled_too=self.unlabelled_too)
             yield _anti_affinity_check("node(s) didn't match pod anti-affinity rules", tally)
         within = state.listed_anti_affinity if self.listed_only else None
+        if within is not None and not np.count_nonzero(within):
+            return
         for key, terms in _existing_anti_affinity_terms(pod, state).items():
             tally = Tally.shared(state, tuple(terms), partial(_holders, terms), state.nodes.domains(key), within)
             yield _anti_affinity_check("node(s) didn't satisfy existing pods anti-affinity rules", tally)
