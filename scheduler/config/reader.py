@@ -6,7 +6,7 @@ The pass collects the findings, the effective config, and each control with the 
 import difflib
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 
 from msgspec import Struct
@@ -113,17 +113,12 @@ class ConfigReader:
     def objects(self, kind: str) -> list["ConfigCursor"]:
         return [self.cursor(located) for located in find_objects(self.setup, kind)]
 
-    @cached_property
-    def resources(self) -> set[str]:
-        """The names of the resources that the cluster's nodes offer."""
-        return set().union(*(node.allocatable for node in self.cluster.nodes))
-
     def accelerators(self) -> list[str]:
-        return sorted(filter(is_device_resource, self.resources))
+        return sorted(filter(is_device_resource, self.cluster.resource_names))
 
     def extended_resources(self) -> list[str]:
         """The resources that a config can weigh beside CPU and memory, accelerators first."""
-        return [*self.accelerators(), *other_extended_resources(self.resources)]
+        return [*self.accelerators(), *other_extended_resources(self.cluster.resource_names)]
 
     def offer(self, control: Control, setter: Callable[[Any], Change]) -> None:
         """Add a control. The setter gets a value of the control's kind, and raises InputError if it is invalid."""

@@ -1,6 +1,7 @@
 """A whole cluster at one moment. It never changes, so one parsed copy serves every run."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
@@ -120,7 +121,7 @@ class Unmodelled(Struct, frozen=True):
     """For a run's decisive entry, how many pods' outcomes it could change. None if there is no bound."""
 
 
-class Cluster(Struct, frozen=True, kw_only=True):
+class Cluster(Struct, frozen=True, kw_only=True, dict=True):
     nodes: Sequence[Node] = ()
     pods: Sequence[Pod] = ()
     groups: Sequence[PodGroup] = ()
@@ -157,6 +158,16 @@ class Cluster(Struct, frozen=True, kw_only=True):
     @property
     def uncreated_pods(self) -> list[Pod]:
         return [pod for group in self.groups for pod in group.uncreated_pods]
+
+    @cached_property
+    def scheduler_names(self) -> frozenset[str]:
+        """The schedulers that its unfinished pods name."""
+        return frozenset(template.scheduler for template in {pod.template for pod in self.pods if not pod.finished})
+
+    @cached_property
+    def resource_names(self) -> frozenset[str]:
+        """The resources that its nodes offer."""
+        return frozenset[str]().union(*(node.allocatable for node in self.nodes))
 
     def default_selector(self, pod: Template) -> Selector:
         """What selects the pod's Services' pods and its owner's. Upstream: `helper.DefaultSelector`."""

@@ -49,7 +49,7 @@ def abandoned_names(cluster: Cluster, baseline: Setup, setup: Setup) -> list[str
     dropped = set(before.scheduler_names).difference(after.scheduler_names)
     if not dropped or before.id.name != after.id.name:
         return []
-    return sorted(dropped.intersection(pod.template.scheduler for pod in cluster.pods if not pod.finished))
+    return sorted(dropped & cluster.scheduler_names)
 
 
 def unserved_reason(pod: Pod, config: Resolved) -> str:

@@ -93,7 +93,7 @@ class LoggedStates:
         cluster = self._cluster
         if self._reads_every_pod or cluster.manifests.get("Numatopology"):
             return np.ones(len(self._pods), bool)
-        has_cards = any(name.startswith("volcano.sh/") for node in cluster.nodes for name in node.allocatable)
+        has_cards = any(name.startswith("volcano.sh/") for name in cluster.resource_names)
         has_devices, backed = cluster.dra != DraObjects(), backing_classes(cluster.dra.classes.values()).keys()
         shares_cards = cache(lambda template: any(name.startswith("volcano.sh/") for name in template.requests))
         return _mask(

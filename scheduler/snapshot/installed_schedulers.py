@@ -197,7 +197,7 @@ def _unmounted(config: StoredConfig) -> StoredConfig:
 
 def _inferred(cluster: Cluster) -> list[Installed]:
     """The schedulers that the cluster's pods, PodGroups and Queues imply, and then its own."""
-    named = set(map(registry.family_of, {pod.template.scheduler for pod in cluster.pods if not pod.finished}))
+    named = set(map(registry.family_of, cluster.scheduler_names))
     named |= {pod_group_family()} if cluster.groups or cluster.queues else set()
     batch = [Installed(name=name) for name, entry in SCHEDULERS.items() if name in named and not entry.is_default]
     return [*batch, Installed(name=default_family(), profiles=(DEFAULT_SCHEDULER,))]

@@ -68,7 +68,7 @@ class SearchSpace:
                 brought = controls(edit(setup, {switch.id: True}, cluster), cluster)
                 self.dimensions[switch.id] = Dimension(switch, (False, True))
                 self.dimensions |= _dimensions([new for new in brought if new.id not in present], (), switch.id)
-        offered = {"cpu", "memory"}.union(*(node.allocatable for node in cluster.nodes))
+        offered = {"cpu", "memory", *cluster.resource_names}
         left_out = (*_unscored(setup, cluster), *(() if only else _unrequested(cluster, offered)))
         self.dimensions = {name: kept for name, kept in self.dimensions.items() if not _is_of(name, left_out)}
         self._scorer_weights = _scorer_weights(self.dimensions, offered)

@@ -94,7 +94,7 @@ def _weight(item: ConfigCursor, high: int) -> int:
 
 def _check_name(cursor: ConfigCursor) -> None:
     reader, name = cursor.reader, cursor.text
-    known = {*_DEFAULTS, "ephemeral-storage", *reader.resources}
+    known = {*_DEFAULTS, "ephemeral-storage", *reader.cluster.resource_names}
     if name in known or not name:
         return
     near = closest_match(name, known)
