@@ -40,8 +40,10 @@ def _runs(name: str, nodes: int, pods: int, week_nodes: int) -> Iterator[_Timed]
     running, stock = dump(name, nodes, pods, running=True), scheduler.default_setup(name)
     for label, target in {"a node fails": "node-00001", "a zone fails": f"{ZONE}=zone-0"}.items():
         yield _Timed(label, running, stock, {"events": [{"at": "60s", "fail": target}]})
-    idle = msgspec.json.encode(week.objects(name, week_nodes))
-    yield _Timed("a week", idle, week.setup(name, week_nodes), {"trace": week.trace(week_nodes)})
+    # The others' week takes minutes to play, and as long again for its checkpoints.
+    if name == "kube-scheduler":
+        idle = msgspec.json.encode(week.objects(name, week_nodes))
+        yield _Timed("a week", idle, week.setup(name, week_nodes), {"trace": week.trace(week_nodes)})
 
 
 def _of(api: Any, page: Page, timed: _Timed) -> dict[str, float]:

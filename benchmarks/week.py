@@ -25,7 +25,7 @@ from scheduler.model.nodes import HOSTNAME, ZONE
 
 T = TypeVar("T")
 
-NODES, DAYS, LIMIT_SECONDS = 500, 7, 30
+NODES, DAYS, LIMIT_SECONDS = 500, 7, 300
 
 _HOUR, _DAY = 3_600, 86_400
 _JOBS_A_NODE_A_WEEK = 20
