@@ -71,14 +71,20 @@ def _round(plane: Plane, bodies: dict[str, list[bytes]]) -> float:
     wait_until(lambda: not plane.get(cached)["items"], "the pods to go")
     with ExitStack() as stack, ThreadPoolExecutor(_CONNECTIONS) as pool:
         watcher, *senders = (stack.enter_context(closing(_Client(plane))) for _ in range(_CONNECTIONS + 1))
-        bound = watcher.watch(f"{cached}&watch=true&fieldSelector=spec.nodeName!%3D")
+        watch = f"{cached}&watch=true&fieldSelector=spec.nodeName!%3D"
+        events, bound = watcher.watch(watch), set[str]()
         began = perf_counter()
         for kind, path in _PATHS.items():
             shares = (bodies[kind][first::_CONNECTIONS] for first in range(_CONNECTIONS))
             list(pool.map(_Client.create, senders, [path] * _CONNECTIONS, shares))
         # A pod is added to the watch as it is bound, and nothing else changes it.
-        for _ in bodies["Pod"]:
-            if (event := msgspec.json.decode(bound.readline()))["type"] != "ADDED":
+        while len(bound) < len(bodies["Pod"]):
+            if not (line := events.readline()):
+                # The API server ends a watch that falls behind. A new one begins with the pods that are bound by now.
+                events = watcher.watch(watch)
+            elif (event := msgspec.json.decode(line))["type"] == "ADDED":
+                bound.add(event["object"]["metadata"]["name"])
+            else:
                 raise RuntimeError(f"expected a binding, got {event}")
         return perf_counter() - began
 
