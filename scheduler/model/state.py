@@ -101,6 +101,8 @@ class State:
         self.listed_anti_affinity: Mask = self.nodes.everywhere
         self.listed_affinity: Mask = self.nodes.everywhere
         self.log: list[Step] = []
+        self.explained = ""
+        """In a rerun, the pod at whose decision it stops. No shortcut may log that pod's steps without taking them."""
         self.narrowings: dict[int, list[Narrowing]] = defaultdict(list)
         self.created: dict[str, Pod] = {}
         """Every pod that was created during the run, deleted ones too."""

@@ -1,9 +1,9 @@
 """Runs a run again as far as a decision or a moment, for the questions that its log alone cannot answer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple, overload
+from typing import NamedTuple, Self, overload
 
 from msgspec import Struct
 
@@ -74,6 +74,7 @@ class Rerun:
         if timeline and question.at is not None:
             timeline.until = min(timeline.until, question.at)
         if isinstance(question, PodQuestion) and (decision := question.decision):
+            self._simulation.state.explained = question.pod
             if by_index:
                 self._log.stops = lambda _: len(self._log) == decision.index
             else:
@@ -145,3 +146,8 @@ class _StoppingLog(list[Step]):
         if not self.reached and step[0] not in NOT_CHANGES:
             self.changes += 1
         super().append(step)
+
+    def __iadd__(self, steps: Iterable[Step]) -> Self:  # type: ignore[override, misc]
+        for step in steps:
+            self.append(step)
+        return self

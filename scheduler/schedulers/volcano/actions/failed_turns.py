@@ -47,7 +47,7 @@ class FailedTurns:
         job = waiting.job
         if not self._by_kind or (turn := self._by_kind.get(waiting.kind(self._selection))) is None:
             return False
-        if job.errors or job.attempts or job.wait_reason:
+        if job.errors or job.attempts or job.wait_reason or self._state.explained in job.tasks:
             return False
         tasks = waiting.tasks
         while isinstance(turn, _Fork):

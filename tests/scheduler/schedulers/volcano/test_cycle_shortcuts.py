@@ -153,3 +153,35 @@ def test_a_task_that_no_victims_could_make_room_for_asks_about_no_node(monkeypat
 
     assert (calls, result.evictions) == ({}, [])
     assert result.metrics["attempts"] >= 2 * len(names)
+
+
+def test_a_pod_is_explained_as_if_each_job_of_the_backlog_had_been_tried(monkeypatch):
+    def explanations():
+        for seed in range(3, 8):
+            snapshot, setup, scenario = backlog_run(seed)
+            run = scheduler.simulate(snapshot, setup, scenario=scenario)
+            for pod in list(run.result.placements)[::9]:
+                yield scheduler.explain(snapshot, setup, run.log, pod, scenario=scenario)
+
+    repeats = count_calls(monkeypatch, FailedTurns, "_repeat_steps")
+    quick = list(explanations())
+    assert repeats
+    try_everything(monkeypatch)
+
+    assert list(explanations()) == quick
+
+
+def test_a_gang_that_fails_like_an_earlier_one_is_explained_with_its_first_pod_placed(monkeypatch):
+    trace = "arrival,duration,pods,cpu\n" + "0,100,2,3\n" * 4 + "20,100,1,1"
+    snapshot, setup = cluster(node("n", 4), queue("default")), volcano(["gang"], ["predicates"])
+    scenario = scheduler.Scenario(trace=trace, until=30.0)
+    undone = count_calls(monkeypatch, SchedulerCache, "log_undone")
+    run = scheduler.simulate(snapshot, setup, scenario=scenario)
+    assert undone
+
+    def explain(pod):
+        return scheduler.explain(snapshot, setup, run.log, f"default/{pod}", scenario=scenario, at=21)
+
+    assert explain("job-4-worker-0").notes == ["It was given n, but not bound, as its job could not start whole."]
+    assert explain("job-4-worker-1").message == "0/1 nodes are unavailable: 1 Insufficient cpu."
+    assert explain("job-5-worker-0").node == "n"
