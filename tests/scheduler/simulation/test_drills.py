@@ -120,6 +120,8 @@ def test_a_run_that_has_tried_preemption_is_saved_too(make, seed, runs_started, 
 
 
 def check_each_failure(cluster, setup, scenario, seed):
+    # The cluster caches these, and nothing else in it may change.
+    _ = cluster.scheduler_names, cluster.resource_names
     snapshot = Savepoint(cluster, constants=shared_start._CONSTANTS)
 
     for target in scheduler.drill_targets(cluster, setup, scenario=scenario):
